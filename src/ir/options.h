@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "ir/function.h"
+
+namespace tegula::ir {
+
+/// What a user may choose about a compilation, whatever the target.
+struct Options {
+  int num_warps = 4;
+  int num_stages = 3;
+  int max_registers = 0;  ///< Per thread; 0 for the hardware's limit.
+  bool fp_fusion = true;  ///< Whether a product and a sum may become one fma.
+  /// Whether the code may assume things that the launcher must check; see launch_recipe.h. When a guard fails, the
+  /// runtime compiles again without.
+  bool guards = true;
+  /// No guards and no added parameters, for callers that launch the binary themselves.
+  bool plain_abi = false;
+
+  friend bool operator==(const Options&, const Options&) = default;
+};
+
+/// Called with each pass's name and result, to verify, time and dump it.
+using PassObserver = std::function<void(std::string_view pass, const Function& result)>;
+
+}  // namespace tegula::ir
