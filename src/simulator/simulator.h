@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "ir/function.h"
+#include "ir/launch_recipe.h"
+
+namespace tegula::simulator {
+
+/// Host memory that a kernel may touch: the bytes from `begin` up to `end`.
+struct Storage {
+  uint64_t begin = 0;
+  uint64_t end = 0;
+};
+
+struct Launch {
+  /// One word for each parameter that is not a tensor map. Global addresses are host addresses.
+  std::span<const uint64_t> arguments;
+  /// One for each parameter that is.
+  std::span<const ir::TensorMap> tensor_maps;
+  ir::Grid grid{1, 1, 1};
+  /// Unless this is empty, a global access outside it is reported and not made.
+  std::span<const Storage> storage;
+  /// The registers that each thread starts with (`.maxnreg`); 0 for as many as the block's size allows.
+  int registers = 0;
+};
+
+/// Runs a thread-level function as an NVIDIA GPU would, one block after another with axis 0 fastest. Asynchronous work
+/// ends as late as the rules allow, so code that is right only by luck of timing fails here. Races, deadlocks, stray or
+/// misaligned accesses and failed asserts throw a `Fault` that gives the op and its place in the source.
+void run(const ir::Function& function, const Launch& launch);
+
+}  // namespace tegula::simulator
