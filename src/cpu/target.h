@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace tegula::cpu {
+
+enum class InstructionSet : uint8_t { Sse2, Avx2, Avx512, Neon };
+
+/// Everything that code generation knows about a processor.
+struct Target {
+  InstructionSet instruction_set = InstructionSet::Sse2;
+  /// "sse2", "avx2", "avx512" or "neon". It determines the rest, so it can stand for the target in a cache key.
+  std::string name;
+  std::string triple;
+  std::string features;  ///< In LLVM's spelling.
+  int lanes = 4;         ///< 32-bit elements in a vector register.
+  int registers = 16;
+  bool has_fma = false;
+  bool has_half_conversions = false;
+};
+
+/// Throws an `Error` for an unknown name.
+Target target_named(std::string_view name);
+/// The best target that this machine runs, unless `TEGULA_CPU` names another.
+const Target& host_target();
+
+}  // namespace tegula::cpu
