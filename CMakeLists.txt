@@ -1,14 +1,75 @@
 cmake_minimum_required(VERSION 3.24)
+
+include(cmake/Toolchain.cmake)
 project(Tegula VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TEGULA_PYTHON "Build the Python module" ON)
+option(TEGULA_WERROR "Make warnings errors" ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers -Wno-sign-compare
-                    -fno-semantic-interposition -fvisibility-inlines-hidden -ffp-contract=off)
+add_link_options(-fuse-ld=lld -Wl,--gc-sections -Wl,--as-needed)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-add_library(tegula SHARED ${sources})
+include(cmake/StaticLLVM.cmake)
+
+function(tegula_compile_options target)
+  target_compile_options(${target} PRIVATE
+    -Wall -Wextra $<$<BOOL:${TEGULA_WERROR}>:-Werror> -Wno-missing-field-initializers -Wno-sign-compare
+    -Wno-c23-extensions -fno-semantic-interposition -fvisibility-inlines-hidden -ffp-contract=off)
+endfunction()
+
+# Gives a shared object its own C++ runtime and exports only what `symbols` lists. It then loads on a plain machine,
+# and neither sees nor disturbs another LLVM or libstdc++ in the process.
+function(tegula_self_contained target symbols)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/${symbols})
+  target_link_options(${target} PRIVATE
+    -static-libstdc++ -Wl,--exclude-libs,ALL -Wl,--version-script=${script} -Wl,-Bsymbolic-functions)
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
+endfunction()
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(tegula SHARED ${library_sources})
+tegula_compile_options(tegula)
+tegula_self_contained(tegula library.symbols)
 target_include_directories(tegula PUBLIC src)
+target_link_libraries(tegula PRIVATE StaticLLVM ${CMAKE_DL_LIBS})
+# The build id is part of every cache key; see support/build_id.h.
+target_link_options(tegula PRIVATE -Wl,--build-id=sha1)
+# For `#embed "stdlib/..."`. A relative path lets ccache share objects between checkouts.
+file(RELATIVE_PATH source_from_build ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR})
+target_compile_options(tegula PRIVATE --embed-dir=${source_from_build})
+
+file(GLOB binding_sources CONFIGURE_DEPENDS python/bindings/*.cpp)
+if(TEGULA_PYTHON AND binding_sources)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+  find_package(nanobind CONFIG REQUIRED)
+  nanobind_add_module(_native NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS ${binding_sources})
+  tegula_compile_options(_native)
+  tegula_self_contained(_native module.symbols)
+  target_include_directories(_native PRIVATE python)
+  target_link_libraries(_native PRIVATE tegula)
+  set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
+  if(SKBUILD)
+    install(TARGETS tegula _native LIBRARY DESTINATION tegula)
+  else()
+    # In a checkout, python/ is then a complete package.
+    set_target_properties(tegula _native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_SOURCE_DIR}/python/tegula)
+  endif()
+endif()
+
+file(GLOB unit_test_sources CONFIGURE_DEPENDS tests/unit/*.cpp)
+find_package(GTest CONFIG QUIET)
+if(GTest_FOUND AND unit_test_sources AND NOT SKBUILD)
+  add_executable(unit_tests EXCLUDE_FROM_ALL ${unit_test_sources})
+  tegula_compile_options(unit_tests)
+  target_link_options(unit_tests PRIVATE -Wl,--allow-shlib-undefined)
+  target_link_libraries(unit_tests PRIVATE tegula GTest::gmock GTest::gtest_main)
+endif()
