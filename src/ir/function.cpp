@@ -65,6 +65,10 @@ const Op& Function::append(BlockId id, Op op, std::span<const Type> result_types
   return ops_.emplace_back(std::move(op));
 }
 
+void Function::renumber(std::span<const Value> values) {
+  for (size_t i = 0; i < values.size(); ++i) values_[values[i].index].position = static_cast<uint32_t>(i);
+}
+
 uint16_t Function::intern(const Layout& layout) {
   size_t index = 0;
   while (index < layouts.size() && layouts[index] != layout) ++index;

@@ -112,6 +112,8 @@ class Function {
   Value add_argument(BlockId id, Type type);
   /// Appends exactly this op. Most code wants a `Builder`, which simplifies as it goes.
   const Op& append(BlockId id, Op op, std::span<const Type> result_types);
+  /// Brings `position` up to date after some of an op's results or a block's arguments were removed.
+  void renumber(std::span<const Value> values);
   /// The number to put in `Type::layout`.
   uint16_t intern(const Layout& layout);
   const Layout& layout_of(const Type& type) const { return layouts[type.layout - 1]; }

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/function.h"
+
+namespace tegula::analysis {
+
+/// What a kernel may do to the memory behind one parameter.
+struct ParameterEffects {
+  bool reads = false;
+  bool writes = false;
+
+  friend bool operator==(const ParameterEffects&, const ParameterEffects&) = default;
+};
+
+/// One entry per parameter. An access through a pointer of unknown origin counts for every pointer parameter.
+std::vector<ParameterEffects> parameter_effects(const ir::Function& function);
+
+/// Whether programs may observe one another: the kernel uses an atomic's result, a volatile load or impure assembly.
+bool communicates(const ir::Function& function);
+
+}  // namespace tegula::analysis
