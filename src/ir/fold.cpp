@@ -1,7 +1,70 @@
 #include "ir/fold.h"
 
-namespace tegula::ir {
+#include <utility>
 
-Values fold(Builder&, Op&, std::span<const Type>) { return {}; }
+#include "ir/evaluate.h"
+#include "ir/fold_rules.h"
+
+namespace tegula::ir {
+namespace {
+
+/// Once a tile has a layout, the ops that make it are part of a plan that algebra must not disturb.
+bool is_placed(const Function& function, const Op& op, std::span<const Type> result_types) {
+  if (function.level == Level::Thread) return false;
+  auto placed = [](const Type& type) { return type.layout != 0 || type.storage == Storage::Shared; };
+  for (const Type& type : result_types)
+    if (placed(type)) return true;
+  for (Value operand : op.operands)
+    if (placed(function.type(operand))) return true;
+  return false;
+}
+
+Compare mirrored(Compare how) {
+  using enum Compare;
+  constexpr Compare table[] = {Eq, Ne, Gt, Ge, Lt, Le, UGt, UGe, ULt, ULe};
+  return table[static_cast<int>(how)];
+}
+
+void put_constant_right(const Function& function, Op& op) {
+  bool compares = info(op.code).rule == TypeRule::Comparison;
+  if (!compares && !has_trait(op.code, Commutes)) return;
+  if (!constant_bits(function, op.operands[0]) || constant_bits(function, op.operands[1])) return;
+  std::swap(op.operands[0], op.operands[1]);
+  if (compares) op.attributes.set({Attr::Compare, mirrored(op.get<Compare>(Attr::Compare))});
+}
+
+Value fold_constants(Builder& builder, const Op& op, const Type& result) {
+  uint64_t bits[3];
+  const uint64_t* operands[3] = {&bits[0], &bits[1], &bits[2]};
+  for (size_t i = 0; i < op.operands.size(); ++i) {
+    std::optional<uint64_t> known = constant_bits(builder.function(), op.operands[i]);
+    if (!known) return {};
+    bits[i] = *known;
+  }
+  uint64_t answer = 0;
+  evaluate(op, builder.type(op.operands.back()).element, result.element, {operands, op.operands.size()}, &answer, 1);
+  return builder.constant(result, answer);
+}
+
+Values one_or_none(Value value) { return value ? Values{value} : Values(); }
+
+Values fold_elementwise(Builder& builder, Op& op, std::span<const Type> result_types) {
+  if (op.code != Opcode::Call) {
+    put_constant_right(builder.function(), op);
+    if (Value constant = fold_constants(builder, op, result_types[0])) return {constant};
+    if (Value simpler = fold_arithmetic(builder, op, result_types[0])) return {simpler};
+  }
+  return result_types[0].is_tile() ? fold_before_broadcast(builder, op, result_types) : Values();
+}
+
+}  // namespace
+
+Values fold(Builder& builder, Op& op, std::span<const Type> result_types) {
+  if (op.code == Opcode::Constant || result_types.empty() || is_placed(builder.function(), op, result_types)) return {};
+  if (has_trait(op.code, Elementwise)) return fold_elementwise(builder, op, result_types);
+  if (op.code == Opcode::Pack) return one_or_none(fold_pack(builder, op, result_types[0]));
+  if (op.code == Opcode::Unpack) return fold_unpack(builder, op, result_types);
+  return one_or_none(fold_shaping(builder, op, result_types[0]));
+}
 
 }  // namespace tegula::ir
