@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "gpu/assumptions.h"
+#include "ir/function.h"
+
+namespace tegula::gpu {
+
+/// Why an access stayed as it was.
+struct Refusal {
+  ir::Location location;
+  std::string reason;
+};
+
+/// Turns each candidate 2-D `load` or `store` that a tensor map can serve into a `box_load` or `box_store`, and gives
+/// it a map of its own in the recipe, complete but for `box` and `swizzle_bytes`. The rest are left alone and add no
+/// guard. Coordinates beyond the first two have a box extent of 1; an offset within the tile may be added to the first
+/// two. Ordering the copies against other accesses is the caller's job.
+///
+/// TEGULA_PLAIN_TENSOR_MAPS=1 allows only maps of two axes, whose strides NVIDIA documents.
+ir::Function form_boxes(const ir::Function& function, const std::vector<ir::OpId>& candidates, Assumptions& assumptions,
+                        std::vector<Refusal>* refusals = nullptr);
+
+}  // namespace tegula::gpu
