@@ -1,0 +1,59 @@
+#include "analysis/effects.h"
+
+#include "analysis/dependences.h"
+
+namespace tegula::analysis {
+
+using namespace ir;
+
+namespace {
+
+/// What an op that reads or writes may reach.
+Roots reach_of(const Dependences& dependences, const Op& op) {
+  switch (op.code) {
+    case Opcode::Load:
+    case Opcode::Store:
+    case Opcode::Atomic:
+    case Opcode::CompareExchange:
+    case Opcode::CopyTile:
+    case Opcode::LoadGlobal:
+    case Opcode::StoreGlobal: return dependences.roots(op.operands[0]);
+    case Opcode::Barrier: return {};
+    default: return {.unknown = true};
+  }
+}
+
+}  // namespace
+
+std::vector<ParameterEffects> parameter_effects(const Function& function) {
+  Dependences dependences(function);
+  const Values& arguments = function.block(Function::body()).arguments;
+  std::vector<ParameterEffects> effects(arguments.size());
+  function.walk([&](const Op& op) {
+    unsigned traits = op.regions.empty() ? traits_of(function, op) : 0;
+    if (!(traits & (Reads | Writes))) return;
+    auto touch = [&](size_t parameter) {
+      effects[parameter].reads |= (traits & Reads) != 0;
+      effects[parameter].writes |= (traits & Writes) != 0;
+    };
+    Roots reach = reach_of(dependences, op);
+    for (uint16_t parameter : reach.parameters) touch(parameter);
+    for (size_t i = 0; reach.unknown && i < arguments.size(); ++i)
+      if (function.type(arguments[i]).element == Scalar::Ptr) touch(i);
+  });
+  return effects;
+}
+
+bool communicates(const Function& function) {
+  std::vector<uint32_t> uses = count_uses(function);
+  bool found = false;
+  function.walk([&](const Op& op) {
+    if (op.code == Opcode::Atomic || op.code == Opcode::CompareExchange)
+      found |= uses[op.result().index] != 0;
+    else
+      found |= is_fence(op) && op.code != Opcode::Barrier;
+  });
+  return found;
+}
+
+}  // namespace tegula::analysis

@@ -1,0 +1,95 @@
+#include "passes/hoist_invariants.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "ir/rewriter.h"
+
+namespace tegula::passes {
+namespace {
+
+using namespace ir;
+
+bool is_loop(const Op& op) { return op.code == Opcode::For || op.code == Opcode::While; }
+bool only_enlarges(const Op& op) { return op.code == Opcode::Splat || op.code == Opcode::Broadcast; }
+
+/// Depths count the regions around a place. Nothing leaves a region other than a loop's: a branch may be rare, and
+/// what leaves it would hold registers for nothing.
+class Hoister : public Rewriter {
+ public:
+  explicit Hoister(const Function& function)
+      : Rewriter(function),
+        earliest_(function.value_count()),
+        placed_(function.op_count()),
+        before_loop_(function.block_count()) {
+    plan(Function::body(), 0);
+  }
+
+ private:
+  struct Placement {
+    uint16_t depth = 0;
+    bool moved = false;
+  };
+
+  void plan(BlockId block, uint16_t floor) {
+    auto depth = static_cast<uint16_t>(regions_.size());
+    for (Value argument : source.block(block).arguments) earliest_[argument.index] = depth;
+    for (OpId id : source.block(block).ops) {
+      const Op& op = source.op(id);
+      placed_[id.index].depth = depth;
+      bool is_free = floor < depth && (traits_of(source, op) & Pure);
+      uint16_t earliest = floor;
+      if (is_free) visit_inputs(op, [&](Value input) { earliest = std::max(earliest, earliest_[input.index]); });
+      for (Value result : op.results) earliest_[result.index] = is_free ? earliest : depth;
+      if (is_free && !only_enlarges(op)) move(op, earliest);
+      for (BlockId region : op.regions) {
+        regions_.push_back(region);
+        plan(region, is_loop(op) ? floor : depth + 1);
+        regions_.pop_back();
+      }
+    }
+  }
+
+  /// An op's operands, and what its regions use from outside.
+  template <typename Visit>
+  void visit_inputs(const Op& op, const Visit& visit) const {
+    for (Value operand : op.operands) visit(operand);
+    for (BlockId region : op.regions)
+      source.walk(region, [&](const Op& inner) {
+        for (Value operand : inner.operands)
+          if (!source.encloses(region, source.block_of(operand))) visit(operand);
+      });
+  }
+
+  void move(const Op& op, uint16_t depth) {
+    if (placed_[op.id.index].depth <= depth) return;
+    visit_inputs(op, [&](Value input) {
+      if (const Op* made = source.definition(input)) move(*made, depth);
+    });
+    placed_[op.id.index] = {depth, true};
+    before_loop_[regions_[depth].index].push_back(op.id);
+  }
+
+  void rewrite(const Op& op) override {
+    if (placed_[op.id.index].moved) return;
+    if (is_loop(op)) {
+      for (OpId id : before_loop_[op.regions[0].index]) {
+        builder.location = source.op(id).location;
+        copy(source.op(id));
+      }
+      builder.location = op.location;
+    }
+    copy(op);
+  }
+
+  std::vector<uint16_t> earliest_;              ///< By value: the least depth at which it could be computed.
+  std::vector<Placement> placed_;               ///< By op.
+  std::vector<std::vector<OpId>> before_loop_;  ///< By the loop's body.
+  std::vector<BlockId> regions_;                ///< Around the op being planned, outermost first.
+};
+
+}  // namespace
+
+Function hoist_invariants(const Function& function) { return Hoister(function).run(); }
+
+}  // namespace tegula::passes

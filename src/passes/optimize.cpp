@@ -1,0 +1,37 @@
+#include "passes/optimize.h"
+
+#include "passes/close_recurrences.h"
+#include "passes/hoist_invariants.h"
+#include "passes/simplify.h"
+
+namespace tegula::passes {
+namespace {
+
+bool has_loops(const ir::Function& function) {
+  bool found = false;
+  function.walk([&](const ir::Op& op) { found |= ir::info(op.code).rule == ir::TypeRule::Loop; });
+  return found;
+}
+
+}  // namespace
+
+ir::Function optimize(const ir::Function& function, const ir::PassObserver& observer) {
+  ir::Function current;
+  auto run = [&](std::string_view name, ir::Function (*pass)(const ir::Function&), const ir::Function& input) {
+    current = pass(input);
+    if (observer) observer(name, current);
+  };
+  run("simplify", simplify, function);
+  if (!has_loops(current)) return current;
+
+  run("hoist-invariants", hoist_invariants, current);
+  // Closing an inner loop's recurrence may reveal one of the loop around it.
+  while (has_recurrences(current)) {
+    run("close-recurrences", close_recurrences, current);
+    run("hoist-invariants", hoist_invariants, current);
+  }
+  run("simplify", simplify, current);
+  return current;
+}
+
+}  // namespace tegula::passes

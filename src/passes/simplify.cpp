@@ -1,0 +1,157 @@
+#include "passes/simplify.h"
+
+#include "analysis/facts.h"
+#include "ir/rewriter.h"
+
+namespace tegula::passes {
+namespace {
+
+using namespace ir;
+
+class Simplifier : public Rewriter {
+ public:
+  explicit Simplifier(const Function& function) : Rewriter(function), facts_(function), uses_(count_uses(function)) {}
+
+ private:
+  Interval range(Value value) const { return facts_.of(value).range; }
+  bool is_natural(Value value) const { return range(value).least >= 0 && source.type(value).element != Scalar::I1; }
+
+  void rewrite(const Op& op) override {
+    switch (op.code) {
+      case Opcode::If: return rewrite_branch(op);
+      case Opcode::For:
+      case Opcode::While: return rewrite_loop(op);
+      case Opcode::Assume:
+        if (Value promise = restate(op.operands[0]); constant_bits(target, promise) != 1U)
+          builder.emit(Opcode::Assume, {promise});
+        return;
+      case Opcode::Assert:
+        if (!is(op.operands[0], 1)) copy(op);
+        return;
+      case Opcode::Store:
+        if (!is(op.operands[1], 0)) copy(op);
+        return;
+      default: break;
+    }
+    if (Value simpler = op.results.size() == 1 ? simplified(op) : Value()) return map(op.result(), simpler);
+    copy(op);
+  }
+
+  bool is(Value value, uint64_t bits) const { return constant_bits(target, mapped(value)) == bits; }
+
+  /// A promise proves its own comparison, which must survive nonetheless for later passes to read.
+  Value restate(Value condition) {
+    const Op* op = source.definition(condition);
+    if (!op ||
+        (op->code != Opcode::And && op->code != Opcode::ICmp && op->code != Opcode::SRem && op->code != Opcode::URem))
+      return mapped(condition);
+    return builder.apply(op->code, {restate(op->operands[0]), restate(op->operands[1])}, op->attributes);
+  }
+
+  Value simplified(const Op& op) {
+    const Type& type = source.type(op.result());
+    if (Interval known = range(op.result()); known.least == known.most && has_trait(op.code, Elementwise))
+      return builder.integer(type, known.least);
+    switch (op.code) {
+      case Opcode::SDiv:
+      case Opcode::SRem:
+      case Opcode::UDiv:
+      case Opcode::URem: return simplify_division(op);
+      case Opcode::SMin:
+      case Opcode::SMax:
+      case Opcode::UMin:
+      case Opcode::UMax: return simplify_extreme(op);
+      case Opcode::Add:
+      case Opcode::FAdd:
+        if (Value sum = absorb(op, op.operands[0], op.operands[1])) return sum;
+        return absorb(op, op.operands[1], op.operands[0]);
+      case Opcode::Load: return is(op.operands[1], 0) ? mapped(op.operands[2]) : Value();
+      default: return {};
+    }
+  }
+
+  Value simplify_division(const Op& op) {
+    Value dividend = op.operands[0];
+    Value divisor = op.operands[1];
+    if (!is_natural(dividend) || !is_natural(divisor)) return {};
+    bool is_remainder = op.code == Opcode::SRem || op.code == Opcode::URem;
+    if (is_remainder && range(dividend).most < range(divisor).least) return mapped(dividend);
+    return builder.apply(is_remainder ? Opcode::URem : Opcode::UDiv, mapped(op.operands));
+  }
+
+  Value simplify_extreme(const Op& op) const {
+    Value a = op.operands[0];
+    Value b = op.operands[1];
+    bool is_signed = op.code == Opcode::SMin || op.code == Opcode::SMax;
+    if (is_signed ? source.type(a).element == Scalar::I1 : !is_natural(a) || !is_natural(b)) return {};
+    bool least = op.code == Opcode::SMin || op.code == Opcode::UMin;
+    if (range(a).most <= range(b).least) return mapped(least ? a : b);
+    if (range(b).most <= range(a).least) return mapped(least ? b : a);
+    return {};
+  }
+
+  /// `addend + dot(a, b, 0)` as `dot(a, b, addend)`.
+  Value absorb(const Op& sum, Value addend, Value product) {
+    const Op* dot = source.definition(product, Opcode::Dot);
+    if (!dot || uses_[product.index] != 1 || dot->block != sum.block || !is(dot->operands[2], 0)) return {};
+    if (dot->get(Attr::ImpreciseSums) != 0 || !sum.attributes.empty()) return {};
+    builder.location = dot->location;
+    return builder.apply(Opcode::Dot, {mapped(dot->operands[0]), mapped(dot->operands[1]), mapped(addend)},
+                         dot->attributes);
+  }
+
+  void rewrite_branch(const Op& op) {
+    if (auto truth = constant_bits(target, mapped(op.operands[0])))
+      return map(op.results, inline_block(op.regions[*truth ? 0 : 1], {}));
+    copy(op);
+    // A choice between values that exist before the branch needs no branch.
+    for (size_t i = 0; i < op.results.size(); ++i) {
+      const Op& branch = *target.definition(mapped(op.results[i]));
+      Value first = target.terminator(branch.regions[0]).operands[i];
+      Value second = target.terminator(branch.regions[1]).operands[i];
+      if (target.block_of(first) == branch.regions[0] || target.block_of(second) == branch.regions[1]) continue;
+      if (first == second)
+        map(op.results[i], first);
+      else if (!target.type(first).is_tile())
+        map(op.results[i], builder.select(branch.operands[0], first, second));
+    }
+  }
+
+  void rewrite_loop(const Op& op) {
+    bool counted = op.code == Opcode::For;
+    Values operands = mapped(op.operands);
+    Values initial = operands.from(1);
+    Interval trips = range(op.operands[0]);
+    if (auto known = constant_integer(target, operands[0])) trips = Interval::of(*known);
+    if (trips.most <= 0) return map(op.results, initial);
+    BlockId body = op.regions[0];
+    if (counted && trips == Interval::of(1)) {
+      operands[0] = builder.integer(target.type(operands[0]), 0);
+      return map(op.results, inline_block(body, operands));
+    }
+
+    const Values& arguments = source.block(body).arguments;
+    auto is_steady = [&](size_t i) {
+      Value next = source.terminator(body).operands[!counted + i];
+      return next == arguments[counted + i] || next == op.operands[1 + i];
+    };
+    auto settle = [&](Values values, size_t first) {
+      for (size_t i = 0; i < initial.size(); ++i)
+        if (is_steady(i)) values[first + i] = initial[i];
+      return values;
+    };
+    BlockId twin = builder.region(source_types(arguments),
+                                  [&](const Values& fresh) { return inline_block(body, settle(fresh, counted)); });
+    Op loop{.code = op.code, .operands = operands, .attributes = op.attributes, .regions = {twin}};
+    map(op.results, settle(builder.create(std::move(loop), source_types(op.results)), 0));
+  }
+
+  analysis::Facts facts_;
+  std::vector<uint32_t> uses_;
+};
+
+}  // namespace
+
+Function simplify(const Function& function) { return Simplifier(function).run(); }
+
+}  // namespace tegula::passes
