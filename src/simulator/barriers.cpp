@@ -1,0 +1,166 @@
+#include "simulator/barriers.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace tegula::simulator {
+namespace {
+
+using ir::Attr;
+using ir::Opcode;
+
+/// What an mbarrier's eight bytes hold here, so that a store over them is noticed.
+constexpr uint64_t mbarrier_mark = 0xFFF1'6D62'6172'FFF1;
+constexpr int64_t largest_mbarrier_count = (1 << 20) - 1;
+
+uint32_t awaited_address(const Warp& warp) { return warp.shared_address(0, std::countr_zero(warp.active)); }
+
+}  // namespace
+
+void NamedBarriers::arrive(Warp& warp, std::span<Warp> warps) {
+  uint64_t id = warp.uniform(0);
+  int64_t count = warp.op().get(Attr::Count);
+  if (id >= barriers_.size()) warp.fault("there is no barrier ", id);
+  if (count <= 0 || count % warp_size != 0 || count > warps.size() * warp_size)
+    warp.fault("a barrier for ", count, " threads, in a block of ", warps.size(), " warps");
+  Barrier& barrier = barriers_[id];
+  if (barrier.arrived != 0 && barrier.expected != count)
+    warp.fault("other warps wait at barrier ", id, " for ", barrier.expected, " threads, not ", count);
+
+  barrier.expected = count;
+  barrier.arrived += warp_size;
+  warp.clock.release(barrier.clock);
+  if (warp.op().code == Opcode::SyncThreads) {
+    barrier.waiting.push_back(warp.index);
+    warp.at_barrier = true;
+  }
+  if (barrier.arrived < count) return;
+  for (int index : barrier.waiting) {
+    warps[index].clock.acquire(barrier.clock);
+    warps[index].at_barrier = false;
+  }
+  barrier = {};
+}
+
+uint16_t Mbarriers::index_of(uint32_t address) const {
+  return std::ranges::find(barriers_, address, &Barrier::address) - barriers_.begin();
+}
+
+uint16_t Mbarriers::use(const Warp& warp, int lane, uint32_t address) {
+  const uint8_t* place =
+      memory_.read_shared(warp, access_by(warp, only(lane), Use::Read), address, sizeof mbarrier_mark);
+  uint16_t index = index_of(address);
+  if (index == barriers_.size() || std::memcmp(place, &mbarrier_mark, sizeof mbarrier_mark) != 0)
+    warp.fault("no mbarrier is set up at ", address - Memory::shared_base, ", or it has been overwritten");
+  return index;
+}
+
+void Mbarriers::initialize(const Warp& warp) {
+  int64_t count = warp.op().get(Attr::Count);
+  if (count < 1 || count > largest_mbarrier_count) warp.fault("an mbarrier cannot count ", count, " arrivals");
+  for_lanes(warp.where(1), [&](int lane) {
+    uint32_t address = warp.shared_address(0, lane);
+    memory_.write_shared(warp, access_by(warp, only(lane), Use::Write), address, sizeof mbarrier_mark, &mbarrier_mark);
+    uint16_t index = index_of(address);
+    if (index == barriers_.size()) barriers_.emplace_back();
+    barriers_[index] = {address, count, count, 0, 0, barriers_[index].phases};
+  });
+}
+
+void Mbarriers::arrive(Warp& warp) {
+  for_lanes(warp.where(1), [&](int lane) {
+    uint16_t index = use(warp, lane, warp.shared_address(0, lane));
+    Barrier& barrier = barriers_[index];
+    if (barrier.missing_arrivals == 0) warp.fault("more than ", barrier.arrivals_per_phase, " arrivals in one phase");
+    --barrier.missing_arrivals;
+    barrier.missing_bytes += warp.op().get(Attr::Bytes);
+    if (barrier.missing_bytes > largest_mbarrier_count) warp.fault("an mbarrier cannot count so many bytes");
+    warp.clock.release(barrier.arrived);
+    end_phase_if_complete(warp, index);
+  });
+}
+
+void Mbarriers::end_phase_if_complete(const Warp& warp, uint16_t index) {
+  Barrier& barrier = barriers_[index];
+  if (barrier.missing_arrivals != 0 || barrier.missing_bytes != 0) return;
+  if (auto load = std::ranges::find(loads_, index, &Load::barrier); load != loads_.end())
+    warp.fault("an mbarrier's phase ends without the bytes of an unfinished copy: ", warp.show(*load->op));
+  barrier.arrived.raise({Stream::TensorLoad, index}, ++barrier.phases);
+  barrier.released = barrier.arrived;
+  barrier.missing_arrivals = barrier.arrivals_per_phase;
+  barrier.parity ^= 1;
+}
+
+bool Mbarriers::try_wait(Warp& warp) {
+  warp.uniform(0);
+  uint64_t parity = warp.uniform(1);
+  if (parity > 1) warp.fault("the parity is ", parity, ", not 0 or 1");
+  const Barrier& barrier = barriers_[use(warp, std::countr_zero(warp.active), awaited_address(warp))];
+  if (barrier.parity == parity) return false;
+  warp.clock.acquire(barrier.released);
+  return true;
+}
+
+Access Mbarriers::start_load(const Warp& warp, int lane, uint32_t address, uint32_t bytes) {
+  uint16_t index = use(warp, lane, address);
+  loads_.push_back({index, bytes, &warp.op()});
+  return {.op = warp.op().id,
+          .time = barriers_[index].phases + 1,
+          .lanes = only(lane),
+          .agent = {Stream::TensorLoad, index},
+          .use = Use::Write};
+}
+
+bool Mbarriers::finish_awaited_load(std::span<const Warp> warps) {
+  for (auto load = loads_.begin(); load != loads_.end(); ++load) {
+    uint16_t index = load->barrier;
+    auto waiter = std::ranges::find_if(warps, [&](const Warp& warp) {
+      return warp.op().code == Opcode::MbarrierWait && awaited_address(warp) == barriers_[index].address;
+    });
+    if (waiter == warps.end()) continue;
+    barriers_[index].missing_bytes -= load->bytes;
+    loads_.erase(load);
+    end_phase_if_complete(*waiter, index);
+    return true;
+  }
+  return false;
+}
+
+void Mbarriers::check_no_loads_left(const Warp& warp) const {
+  if (!loads_.empty()) warp.fault("the block ends with an unfinished copy: ", warp.show(*loads_.front().op));
+}
+
+std::string Mbarriers::describe_wait(const Warp& warp) const {
+  const Barrier& barrier = barriers_[index_of(awaited_address(warp))];
+  return concat("phase ", barrier.phases, " of the mbarrier at ", barrier.address - Memory::shared_base, " lacks ",
+                barrier.missing_arrivals, " arrivals and ", barrier.missing_bytes, " bytes");
+}
+
+bool RegisterPool::try_resize(const Warp& warp) {
+  int64_t wanted = warp.op().get(Attr::Registers);
+  int64_t more = wanted - held_[warp.index];
+  if (wanted < 24 || wanted > 256 || wanted % 8 != 0) warp.fault("the count must be a multiple of 8 from 24 to 256");
+  if (warp.op().code == Opcode::GrowRegisters ? more < 0 : more > 0)
+    warp.fault("the warp has ", held_[warp.index], " registers per thread");
+  if (more > spare_) return false;
+  spare_ -= more;
+  held_[warp.index] = wanted;
+  return true;
+}
+
+void WarpGroups::agree(const Warp& warp, uint64_t operands) {
+  if (warp.index / warps_per_group >= logs_.size()) warp.fault("the warp is not in a whole group of four");
+  std::vector<Entry>& log = logs_[warp.index / warps_per_group];
+  size_t place = done_[warp.index]++;
+  if (place == log.size()) log.push_back({&warp.op(), operands});
+  if (log[place].op != &warp.op()) warp.fault("another warp of the group is at ", warp.show(*log[place].op));
+  if (log[place].operands != operands) warp.fault("the warps of a group disagree on a descriptor or on accumulating");
+}
+
+void WarpGroups::check_complete(const Warp& warp) const {
+  size_t group = warp.index / warps_per_group;
+  if (group < logs_.size() && done_[warp.index] != logs_[group].size())
+    warp.fault("the warp ends without joining its group at ", warp.show(*logs_[group][done_[warp.index]].op));
+}
+
+}  // namespace tegula::simulator

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <deque>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "simulator/memory.h"
+
+/// What the warps of a block wait for. Each method that takes a warp runs the op that it is at.
+namespace tegula::simulator {
+
+/// The barriers of `sync_threads` and `arrive_threads`.
+class NamedBarriers {
+ public:
+  /// Sets `at_barrier` if the warp waits, and clears it in all that the barrier lets go.
+  void arrive(Warp& warp, std::span<Warp> warps);
+
+ private:
+  struct Barrier {
+    int64_t expected = 0;
+    int64_t arrived = 0;
+    std::vector<int> waiting;
+    Clock clock;
+  };
+  std::array<Barrier, 16> barriers_;
+};
+
+class Mbarriers {
+ public:
+  explicit Mbarriers(Memory& memory) : memory_(memory) {}
+
+  void initialize(const Warp& warp);
+  void arrive(Warp& warp);
+  /// Whether the wait is over.
+  bool try_wait(Warp& warp);
+
+  /// Notes a tensor load in flight, and returns the access that its writes count as.
+  Access start_load(const Warp& warp, int lane, uint32_t address, uint32_t bytes);
+  /// Reports the bytes of the oldest load that a warp waits for. False if there is none.
+  bool finish_awaited_load(std::span<const Warp> warps);
+  void check_no_loads_left(const Warp& warp) const;
+  /// The state of the barrier at which a warp is stuck.
+  std::string describe_wait(const Warp& warp) const;
+
+ private:
+  struct Barrier {
+    uint32_t address = 0;
+    int64_t arrivals_per_phase = 0;
+    int64_t missing_arrivals = 0;
+    int64_t missing_bytes = 0;
+    uint32_t parity = 0;
+    uint32_t phases = 0;  ///< Ended so far. Setting the barrier up again does not turn this time back.
+    Clock arrived;
+    Clock released;
+  };
+  struct Load {
+    uint16_t barrier;
+    uint32_t bytes;
+    const ir::Op* op;
+  };
+
+  uint16_t index_of(uint32_t address) const;
+  uint16_t use(const Warp& warp, int lane, uint32_t address);
+  void end_phase_if_complete(const Warp& warp, uint16_t index);
+
+  Memory& memory_;
+  std::vector<Barrier> barriers_;
+  std::deque<Load> loads_;
+};
+
+/// The registers that a block's warps trade with `setmaxnreg`.
+class RegisterPool {
+ public:
+  RegisterPool(int warps, int registers) : held_(warps, registers) {}
+
+  /// Whether the warp has the registers that it asks for now.
+  bool try_resize(const Warp& warp);
+
+ private:
+  std::vector<int64_t> held_;
+  int64_t spare_ = 0;
+};
+
+/// Checks that the four warps of each group execute the same warp-group ops with the same operands.
+class WarpGroups {
+ public:
+  explicit WarpGroups(int warps) : done_(warps), logs_(warps / warps_per_group) {}
+
+  void agree(const Warp& warp, uint64_t operands = 0);
+  void check_complete(const Warp& warp) const;
+
+ private:
+  struct Entry {
+    const ir::Op* op;
+    uint64_t operands;
+  };
+  std::vector<size_t> done_;
+  std::vector<std::vector<Entry>> logs_;
+};
+
+}  // namespace tegula::simulator

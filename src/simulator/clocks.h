@@ -1,0 +1,96 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <vector>
+
+/// Vector clocks, which say whether one memory access is sure to be over before another begins.
+namespace tegula::simulator {
+
+/// The kinds of work that a warp does, each with its own count of time. Ordinary time advances whenever the warp
+/// synchronises, and the others count committed groups. A fenced stream trails the one before it, by what no proxy
+/// fence has covered yet.
+enum class Stream : uint8_t { Ordinary, OrdinaryFenced, Copy, CopyFenced, Wgmma, TensorStore, TensorLoad };
+
+/// Something that counts time: a stream of one warp, or the tensor loads of one mbarrier, which count its phases.
+struct Agent {
+  Stream stream = Stream::Ordinary;
+  uint16_t owner = 0;
+
+  size_t index() const { return size_t{owner} * 8 + static_cast<size_t>(stream); }
+  friend bool operator==(Agent, Agent) = default;
+};
+
+/// For each agent, the time up to which its work is known to be over.
+class Clock {
+ public:
+  uint32_t operator[](Agent agent) const { return agent.index() < times_.size() ? times_[agent.index()] : 0; }
+
+  void raise(Agent agent, uint32_t time) {
+    times_.resize(std::max(times_.size(), agent.index() + 1));
+    times_[agent.index()] = std::max(times_[agent.index()], time);
+  }
+  void join(const Clock& other) {
+    times_.resize(std::max(times_.size(), other.times_.size()));
+    for (size_t i = 0; i < other.times_.size(); ++i) times_[i] = std::max(times_[i], other.times_[i]);
+  }
+
+ private:
+  std::vector<uint32_t> times_;
+};
+
+/// What a warp knows to be over. Each lane knows more of its own work than the other lanes do.
+class WarpClock {
+ public:
+  explicit WarpClock(int warp = 0) : warp_(static_cast<uint16_t>(warp)) { own(Stream::Ordinary) = 1; }
+
+  Agent agent(Stream stream) const { return {stream, warp_}; }
+  bool owns(Agent other) const { return other.owner == warp_ && other.stream != Stream::TensorLoad; }
+  /// The time that work begun now bears.
+  uint32_t now(Stream stream) const { return stream == Stream::Ordinary ? own_[0] : committed_[index(stream)] + 1; }
+  uint32_t finished(Stream stream) const { return own_[index(stream)]; }
+  /// `same_lane` says that the lane which asks did the work, if it is this warp's.
+  bool has_seen(Agent other, uint32_t time, bool same_lane) const {
+    return time <= (same_lane && owns(other) ? own_[index(other.stream)] : known_[other]);
+  }
+
+  void commit(Stream stream) { ++committed_[index(stream)]; }
+  void wait(Stream stream, int64_t newest_left) {
+    own(stream) = static_cast<uint32_t>(std::max<int64_t>(own(stream), committed_[index(stream)] - newest_left));
+    if (stream == Stream::Wgmma) known_.raise(agent(stream), own(stream));
+  }
+
+  void fence_proxy(int warps) {
+    for (auto [plain, fenced] :
+         {std::pair{Stream::Ordinary, Stream::OrdinaryFenced}, {Stream::Copy, Stream::CopyFenced}}) {
+      for (uint16_t warp = 0; warp < warps; ++warp) known_.raise({fenced, warp}, known_[{plain, warp}]);
+      own(fenced) = own(plain);
+    }
+    ++own(Stream::Ordinary);
+  }
+
+  void sync_lanes() { publish(known_); }
+  void release(Clock& to) {
+    to.join(known_);
+    publish(to);
+  }
+  void acquire(const Clock& from) { known_.join(from); }
+
+ private:
+  static constexpr size_t streams = static_cast<size_t>(Stream::TensorLoad);
+  static size_t index(Stream stream) { return static_cast<size_t>(stream); }
+  uint32_t& own(Stream stream) { return own_[index(stream)]; }
+
+  void publish(Clock& to) {
+    for (size_t i = 0; i < streams; ++i) to.raise(agent(static_cast<Stream>(i)), own_[i]);
+    ++own(Stream::Ordinary);
+  }
+
+  uint16_t warp_;
+  Clock known_;
+  std::array<uint32_t, streams> own_{};
+  std::array<uint32_t, streams> committed_{};
+};
+
+}  // namespace tegula::simulator

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "simulator/warp.h"
+
+/// Structured control flow for 32 lanes at once: a warp runs each path that any lane takes, with the others masked off.
+namespace tegula::simulator {
+
+/// For a warp at a `for`, a `while` or an `if`.
+void enter_region(Warp& warp);
+/// For a warp at a `yield`.
+void leave_region(Warp& warp);
+
+}  // namespace tegula::simulator

@@ -1,0 +1,246 @@
+#include "simulator/simulator.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "ir/verify.h"
+#include "simulator/accesses.h"
+#include "simulator/barriers.h"
+#include "simulator/control_flow.h"
+#include "simulator/lane_ops.h"
+#include "simulator/tensor_copies.h"
+#include "simulator/tensor_cores.h"
+#include "support/bits.h"
+
+namespace tegula::simulator {
+namespace {
+
+using ir::Attr;
+using ir::Opcode;
+
+constexpr int most_warps = 32;
+constexpr int most_shared_bytes = 227 * 1024;
+constexpr int register_file = 64 * 1024;
+
+int registers_at_entry(const ir::Function& function, const Launch& launch) {
+  if (launch.registers != 0) return static_cast<int>(round_up(launch.registers, 8));
+  return std::min(256, register_file / (function.warps * warp_size) / 8 * 8);
+}
+
+/// One block of the grid. Each warp runs as far ahead of the others as it can.
+class Block {
+ public:
+  Block(const ir::Function& function, const Program& program, const Launch& launch,
+        std::span<const uint64_t> parameters, ir::Grid id)
+      : launch_(launch),
+        memory_(function.shared_bytes, launch.storage),
+        pool_(function.warps, registers_at_entry(function, launch)),
+        groups_(function.warps) {
+    for (int index = 0; index < function.warps; ++index) {
+      Warp& warp =
+          warps_.emplace_back(Warp{.function = &function, .block = id, .index = index, .clock = WarpClock(index)});
+      warp.registers.resize(program.slot_count);
+      for (size_t i = 0; i < parameters.size(); ++i)
+        warp.registers[program.body.arguments[i]].words.fill(parameters[i]);
+      warp.stack.push_back({.next = program.body.steps.data()});
+    }
+  }
+
+  void run() {
+    while (!std::ranges::all_of(warps_, has_ended)) {
+      bool moved = false;
+      for (Warp& warp : warps_) moved |= run_turn(warp);
+      if (!moved && !mbarriers_.finish_awaited_load(warps_)) report_deadlock();
+    }
+    mbarriers_.check_no_loads_left(warps_[0]);
+    for (const Warp& warp : warps_) {
+      groups_.check_complete(warp);
+      if (warp.last_store > warp.clock.finished(Stream::TensorStore))
+        warp.fault("the block ends while an unfinished tensor store reads its shared memory");
+    }
+  }
+
+ private:
+  static bool has_ended(const Warp& warp) { return warp.stack.empty(); }
+
+  /// Returns whether the warp got anywhere.
+  bool run_turn(Warp& warp) {
+    bool moved = false;
+    while (!has_ended(warp) && !warp.at_barrier) {
+      warp.step = warp.stack.back().next++;
+      prepare(warp);
+      if (!is_ready(warp)) {
+        warp.stack.back().next = warp.step;
+        break;
+      }
+      // A `while` may be waiting for another warp, so each of its rounds ends the turn.
+      const Step* owner = warp.stack.back().owner;
+      bool gives_way = warp.op().code == Opcode::Yield && owner && owner->op->code == Opcode::While;
+      execute(warp);
+      moved = true;
+      if (gives_way) break;
+    }
+    return moved;
+  }
+
+  static void prepare(Warp& warp) {
+    const Step& step = *warp.step;
+    Opcode code = step.op->code;
+    if (step.traits & ir::Convergent && warp.active != all_lanes)
+      warp.fault("only ", std::popcount(warp.active), " lanes reach an op that needs the whole warp");
+    bool only_passes_on = step.traits & (ir::HasRegions | ir::Terminator) || code == Opcode::Wgmma ||
+                          code == Opcode::WgmmaFence || code == Opcode::WgmmaWait;
+    uint32_t finished = Register::fenced + warp.clock.finished(Stream::Wgmma);
+    for (size_t i = 0; !only_passes_on && i < step.in.size(); ++i)
+      if (warp.in(i).stamp > finished) warp.fault("operand ", i, " is the result of an unfinished wgmma");
+    for (uint32_t slot : step.out) warp.registers[slot].stamp = Register::plain;
+  }
+
+  bool is_ready(Warp& warp) {
+    switch (warp.op().code) {
+      case Opcode::MbarrierWait: return mbarriers_.try_wait(warp);
+      case Opcode::GrowRegisters:
+      case Opcode::ShrinkRegisters: return pool_.try_resize(warp);
+      default: return true;
+    }
+  }
+
+  void execute(Warp& warp) {
+    const ir::Op& op = warp.op();
+    if (warp.step->traits & ir::Elementwise) return compute_elementwise(warp);
+    auto give = [&](uint64_t word) { warp.out(0).words.fill(word); };
+    auto includes = [&](Lanes lanes) { return (lanes & ~warp.active) == 0; };
+    switch (op.code) {
+      case Opcode::Constant: return give(op.get<uint64_t>(Attr::Bits));
+      case Opcode::ProgramId: return give(warp.block[op.get(Attr::Axis)]);
+      case Opcode::NumPrograms: return give(launch_.grid[op.get(Attr::Axis)]);
+      case Opcode::SharedBase: return give(Memory::shared_base);
+      case Opcode::ThreadId:
+        return std::iota(warp.out(0).words.begin(), warp.out(0).words.end(), warp.index * warp_size);
+      case Opcode::Elect: warp.out(0).words = {1}; return;
+      case Opcode::Hint: return forward(warp, Register::plain);
+      case Opcode::Pack: return pack(warp);
+      case Opcode::Unpack: return unpack(warp);
+      case Opcode::PackCast: return pack_cast(warp);
+      case Opcode::ShuffleLanes: return shuffle(warp);
+      case Opcode::Assert: return check_assertion(warp);
+      case Opcode::Print: return print(warp);
+
+      case Opcode::For:
+      case Opcode::While:
+      case Opcode::If: return enter_region(warp);
+      case Opcode::Yield: return leave_region(warp);
+
+      case Opcode::Load:
+      case Opcode::LoadGlobal: return load_global(warp, memory_);
+      case Opcode::Store:
+      case Opcode::StoreGlobal: return store_global(warp, memory_);
+      case Opcode::Atomic:
+      case Opcode::CompareExchange: return update_global(warp, memory_);
+      case Opcode::LoadShared: return load_shared(warp, memory_);
+      case Opcode::StoreShared: return store_shared(warp, memory_);
+      case Opcode::AddShared: return add_shared(warp, memory_);
+      case Opcode::LoadMatrix: return load_matrices(warp, memory_);
+      case Opcode::StoreMatrix: return store_matrices(warp, memory_);
+
+      case Opcode::SyncThreads:
+      case Opcode::ArriveThreads: return named_barriers_.arrive(warp, warps_);
+      case Opcode::SyncWarp: return warp.clock.sync_lanes();
+      case Opcode::FenceProxy: return warp.clock.fence_proxy(static_cast<int>(warps_.size()));
+      case Opcode::MbarrierInit: return mbarriers_.initialize(warp);
+      case Opcode::MbarrierArrive: return mbarriers_.arrive(warp);
+      case Opcode::GrowRegisters:
+      case Opcode::ShrinkRegisters: return groups_.agree(warp);
+
+      case Opcode::CopyAsync: return copy_async(warp, memory_);
+      case Opcode::CopyAsyncCommit:
+        if (includes(warp.copying)) warp.clock.commit(Stream::Copy);
+        return;
+      case Opcode::CopyAsyncWait:
+        if (includes(warp.copying)) warp.clock.wait(Stream::Copy, op.get(Attr::Count));
+        return;
+      case Opcode::TensorLoad: return load_tensor(warp, launch_.tensor_maps, memory_, mbarriers_);
+      case Opcode::TensorStore: return store_tensor(warp, launch_.tensor_maps, memory_);
+      case Opcode::TensorStoreCommit:
+        if (includes(warp.storing)) warp.clock.commit(Stream::TensorStore);
+        return;
+      case Opcode::TensorStoreWait:
+        if (includes(warp.storing)) warp.clock.wait(Stream::TensorStore, op.get(Attr::Count));
+        return;
+
+      case Opcode::Mma: return multiply_in_warp(warp);
+      case Opcode::Wgmma: return multiply_in_group(warp, memory_, groups_);
+      case Opcode::WgmmaFence: groups_.agree(warp); return forward(warp, Register::fenced);
+      case Opcode::WgmmaCommit: groups_.agree(warp); return warp.clock.commit(Stream::Wgmma);
+      case Opcode::WgmmaWait:
+        groups_.agree(warp);
+        warp.clock.wait(Stream::Wgmma, op.get(Attr::Count));
+        return forward(warp, Register::plain);
+
+      case Opcode::MbarrierWait:
+      case Opcode::PrefetchTensorMap:
+      case Opcode::Assume: return;
+      default: warp.report(ErrorKind::Unsupported, "the simulator cannot run this op");
+    }
+  }
+
+  [[noreturn]] void report_deadlock() const {
+    std::string states;
+    for (const Warp& warp : warps_) {
+      states += concat("\n  warp ", warp.index, has_ended(warp) ? " has ended" : " waits at " + warp.show(warp.op()));
+      if (warp.op().code == Opcode::MbarrierWait) states += ": " + mbarriers_.describe_wait(warp);
+    }
+    std::ranges::find_if_not(warps_, has_ended)->fault("deadlock: no warp can go on", states);
+  }
+
+  const Launch& launch_;
+  std::vector<Warp> warps_;
+  Memory memory_;
+  NamedBarriers named_barriers_;
+  Mbarriers mbarriers_{memory_};
+  RegisterPool pool_;
+  WarpGroups groups_;
+};
+
+void check_resources(const ir::Function& function, const Launch& launch) {
+  if (function.warps < 1 || function.warps > most_warps || function.shared_bytes < 0 ||
+      function.shared_bytes > most_shared_bytes ||
+      registers_at_entry(function, launch) * function.warps * warp_size > register_file) {
+    fail(ErrorKind::OutOfResources, function.name, ": no block can have ", function.warps, " warps, ",
+         function.shared_bytes, " bytes of shared memory and ", launch.registers, " registers per thread");
+  }
+}
+
+/// One word for each of the function's parameters.
+std::vector<uint64_t> bind_parameters(const ir::Function& function, const Launch& launch) {
+  size_t maps = std::ranges::count(function.parameters, true, &ir::Parameter::is_tensor_map);
+  if (maps != launch.tensor_maps.size() || function.parameters.size() - maps != launch.arguments.size()) {
+    fail(ErrorKind::Argument, function.name, " takes ", function.parameters.size() - maps, " arguments and ", maps,
+         " tensor maps, not ", launch.arguments.size(), " and ", launch.tensor_maps.size());
+  }
+  std::vector<uint64_t> words;
+  const uint64_t* argument = launch.arguments.data();
+  const ir::TensorMap* map = launch.tensor_maps.data();
+  for (ir::Value value : function.block(ir::Function::body()).arguments) {
+    const ir::Parameter& parameter = function.parameters[words.size()];
+    if (parameter.is_tensor_map) check_tensor_map(*map, parameter.name);
+    words.push_back(parameter.is_tensor_map ? reinterpret_cast<uint64_t>(map++)
+                                            : low_bits(*argument++, bit_width(function.type(value).element)));
+  }
+  return words;
+}
+
+}  // namespace
+
+void run(const ir::Function& function, const Launch& launch) {
+  TEGULA_ASSERT(function.level == ir::Level::Thread);
+  ir::verify(function);
+  check_resources(function, launch);
+  std::vector<uint64_t> parameters = bind_parameters(function, launch);
+  Program program(function);
+  for (uint32_t z = 0; z < launch.grid[2]; ++z)
+    for (uint32_t y = 0; y < launch.grid[1]; ++y)
+      for (uint32_t x = 0; x < launch.grid[0]; ++x) Block(function, program, launch, parameters, {x, y, z}).run();
+}
+
+}  // namespace tegula::simulator

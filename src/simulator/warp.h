@@ -1,0 +1,89 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "ir/launch_recipe.h"
+#include "simulator/clocks.h"
+#include "simulator/program.h"
+#include "support/error.h"
+
+namespace tegula::simulator {
+
+inline constexpr int warp_size = 32;
+inline constexpr int warps_per_group = 4;
+/// Fills whatever is undefined. It is a NaN in every float format that has a negative one.
+inline constexpr uint8_t poison = 0xFF;
+
+/// A set of a warp's lanes, one bit each.
+using Lanes = uint32_t;
+inline constexpr Lanes all_lanes = ~Lanes{0};
+constexpr Lanes only(int lane) { return Lanes{1} << lane; }
+
+template <typename Visit>
+void for_lanes(Lanes lanes, const Visit& visit) {
+  for (; lanes != 0; lanes &= lanes - 1) visit(std::countr_zero(lanes));
+}
+
+struct Register {
+  /// Values of `stamp`; a wgmma's results bear `fenced` plus the number of its group.
+  static constexpr uint32_t plain = 0;
+  static constexpr uint32_t fenced = 1;
+
+  uint64_t operator[](int lane) const { return words[lane]; }
+  uint64_t& operator[](int lane) { return words[lane]; }
+
+  std::array<uint64_t, warp_size> words{};
+  uint32_t stamp = plain;
+};
+
+/// A region that a warp is in.
+struct Frame {
+  const Step* owner = nullptr;
+  const Step* next = nullptr;
+  Lanes outer = 0;      ///< Active again when the owner ends.
+  Lanes otherwise = 0;  ///< Have yet to run a branch's second side.
+  int64_t iteration = 0;
+};
+
+struct Warp {
+  const ir::Op& op() const { return *step->op; }
+  const Register& in(size_t index) const { return registers[step->in[index]]; }
+  Register& out(size_t index) { return registers[step->out[index]]; }
+  /// The active lanes in which an i1 operand holds.
+  Lanes where(size_t index) const;
+  /// An operand on which the active lanes must agree.
+  uint64_t uniform(size_t index) const;
+  /// A lane's shared address operand plus the op's offset.
+  uint32_t shared_address(size_t index, int lane) const {
+    return static_cast<uint32_t>(in(index)[lane] + op().get(ir::Attr::SharedOffset));
+  }
+
+  /// Stops the simulation with a report of the op that this warp is at.
+  template <typename... Parts>
+  [[noreturn]] void fault(const Parts&... parts) const {
+    report(ErrorKind::Fault, concat(parts...));
+  }
+  [[noreturn]] void report(ErrorKind kind, std::string_view problem) const;
+  /// An op's text and its place in the source.
+  std::string show(const ir::Op& shown) const;
+
+  const ir::Function* function = nullptr;
+  ir::Grid block{};
+  int index = 0;
+  std::vector<Register> registers;
+  std::vector<Frame> stack;  ///< Empty once the warp has ended.
+  const Step* step = nullptr;
+  Lanes active = all_lanes;
+  bool at_barrier = false;
+  WarpClock clock;
+  /// The lanes whose groups `clock` counts: a commit or a wait without them all does nothing for those.
+  Lanes copying = 0;
+  Lanes storing = 0;
+  uint32_t last_store = 0;  ///< The group of the latest tensor store.
+};
+
+}  // namespace tegula::simulator
