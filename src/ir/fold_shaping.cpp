@@ -142,6 +142,16 @@ Value fold_slice(Builder& builder, const Op& op, const Type& result) {
   return builder.create(Opcode::Slice, {inner->operands[in_second]}, result, part);
 }
 
+/// A gather that takes each element from where it is.
+Value fold_gather(const Function& function, const Op& op, const Type& result) {
+  if (function.type(op.operands[0]) != result) return {};
+  auto axis = op.get<int32_t>(Attr::Axis);
+  Value index = op.operands[1];
+  if (const Op* spread = function.definition(index, Opcode::Broadcast); spread && axes_of(*spread) == Axes{axis})
+    index = spread->operands[0];
+  return result.shape[axis] == 1 || function.definition(index, Opcode::Iota) ? op.operands[0] : Value();
+}
+
 Value fold_hint(Builder& builder, const Op& op) {
   const Function& function = builder.function();
   Value value = op.operands[0];
@@ -181,6 +191,7 @@ Value fold_shaping(Builder& builder, const Op& op, const Type& result) {
     case Opcode::Transpose: return fold_transpose(builder, op, result);
     case Opcode::Reshape: return fold_reshape(builder, op, result);
     case Opcode::Slice: return fold_slice(builder, op, result);
+    case Opcode::Gather: return fold_gather(builder.function(), op, result);
     case Opcode::Hint: return fold_hint(builder, op);
     default: return {};
   }
