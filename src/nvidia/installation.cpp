@@ -1,0 +1,88 @@
+#include "nvidia/installation.h"
+
+#include <dlfcn.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <mutex>
+#include <vector>
+
+#include "nvidia/ptxas.h"
+#include "support/error.h"
+
+namespace tegula::nvidia {
+namespace {
+
+std::mutex package_mutex;
+
+/// Starts with the folder that holds the Python package, if this library lies in one.
+std::vector<std::string>& package_folders() {
+  static std::vector<std::string> folders = [] {
+    Dl_info library{};
+    std::string_view path = dladdr(&package_mutex, &library) ? library.dli_fname : "";
+    return std::vector{concat(path.substr(0, path.rfind('/')), "/..")};
+  }();
+  return folders;
+}
+
+std::vector<std::string> program_folders() {
+  std::vector<std::string> folders;
+  const char* variable = std::getenv("PATH");
+  for (std::string_view rest = variable ? variable : ""; !rest.empty();) {
+    std::string_view folder = rest.substr(0, rest.find(':'));
+    rest.remove_prefix(std::min(folder.size() + 1, rest.size()));
+    if (!folder.empty()) folders.emplace_back(folder);
+  }
+  return folders;
+}
+
+std::vector<std::string> installations() {
+  std::vector<std::string> roots;
+  {
+    std::lock_guard lock(package_mutex);
+    // CUDA 12 first: its code loads on more drivers.
+    for (const char* package : {"/nvidia/cuda_nvcc", "/nvidia/cu13"})
+      for (const std::string& folder : package_folders()) roots.push_back(folder + package);
+  }
+  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"})
+    if (const char* root = std::getenv(variable)) roots.emplace_back(root);
+  roots.emplace_back("/usr/local/cuda");
+  for (const std::string& folder : program_folders()) roots.push_back(folder + "/..");
+  return roots;
+}
+
+std::optional<Ptxas> program_at(const std::string& path) {
+  struct stat file{};
+  if (stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode) || access(path.c_str(), X_OK) != 0) return std::nullopt;
+  return Ptxas{path, concat(path, ':', file.st_size, ':', file.st_mtime)};
+}
+
+}  // namespace
+
+std::string find_in_installations(std::string_view relative_path) {
+  for (const std::string& root : installations())
+    if (std::string path = concat(root, '/', relative_path); access(path.c_str(), R_OK) == 0) return path;
+  return {};
+}
+
+void add_package_folder(std::string folder) {
+  std::lock_guard lock(package_mutex);
+  std::vector<std::string>& folders = package_folders();
+  if (std::ranges::find(folders, folder) == folders.end()) folders.push_back(std::move(folder));
+}
+
+std::optional<Ptxas> find_ptxas() {
+  if (const char* chosen = std::getenv("TEGULA_PTXAS")) {
+    std::optional<Ptxas> ptxas = program_at(chosen);
+    if (!ptxas && *chosen) fail(ErrorKind::Argument, "TEGULA_PTXAS is '", chosen, "', which is not a program");
+    return ptxas;
+  }
+  if (auto ptxas = program_at(find_in_installations("bin/ptxas"))) return ptxas;
+  for (const std::string& folder : program_folders())
+    if (auto ptxas = program_at(folder + "/ptxas")) return ptxas;
+  return std::nullopt;
+}
+
+}  // namespace tegula::nvidia

@@ -1,0 +1,83 @@
+#pragma once
+
+// Instruction selection, one source file per family of ops. Nothing here writes a register that it was given:
+// results are fresh registers, constants or the inputs themselves.
+
+#include <span>
+#include <string_view>
+
+#include "ir/function.h"
+#include "nvidia/writer.h"
+
+namespace tegula::nvidia {
+
+/// An op without regions, and where its operands are.
+struct Instruction {
+  const ir::Function& function;
+  const ir::Op& op;
+  Operands in;
+
+  ir::Scalar result_type(size_t index = 0) const { return function.type(op.results[index]).element; }
+  Operands fresh_results(Writer& out) const {
+    Operands results;
+    for (size_t i = 0; i < op.results.size(); ++i) results.push_back(out.fresh(result_type(i)));
+    return results;
+  }
+};
+
+// arithmetic.cpp
+Operand integer_arithmetic(Writer& out, ir::Opcode code, std::span<const Operand> in);
+Operand float_arithmetic(Writer& out, ir::Opcode code, const ir::Attributes& attributes, std::span<const Operand> in);
+Operand compare(Writer& out, ir::Compare how, Operand lhs, Operand rhs);
+Operand select(Writer& out, Operand condition, Operand if_true, Operand if_false);
+Operand add_pointer(Writer& out, Operand pointer, Operand offset, int64_t scale);
+
+// conversions.cpp
+/// "f16", "bf16", "e4m3".
+std::string_view float_name(ir::Scalar type);
+/// ".rn", ".rz", ".rm" or ".rp".
+std::string_view rounding_name(ir::Rounding rounding);
+Operand resize_integer(Writer& out, Operand value, ir::Scalar to, bool is_signed = false);
+Operand convert_float(Writer& out, Operand value, ir::Scalar to, ir::Rounding rounding = ir::Rounding::NearestEven);
+Operand integer_to_float(Writer& out, Operand value, bool is_signed, ir::Scalar to, ir::Rounding rounding);
+Operand float_to_integer(Writer& out, Operand value, ir::Scalar to, bool is_signed);
+Operand pack(Writer& out, std::span<const Operand> parts);
+Operands unpack(Writer& out, Operand word, ir::Scalar part);
+Operand pack_cast(Writer& out, Operand low, Operand high, ir::Scalar to);
+
+// memory.cpp
+Operands load_global(Writer& out, const Instruction& load);
+void store_global(Writer& out, const Instruction& store);
+Operands load_shared(Writer& out, const Instruction& load);
+void store_shared(Writer& out, const Instruction& store);
+/// Also `compare_exchange`. Returns nothing if `result_is_used` is false and the hardware can then do less.
+Operands atomic(Writer& out, const Instruction& atomic, bool result_is_used);
+
+// cooperative.cpp
+/// The ops that map onto one instruction of a warp or of an asynchronous unit, except `wgmma` itself.
+Operands cooperative(Writer& out, const Instruction& instruction);
+/// The number of operands before a `wgmma`'s accumulators.
+inline size_t first_accumulator(const ir::Op& wgmma) { return wgmma.operands.size() - wgmma.results.size(); }
+void wgmma(Writer& out, const Instruction& instruction, std::span<const Operand> accumulators);
+
+// foreign.cpp
+Operands inline_assembly(Writer& out, const Instruction& instruction);
+Operands library_call(Writer& out, const Instruction& call);
+
+// reporting.cpp
+void print_message(Writer& out, const Instruction& print);
+/// Keeps the code that reports a failed assert out of the way, after the kernel's end, and shares most of it.
+class Asserts {
+ public:
+  void check(Writer& out, const Instruction& assertion);
+  void write_handlers(Writer& out) const;
+
+ private:
+  struct Handler {
+    std::string label;
+    std::string message;
+  };
+  std::vector<Handler> handlers_;
+};
+
+}  // namespace tegula::nvidia

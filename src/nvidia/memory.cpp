@@ -1,0 +1,179 @@
+#include "nvidia/instructions.h"
+#include "support/error.h"
+
+namespace tegula::nvidia {
+namespace {
+
+using ir::Attr;
+using ir::Cache;
+using ir::Combine;
+using ir::Opcode;
+using ir::Ordering;
+using ir::Scalar;
+
+/// ".b32", ".v4.b16".
+std::string access_shape(std::span<const Operand> values) {
+  return typed(values.size() == 1 ? "" : values.size() == 2 ? ".v2" : ".v4", 'b', values[0].width());
+}
+
+std::string access_values(Writer& out, std::span<const Operand> values) {
+  return values.size() == 1 ? concat(values[0].as_integer()) : out.vector(values);
+}
+
+/// An instruction takes a cache operator or an eviction priority, never both.
+std::string_view cache_hint(const ir::Op& op, bool is_load) {
+  switch (op.get<Cache>(Attr::Cache)) {
+    case Cache::GlobalLevel: return ".cg";
+    case Cache::Streaming: return ".cs";
+    case Cache::AllLevels: return is_load ? ".ca" : "";
+    case Cache::FetchAgain: return is_load ? ".cv" : "";
+    case Cache::WriteBack: return is_load ? "" : ".wb";
+    case Cache::WriteThrough: return is_load ? "" : ".wt";
+    case Cache::Default: break;
+  }
+  constexpr std::string_view priorities[] = {"", ".L1::evict_first", ".L1::evict_last"};
+  return priorities[op.get(Attr::Eviction)];
+}
+
+void store(Writer& out, const Instruction& store, std::string_view mnemonic, Attr offset) {
+  std::span<const Operand> values = store.in.from(2);
+  out.emit_if(store.in[1], concat(mnemonic, access_shape(values)),
+              {out.address(store.in[0], store.op.get(offset)), access_values(out, values)});
+}
+
+std::string atomic_qualifiers(const ir::Op& op) {
+  constexpr std::string_view orderings[] = {".relaxed", ".acquire", ".release", ".acq_rel"};
+  constexpr std::string_view scopes[] = {".gpu", ".cta", ".sys"};
+  return concat(orderings[op.get(Attr::Ordering)], scopes[op.get(Attr::Scope)], ".global");
+}
+
+/// The end of the mnemonic, or nothing if the hardware lacks this atomic.
+std::string native_atomic(const Writer& out, const ir::Op& op, Operand value) {
+  int width = value.width();
+  if (op.code == Opcode::CompareExchange) return width == 8 ? "" : typed(".cas", 'b', width);
+  auto combine = op.get<Combine>(Attr::Combine);
+  if (combine == Combine::FAdd) {
+    if (value.type == Scalar::BF16 && out.capability < 90) return "";
+    return concat(width == 16 ? ".add.noftz." : ".add.", float_name(value.type));
+  }
+  if (width < 32) return "";
+  switch (combine) {
+    case Combine::Add: return typed(".add", 'u', width);
+    case Combine::And: return typed(".and", 'b', width);
+    case Combine::Or: return typed(".or", 'b', width);
+    case Combine::Xor: return typed(".xor", 'b', width);
+    case Combine::SMin: return typed(".min", 's', width);
+    case Combine::SMax: return typed(".max", 's', width);
+    case Combine::UMin: return typed(".min", 'u', width);
+    case Combine::UMax: return typed(".max", 'u', width);
+    case Combine::Exchange: return typed(".exch", 'b', width);
+    default: return "";
+  }
+}
+
+/// What an atomic leaves in memory that held `old`.
+Operand combined(Writer& out, const Instruction& atomic, Operand old) {
+  Operand value = atomic.in[2];
+  if (atomic.op.code == Opcode::CompareExchange)
+    return select(out, compare(out, ir::Compare::Eq, old.as_integer(), atomic.in[3].as_integer()), value, old);
+  auto combine = atomic.op.get<Combine>(Attr::Combine);
+  if (combine == Combine::Exchange) return value;
+  constexpr Opcode codes[] = {Opcode::Add,  Opcode::FAdd, Opcode::And,  Opcode::Or,   Opcode::Xor, Opcode::SMin,
+                              Opcode::SMax, Opcode::UMin, Opcode::UMax, Opcode::FMin, Opcode::FMax};
+  Opcode code = codes[static_cast<int>(combine)];
+  if (ir::is_integer(value.type)) return integer_arithmetic(out, code, Operands{old, value});
+  return float_arithmetic(out, code, {{Attr::Precise, true}}, Operands{old, value});
+}
+
+/// Retries a compare-and-swap of the aligned word that holds the element.
+Operand emulated_atomic(Writer& out, const Instruction& atomic) {
+  Operand pointer = out.in_register(atomic.in[0]);
+  Scalar type = atomic.in[2].type;
+  int width = ir::bit_width(type);
+  Scalar word_type = width == 64 ? Scalar::I64 : Scalar::I32;
+  int word_width = ir::bit_width(word_type);
+  std::string retry = out.fresh_label(), done = out.fresh_label();
+
+  Operand result = out.copy(Operand::constant(type, 0));
+  out.emit_unless(atomic.in[1], "bra", {done});
+  Operand shift;
+  if (width < 32) {
+    Operand byte = out.make(Scalar::I32, "and.b32", {resize_integer(out, pointer, Scalar::I32), 3});
+    shift = out.make(Scalar::I32, "shl.b32", {byte, 3});
+    pointer = out.make(Scalar::Ptr, "and.b64", {pointer, -4});
+  }
+  Operand word = out.make(word_type, typed("ld.volatile.global", 'b', word_width), {out.address(pointer)});
+
+  out.place(retry);
+  Operand old = shift ? resize_integer(out, out.make(word_type, "shr.u32", {word, shift}), ir::integer_of_width(width)) : word;
+  out.move(result, old);
+  Operand wanted = combined(out, atomic, result).as_integer();
+  if (shift) wanted = out.make(word_type, "bfi.b32", {resize_integer(out, wanted, word_type), word, shift, width});
+  Operand found = out.make(word_type, typed(concat("atom", atomic_qualifiers(atomic.op), ".cas"), 'b', word_width),
+                           {out.address(pointer), word, wanted});
+  Operand lost_race = compare(out, ir::Compare::Ne, found, word);
+  out.move(word, found);
+  out.emit_if(lost_race, "bra", {retry});
+  out.place(done);
+  return result;
+}
+
+}  // namespace
+
+Operands load_global(Writer& out, const Instruction& load) {
+  Operand predicate = load.in[1];
+  Operands results = load.fresh_results(out);
+  // Even without fills: ptxas would keep a register that may stay unwritten alive from the kernel's start.
+  if (!predicate.is(1))
+    for (size_t i = 0; i < results.size(); ++i)
+      out.move(results[i], load.in.size() > 2 ? load.in[2 + i] : Operand::constant(results[i].type, 0));
+
+  std::string mnemonic = "ld.volatile.global";
+  if (!load.op.get<bool>(Attr::Volatile)) {
+    std::string_view hint = cache_hint(load.op, true);
+    bool non_coherent = load.op.get<bool>(Attr::NonCoherent) && hint != ".cv";
+    mnemonic = concat("ld.global", non_coherent ? ".nc" : "", hint);
+  }
+  out.emit_if(predicate, mnemonic + access_shape(results),
+              {access_values(out, results), out.address(load.in[0], load.op.get(Attr::Offset))});
+  return results;
+}
+
+void store_global(Writer& out, const Instruction& instruction) {
+  store(out, instruction, concat("st.global", cache_hint(instruction.op, false)), Attr::Offset);
+}
+
+Operands load_shared(Writer& out, const Instruction& load) {
+  Operands results = load.fresh_results(out);
+  out.emit("ld.shared" + access_shape(results),
+           {access_values(out, results), out.address(load.in[0], load.op.get(Attr::SharedOffset))});
+  return results;
+}
+
+void store_shared(Writer& out, const Instruction& instruction) {
+  store(out, instruction, "st.shared", Attr::SharedOffset);
+}
+
+Operands atomic(Writer& out, const Instruction& atomic, bool result_is_used) {
+  std::string operation = native_atomic(out, atomic.op, atomic.in[2]);
+  if (operation.empty()) return {emulated_atomic(out, atomic)};
+
+  Operand predicate = atomic.in[1], value = out.in_register(atomic.in[2]);
+  std::string address = out.address(atomic.in[0]), suffix = atomic_qualifiers(atomic.op) + operation;
+  auto ordering = atomic.op.get<Ordering>(Attr::Ordering);
+  bool is_swap = atomic.op.code == Opcode::CompareExchange;
+  bool only_writes = !result_is_used && (ordering == Ordering::Relaxed || ordering == Ordering::Release);
+  if (only_writes && !is_swap && atomic.op.get<Combine>(Attr::Combine) != Combine::Exchange) {
+    out.emit_if(predicate, "red" + suffix, {address, value});
+    return {};
+  }
+
+  Operand old = predicate.is(1) ? out.fresh(value.type) : out.copy(Operand::constant(value.type, 0));
+  if (is_swap)
+    out.emit_if(predicate, "atom" + suffix, {old, address, atomic.in[3].as_integer(), value});
+  else
+    out.emit_if(predicate, "atom" + suffix, {old, address, value});
+  return {old};
+}
+
+}  // namespace tegula::nvidia

@@ -1,0 +1,285 @@
+#include "nvidia/ptx.h"
+
+#include <algorithm>
+
+#include "nvidia/coalescing.h"
+#include "nvidia/instructions.h"
+#include "support/error.h"
+
+namespace tegula::nvidia {
+namespace {
+
+using ir::Attr;
+using ir::BlockId;
+using ir::Op;
+using ir::Opcode;
+using ir::Scalar;
+using ir::Value;
+
+/// Cards after sm_90 lack its special instructions, so they get the code of the one before.
+int instruction_set(int capability) { return capability > 90 ? 89 : capability; }
+
+/// The ops without regions whose results may be in any register.
+Operands select_instructions(Writer& out, const Instruction& instruction) {
+  const Op& op = instruction.op;
+  const Operands& in = instruction.in;
+  switch (ir::info(op.code).rule) {
+    case ir::TypeRule::SameInteger: return {integer_arithmetic(out, op.code, in)};
+    case ir::TypeRule::SameFloat: return {float_arithmetic(out, op.code, op.attributes, in)};
+    case ir::TypeRule::Comparison: return {compare(out, op.get<ir::Compare>(Attr::Compare), in[0], in[1])};
+    default: break;
+  }
+
+  Scalar type = op.results.empty() ? Scalar::Token : instruction.result_type();
+  auto rounding = op.get<ir::Rounding>(Attr::Rounding);
+  auto special = [&](const std::string& name) { return Operands{out.make(Scalar::I32, "mov.u32", {name})}; };
+  switch (op.code) {
+    case Opcode::ProgramId: return special(concat("%ctaid.", "xyz"[op.get(Attr::Axis)]));
+    case Opcode::NumPrograms: return special(concat("%nctaid.", "xyz"[op.get(Attr::Axis)]));
+    case Opcode::ThreadId: return special("%tid.x");
+    case Opcode::SharedBase: out.declare(".extern .shared .align 1024 .b8 $shared[];"); return special("$shared");
+    case Opcode::Select: return {select(out, in[0], in[1], in[2])};
+    case Opcode::AddPtr: return {add_pointer(out, in[0], in[1], op.get(Attr::Scale))};
+
+    case Opcode::Trunc:
+    case Opcode::SExt:
+    case Opcode::ZExt: return {resize_integer(out, in[0], type, op.code == Opcode::SExt)};
+    case Opcode::FCast: return {convert_float(out, in[0], type, rounding)};
+    case Opcode::SToF:
+    case Opcode::UToF: return {integer_to_float(out, in[0], op.code == Opcode::SToF, type, rounding)};
+    case Opcode::FToS:
+    case Opcode::FToU: return {float_to_integer(out, in[0], type, op.code == Opcode::FToS)};
+    case Opcode::Pack: return {pack(out, in)};
+    case Opcode::Unpack: return unpack(out, in[0], type);
+    case Opcode::PackCast: return {pack_cast(out, in[0], in[1], op.get<Scalar>(Attr::LhsType))};
+
+    case Opcode::Load:
+    case Opcode::LoadGlobal: return load_global(out, instruction);
+    case Opcode::LoadShared: return load_shared(out, instruction);
+    case Opcode::Store:
+    case Opcode::StoreGlobal: store_global(out, instruction); return {};
+    case Opcode::StoreShared: store_shared(out, instruction); return {};
+
+    case Opcode::Assume: return {};
+    case Opcode::Print: print_message(out, instruction); return {};
+    case Opcode::Call: return library_call(out, instruction);
+    case Opcode::InlineAsm: return inline_assembly(out, instruction);
+    default: return cooperative(out, instruction);
+  }
+}
+
+/// Walks the function: knows where each value is, and turns regions into branches.
+class Printer {
+ public:
+  Printer(const ir::Function& function, const PtxOptions& options)
+      : function_(function),
+        options_(options),
+        out_(instruction_set(options.capability), options.fp_fusion),
+        coalescing_(coalesce(function)),
+        uses_(ir::count_uses(function)),
+        places_(function.value_count()),
+        group_registers_(function.value_count()) {}
+
+  std::string run() {
+    std::string parameters = load_parameters();
+    print_ops(ir::Function::body());
+    out_.emit("ret");
+    asserts_.write_handlers(out_);
+
+    std::string ptx = concat(".version 8.4\n.target ", architecture_name(out_.capability), "\n.address_size 64\n\n",
+                             out_.declarations(), "\n.visible .entry ", entry_name(function_.name), '(', parameters,
+                             ")\n.reqntid ", 32 * function_.warps, '\n');
+    if (options_.max_registers) ptx += concat(".maxnreg ", options_.max_registers, '\n');
+    return concat(ptx, "{\n", out_.register_declarations(), out_.code(), "}\n");
+  }
+
+ private:
+  Scalar type_of(Value value) const { return function_.type(value).element; }
+  bool is_grouped(Value value) const { return coalescing_.group[value.index] != Coalescing::alone; }
+
+  /// Where a value is, or for one of a group, where it will be.
+  Operand place(Value value) {
+    Value origin = coalescing_.origin[value.index];
+    if (!is_grouped(origin)) return places_[origin.index].as(type_of(value));
+    Operand& shared = group_registers_[coalescing_.group[origin.index]];
+    if (!shared) shared = out_.fresh(type_of(value));
+    return shared.as(type_of(value));
+  }
+
+  Operands places(std::span<const Value> values) {
+    Operands operands;
+    for (Value value : values) operands.push_back(place(value));
+    return operands;
+  }
+
+  /// Settles results that were just computed from `in`.
+  void define(std::span<const Value> values, std::span<const Operand> results, std::span<const Operand> in = {}) {
+    for (size_t i = 0; i < results.size(); ++i) {
+      Operand result = results[i];
+      // An input's register may be written again while the result lives.
+      bool is_borrowed = std::ranges::any_of(in, [&](Operand input) { return input.same_register(result); });
+      if (!is_grouped(values[i]))
+        places_[values[i].index] = is_borrowed ? out_.copy(result) : result;
+      else if (is_borrowed)
+        out_.move(place(values[i]), result);
+      else
+        out_.move_last_use(place(values[i]), result);
+    }
+  }
+
+  /// Moves the last of `from` into the registers of `to`.
+  void transfer(std::span<const Value> to, const ir::Values& from) {
+    out_.move_all(places(to), places(from.from(from.size() - to.size())));
+  }
+
+  std::string load_parameters() {
+    std::string list;
+    const ir::Values& arguments = function_.block(ir::Function::body()).arguments;
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      std::string name = concat("$parameter", i);
+      list += i ? ",\n\t" : "\n\t";
+      Operand argument;
+      if (function_.parameters[i].is_tensor_map) {
+        list += concat(".param .align 64 .b8 ", name, "[128]");
+        argument = out_.make(Scalar::Ptr, "cvta.param.u64", {out_.make(Scalar::Ptr, "mov.b64", {name})});
+      } else {
+        Scalar type = type_of(arguments[i]), stored = ir::integer_of_width(8 * ir::byte_width(type));
+        list += concat(".param .b", ir::bit_width(stored), ' ', name);
+        argument = out_.make(stored, typed("ld.param", 'b', ir::bit_width(stored)), {concat('[', name, ']')});
+        if (type == Scalar::I1) argument = resize_integer(out_, argument, type);
+      }
+      define({&arguments[i], 1}, {&argument, 1});
+    }
+    return list;
+  }
+
+  /// All but the block's `yield`.
+  void print_ops(BlockId block) {
+    for (ir::OpId id : function_.block(block).ops) print(function_.op(id));
+  }
+
+  void print(const Op& op) {
+    switch (op.code) {
+      case Opcode::Yield:
+      case Opcode::Bitcast:
+      case Opcode::Hint: return;
+      case Opcode::Constant:
+        places_[op.result().index] = Operand::constant(type_of(op.result()), op.get(Attr::Bits));
+        return;
+      case Opcode::For: return print_for(op);
+      case Opcode::While: return print_while(op);
+      case Opcode::If: return print_if(op);
+      case Opcode::WgmmaFence:
+        transfer(op.results, op.operands);
+        return out_.emit("wgmma.fence.sync.aligned");
+      case Opcode::WgmmaWait: return out_.emit("wgmma.wait_group.sync.aligned", {op.get(Attr::Count)});
+      default: break;
+    }
+
+    Instruction instruction{function_, op, places(op.operands)};
+    switch (op.code) {
+      case Opcode::Wgmma:
+        transfer(op.results, op.operands);
+        return wgmma(out_, instruction, places(op.results));
+      case Opcode::Assert: return asserts_.check(out_, instruction);
+      case Opcode::Atomic:
+      case Opcode::CompareExchange: return define(op.results, atomic(out_, instruction, uses_[op.result().index] > 0));
+      default: return define(op.results, select_instructions(out_, instruction), instruction.in);
+    }
+  }
+
+  /// Lanes cannot part on their way into a region that holds an op which they must execute together.
+  std::string_view branch_of(const Op& op) const {
+    bool is_uniform = op.get<bool>(Attr::Uniform);
+    for (BlockId region : op.regions)
+      for (ir::OpId inner : function_.block(region).ops)
+        is_uniform = is_uniform || ir::has_trait(function_.op(inner).code, ir::Convergent);
+    return is_uniform ? "bra.uni" : "bra";
+  }
+
+  /// The test is at the bottom. `advance` takes the body's `yield`, hands on its values, and returns whether to go on.
+  template <typename Advance>
+  void print_loop(const Op& loop, Operand first_condition, const Advance& advance) {
+    std::string top = out_.fresh_label(), done = out_.fresh_label();
+    std::string_view branch = branch_of(loop);
+    transfer(loop.results, loop.operands);
+    out_.emit_unless(first_condition, branch, {done});
+    out_.place(top);
+    // Unrolling is decided before this point; ptxas would only take longer.
+    out_.verbatim(".pragma \"nounroll\";");
+    print_ops(loop.regions[0]);
+    out_.emit_if(advance(function_.terminator(loop.regions[0])), branch, {top});
+    out_.place(done);
+  }
+
+  void print_for(const Op& loop) {
+    Operand count = place(loop.operands[0]), zero = Operand::constant(count.type, 0);
+    Operand index = places_[function_.block(loop.regions[0]).arguments[0].index] = out_.copy(zero);
+    Operand runs = count.is_constant ? Operand::constant(Scalar::I1, sign_extend(count.bits, count.width()) > 0)
+                                     : compare(out_, ir::Compare::Gt, count, zero);
+    print_loop(loop, runs, [&](const Op& yield) {
+      transfer(loop.results, yield.operands);
+      out_.emit(typed("add", 's', index.width()), {index, index, 1});
+      return compare(out_, ir::Compare::Lt, index, count);
+    });
+  }
+
+  void print_while(const Op& loop) {
+    // A condition may share its register with a carried value.
+    auto condition_of = [&](const Op& op) { return out_.copy(place(op.operands[0])); };
+    print_loop(loop, condition_of(loop), [&](const Op& yield) {
+      Operand condition = condition_of(yield);
+      transfer(loop.results, yield.operands);
+      return condition;
+    });
+  }
+
+  void print_if(const Op& op) {
+    auto print_side = [&](BlockId side) {
+      print_ops(side);
+      transfer(op.results, function_.terminator(side).operands);
+    };
+    std::string otherwise = out_.fresh_label();
+    std::string_view branch = branch_of(op);
+    out_.emit_unless(place(op.operands[0]), branch, {otherwise});
+    print_side(op.regions[0]);
+    if (op.results.empty() && function_.block(op.regions[1]).ops.size() == 1) return out_.place(otherwise);
+
+    std::string done = out_.fresh_label();
+    out_.emit(branch, {done});
+    out_.place(otherwise);
+    print_side(op.regions[1]);
+    out_.place(done);
+  }
+
+  const ir::Function& function_;
+  PtxOptions options_;
+  Writer out_;
+  Coalescing coalescing_;
+  std::vector<uint32_t> uses_;
+  std::vector<Operand> places_;  ///< By value, for those that are alone.
+  std::vector<Operand> group_registers_;
+  Asserts asserts_;
+};
+
+}  // namespace
+
+std::string entry_name(std::string_view kernel_name) {
+  auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; };
+  std::string name;
+  for (char c : kernel_name)
+    name += is_letter(c) || (c >= '0' && c <= '9') ? concat(c) : concat('_', int{static_cast<unsigned char>(c)});
+  constexpr std::string_view reserved[] = {"",        "_",       "WARP_SZ",           "function_name",
+                                           "inlined_at", "vprintf", assert_record_symbol};
+  bool is_allowed = std::ranges::find(reserved, name) == std::end(reserved) && is_letter(name[0]);
+  return is_allowed ? name : "kernel_" + name;
+}
+
+std::string architecture_name(int capability) { return concat("sm_", capability, capability == 90 ? "a" : ""); }
+
+std::string print_ptx(const ir::Function& function, const PtxOptions& options) {
+  TEGULA_ASSERT(function.level == ir::Level::Thread && function.warps > 0);
+  return Printer(function, options).run();
+}
+
+}  // namespace tegula::nvidia
