@@ -81,7 +81,8 @@ Operand in_32_bits(Writer& out, Opcode code, std::span<const Operand> in, bool i
 
 /// Shifts take a 32-bit amount, and treat one past the width as the width.
 Operand shift_amount(Writer& out, Operand amount) {
-  if (amount.is_constant) return Operand::constant(Scalar::I32, static_cast<int64_t>(std::min<uint64_t>(amount.bits, 64)));
+  if (amount.is_constant)
+    return Operand::constant(Scalar::I32, static_cast<int64_t>(std::min<uint64_t>(amount.bits, 64)));
   return amount.width() == 32 ? amount : out.make(Scalar::I32, "cvt.sat.u32.u64", {amount});
 }
 

@@ -85,7 +85,9 @@ class Coalescer {
 
   static bool is_loop(const Op& op) { return op.code == Opcode::For || op.code == Opcode::While; }
   /// The last `count` of a list: loops put their count, index or condition before the carried values.
-  static std::span<const Value> last(const ir::Values& values, size_t count) { return values.from(values.size() - count); }
+  static std::span<const Value> last(const ir::Values& values, size_t count) {
+    return values.from(values.size() - count);
+  }
 
   void number(BlockId block) {
     block_times_[block.index].begin = now_;

@@ -170,7 +170,8 @@ Operand integer_to_float(Writer& out, Operand value, bool is_signed, Scalar to, 
   if (ir::bit_width(to) >= 32) return convert(out, to, rounding_name(rounding), float_name(to), name, value);
   // Every integer within f16's range is exact in f32, and the others stay outside that range.
   bool is_exact_enough = value.width() <= 16 || to == Scalar::F16;
-  Operand wide = is_exact_enough ? convert(out, Scalar::F32, ".rn", "f32", name, value) : round_to_odd_f32(out, value, name);
+  Operand wide =
+      is_exact_enough ? convert(out, Scalar::F32, ".rn", "f32", name, value) : round_to_odd_f32(out, value, name);
   return narrow_f32(out, wide, to, rounding);
 }
 

@@ -23,14 +23,15 @@ std::string_view sum_name(const Instruction& product) { return product.result_ty
 /// ".f32.bf16.bf16".
 std::string product_types(const Instruction& product) {
   const ir::Op& op = product.op;
-  return concat(sum_name(product), '.', factor_name(op.get<Scalar>(Attr::LhsType), op.get<bool>(Attr::LhsUnsigned)), '.',
-                factor_name(op.get<Scalar>(Attr::RhsType), op.get<bool>(Attr::RhsUnsigned)));
+  return concat(sum_name(product), '.', factor_name(op.get<Scalar>(Attr::LhsType), op.get<bool>(Attr::LhsUnsigned)),
+                '.', factor_name(op.get<Scalar>(Attr::RhsType), op.get<bool>(Attr::RhsUnsigned)));
 }
 
 void mma(Writer& out, const Instruction& product, std::span<const Operand> results) {
   std::span<const Operand> in = product.in;
-  out.emit(concat("mma.sync.aligned.m16n8k", depth_of(product.op), ".row.col", product_types(product), sum_name(product)),
-           {out.vector(results), out.vector(in.first(4)), out.vector(in.subspan(4, 2)), out.vector(in.last(4))});
+  out.emit(
+      concat("mma.sync.aligned.m16n8k", depth_of(product.op), ".row.col", product_types(product), sum_name(product)),
+      {out.vector(results), out.vector(in.first(4)), out.vector(in.subspan(4, 2)), out.vector(in.last(4))});
 }
 
 std::string matrix_copy(std::string_view name, const ir::Op& op, size_t count) {
@@ -42,7 +43,8 @@ void shuffle(Writer& out, const Instruction& shuffle, Operand result) {
                                         "shfl.sync.down.b32"};
   auto mode = shuffle.op.get<ir::Shuffle>(Attr::Shuffle);
   int farthest_lane = mode == ir::Shuffle::Up ? 0 : 31;
-  out.emit(modes[static_cast<int>(mode)], {result, out.in_register(shuffle.in[0]), shuffle.in[1], farthest_lane, all_lanes});
+  out.emit(modes[static_cast<int>(mode)],
+           {result, out.in_register(shuffle.in[0]), shuffle.in[1], farthest_lane, all_lanes});
 }
 
 void copy_async(Writer& out, const Instruction& copy, const std::string& shared) {
@@ -91,8 +93,12 @@ Operands cooperative(Writer& out, const Instruction& instruction) {
     case Opcode::CopyAsync: copy_async(out, instruction, shared()); break;
     case Opcode::CopyAsyncCommit: out.emit("cp.async.commit_group"); break;
     case Opcode::CopyAsyncWait: out.emit("cp.async.wait_group", {count}); break;
-    case Opcode::LoadMatrix: out.emit(matrix_copy("ldmatrix", op, results.size()), {out.vector(results), shared()}); break;
-    case Opcode::StoreMatrix: out.emit(matrix_copy("stmatrix", op, in.size() - 1), {shared(), out.vector(in.from(1))}); break;
+    case Opcode::LoadMatrix:
+      out.emit(matrix_copy("ldmatrix", op, results.size()), {out.vector(results), shared()});
+      break;
+    case Opcode::StoreMatrix:
+      out.emit(matrix_copy("stmatrix", op, in.size() - 1), {shared(), out.vector(in.from(1))});
+      break;
     case Opcode::Mma: mma(out, instruction, results); break;
     case Opcode::WgmmaCommit: out.emit("wgmma.commit_group.sync.aligned"); break;
 
@@ -108,9 +114,10 @@ Operands cooperative(Writer& out, const Instruction& instruction) {
     case Opcode::MbarrierWait: wait_for_phase(out, shared(), in[1]); break;
 
     case Opcode::TensorLoad:
-      out.emit_if(in[1],
-                  concat("cp.async.bulk.tensor.", in.size() - 4, "d.shared::cluster.global.mbarrier::complete_tx::bytes"),
-                  {shared(), tensor_box(out, in[2], in.from(4)), out.address(in[3])});
+      out.emit_if(
+          in[1],
+          concat("cp.async.bulk.tensor.", in.size() - 4, "d.shared::cluster.global.mbarrier::complete_tx::bytes"),
+          {shared(), tensor_box(out, in[2], in.from(4)), out.address(in[3])});
       break;
     case Opcode::TensorStore:
       out.emit_if(in[1], concat("cp.async.bulk.tensor.", in.size() - 3, "d.global.shared::cta.bulk_group"),

@@ -85,8 +85,8 @@ Operands inline_assembly(Writer& out, const Instruction& instruction) {
   std::vector<std::string_view> constraints = split_constraints(text.substr(0, newline));
   size_t result_count = instruction.op.results.size();
   if (constraints.size() != result_count + instruction.in.size())
-    refuse(instruction, "the assembly has ", constraints.size(), " constraints for ", result_count,
-           " result and ", instruction.in.size(), " operand registers");
+    refuse(instruction, "the assembly has ", constraints.size(), " constraints for ", result_count, " result and ",
+           instruction.in.size(), " operand registers");
 
   Operands operands;
   for (size_t i = 0; i < result_count; ++i) operands.push_back(out.fresh(register_type(instruction, constraints[i])));
@@ -101,14 +101,16 @@ Operands inline_assembly(Writer& out, const Instruction& instruction) {
       if (!input.is_constant) refuse(instruction, "the constraint '", constraint, "' needs a constant");
       operands.push_back(input);
     } else {
-      operands.push_back(out.in_register(resize_integer(out, input.as_integer(), register_type(instruction, constraint))));
+      operands.push_back(
+          out.in_register(resize_integer(out, input.as_integer(), register_type(instruction, constraint))));
     }
   }
   write_substituted(out, instruction, text.substr(newline + 1), operands);
 
   Operands results;
   for (size_t i = 0; i < result_count; ++i)
-    results.push_back(resize_integer(out, operands[i], ir::integer_of_width(ir::bit_width(instruction.result_type(i)))));
+    results.push_back(
+        resize_integer(out, operands[i], ir::integer_of_width(ir::bit_width(instruction.result_type(i)))));
   return results;
 }
 
@@ -122,8 +124,8 @@ Operands library_call(Writer& out, const Instruction& call) {
   std::vector<int> widths;
   for (Operand operand : operands) widths.push_back(operand.width());
   if (widths != callee.widths)
-    refuse(call, "the result and parameters of ", name, " have ", join(callee.widths, ", "), " bits, but this call's have ",
-           join(widths, ", "));
+    refuse(call, "the result and parameters of ", name, " have ", join(callee.widths, ", "),
+           " bits, but this call's have ", join(widths, ", "));
   out.declare(callee.declarations);
   write_substituted(out, call, callee.code, operands);
   return results;

@@ -76,7 +76,8 @@ int width_of(LLVMTypeRef type, std::string_view callee) {
     case LLVMDoubleTypeKind:
     case LLVMPointerTypeKind: return 64;
     case LLVMIntegerTypeKind:
-      if (int width = static_cast<int>(LLVMGetIntTypeWidth(type)); width == 16 || width == 32 || width == 64) return width;
+      if (int width = static_cast<int>(LLVMGetIntTypeWidth(type)); width == 16 || width == 32 || width == 64)
+        return width;
       [[fallthrough]];
     default: fail(ErrorKind::Unsupported, callee, " must take and return numbers of 16, 32 or 64 bits");
   }
@@ -136,7 +137,8 @@ void split_module(std::string_view ptx, LibraryFunction& function) {
     ptx.remove_prefix(std::min(line.size() + 1, ptx.size()));
     line = line.substr(0, line.find("//"));
     line = line.substr(0, line.find_last_not_of(" \t") + 1);
-    if (line.empty() || line.starts_with(".version") || line.starts_with(".target") || line.starts_with(".address_size"))
+    if (line.empty() || line.starts_with(".version") || line.starts_with(".target") ||
+        line.starts_with(".address_size"))
       continue;
     if (line.find(wrapper_name) != std::string_view::npos) {
       in_wrapper = true;
@@ -176,7 +178,8 @@ const LibraryFunction& library_function(std::string_view name, std::string_view 
 
   std::string path = library.empty() ? find_in_installations("nvvm/libdevice/libdevice.10.bc") : std::string(library);
   if (path.empty())
-    fail(ErrorKind::Unsupported, name, " needs NVIDIA's libdevice: `pip install tegula[cuda]`, or set CUDA_HOME to a CUDA toolkit");
+    fail(ErrorKind::Unsupported, name,
+         " needs NVIDIA's libdevice: `pip install tegula[cuda]`, or set CUDA_HOME to a CUDA toolkit");
   return compiled.emplace(key, compile(std::string(name), path)).first->second;
 }
 

@@ -6,7 +6,8 @@
 
 namespace tegula::nvidia {
 
-/// A function of a bitcode library, as PTX to paste in place of a call: any real call would serialise the kernel's wgmmas.
+/// A function of a bitcode library, as PTX to paste in place of a call: any real call would serialise the kernel's
+/// wgmmas.
 struct LibraryFunction {
   std::vector<int> widths;   ///< In bits: the result's, then the parameters'.
   std::string declarations;  ///< What the module must hold once, such as tables.

@@ -105,7 +105,8 @@ Operand emulated_atomic(Writer& out, const Instruction& atomic) {
   Operand word = out.make(word_type, typed("ld.volatile.global", 'b', word_width), {out.address(pointer)});
 
   out.place(retry);
-  Operand old = shift ? resize_integer(out, out.make(word_type, "shr.u32", {word, shift}), ir::integer_of_width(width)) : word;
+  Operand old =
+      shift ? resize_integer(out, out.make(word_type, "shr.u32", {word, shift}), ir::integer_of_width(width)) : word;
   out.move(result, old);
   Operand wanted = combined(out, atomic, result).as_integer();
   if (shift) wanted = out.make(word_type, "bfi.b32", {resize_integer(out, wanted, word_type), word, shift, width});

@@ -169,18 +169,14 @@ class Printer {
       case Opcode::For: return print_for(op);
       case Opcode::While: return print_while(op);
       case Opcode::If: return print_if(op);
-      case Opcode::WgmmaFence:
-        transfer(op.results, op.operands);
-        return out_.emit("wgmma.fence.sync.aligned");
+      case Opcode::WgmmaFence: transfer(op.results, op.operands); return out_.emit("wgmma.fence.sync.aligned");
       case Opcode::WgmmaWait: return out_.emit("wgmma.wait_group.sync.aligned", {op.get(Attr::Count)});
       default: break;
     }
 
     Instruction instruction{function_, op, places(op.operands)};
     switch (op.code) {
-      case Opcode::Wgmma:
-        transfer(op.results, op.operands);
-        return wgmma(out_, instruction, places(op.results));
+      case Opcode::Wgmma: transfer(op.results, op.operands); return wgmma(out_, instruction, places(op.results));
       case Opcode::Assert: return asserts_.check(out_, instruction);
       case Opcode::Atomic:
       case Opcode::CompareExchange: return define(op.results, atomic(out_, instruction, uses_[op.result().index] > 0));
@@ -269,7 +265,7 @@ std::string entry_name(std::string_view kernel_name) {
   std::string name;
   for (char c : kernel_name)
     name += is_letter(c) || (c >= '0' && c <= '9') ? concat(c) : concat('_', int{static_cast<unsigned char>(c)});
-  constexpr std::string_view reserved[] = {"",        "_",       "WARP_SZ",           "function_name",
+  constexpr std::string_view reserved[] = {"",           "_",       "WARP_SZ",           "function_name",
                                            "inlined_at", "vprintf", assert_record_symbol};
   bool is_allowed = std::ranges::find(reserved, name) == std::end(reserved) && is_letter(name[0]);
   return is_allowed ? name : "kernel_" + name;

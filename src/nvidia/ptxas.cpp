@@ -59,7 +59,8 @@ int run(std::vector<std::string> command, const MemoryFile (&streams)[3]) {
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  for (int stream = 2; stream >= 0; --stream) posix_spawn_file_actions_adddup2(&actions, streams[stream].descriptor(), stream);
+  for (int stream = 2; stream >= 0; --stream)
+    posix_spawn_file_actions_adddup2(&actions, streams[stream].descriptor(), stream);
   pid_t child = 0;
   int error = posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
@@ -75,7 +76,8 @@ int run(std::vector<std::string> command, const MemoryFile (&streams)[3]) {
 int number_before(std::string_view log, std::string_view words) {
   size_t end = log.find(words);
   int number = 0;
-  if (end != std::string_view::npos) std::from_chars(log.data() + log.rfind(' ', end - 1) + 1, log.data() + end, number);
+  if (end != std::string_view::npos)
+    std::from_chars(log.data() + log.rfind(' ', end - 1) + 1, log.data() + end, number);
   return number;
 }
 
@@ -97,7 +99,8 @@ Assembly assemble(const Ptxas& ptxas, std::string_view ptx, int capability) {
                    streams);
 
   Assembly assembly{.cubin = output.read(), .log = log.read()};
-  if (WIFSIGNALED(status)) fail(ErrorKind::Assembler, ptxas.path, " died of signal ", WTERMSIG(status), '\n', assembly.log);
+  if (WIFSIGNALED(status))
+    fail(ErrorKind::Assembler, ptxas.path, " died of signal ", WTERMSIG(status), '\n', assembly.log);
   if (status != 0 || !assembly.cubin.starts_with("\177ELF"))
     fail(ErrorKind::Assembler, ptxas.path, " refused the kernel:\n", assembly.log);
   std::string_view summary = assembly.log;

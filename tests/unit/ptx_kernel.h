@@ -30,7 +30,8 @@ class TestKernel {
 
   Values op(Opcode code, Values operands = {}, const Types& results = {}, ir::Attributes attributes = {},
             std::string text = {}) {
-    return function.append(block_, {.code = code, .operands = operands, .attributes = attributes, .text = text}, results)
+    return function
+        .append(block_, {.code = code, .operands = operands, .attributes = attributes, .text = text}, results)
         .results;
   }
   Value value(Opcode code, Values operands, Scalar type, ir::Attributes attributes = {}) {
@@ -81,7 +82,8 @@ class TestKernel {
     ir::BlockId first = region({}, [&](const Values&) { return then(); });
     ir::BlockId second = region({}, [&](const Values&) { return otherwise(); });
     Types types = types_of(function.terminator(first).operands);
-    return function.append(block_, {.code = Opcode::If, .operands = {condition}, .regions = {first, second}}, types).results;
+    return function.append(block_, {.code = Opcode::If, .operands = {condition}, .regions = {first, second}}, types)
+        .results;
   }
 
   std::string ptx(const PtxOptions& options = {}) {

@@ -90,7 +90,8 @@ TEST_F(Assembles, FloatModes) {
     Value x = input(type), y = input(type);
     for (int rounding = 0; rounding < 4; ++rounding) {
       ir::Attributes precise{{Attr::Precise, true}, {Attr::Rounding, rounding}};
-      for (Opcode code : {Opcode::FAdd, Opcode::FSub, Opcode::FMul, Opcode::FDiv}) output({value(code, {x, y}, type, precise)});
+      for (Opcode code : {Opcode::FAdd, Opcode::FSub, Opcode::FMul, Opcode::FDiv})
+        output({value(code, {x, y}, type, precise)});
       output({value(Opcode::Fma, {x, y, x}, type, {{Attr::Rounding, rounding}})});
       output({value(Opcode::Round, {x}, type, {{Attr::Rounding, rounding}})});
       if (type >= F32) output({value(Opcode::Sqrt, {x}, type, precise)});
@@ -104,7 +105,8 @@ TEST_F(Assembles, ComparisonsAndSelections) {
   for (Scalar type : {I1, I8, I16, I32, I64, F16, BF16, F32, F64}) {
     for (Value rhs : both_kinds(type)) {
       for (int how = 0; how < (ir::is_float(type) ? 6 : 10); ++how) {
-        Value holds = value(ir::is_float(type) ? Opcode::FCmp : Opcode::ICmp, {input(type), rhs}, I1, {{Attr::Compare, how}});
+        Value holds =
+            value(ir::is_float(type) ? Opcode::FCmp : Opcode::ICmp, {input(type), rhs}, I1, {{Attr::Compare, how}});
         output({value(Opcode::Select, {holds, rhs, input(type)}, type)});
       }
     }
@@ -198,7 +200,8 @@ TEST_F(Assembles, Atomics) {
 TEST_F(Assembles, WarpOpsAndAsynchronousCopies) {
   for (int mode = 0; mode < 4; ++mode)
     for (Value lane : both_kinds(I32))
-      for (Value item : both_kinds(F32)) output({value(Opcode::ShuffleLanes, {item, lane}, F32, {{Attr::Shuffle, mode}})});
+      for (Value item : both_kinds(F32))
+        output({value(Opcode::ShuffleLanes, {item, lane}, F32, {{Attr::Shuffle, mode}})});
   for (Value number : both_kinds(I32)) {
     op(Opcode::SyncThreads, {number}, {}, {{Attr::Count, 128}});
     op(Opcode::ArriveThreads, {number}, {}, {{Attr::Count, 64}});
@@ -214,7 +217,8 @@ TEST_F(Assembles, WarpOpsAndAsynchronousCopies) {
     Scalar sum = type == I8 ? I32 : F32;
     Values fragments = inputs(I32, 6);
     fragments.append(constants(sum, 4));
-    output(op(Opcode::Mma, fragments, Types(4, sum), {{Attr::LhsType, type}, {Attr::RhsType, type}, {Attr::RhsUnsigned, type == I8}}));
+    output(op(Opcode::Mma, fragments, Types(4, sum),
+              {{Attr::LhsType, type}, {Attr::RhsType, type}, {Attr::RhsUnsigned, type == I8}}));
   }
   output({value(Opcode::ThreadId, {}, I32)});
   expect_clean({80, 86, 90});
@@ -248,8 +252,9 @@ TEST_F(Assembles, TensorCopiesAndRoles) {
   }
   op(Opcode::TensorStoreCommit);
   op(Opcode::TensorStoreWait, {}, {}, {{Attr::Count, 1}});
-  branch(flag, [&] { return op(Opcode::ShrinkRegisters, {}, {}, {{Attr::Registers, 40}}); },
-         [&] { return op(Opcode::GrowRegisters, {}, {}, {{Attr::Registers, 232}}); });
+  branch(
+      flag, [&] { return op(Opcode::ShrinkRegisters, {}, {}, {{Attr::Registers, 40}}); },
+      [&] { return op(Opcode::GrowRegisters, {}, {}, {{Attr::Registers, 232}}); });
   expect_clean({90}, 168);
   EXPECT_THAT(ptx(), HasSubstr("bra.uni"));
 }

@@ -1,0 +1,73 @@
+"""Fixtures that every test may use. Choose targets with `-k`, as in `-k sm_90`."""
+
+import importlib.metadata
+import os
+import shutil
+from dataclasses import dataclass
+
+import pytest
+import torch
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where a test's kernels run."""
+
+    name: str
+    device: str  # of PyTorch, for the tensors
+
+    @property
+    def is_gpu_code(self):
+        return self.name not in ("cpu", "interpreter")
+
+
+TARGETS = [Target(name, "cpu") for name in ("cpu", "interpreter", "sim:sm_90", "sim:sm_80")]
+if torch.cuda.is_available():
+    TARGETS.append(Target("cuda", "cuda"))
+
+
+def has_ptxas():
+    if "TEGULA_PTXAS" in os.environ:
+        return bool(os.environ["TEGULA_PTXAS"])
+    packaged = any(importlib.metadata.distributions(name="nvidia-cuda-nvcc-cu12"))
+    return packaged or bool(shutil.which("ptxas") or shutil.which("/usr/local/cuda/bin/ptxas"))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="also run the tests that are marked slow")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--full"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _session_environment(tmp_path_factory):
+    """An empty cache; and whatever the simulator runs must also pass NVIDIA's assembler without a complaint."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TEGULA_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("TEGULA_TARGET", raising=False)
+        if has_ptxas() and "TEGULA_ASSEMBLE" not in os.environ:
+            patch.setenv("TEGULA_ASSEMBLE", "1")
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _seed():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(params=TARGETS, ids=lambda target: target.name)
+def target(request, monkeypatch):
+    """Runs a test once per target. `target.device` is where its tensors belong."""
+    if request.param.device == "cpu":
+        monkeypatch.setenv("TEGULA_TARGET", request.param.name)
+    return request.param
+
+
+@pytest.fixture
+def device(target):
+    """As `target`, for a test that needs only the device."""
+    return target.device
