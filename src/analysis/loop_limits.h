@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "analysis/index_forms.h"
+
+namespace tegula::analysis {
+
+/// In every iteration of a loop, if the premises hold, step is positive and index * step <= room.
+struct LoopLimit {
+  Polynomial step;
+  Polynomial room;
+  Premises premises;
+};
+
+/// Reads `range(start, end, step)` back out of the count that a `for` is given, most telling limit first. Nothing
+/// unless the value is the index of a `for`.
+std::vector<LoopLimit> loop_limits(IndexForms& forms, ir::Value index);
+
+}  // namespace tegula::analysis
