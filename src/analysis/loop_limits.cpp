@@ -69,9 +69,8 @@ std::optional<LoopLimit> undivided(IndexForms& forms, const PositiveCount& count
   dividend.inherit(step);
   forms.require(dividend, step.value, {1, INT64_MAX});
 
-  auto implied = std::ranges::find_if(count.not_negative, [&](const IndexForm& slack) {
-    return forms.range(dividend.value - slack.value).least >= 0;
-  });
+  auto implied = std::ranges::find_if(
+      count.not_negative, [&](const IndexForm& slack) { return forms.range(dividend.value - slack.value).least >= 0; });
   if (implied != count.not_negative.end()) {
     dividend.inherit(*implied);
   } else if (op->code != Opcode::SDiv || extra != 0) {  // A positive signed quotient has a positive dividend.

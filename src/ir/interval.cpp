@@ -22,12 +22,14 @@ Interval operator+(Interval a, Interval b) { return spanning(Wide{a.least} + b.l
 Interval operator-(Interval a, Interval b) { return spanning(Wide{a.least} - b.most, Wide{a.most} - b.least); }
 
 Interval operator*(Interval a, Interval b) {
+  if (a.least >= 0 && b.least >= 0) return spanning(Wide{a.least} * b.least, Wide{a.most} * b.most);
   return either(spanning(Wide{a.least} * b.least, Wide{a.least} * b.most),
                 spanning(Wide{a.most} * b.least, Wide{a.most} * b.most));
 }
 
 Interval operator/(Interval a, Interval b) {
   if (may_be_zero(b) || (a.least == INT64_MIN && b.least < 0)) return {};
+  if (a.least >= 0 && b.least > 0) return {a.least / b.most, a.most / b.least};
   return either(spanning(a.least / b.least, a.least / b.most), spanning(a.most / b.least, a.most / b.most));
 }
 

@@ -1,36 +1,42 @@
 #include "ir/launch_recipe.h"
 
-#include "ir/interval.h"
 #include "support/bits.h"
 #include "support/error.h"
 
 namespace tegula::ir {
 namespace {
 
+using Kind = Term::Kind;
+
 Interval evaluate(const Term& term, const Interval* earlier, std::span<const uint64_t> arguments, Grid grid) {
-  using Kind = Term::Kind;
   switch (term.kind) {
     case Kind::Constant: return Interval::of(term.number);
     case Kind::Argument: return Interval::of(sign_extend(arguments[term.number], term.bits));
     case Kind::GridExtent: return Interval::of(grid[term.number]);
-    case Kind::Below: return below(earlier[term.lhs]);
-    case Kind::Either: return either(earlier[term.lhs], earlier[term.rhs]);
-    case Kind::Add: return earlier[term.lhs] + earlier[term.rhs];
-    case Kind::Sub: return earlier[term.lhs] - earlier[term.rhs];
-    case Kind::Mul: return earlier[term.lhs] * earlier[term.rhs];
-    case Kind::Div: return earlier[term.lhs] / earlier[term.rhs];
-    case Kind::Rem: return earlier[term.lhs] % earlier[term.rhs];
-    case Kind::Min: return minimum(earlier[term.lhs], earlier[term.rhs]);
-    case Kind::Max: return maximum(earlier[term.lhs], earlier[term.rhs]);
-    case Kind::And: return earlier[term.lhs] & earlier[term.rhs];
+    default: return combine(term.kind, earlier[term.lhs], earlier[term.rhs]);
   }
-  TEGULA_UNREACHABLE();
 }
 
 }  // namespace
 
+Interval combine(Kind kind, Interval lhs, Interval rhs) {
+  switch (kind) {
+    case Kind::Below: return below(lhs);
+    case Kind::Either: return either(lhs, rhs);
+    case Kind::Add: return lhs + rhs;
+    case Kind::Sub: return lhs - rhs;
+    case Kind::Mul: return lhs * rhs;
+    case Kind::Div: return lhs / rhs;
+    case Kind::Rem: return lhs % rhs;
+    case Kind::Min: return minimum(lhs, rhs);
+    case Kind::Max: return maximum(lhs, rhs);
+    case Kind::And: return lhs & rhs;
+    default: TEGULA_UNREACHABLE();
+  }
+}
+
 std::optional<TensorMaps> follow_recipe(const LaunchRecipe& recipe, std::span<const uint64_t> arguments, Grid grid) {
-  SmallVector<Interval, 96> values;
+  SmallVector<Interval, 128> values;
   for (const Term& term : recipe.terms)
     values.push_back(evaluate(term, values.data(), arguments, grid).wrapped(term.bits));
   for (const RangeGuard& guard : recipe.range_guards)

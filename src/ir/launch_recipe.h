@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "ir/interval.h"
 #include "support/small_vector.h"
 
 namespace tegula::ir {
@@ -36,6 +37,9 @@ struct Term {
   uint16_t rhs = 0;
   int64_t number = 0;
 };
+
+/// What a term with operands gives, before it wraps.
+Interval combine(Term::Kind kind, Interval lhs, Interval rhs);
 
 /// Holds if a term stays within [least, most].
 struct RangeGuard {

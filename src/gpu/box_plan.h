@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "analysis/observed.h"
+#include "gpu/launch_terms.h"
+
+namespace tegula::gpu {
+
+/// Tensor maps keep their extents at or below this, so a box that starts here is wholly outside, and no coordinate
+/// within a box overflows.
+inline constexpr int64_t huge_extent = (int64_t{1} << 31) - (1 << 20);
+/// The stride of the axis that carries byte offsets: the finest that the hardware allows.
+inline constexpr int64_t offset_unit = 16;
+/// In the clipping form, the extent of the row axis and the last coordinate.
+inline constexpr int64_t clip_rows = int64_t{1} << 30;
+
+/// How one tensor map serves one access. Columns run along the tile's contiguous axis.
+struct BoxPlan {
+  enum class Form : uint8_t {
+    Plain,     ///< (column, row)
+    Offset,    ///< (column, row, bytes / 16)
+    Clipping,  ///< (column, 2^30 - v, (bytes + v * pitch) / 16, 2^30), for a tile of v valid rows
+  };
+  Form form = Form::Plain;
+  int column_axis = 1;
+  analysis::Polynomial column;
+  analysis::Polynomial row;
+  analysis::Polynomial bytes;
+  analysis::Polynomial pitch;
+  std::vector<analysis::Polynomial> row_limits;  ///< In the clipping form, v is the least of these.
+  ir::Values conditions;                         ///< The box is empty unless all hold.
+  int64_t map = 0;                               ///< Its place in the recipe.
+};
+
+/// Decides which accesses of a function tensor maps can serve. docs/views.md explains the forms.
+class BoxPlanner {
+ public:
+  BoxPlanner(const ir::Function& function, Assumptions& assumptions, bool plain_only);
+
+  /// Records the plan's map and guards; or records nothing, and says why not.
+  std::variant<BoxPlan, std::string> plan(const ir::Op& access);
+
+ private:
+  class Attempt;
+
+  Assumptions& assumptions_;
+  bool plain_only_;
+  analysis::Facts facts_;
+  analysis::IndexForms forms_;
+  analysis::Observers observers_;
+  LaunchTerms terms_;
+};
+
+}  // namespace tegula::gpu

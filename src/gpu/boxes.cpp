@@ -1,0 +1,105 @@
+#include "gpu/boxes.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+
+#include "gpu/box_plan.h"
+#include "ir/rewriter.h"
+#include "support/bits.h"
+
+namespace tegula::gpu {
+
+using namespace ir;
+using analysis::Polynomial;
+
+namespace {
+
+bool only_plain_maps() {
+  const char* setting = std::getenv("TEGULA_PLAIN_TENSOR_MAPS");
+  return setting && *setting && std::string_view(setting) != "0";
+}
+
+class FormBoxes : public Rewriter {
+ public:
+  FormBoxes(const Function& function, const std::map<OpId, BoxPlan>& plans) : Rewriter(function), plans_(plans) {
+    target.level = std::max(target.level, Level::Scheduled);
+  }
+
+ private:
+  void rewrite(const Op& op) override {
+    auto planned = plans_.find(op.id);
+    if (planned == plans_.end()) return copy(op);
+    const BoxPlan& plan = planned->second;
+    Values at = coordinates(plan, source.type(op.operands[0]).shape[1 - plan.column_axis]);
+    Attributes attributes{{Attr::Id, plan.map}, {Attr::Axis, plan.column_axis}};
+    if (op.code == Opcode::Load)
+      return map(op.result(), builder.create(Opcode::BoxLoad, at, source.type(op.result()), attributes));
+    at.insert_at(0, mapped(op.operands[2]));
+    builder.emit(Opcode::BoxStore, at, attributes);
+  }
+
+  /// Modulo 2 to the type's width, which is exact wherever the plan's guards say that the result fits.
+  Value compute(const Polynomial& polynomial, Scalar type) {
+    struct Algebra {
+      FormBoxes& pass;
+      Scalar type;
+      Value constant(int64_t number) { return pass.builder.integer(type, number); }
+      Value factor(analysis::Factor factor) { return pass.builder.resize(pass.mapped(factor.value), type); }
+      Value add(Value a, Value b) { return pass.builder.add(b, a); }
+      Value mul(Value a, Value b) { return pass.builder.mul(a, b); }
+    } algebra{*this, type};
+    return polynomial.evaluate(algebra);
+  }
+
+  Value offset_coordinate(const Polynomial& bytes) {
+    Polynomial units = bytes.quotient(analysis::Monomial{offset_unit, {}});
+    if (units * offset_unit == bytes) return compute(units, Scalar::I32);
+    Value wide = builder.apply_constant(Opcode::LShr, compute(bytes, Scalar::I64), log2_of(offset_unit));
+    return builder.resize(wide, Scalar::I32);
+  }
+
+  Value unless_hidden(const BoxPlan& plan, Value shown, int64_t hidden) {
+    for (Value condition : plan.conditions) shown = builder.select(mapped(condition), shown, builder.i32(hidden));
+    return shown;
+  }
+
+  Values coordinates(const BoxPlan& plan, int32_t rows) {
+    Value column = compute(plan.column, Scalar::I32);
+    if (plan.form != BoxPlan::Form::Clipping) {
+      Values at{column, unless_hidden(plan, compute(plan.row, Scalar::I32), huge_extent)};
+      if (plan.form == BoxPlan::Form::Offset) at.push_back(offset_coordinate(plan.bytes));
+      return at;
+    }
+    Value limit = builder.i64(rows);
+    for (const Polynomial& bound : plan.row_limits)
+      limit = builder.apply(Opcode::SMin, {compute(bound, Scalar::I64), limit});
+    Value valid = unless_hidden(plan, builder.resize(builder.apply_constant(Opcode::SMax, limit, 0), Scalar::I32), 0);
+    Value row = builder.sub(builder.i32(clip_rows), valid);
+    Value skipped = builder.mul(valid, offset_coordinate(plan.pitch));
+    return {column, row, builder.add(offset_coordinate(plan.bytes), skipped), builder.i32(clip_rows)};
+  }
+
+  const std::map<OpId, BoxPlan>& plans_;
+};
+
+}  // namespace
+
+Function form_boxes(const Function& function, const std::vector<OpId>& candidates, Assumptions& assumptions,
+                    std::vector<Refusal>* refusals) {
+  if (candidates.empty()) return function;
+  BoxPlanner planner(function, assumptions, only_plain_maps());
+  std::map<OpId, BoxPlan> plans;
+  for (OpId id : candidates) {
+    if (plans.contains(id)) continue;
+    auto outcome = planner.plan(function.op(id));
+    if (auto* plan = std::get_if<BoxPlan>(&outcome)) {
+      plans.emplace(id, std::move(*plan));
+    } else if (refusals) {
+      refusals->push_back({function.op(id).location, std::get<std::string>(std::move(outcome))});
+    }
+  }
+  return plans.empty() ? function : FormBoxes(function, plans).run();
+}
+
+}  // namespace tegula::gpu
