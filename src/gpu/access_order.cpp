@@ -1,0 +1,62 @@
+#include "gpu/access_order.h"
+
+#include <ranges>
+
+namespace tegula::gpu {
+
+using namespace ir;
+
+bool AccessOrder::is_independent(const Op& access, const Op& other) {
+  if (analysis::is_fence(other)) return false;
+  // A box is only formed where it is independent of the other accesses.
+  if (info(other.code).rule != TypeRule::Memory) return true;
+  if (!has_trait(access.code, Writes) && !has_trait(other.code, Writes)) return true;
+  return assumptions_.assume_disjoint(dependences_.roots(access.operands[0]), dependences_.roots(other.operands[0]));
+}
+
+bool AccessOrder::may_load_early(const Op& load, BlockId scope) {
+  const Op* loop = outermost_loop(function_, load);
+  bool is_free = !analysis::is_fence(load);
+  bool is_past = false;
+  function_.walk(scope, [&](const Op& other) {
+    is_past |= &other == &load;
+    if (!is_past || (loop && function_.encloses(loop->regions[0], other.block)))
+      is_free = is_free && is_independent(load, other);
+  });
+  return is_free;
+}
+
+bool AccessOrder::may_store_late(const Op& store) {
+  bool is_free = !outermost_loop(function_, store);
+  bool is_past = false;
+  function_.walk([&](const Op& other) {
+    if (&other != &store && (is_past || has_trait(other.code, Writes)))
+      is_free = is_free && is_independent(store, other);
+    is_past |= &other == &store;
+  });
+  return is_free;
+}
+
+const Op* outermost_loop(const Function& function, const Op& op) {
+  const Op* loop = nullptr;
+  for (OpId owner = function.block(op.block).owner; owner; owner = function.block(function.op(owner).block).owner)
+    if (info(function.op(owner).code).rule == TypeRule::Loop) loop = &function.op(owner);
+  return loop;
+}
+
+std::vector<bool> find_dot_feeders(const Function& function) {
+  std::vector<const Op*> ops;
+  function.walk([&](const Op& op) { ops.push_back(&op); });
+  std::vector<bool> feeds(function.value_count());
+  for (const Op* op : std::views::reverse(ops)) {
+    bool passes_on = has_trait(op->code, Elementwise) || op->code == Opcode::Transpose || op->code == Opcode::Reshape;
+    if (op->code == Opcode::Dot) {
+      feeds[op->operands[0].index] = feeds[op->operands[1].index] = true;
+    } else if (passes_on && feeds[op->result().index]) {
+      for (Value operand : op->operands) feeds[operand.index] = true;
+    }
+  }
+  return feeds;
+}
+
+}  // namespace tegula::gpu

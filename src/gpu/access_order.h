@@ -1,0 +1,33 @@
+#pragma once
+
+#include "analysis/dependences.h"
+#include "gpu/assumptions.h"
+
+namespace tegula::gpu {
+
+/// Decides whether a global access may leave its place in program order. A yes may add guards on storage.
+class AccessOrder {
+ public:
+  AccessOrder(const ir::Function& function, Assumptions& assumptions)
+      : function_(function), assumptions_(assumptions), dependences_(function) {}
+
+  /// Whether a load may happen as early as the start of `scope`, and in a loop's body, iterations early.
+  bool may_load_early(const ir::Op& load, ir::BlockId scope);
+  /// Whether a store may finish as late as the end of the program, unordered with the program's other stores.
+  bool may_store_late(const ir::Op& store);
+
+ private:
+  bool is_independent(const ir::Op& access, const ir::Op& other);
+
+  const ir::Function& function_;
+  Assumptions& assumptions_;
+  analysis::Dependences dependences_;
+};
+
+/// The outermost loop around an op; null if there is none.
+const ir::Op* outermost_loop(const ir::Function& function, const ir::Op& op);
+
+/// By value index: whether a value reaches an operand of a dot through element-wise and shape ops alone.
+std::vector<bool> find_dot_feeders(const ir::Function& function);
+
+}  // namespace tegula::gpu

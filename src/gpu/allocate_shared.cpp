@@ -1,0 +1,105 @@
+#include "gpu/allocate_shared.h"
+
+#include <algorithm>
+#include <map>
+
+#include "gpu/access_order.h"
+#include "gpu/rings.h"
+#include "gpu/scratch.h"
+#include "gpu/shared_layout.h"
+
+namespace tegula::gpu {
+namespace {
+
+using namespace ir;
+
+constexpr int scratch_alignment = 128;
+constexpr int barrier_bytes_per_slot = 16;
+
+struct Buffer {
+  OpId op;
+  Attr place = Attr::SharedOffset;
+  int64_t bytes = 0;
+  int64_t alignment = scratch_alignment;
+  /// When it is live, in the order of a walk over the function.
+  size_t first = 0;
+  size_t last = 0;
+  int64_t offset = 0;
+};
+
+std::vector<Buffer> find_buffers(const Function& function, Team team) {
+  std::vector<uint32_t> uses = count_uses(function);
+  std::vector<size_t> times(function.op_count());
+  size_t end = 0;
+  function.walk([&](const Op& op) { times[op.id.index] = end++; });
+
+  std::vector<Buffer> buffers;
+  std::map<OpId, size_t> owned;
+  auto keep_until = [&](const Op& owner, const Op& user) {
+    size_t& last = buffers[owned.at(owner.id)].last;
+    last = std::max(last, times[user.id.index]);
+    // What is made before a loop and read in it lives to the loop's end.
+    for (BlockId block = user.block; block != owner.block; block = function.op(function.block(block).owner).block)
+      if (info(function.op(function.block(block).owner).code).rule == TypeRule::Loop)
+        last = std::max(last, times[function.terminator(block).id.index]);
+  };
+  auto visit = [&](const Op& op) {
+    size_t now = times[op.id.index];
+    if (int64_t bytes = reserved_bytes(function, op, uses, team)) {
+      bool is_swizzled = op.code == Opcode::Ring || op.code == Opcode::ToShared;
+      owned[op.id] = buffers.size();
+      buffers.push_back(
+          {op.id, Attr::SharedOffset, bytes, is_swizzled ? buffer_alignment : scratch_alignment, now, now});
+    }
+    if (op.code == Opcode::Ring && is_between_roles(op))
+      buffers.push_back(
+          {op.id, Attr::Offset, op.get(Attr::Stages) * barrier_bytes_per_slot, barrier_bytes_per_slot, 0, end});
+    for (Value operand : op.operands) {
+      if (function.type(operand).element == Scalar::Token) keep_until(*function.definition(operand), op);
+      if (function.type(operand).storage == Storage::Shared) keep_until(shared_owner(function, operand), op);
+    }
+    if (op.code == Opcode::BoxStore) {
+      // Nothing waits for the copy engine until the buffer is needed again or the kernel ends.
+      Buffer& buffer = buffers[owned.at(shared_owner(function, op.operands[0]).id)];
+      if (const Op* loop = outermost_loop(function, op)) buffer.first = times[loop->id.index];
+      buffer.last = end;
+    }
+  };
+  // The producer is never behind the consumer's last wait, so its uses keep nothing alive.
+  BlockId consumer = Function::body();
+  for (OpId id : function.block(Function::body()).ops)
+    if (function.op(id).code == Opcode::Roles) consumer = function.op(id).regions[0];
+  function.walk([&](const Op& op) {
+    if (op.block == Function::body() || function.encloses(consumer, op.block)) visit(op);
+  });
+  return buffers;
+}
+
+}  // namespace
+
+int64_t reserved_bytes(const Function& function, const Op& op, std::span<const uint32_t> uses, Team team) {
+  if (op.code == Opcode::Ring) return op.get(Attr::Stages) * op.get(Attr::Bytes);
+  if (op.code == Opcode::ToShared) return tile_bytes(function.type(op.result()));
+  return scratch_bytes(function, op, uses, team);
+}
+
+Function allocate_shared(Function function, Team team) {
+  std::vector<Buffer> buffers = find_buffers(function, team);
+  std::ranges::stable_sort(buffers, [](const Buffer& a, const Buffer& b) { return a.bytes > b.bytes; });
+  std::vector<const Buffer*> placed;  // By offset.
+  int64_t total = 0;
+  for (Buffer& buffer : buffers) {
+    for (const Buffer* other : placed) {
+      bool live_together = buffer.first <= other->last && other->first <= buffer.last;
+      if (live_together && buffer.offset + buffer.bytes > other->offset)
+        buffer.offset = std::max(buffer.offset, round_up(other->offset + other->bytes, buffer.alignment));
+    }
+    placed.insert(std::ranges::upper_bound(placed, buffer.offset, {}, &Buffer::offset), &buffer);
+    function.op(buffer.op).attributes.set({buffer.place, buffer.offset});
+    total = std::max(total, buffer.offset + buffer.bytes);
+  }
+  function.shared_bytes = static_cast<int>(std::min<int64_t>(total, INT32_MAX));
+  return function;
+}
+
+}  // namespace tegula::gpu

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "gpu/layout.h"
+#include "gpu/target.h"
+#include "ir/function.h"
+
+/// Which unit computes a dot, and the layouts that its instructions dictate.
+namespace tegula::gpu {
+
+enum class DotUnit : uint8_t {
+  Scalar,  ///< Multiply-adds on operands in shared memory. Serves every type and size.
+  Warp,    ///< Tensor cores on 16 x 8 fragments in registers.
+  Group,   ///< Tensor cores on 64-row tiles, for four warps at once and asynchronously.
+};
+inline constexpr int group_warps = 4;
+inline constexpr int group_rows = 64;
+inline constexpr int most_group_columns = 256;
+/// Every tensor-core instruction consumes this much of K.
+inline constexpr int dot_step_bytes = 32;
+
+DotUnit choose_dot_unit(const ir::Function& function, const ir::Op& dot, const Target& target, Team team);
+
+/// With `whole_rows`, warps split the rows before the columns, which keeps row reductions within a warp and lets the
+/// result be the next dot's left operand as it stands.
+Layout dot_result_layout(DotUnit unit, const Shape& shape, Team team, bool whole_rows);
+/// For a tensor-core dot whose result has the given layout and shape.
+Layout dot_lhs_layout(const Layout& result, const Shape& result_shape, const ir::Type& lhs);
+Layout dot_rhs_layout(const Layout& result, const Shape& result_shape, const ir::Type& rhs);
+
+}  // namespace tegula::gpu

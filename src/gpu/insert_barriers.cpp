@@ -1,0 +1,154 @@
+#include "gpu/insert_barriers.h"
+
+#include <algorithm>
+
+#include "analysis/dependences.h"
+#include "analysis/facts.h"
+#include "gpu/access_order.h"
+#include "gpu/allocate_shared.h"
+#include "gpu/rings.h"
+#include "gpu/scratch.h"
+#include "ir/rewriter.h"
+
+namespace tegula::gpu {
+namespace {
+
+using namespace ir;
+
+struct Access {
+  bool writes = false;
+  const Op* global = nullptr;  ///< Null for a range of shared memory.
+  int64_t begin = 0;
+  int64_t end = 0;
+  bool is_from_earlier_iteration = false;
+
+  friend bool operator==(const Access&, const Access&) = default;
+};
+
+/// The accesses since the last barrier.
+using Pending = std::vector<Access>;
+
+void add(Pending& pending, const Access& access) {
+  if (std::ranges::find(pending, access) == pending.end()) pending.push_back(access);
+}
+
+class BarrierInserter : public Rewriter {
+ public:
+  BarrierInserter(const Function& function, Team team, Assumptions& assumptions)
+      : Rewriter(function),
+        team_(team),
+        assumptions_(assumptions),
+        dependences_(function),
+        facts_(function),
+        uses_(count_uses(function)),
+        needs_barrier_(function.op_count()) {
+    Pending pending;
+    scan(Function::body(), pending);
+  }
+
+ private:
+  Access range_of(const Op& owner, bool writes) const {
+    int64_t begin = owner.get(Attr::SharedOffset);
+    return {.writes = writes, .begin = begin, .end = begin + reserved_bytes(source, owner, uses_, team_)};
+  }
+
+  /// Whether each address belongs to one thread, the same in both accesses.
+  bool is_thread_private(const Access& earlier, const Op& later) const {
+    Value pointer = later.operands[0];
+    if (earlier.is_from_earlier_iteration || earlier.global->operands[0] != pointer) return false;
+    if (!source.type(pointer).is_tile() || copy_bits(layout_of(source, pointer, team_)) != 0) return false;
+    const Shape& shape = source.type(pointer).shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis)
+      if (shape[axis] > 1 && facts_.of(pointer).axes[axis].step.value_or(0) == 0) return false;
+    return true;
+  }
+
+  bool conflict(const Access& earlier, const Access& later) {
+    if (!earlier.global != !later.global) return false;
+    if (!later.global)
+      return (earlier.writes || later.writes) && earlier.begin < later.end && later.begin < earlier.end;
+    if (analysis::is_fence(*earlier.global) || analysis::is_fence(*later.global)) return true;
+    if ((!earlier.writes && !later.writes) || is_thread_private(earlier, *later.global)) return false;
+    return !outermost_loop(source, *later.global) ||
+           !assumptions_.assume_disjoint(dependences_.roots(earlier.global->operands[0]),
+                                         dependences_.roots(later.global->operands[0]));
+  }
+
+  bool holds_barrier(const Op& op) const {
+    bool is_ring_step = op.code == Opcode::RingWait || op.code == Opcode::RingAcquire;
+    return op.code == Opcode::Barrier || (is_ring_step && !is_between_roles(*source.definition(op.operands[0])));
+  }
+
+  void scan(const Op& op, Pending& pending) {
+    SmallVector<Access> accesses;
+    bool is_global = info(op.code).rule == TypeRule::Memory || op.code == Opcode::CopyTile ||
+                     (op.code == Opcode::InlineAsm && op.get(Attr::Impure));
+    if (is_global) accesses.push_back({.writes = has_trait(op.code, Writes), .global = &op});
+    // A ring orders the copies into it by itself.
+    if (op.code != Opcode::CopyTile && op.code != Opcode::CopyBox && op.code != Opcode::Transpose)
+      for (Value operand : op.operands)
+        if (source.type(operand).storage == Storage::Shared)
+          accesses.push_back(range_of(shared_owner(source, operand), false));
+    Access own = range_of(op, true);
+    if (own.end > own.begin) accesses.push_back(own);
+
+    for (const Access& access : accesses)
+      if (std::ranges::any_of(pending, [&](const Access& earlier) { return conflict(earlier, access); }))
+        needs_barrier_[op.id.index] = true;
+    if (needs_barrier_[op.id.index] || holds_barrier(op)) pending.clear();
+
+    if (own.end > own.begin && op.code != Opcode::ToShared && op.code != Opcode::Ring) {
+      pending = {range_of(op, false)};
+    } else if (op.code != Opcode::Ring) {
+      for (const Access& access : accesses) add(pending, access);
+    }
+    // Dots that ran on past a barrier were reading until now.
+    if (op.code == Opcode::DotWait && !source.definition(op.operands[0], Opcode::DotAsync))
+      add(pending, {.end = INT64_MAX});
+  }
+
+  void scan(BlockId block, Pending& pending) {
+    for (OpId id : source.block(block).ops) {
+      const Op& op = source.op(id);
+      if (op.code == Opcode::Roles) {
+        scan(op.regions[0], pending);
+      } else if (op.code == Opcode::If) {
+        Pending otherwise = pending;
+        scan(op.regions[0], pending);
+        scan(op.regions[1], otherwise);
+        for (const Access& access : otherwise) add(pending, access);
+      } else if (info(op.code).rule == TypeRule::Loop) {
+        for (int pass = 0; pass < 2; ++pass) {
+          Pending inside = pending;
+          scan(op.regions[0], inside);
+          for (Access access : inside) {
+            access.is_from_earlier_iteration = access.global != nullptr;
+            add(pending, access);
+          }
+        }
+      } else {
+        scan(op, pending);
+      }
+    }
+  }
+
+  void rewrite(const Op& op) override {
+    if (needs_barrier_[op.id.index]) builder.emit(Opcode::Barrier);
+    copy(op);
+  }
+
+  Team team_;
+  Assumptions& assumptions_;
+  analysis::Dependences dependences_;
+  analysis::Facts facts_;
+  std::vector<uint32_t> uses_;
+  std::vector<bool> needs_barrier_;
+};
+
+}  // namespace
+
+Function insert_barriers(const Function& function, Team team, Assumptions& assumptions) {
+  return BarrierInserter(function, team, assumptions).run();
+}
+
+}  // namespace tegula::gpu

@@ -1,0 +1,227 @@
+// Dots, on each of the three units of gpu/dot_layouts.h.
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "gpu/dot_layouts.h"
+#include "gpu/lower/lowering.h"
+#include "support/bits.h"
+
+namespace tegula::gpu::lower {
+namespace {
+
+using namespace ir;
+
+/// Translates between the indices of a dot's result and of one of its operands.
+class Operand {
+ public:
+  Operand(Lowering& lowering, const Op& dot, int side)
+      : lowering_(lowering),
+        value_(dot.operands[side]),
+        type_(lowering.source.type(value_)),
+        result_shape_(lowering.source.type(dot.result()).shape),
+        depth_axis_(type_.rank() - 1 - side) {}
+
+  const Type& type() const { return type_; }
+  int depth() const { return type_.shape[depth_axis_]; }
+  bool is_shared() const { return type_.storage == Storage::Shared; }
+
+  /// The element at depth `k` that contributes to an element of the result.
+  uint32_t index(uint32_t result_index, int k) const {
+    uint32_t index = k * axis_stride(type_.shape, depth_axis_);
+    for (int axis : axes_except(type_.rank(), depth_axis_))
+      index += (result_index & axis_mask(result_shape_, axis)) / axis_stride(result_shape_, axis) *
+               axis_stride(type_.shape, axis);
+    return index;
+  }
+  uint32_t bytes(uint32_t result_index, int k) const {
+    return apply_bases(lowering_.source.layout_of(type_).registers, index(result_index, k)) * stored_bytes(type_);
+  }
+  Layout::Bases bytes_of(Layout::Bases result_bases) const {
+    for (uint32_t& basis : result_bases) basis = bytes(basis, 0);
+    return result_bases;
+  }
+  Value address() const { return lowering_.scalar(value_); }
+
+  /// The word of a tensor-core fragment that starts at this element, from an operand in registers.
+  Value word(uint32_t result_index, int k) const {
+    const Layout& layout = lowering_.source.layout_of(type_);
+    Values elements;
+    for (int i = 0; i < per_word(); ++i)
+      elements.push_back(lowering_.registers(value_)[register_of(layout, index(result_index, k + i))]);
+    return lowering_.as_i32(lowering_.pack(elements)[0]);
+  }
+  int per_word() const { return 4 / stored_bytes(type_); }
+
+  Values lhs_fragment(uint32_t corner, int k) const {
+    uint32_t lower = corner + 8 * result_shape_.back();
+    return {word(corner, k), word(lower, k), word(corner, k + 4 * per_word()), word(lower, k + 4 * per_word())};
+  }
+
+  /// Whether a shared operand runs along M or N, and not along K.
+  bool is_transposed() const { return is_shared() && slabs_of(lowering_.source, type_).axis != depth_axis_; }
+
+  /// The matrix descriptor of this warp group's part, at its first element; `bytes / 16` added to it moves on.
+  Value descriptor(const Layout& result) const {
+    Builder& builder = lowering_.builder;
+    uint64_t row_bytes = slabs_of(lowering_.source, type_).row_bytes;
+    uint64_t to_next_slab = is_transposed() ? depth() * row_bytes : 16;
+    uint64_t to_next_eight_rows = 8 * row_bytes;
+    uint64_t swizzle = row_bytes == 128 ? 1 : row_bytes == 64 ? 2 : 3;
+    Layout::Bases groups = bytes_of(result.warps);
+    std::fill_n(groups.begin(), log2_of(group_warps), 0);
+    Value start = builder.add(address(), lowering_.apply_bases(groups, lowering_.uniform_warp));
+    Value low = builder.apply_constant(Opcode::And, builder.apply_constant(Opcode::LShr, start, 4), 0x3FFF);
+    low = builder.apply_constant(Opcode::Or, low, static_cast<int64_t>((to_next_slab >> 4 & 0x3FFF) << 16));
+    Value high = builder.constant(Scalar::I32, to_next_eight_rows >> 4 | swizzle << 30);
+    return builder.create(Opcode::Pack, {low, high}, Scalar::I64);
+  }
+
+ private:
+  Lowering& lowering_;
+  Value value_;
+  const Type& type_;
+  const Shape& result_shape_;
+  int depth_axis_;
+};
+
+Attributes instruction_attributes(const Op& dot, const Operand& lhs, const Operand& rhs) {
+  return {{Attr::LhsType, lhs.type().element},
+          {Attr::RhsType, rhs.type().element},
+          {Attr::LhsUnsigned, dot.get(Attr::LhsUnsigned)},
+          {Attr::RhsUnsigned, dot.get(Attr::RhsUnsigned)},
+          {Attr::LhsTransposed, lhs.is_transposed()},
+          {Attr::RhsTransposed, rhs.is_transposed()}};
+}
+
+void scalar_dot(Lowering& lowering, const Op& op) {
+  Builder& builder = lowering.builder;
+  Layout layout = lowering.layout(op.result());
+  Scalar sum_type = lowering.source.type(op.result()).element;
+  Operand operands[] = {{lowering, op, 0}, {lowering, op, 1}};
+  int depth = operands[0].depth();
+  int unrolled = std::clamp(256 / register_count(layout), 1, std::min(depth, 8));
+
+  auto step = [&](Value round, Values sums) {
+    SharedWindow windows[2];
+    for (int side : {0, 1}) {
+      Layout::Bases rounds;
+      for (int k = unrolled; k < depth; k *= 2) rounds.push_back(operands[side].bytes(0, k));
+      windows[side] = lowering.window(operands[side].address(), operands[side].bytes_of(thread_bases(layout)));
+      windows[side].moving = builder.apply(Opcode::Xor, {windows[side].moving, lowering.apply_bases(rounds, round)});
+      for (uint32_t bytes : rounds) windows[side].moving_bits |= bytes;
+    }
+    std::map<std::pair<int, uint32_t>, Value> loaded;
+    auto factor = [&](int side, uint32_t index, int k) {
+      uint32_t bytes = operands[side].bytes(index, k);
+      Value& value = loaded[{side, bytes}];
+      if (value) return value;
+      value = lowering.load_elements(lowering.at(windows[side], bytes), operands[side].type().element, 1)[0];
+      bool is_signed = !op.get(side == 0 ? Attr::LhsUnsigned : Attr::RhsUnsigned);
+      return value = is_float(sum_type) ? builder.cast(Opcode::FCast, value, sum_type)
+                                        : builder.resize(value, sum_type, is_signed);
+    };
+    for (int k = 0; k < unrolled; ++k) {
+      for (size_t r = 0; r < sums.size(); ++r) {
+        uint32_t index = apply_bases(layout.registers, r);
+        Value a = factor(0, index, k);
+        Value b = factor(1, index, k);
+        sums[r] =
+            is_float(sum_type) ? builder.apply(Opcode::Fma, {a, b, sums[r]}) : builder.add(builder.mul(a, b), sums[r]);
+      }
+    }
+    return sums;
+  };
+  Values sums(lowering.registers(op.operands[2]));
+  sums = unrolled == depth ? step(builder.i32(0), sums) : builder.loop(builder.i32(depth / unrolled), sums, step);
+  lowering.define(op.result(), {sums.begin(), sums.end()});
+}
+
+void warp_dot(Lowering& lowering, const Op& op) {
+  Layout layout = lowering.layout(op.result());
+  Operand lhs(lowering, op, 0);
+  Operand rhs(lowering, op, 1);
+  Registers sums = lowering.registers(op.operands[2]);
+  std::vector<Type> types(4, lowering.source.type(op.result()).element);
+  for (int k = 0; k < lhs.depth(); k += 8 * lhs.per_word()) {
+    for (size_t r = 0; r < sums.size(); r += 4) {
+      uint32_t corner = apply_bases(layout.registers, r);
+      Op mma{.code = Opcode::Mma,
+             .operands = lhs.lhs_fragment(corner, k),
+             .attributes = instruction_attributes(op, lhs, rhs)};
+      mma.operands.append(Values{rhs.word(corner, k), rhs.word(corner, k + 4 * rhs.per_word())});
+      mma.operands.append({&sums[r], 4});
+      std::ranges::copy(lowering.builder.create(mma, types), &sums[r]);
+    }
+  }
+  lowering.define(op.result(), std::move(sums));
+}
+
+Values forward(Builder& builder, Opcode code, const Values& values, Attributes attributes = {}) {
+  return builder.create({.code = code, .operands = values, .attributes = std::move(attributes)},
+                        builder.types_of(values));
+}
+
+void group_dot(Lowering& lowering, const Op& op) {
+  Builder& builder = lowering.builder;
+  Layout layout = lowering.layout(op.result());
+  const Type& type = lowering.source.type(op.result());
+  Operand lhs(lowering, op, 0);
+  Operand rhs(lowering, op, 1);
+  int columns = 8;
+  while (columns < std::min(type.shape[1], most_group_columns) && find_basis(layout.registers, columns) >= 0)
+    columns *= 2;
+  size_t per_instruction = columns / 2;
+  size_t sum_count = register_count(layout);
+  int step = dot_step_bytes / stored_bytes(lhs.type());
+
+  // Everything that the instructions read from registers is computed before the fence.
+  Values inputs(lowering.registers(op.operands[2]));
+  for (int k = 0; k < lhs.depth() && !lhs.is_shared(); k += step)
+    for (size_t r = 0; r < sum_count; r += per_instruction)
+      inputs.append(lhs.lhs_fragment(apply_bases(layout.registers, r), k));
+  Value lhs_start = lhs.is_shared() ? lhs.descriptor(layout) : Value();
+  Value rhs_start = rhs.descriptor(layout);
+  inputs = forward(builder, Opcode::WgmmaFence, inputs);
+
+  bool starts_from_zero = constant_bits(lowering.source, op.operands[2]) == 0;
+  const Value* fragment = inputs.begin() + sum_count;
+  std::vector<Type> types(per_instruction, type.element);
+  for (int k = 0; k < lhs.depth(); k += step) {
+    for (size_t r = 0; r < sum_count; r += per_instruction) {
+      uint32_t corner = apply_bases(layout.registers, r);
+      Op wgmma{.code = Opcode::Wgmma, .attributes = instruction_attributes(op, lhs, rhs)};
+      wgmma.operands = {builder.boolean(k > 0 || !starts_from_zero),
+                        builder.apply_constant(Opcode::Add, rhs_start, rhs.bytes(corner, k) / 16)};
+      if (lhs.is_shared())
+        wgmma.operands.push_back(builder.apply_constant(Opcode::Add, lhs_start, lhs.bytes(corner, k) / 16));
+      if (!lhs.is_shared()) wgmma.operands.append({std::exchange(fragment, fragment + 4), 4});
+      wgmma.operands.append({&inputs[r], per_instruction});
+      std::ranges::copy(builder.create(wgmma, types), &inputs[r]);
+    }
+  }
+  builder.emit(Opcode::WgmmaCommit);
+  lowering.define(op.result(), {inputs.begin(), inputs.begin() + sum_count});
+}
+
+void wait_for_dots(Lowering& lowering, const Op& op) {
+  Values running;
+  for (Value operand : op.operands) running.append(lowering.registers(operand));
+  Values finished = forward(lowering.builder, Opcode::WgmmaWait, running, op.attributes);
+  const Value* next = finished.begin();
+  for (size_t i = 0; i < op.results.size(); ++i) {
+    const Value* first = std::exchange(next, next + lowering.registers(op.operands[i]).size());
+    lowering.define(op.results[i], {first, next});
+  }
+}
+
+}  // namespace
+
+void lower_dot(Lowering& lowering, const Op& op) {
+  if (op.code == Opcode::DotWait) return wait_for_dots(lowering, op);
+  if (op.code == Opcode::DotAsync) return group_dot(lowering, op);
+  lowering.source.type(op.operands[1]).storage == Storage::Shared ? scalar_dot(lowering, op) : warp_dot(lowering, op);
+}
+
+}  // namespace tegula::gpu::lower

@@ -1,0 +1,139 @@
+// Accesses to global memory, each as wide as the layout and the facts allow.
+
+#include <algorithm>
+
+#include "gpu/coalescing.h"
+#include "gpu/lower/lowering.h"
+#include "gpu/scratch.h"
+#include "support/bits.h"
+
+namespace tegula::gpu::lower {
+namespace {
+
+using namespace ir;
+
+/// One instruction's share of a tile.
+struct Piece {
+  SmallVector<int, 16> registers;
+  Value address;
+  int64_t offset = 0;
+  Value mask;
+};
+
+constexpr int64_t largest_immediate = 1 << 22;
+
+std::vector<Piece> cut_into_pieces(Lowering& lowering, const Op& op) {
+  Value pointer = op.operands[0];
+  const Shape& shape = lowering.source.type(pointer).shape;
+  Layout layout = lowering.layout(pointer);
+  SmallVector<int, 8> vector_bits;
+  if (!shape.empty()) {
+    Coalescing wanted = coalescing_of(lowering.source, lowering.facts, op);
+    for (int count = 1; count < std::min(wanted.vector, adjacent_elements(layout, shape, wanted.axis)); count *= 2)
+      vector_bits.push_back(find_basis(layout.registers, count * axis_stride(shape, wanted.axis)));
+  }
+
+  // Registers whose addresses are a known distance apart share one address, and those whose masks agree one mask.
+  SmallVector<int64_t, 8> distances(layout.registers.size(), 0);
+  int by_distance = 0;
+  int same_mask = 0;
+  for (int axis = 0; axis < static_cast<int>(shape.size()); ++axis) {
+    const analysis::AxisFacts& along = lowering.facts.of(pointer).axes[axis];
+    for (int64_t step = 1; step < shape[axis]; step *= 2) {
+      int bit = find_basis(layout.registers, step * axis_stride(shape, axis));
+      if (bit < 0) continue;
+      if (step < lowering.facts.of(op.operands[1]).constancy(axis)) same_mask |= 1 << bit;
+      if (step >= along.run || !along.step || *along.step < 0 || *along.step > largest_immediate / step) continue;
+      distances[bit] = step * *along.step;
+      by_distance |= 1 << bit;
+    }
+  }
+
+  std::vector<Piece> pieces;
+  for (int first = 0; first < register_count(layout); ++first) {
+    if (first & mask_of(vector_bits)) continue;
+    Piece piece{spanned(first, vector_bits), lowering.registers(pointer)[first & ~by_distance], 0,
+                lowering.registers(op.operands[1])[first & ~same_mask]};
+    for (size_t bit = 0; bit < distances.size(); ++bit) piece.offset += first >> bit & 1 ? distances[bit] : 0;
+    pieces.push_back(piece);
+  }
+  return pieces;
+}
+
+Attributes access_attributes(const Op& op, const Piece& piece) {
+  return Attributes(op.attributes).set({Attr::SharedOffset, 0}).set({Attr::Offset, piece.offset});
+}
+
+Values load(Lowering& lowering, const Op& op, const Piece& piece, Value predicate) {
+  Scalar element = lowering.source.type(op.result()).element;
+  Op lowered{
+      .code = Opcode::LoadGlobal, .operands = {piece.address, predicate}, .attributes = access_attributes(op, piece)};
+  if (constant_bits(lowering.target, predicate) != 1)
+    lowered.operands.append(lowering.pack(pick(lowering.registers(op.operands[2]), piece.registers)));
+  return lowering.unpack(lowering.builder.create(lowered, lowering.word_types(element, piece.registers.size())),
+                         element);
+}
+
+void store(Lowering& lowering, const Op& op, const Piece& piece, Value predicate) {
+  Values operands{piece.address, predicate};
+  operands.append(lowering.pack(pick(lowering.registers(op.operands[2]), piece.registers)));
+  lowering.builder.emit(Opcode::StoreGlobal, operands, access_attributes(op, piece));
+}
+
+Values atomic(Lowering& lowering, const Op& op, const Piece& piece, Value predicate) {
+  Builder& builder = lowering.builder;
+  Values operands{builder.add_ptr(piece.address, builder.i64(piece.offset), 1), predicate};
+  for (Value operand : op.operands.from(2)) operands.push_back(lowering.registers(operand)[piece.registers[0]]);
+  return {builder.apply(op.code, operands, Attributes(op.attributes).set({Attr::SharedOffset, 0}))};
+}
+
+void copy_tile(Lowering& lowering, const Op& op) {
+  Builder& builder = lowering.builder;
+  const Type& shared = lowering.source.type(op.operands[2]);
+  Layout layout = lowering.layout(op.operands[0]);
+  auto bytes_of = [&](uint32_t index) {
+    return apply_bases(lowering.source.layout_of(shared).registers, index) * stored_bytes(shared);
+  };
+  Layout::Bases threads = thread_bases(layout);
+  for (uint32_t& basis : threads) basis = bytes_of(basis);
+  SharedWindow window = lowering.window(lowering.scalar(op.operands[2]), threads);
+  builder.when(lowering.is_first_copy(copy_bits(layout)), [&] {
+    for (const Piece& piece : cut_into_pieces(lowering, op)) {
+      SharedAddress to = lowering.at(window, bytes_of(apply_bases(layout.registers, piece.registers[0])));
+      int64_t bytes = static_cast<int64_t>(piece.registers.size()) * stored_bytes(shared);
+      builder.emit(Opcode::CopyAsync,
+                   {to.address, piece.address, builder.select(piece.mask, builder.i32(bytes), builder.i32(0))},
+                   {{Attr::Bytes, bytes}, {Attr::Offset, piece.offset}, {Attr::SharedOffset, to.offset}});
+    }
+  });
+}
+
+}  // namespace
+
+void lower_global_op(Lowering& lowering, const Op& op) {
+  if (op.code == Opcode::CopyTile) return copy_tile(lowering, op);
+  Layout layout = lowering.layout(op.operands[0]);
+  bool may_repeat = op.code == Opcode::Load && !op.get(Attr::Volatile);
+  Value is_owner = lowering.is_first_copy(may_repeat ? 0 : copy_bits(layout));
+  Registers results(register_count(layout));
+  for (const Piece& piece : cut_into_pieces(lowering, op)) {
+    Value predicate = lowering.both(piece.mask, is_owner);
+    if (op.code == Opcode::Store) {
+      store(lowering, op, piece, predicate);
+      continue;
+    }
+    Values elements = (op.code == Opcode::Load ? load : atomic)(lowering, op, piece, predicate);
+    for (size_t i = 0; i < elements.size(); ++i) results[piece.registers[i]] = elements[i];
+  }
+  if (op.code == Opcode::Store) return;
+
+  if (scratch_bytes(lowering.source, op, lowering.uses, lowering.team) != 0) {
+    const Type& type = lowering.source.type(op.result());
+    lowering.store_tile(results, layout, lowering.scratch(op), plain_offsets(type));
+    lowering.synchronize();
+    lowering.load_tile(results, type.element, layout, lowering.scratch(op), plain_offsets(type));
+  }
+  lowering.define(op.result(), std::move(results));
+}
+
+}  // namespace tegula::gpu::lower

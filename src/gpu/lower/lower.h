@@ -1,0 +1,14 @@
+#pragma once
+
+#include "gpu/layout.h"
+#include "gpu/target.h"
+#include "ir/function.h"
+
+namespace tegula::gpu {
+
+/// From the scheduled level to the thread level: each tile becomes one scalar per register of its layout. Decides
+/// nothing that the schedule could have: layouts, buffers and barriers must all be in place. Adds a parameter for each
+/// tensor map.
+ir::Function lower_to_threads(const ir::Function& function, const Target& target, Team team, size_t tensor_maps);
+
+}  // namespace tegula::gpu

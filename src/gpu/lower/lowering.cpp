@@ -1,0 +1,173 @@
+#include "gpu/lower/lowering.h"
+
+#include "gpu/lower/lower.h"
+#include "gpu/scratch.h"
+#include "ir/rewriter.h"
+#include "support/bits.h"
+#include "support/error.h"
+
+namespace tegula::gpu::lower {
+
+using namespace ir;
+
+Lowering::Lowering(const Function& source, const Target& machine, Team team, size_t tensor_maps)
+    : source(source),
+      machine(machine),
+      team(team),
+      facts(source),
+      uses(count_uses(source)),
+      target(empty_like(source)),
+      registers_(source.value_count()) {
+  target.level = Level::Thread;
+  target.warps = team.warps;
+  target.layouts.clear();
+  for (size_t id = 0; id < tensor_maps; ++id)
+    target.add_parameter({.name = concat("tensor_map_", id), .is_tensor_map = true}, Scalar::Ptr);
+  source.walk([&](const Op& op) {
+    has_roles |= op.code == Opcode::Roles;
+    has_group_dots |= op.code == Opcode::DotAsync;
+    has_box_stores |= op.code == Opcode::BoxStore;
+  });
+}
+
+Function Lowering::run() {
+  uniform_warp =
+      shuffle(builder.apply_constant(Opcode::LShr, thread_id(), log2_of(team.lanes)), Shuffle::Index, builder.i32(0));
+  lower_block(Function::body(), {target.block(Function::body()).arguments.data(), source.parameters.size()});
+  builder.emit(Opcode::Yield);
+  remove_dead_code(target);
+  return std::move(target);
+}
+
+Layout Lowering::layout(Value value) const { return layout_of(source, value, team); }
+
+Value Lowering::tensor_map(int64_t id) const {
+  return target.block(Function::body()).arguments[source.parameters.size() + id];
+}
+
+Values Lowering::flatten(std::span<const Value> values) const {
+  Values flat;
+  for (Value value : values) flat.append(registers(value));
+  return flat;
+}
+
+std::vector<Type> Lowering::flat_types(std::span<const Value> values) const {
+  std::vector<Type> types;
+  for (Value value : values) types.insert(types.end(), register_count(layout(value)), source.type(value).element);
+  return types;
+}
+
+void Lowering::define_all(std::span<const Value> values, std::span<const Value> flat) {
+  for (Value value : values) {
+    size_t count = register_count(layout(value));
+    define(value, {flat.begin(), flat.begin() + static_cast<ptrdiff_t>(count)});
+    flat = flat.subspan(count);
+  }
+}
+
+Values Lowering::lower_block(BlockId block, std::span<const Value> arguments) {
+  define_all(source.block(block).arguments, arguments);
+  Location outer = builder.location;
+  for (OpId id : source.block(block).ops) {
+    builder.location = source.op(id).location;
+    if (source.op(id).code != Opcode::Yield) lower(source.op(id));
+  }
+  builder.location = outer;
+  return flatten(source.terminator(block).operands);
+}
+
+void Lowering::lower_control(const Op& op) {
+  Op lowered{.code = op.code, .operands = flatten(op.operands)};
+  // All threads agree on a scalar, except inside a combiner, where it stands for an element.
+  bool is_uniform = op.code == Opcode::If;
+  for (OpId owner = source.block(op.block).owner; owner; owner = source.block(source.op(owner).block).owner)
+    is_uniform &= info(source.op(owner).code).rule != TypeRule::Reduction;
+  lowered.attributes.set({Attr::Uniform, is_uniform});
+  for (BlockId region : op.regions)
+    lowered.regions.push_back(builder.region(flat_types(source.block(region).arguments),
+                                             [&](const Values& arguments) { return lower_block(region, arguments); }));
+  define_all(op.results, builder.create(lowered, flat_types(op.results)));
+}
+
+void Lowering::lower_per_register(const Op& op) {
+  Registers results(register_count(layout(op.result())));
+  Type type = source.type(op.result()).element;
+  for (size_t r = 0; r < results.size(); ++r) {
+    Op lowered{.code = op.code, .attributes = op.attributes, .text = op.text};
+    for (Value operand : op.operands) lowered.operands.push_back(registers(operand)[r]);
+    results[r] = builder.create(std::move(lowered), {&type, 1})[0];
+  }
+  define(op.result(), std::move(results));
+}
+
+/// Layouts were chosen so that these move no data: each only says which register is which.
+void Lowering::lower_shape(const Op& op) {
+  const Type& type = source.type(op.result());
+  if (type.storage == Storage::Shared) return define(op.result(), registers(op.operands[0]));
+  Layout to = layout(op.result());
+  Registers results(register_count(to));
+  if (op.code == Opcode::Iota) {
+    Value first = apply_bases(thread_bases(to), thread_id());
+    for (size_t r = 0; r < results.size(); ++r)
+      results[r] = builder.apply_constant(Opcode::Add, first, gpu::apply_bases(to.registers, r));
+    return define(op.result(), std::move(results));
+  }
+  Layout from = layout(op.operands[0]);
+  SmallVector<int32_t> axes = op.attributes.list(Attr::Axes);
+  if (op.code == Opcode::Transpose) axes = inverse_permutation(axes);
+  for (size_t r = 0; r < results.size(); ++r) {
+    uint32_t index = gpu::apply_bases(to.registers, r);
+    if (!axes.empty()) index = project(index, type.shape, source.type(op.operands[0]).shape, axes);
+    results[r] = registers(op.operands[0])[register_of(from, index)];
+  }
+  define(op.result(), std::move(results));
+}
+
+void Lowering::lower(const Op& op) {
+  switch (op.code) {
+    case Opcode::For:
+    case Opcode::While:
+    case Opcode::If: return lower_control(op);
+    case Opcode::Hint: return define(op.result(), registers(op.operands[0]));
+    case Opcode::Assume: return;
+    case Opcode::Barrier: return synchronize();
+    case Opcode::ConvertLayout:
+      return same_threads(layout(op.operands[0]), layout(op.result())) ? lower_shape(op) : lower_shared_op(*this, op);
+    case Opcode::Iota:
+    case Opcode::Splat:
+    case Opcode::Broadcast:
+    case Opcode::Transpose:
+    case Opcode::Reshape: return lower_shape(op);
+    case Opcode::ToShared:
+    case Opcode::FromShared:
+    case Opcode::Gather:
+    case Opcode::Histogram: return lower_shared_op(*this, op);
+    case Opcode::Load:
+    case Opcode::Store:
+    case Opcode::Atomic:
+    case Opcode::CompareExchange:
+    case Opcode::CopyTile: return lower_global_op(*this, op);
+    case Opcode::Reduce:
+    case Opcode::Scan: return lower_reduction(*this, op);
+    case Opcode::Dot:
+    case Opcode::DotAsync:
+    case Opcode::DotWait: return lower_dot(*this, op);
+    case Opcode::Assert:
+    case Opcode::Print:
+    case Opcode::InlineAsm: return lower_foreign_op(*this, op);
+    default:
+      if (info(op.code).level == Level::Scheduled) return lower_ring_op(*this, op);
+      TEGULA_ASSERT(has_trait(op.code, Elementwise) || op.operands.empty());
+      return lower_per_register(op);
+  }
+}
+
+}  // namespace tegula::gpu::lower
+
+namespace tegula::gpu {
+
+ir::Function lower_to_threads(const ir::Function& function, const Target& target, Team team, size_t tensor_maps) {
+  return lower::Lowering(function, target, team, tensor_maps).run();
+}
+
+}  // namespace tegula::gpu

@@ -1,0 +1,121 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "analysis/facts.h"
+#include "gpu/shared_layout.h"
+#include "ir/builder.h"
+
+namespace tegula::gpu::lower {
+
+using ir::Attr;
+using ir::Op;
+using ir::Opcode;
+using ir::Scalar;
+using ir::Type;
+using ir::Value;
+using ir::Values;
+
+/// What stands for a value in one thread: a scalar per register. A shared tile is its address, and a ring nothing.
+using Registers = std::vector<Value>;
+
+/// Shared addresses of the form `base + (moving ^ constant)`, where only the constant varies between accesses.
+struct SharedWindow {
+  Value base;
+  Value moving;
+  uint32_t moving_bits = 0;  ///< Those that may be set.
+};
+struct SharedAddress {
+  Value address;
+  int64_t offset = 0;
+};
+
+/// The state of one lowering, and the steps that the families of ops have in common.
+class Lowering {
+ public:
+  Lowering(const ir::Function& source, const Target& machine, Team team, size_t tensor_maps);
+  ir::Function run();
+
+  const Registers& registers(Value value) const { return registers_[value.index]; }
+  Value scalar(Value value) const { return registers(value)[0]; }
+  void define(Value value, Registers registers) { registers_[value.index] = std::move(registers); }
+  Layout layout(Value value) const;
+  /// Lowers a block in place, given all its arguments' registers in a row; returns those that it yields likewise.
+  Values lower_block(ir::BlockId block, std::span<const Value> arguments);
+  Value tensor_map(int64_t id) const;
+
+  // threads.cpp
+  Value thread_id() { return builder.apply(Opcode::ThreadId, {}); }
+  /// The XOR of the bases that the bits of a run-time number select.
+  Value apply_bases(const Layout::Bases& bases, Value number);
+  /// Whether these bits of the thread's number are all zero.
+  Value is_first_copy(uint32_t bits);
+  Value both(Value a, Value b) { return builder.apply(Opcode::And, {a, b}); }
+  /// A barrier for the kernel's own warps.
+  void synchronize();
+  /// Of a value of any width.
+  Value shuffle(Value value, ir::Shuffle how, Value lane);
+  /// Elements as the words of one memory access, and back.
+  Values pack(std::span<const Value> elements);
+  Values unpack(std::span<const Value> words, Scalar element);
+  std::vector<Type> word_types(Scalar element, size_t count) const;
+  Value as_i32(Value word) { return builder.cast(Opcode::Bitcast, word, Scalar::I32); }
+
+  // shared.cpp
+  Value shared_address(int64_t offset);
+  Value scratch(const Op& op) { return shared_address(op.get(Attr::SharedOffset)); }
+  /// `thread_bytes` is what each bit of the thread's number contributes.
+  SharedWindow window(Value base, const Layout::Bases& thread_bytes);
+  SharedAddress at(const SharedWindow& window, uint32_t bytes);
+  void store_elements(SharedAddress address, Value predicate, std::span<const Value> elements);
+  Values load_elements(SharedAddress address, Scalar element, size_t count);
+  /// Move the registers whose numbers, in the bits of `fixed_mask`, equal `fixed`.
+  void store_tile(const Registers& tile, const Layout& layout, Value base, const Offsets& offsets, int fixed_mask = 0,
+                  int fixed = 0);
+  void load_tile(Registers& tile, Scalar element, const Layout& layout, Value base, const Offsets& offsets,
+                 int fixed_mask = 0, int fixed = 0);
+
+  const ir::Function& source;
+  const Target& machine;
+  const Team team;
+  const analysis::Facts facts;
+  const std::vector<uint32_t> uses;
+  ir::Function target;
+  ir::Builder builder{target};
+  /// The warp's number, in a form that the assembler knows to be the same in all lanes.
+  Value uniform_warp;
+
+  /// What the kernel holds, as far as it makes other ops do more.
+  bool has_roles = false;
+  bool has_group_dots = false;
+  bool has_box_stores = false;
+
+ private:
+  void lower(const Op& op);
+  void lower_control(const Op& op);
+  void lower_per_register(const Op& op);
+  void lower_shape(const Op& op);
+  Values flatten(std::span<const Value> values) const;
+  std::vector<Type> flat_types(std::span<const Value> values) const;
+  void define_all(std::span<const Value> values, std::span<const Value> flat);
+
+  std::vector<Registers> registers_;
+};
+
+/// The register numbers that `bits` span from `first`, the first bit counting fastest.
+SmallVector<int, 16> spanned(int first, std::span<const int> bits);
+int mask_of(std::span<const int> bits);
+Values pick(const Registers& registers, std::span<const int> numbers);
+/// Row-major, without a swizzle.
+Offsets plain_offsets(const Type& tile);
+
+// One function per family of ops, each in the file of its name.
+void lower_shared_op(Lowering& lowering, const Op& op);
+void lower_global_op(Lowering& lowering, const Op& op);
+void lower_reduction(Lowering& lowering, const Op& op);
+void lower_dot(Lowering& lowering, const Op& op);
+void lower_ring_op(Lowering& lowering, const Op& op);
+void lower_foreign_op(Lowering& lowering, const Op& op);
+
+}  // namespace tegula::gpu::lower

@@ -1,0 +1,215 @@
+// Moving tiles between registers and shared memory, and the ops that are little more than that.
+
+#include "gpu/lower/lowering.h"
+#include "support/bits.h"
+
+namespace tegula::gpu::lower {
+
+using namespace ir;
+
+namespace {
+
+Layout::Bases in_bytes(Layout::Bases offsets, Scalar element) {
+  for (uint32_t& offset : offsets) offset *= byte_width(element);
+  return offsets;
+}
+
+Attributes matrix_attributes(const Transfer& transfer, SharedAddress address) {
+  return {{Attr::SharedOffset, address.offset}, {Attr::Transposed, transfer.form == Transfer::Form::TransposedMatrix}};
+}
+
+void convert_layout(Lowering& lowering, const Op& op) {
+  const Type& type = lowering.source.type(op.result());
+  Layout from = lowering.layout(op.operands[0]);
+  Layout to = lowering.layout(op.result());
+  Conversion plan = plan_conversion(from, to, type, lowering.machine);
+  Registers results(register_count(to));
+  uint32_t round = 0;
+  do {
+    if (round != 0) lowering.synchronize();
+    lowering.store_tile(lowering.registers(op.operands[0]), from, lowering.scratch(op), plan.offsets,
+                        register_of(from, plan.round_mask), register_of(from, round));
+    lowering.synchronize();
+    lowering.load_tile(results, type.element, to, lowering.scratch(op), plan.offsets, register_of(to, plan.round_mask),
+                       register_of(to, round));
+    round = (round - plan.round_mask) & plan.round_mask;
+  } while (round != 0);
+  lowering.define(op.result(), std::move(results));
+}
+
+void to_shared(Lowering& lowering, const Op& op) {
+  const Function& source = lowering.source;
+  bool is_box = false;
+  for (OpId id : source.block(op.block).ops)
+    is_box |= source.op(id).code == Opcode::BoxStore && source.op(id).operands[0] == op.result();
+  // In a loop, the copy engine may still be reading what the iteration before left here.
+  OpId owner = source.block(op.block).owner;
+  if (is_box && source.op(owner).code != Opcode::Roles) {
+    lowering.builder.emit(Opcode::TensorStoreWait);
+    lowering.synchronize();
+  }
+  lowering.store_tile(lowering.registers(op.operands[0]), lowering.layout(op.operands[0]), lowering.scratch(op),
+                      source.layout_of(source.type(op.result())).registers);
+  if (is_box || lowering.has_group_dots) lowering.builder.emit(Opcode::FenceProxy);
+  lowering.define(op.result(), {lowering.scratch(op)});
+}
+
+void load_result(Lowering& lowering, const Op& op, Value base, const Offsets& offsets) {
+  Layout layout = lowering.layout(op.result());
+  Registers results(register_count(layout));
+  lowering.load_tile(results, lowering.source.type(op.result()).element, layout, base, offsets);
+  lowering.define(op.result(), std::move(results));
+}
+
+void gather(Lowering& lowering, const Op& op) {
+  Builder& builder = lowering.builder;
+  const Type& tile = lowering.source.type(op.operands[0]);
+  const Shape& shape = lowering.source.type(op.result()).shape;
+  int axis = op.get<int>(Attr::Axis);
+  lowering.store_tile(lowering.registers(op.operands[0]), lowering.layout(op.operands[0]), lowering.scratch(op),
+                      plain_offsets(tile));
+  lowering.synchronize();
+
+  auto bytes_of = [&](uint32_t index) {
+    uint32_t offset = 0;
+    for (int other : axes_except(tile.rank(), axis))
+      offset += (index & axis_mask(shape, other)) / axis_stride(shape, other) * axis_stride(tile.shape, other);
+    return offset * stored_bytes(tile);
+  };
+  Layout layout = lowering.layout(op.result());
+  Layout::Bases threads = thread_bases(layout);
+  for (uint32_t& basis : threads) basis = bytes_of(basis);
+  SharedWindow window = lowering.window(lowering.scratch(op), threads);
+  Registers results;
+  for (Value index : lowering.registers(op.operands[1])) {
+    SharedAddress address = lowering.at(window, bytes_of(apply_bases(layout.registers, results.size())));
+    Value inside = builder.apply_constant(Opcode::And, index, tile.shape[axis] - 1);
+    int64_t step = int64_t{axis_stride(tile.shape, axis)} * stored_bytes(tile);
+    address.address = builder.add(address.address, builder.apply_constant(Opcode::Mul, inside, step));
+    results.push_back(lowering.load_elements(address, tile.element, 1)[0]);
+  }
+  lowering.define(op.result(), std::move(results));
+}
+
+void histogram(Lowering& lowering, const Op& op) {
+  Builder& builder = lowering.builder;
+  const Type& bins = lowering.source.type(op.result());
+  Layout layout = lowering.layout(op.result());
+  Value counts = lowering.scratch(op);
+  lowering.store_tile(Registers(register_count(layout), builder.i32(0)), layout, counts, plain_offsets(bins));
+  lowering.synchronize();
+  Value is_owner = lowering.is_first_copy(copy_bits(lowering.layout(op.operands[0])));
+  for (size_t r = 0; r < lowering.registers(op.operands[0]).size(); ++r) {
+    Value bin = lowering.registers(op.operands[0])[r];
+    Value is_counted = lowering.both(lowering.both(is_owner, lowering.registers(op.operands[1])[r]),
+                                     builder.compare(Compare::ULt, bin, builder.i32(bins.elements())));
+    builder.emit(Opcode::AddShared,
+                 {builder.add(counts, builder.apply_constant(Opcode::Shl, bin, 2)), is_counted, builder.i32(1)});
+  }
+  lowering.synchronize();
+  load_result(lowering, op, counts, plain_offsets(bins));
+}
+
+}  // namespace
+
+Offsets plain_offsets(const Type& tile) {
+  Offsets offsets;
+  for (uint32_t bit = 1; bit < tile.elements(); bit *= 2) offsets.push_back(bit);
+  return offsets;
+}
+
+Value Lowering::shared_address(int64_t offset) {
+  return builder.apply_constant(Opcode::Add, builder.apply(Opcode::SharedBase, {}), offset);
+}
+
+SharedWindow Lowering::window(Value base, const Layout::Bases& thread_bytes) {
+  SharedWindow window{base, apply_bases(thread_bytes, thread_id())};
+  for (uint32_t bytes : thread_bytes) window.moving_bits |= bytes;
+  return window;
+}
+
+SharedAddress Lowering::at(const SharedWindow& window, uint32_t bytes) {
+  // Where the moving part has no bits, XOR is a sum, which the instruction does for free.
+  Value moved = builder.apply_constant(Opcode::Xor, window.moving, bytes & window.moving_bits);
+  return {builder.add(moved, window.base), bytes & ~window.moving_bits};
+}
+
+void Lowering::store_elements(SharedAddress address, Value predicate, std::span<const Value> elements) {
+  Values stored;
+  for (Value element : elements)
+    stored.push_back(builder.type(element).element == Scalar::I1 ? builder.resize(element, Scalar::I8, false)
+                                                                 : element);
+  Values operands{address.address, predicate};
+  operands.append(pack(stored));
+  builder.emit(Opcode::StoreShared, operands, {{Attr::SharedOffset, address.offset}});
+}
+
+Values Lowering::load_elements(SharedAddress address, Scalar element, size_t count) {
+  Scalar stored = element == Scalar::I1 ? Scalar::I8 : element;
+  Op load{
+      .code = Opcode::LoadShared, .operands = {address.address}, .attributes = {{Attr::SharedOffset, address.offset}}};
+  Values elements = unpack(builder.create(load, word_types(stored, count)), stored);
+  for (Value& loaded : elements) loaded = builder.cast(Opcode::Trunc, loaded, element);
+  return elements;
+}
+
+void Lowering::store_tile(const Registers& tile, const Layout& layout, Value base, const Offsets& offsets,
+                          int fixed_mask, int fixed) {
+  Scalar element = builder.type(tile[0]).element;
+  bool may_use_matrices = machine.has_matrix_stores && copy_bits(layout) == 0 && element != Scalar::I1;
+  Transfer transfer = plan_transfer(layout, offsets, byte_width(element), may_use_matrices);
+  SharedWindow addresses = window(base, in_bytes(transfer.address, element));
+  int skipped = mask_of(transfer.bits) | fixed_mask;
+  for (int first = 0; first < register_count(layout); ++first) {
+    if ((first & skipped) != fixed) continue;
+    SharedAddress address =
+        at(addresses, gpu::apply_bases(offsets, gpu::apply_bases(layout.registers, first)) * byte_width(element));
+    Values elements = pick(tile, spanned(first, transfer.bits));
+    if (transfer.form == Transfer::Form::Vector) {
+      store_elements(address, is_first_copy(copy_bits(layout)), elements);
+    } else {
+      Values operands{address.address};
+      for (Value word : pack(elements)) operands.push_back(as_i32(word));
+      builder.emit(Opcode::StoreMatrix, operands, matrix_attributes(transfer, address));
+    }
+  }
+}
+
+void Lowering::load_tile(Registers& tile, Scalar element, const Layout& layout, Value base, const Offsets& offsets,
+                         int fixed_mask, int fixed) {
+  Transfer transfer = plan_transfer(layout, offsets, byte_width(element), element != Scalar::I1);
+  SharedWindow addresses = window(base, in_bytes(transfer.address, element));
+  int skipped = mask_of(transfer.bits) | fixed_mask;
+  for (int first = 0; first < register_count(layout); ++first) {
+    if ((first & skipped) != fixed) continue;
+    SharedAddress address =
+        at(addresses, gpu::apply_bases(offsets, gpu::apply_bases(layout.registers, first)) * byte_width(element));
+    SmallVector<int, 16> numbers = spanned(first, transfer.bits);
+    Values elements;
+    if (transfer.form == Transfer::Form::Vector) {
+      elements = load_elements(address, element, numbers.size());
+    } else {
+      Op load{.code = Opcode::LoadMatrix,
+              .operands = {address.address},
+              .attributes = matrix_attributes(transfer, address)};
+      elements = unpack(builder.create(load, std::vector<Type>(numbers.size() * byte_width(element) / 4, Scalar::I32)),
+                        element);
+    }
+    for (size_t i = 0; i < numbers.size(); ++i) tile[numbers[i]] = elements[i];
+  }
+}
+
+void lower_shared_op(Lowering& lowering, const Op& op) {
+  const Function& source = lowering.source;
+  switch (op.code) {
+    case Opcode::ConvertLayout: return convert_layout(lowering, op);
+    case Opcode::ToShared: return to_shared(lowering, op);
+    case Opcode::Gather: return gather(lowering, op);
+    case Opcode::Histogram: return histogram(lowering, op);
+    default:
+      return load_result(lowering, op, lowering.scalar(op.operands[0]),
+                         source.layout_of(source.type(op.operands[0])).registers);
+  }
+}
+
+}  // namespace tegula::gpu::lower

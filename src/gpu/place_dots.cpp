@@ -1,0 +1,173 @@
+#include "gpu/place_dots.h"
+
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "gpu/coalescing.h"
+#include "gpu/shared_layout.h"
+#include "ir/rewriter.h"
+
+namespace tegula::gpu {
+namespace {
+
+using namespace ir;
+
+class DotLegalizer : public Rewriter {
+ public:
+  DotLegalizer(const Function& function, const Target& machine, Team team)
+      : Rewriter(function), machine_(machine), team_(team) {}
+
+ private:
+  void rewrite(const Op& op) override {
+    if (op.code != Opcode::Dot) return copy(op);
+    Values in = mapped(op.operands);
+    Scalar result = source.type(op.result()).element;
+    int64_t imprecise = op.get(Attr::ImpreciseSums);
+    bool keeps_float8 = choose_dot_unit(source, op, machine_, team_) == DotUnit::Group &&
+                        (imprecise == 0 || imprecise >= builder.type(in[0]).shape.back());
+    for (Value* operand : {&in[0], &in[1]})
+      if (is_float8(builder.type(*operand).element) && !keeps_float8)
+        *operand = builder.cast(Opcode::FCast, *operand, Scalar::F16);
+    if (is_float(result) && bit_width(result) < 32) in[2] = builder.cast(Opcode::FCast, in[2], Scalar::F32);
+
+    Value sum;
+    if (is_float8(builder.type(in[0]).element) && imprecise != 0) {
+      Value product =
+          builder.apply(Opcode::Dot, {in[0], in[1], builder.constant(builder.type(in[2]), 0)}, op.attributes);
+      sum = builder.apply(Opcode::FAdd, {in[2], product});
+    } else {
+      sum = builder.apply(Opcode::Dot, in, op.attributes);
+    }
+    map(op.result(), builder.cast(Opcode::FCast, sum, result));
+  }
+
+  const Target& machine_;
+  Team team_;
+};
+
+class DotPlacer : public Rewriter {
+ public:
+  DotPlacer(const Function& function, const Target& machine, Team team)
+      : Rewriter(function), machine_(machine), team_(team), facts_(function), wanted_axes_(function.value_count()) {
+    function.walk([&](const Op& op) {
+      if (op.code != Opcode::Dot) return;
+      for (int side : {0, 1})
+        if (Placement place = placement(op, side); place.kind == Placement::Stored)
+          wanted_axes_[place.origin.index] |= 1 << place.axis;
+    });
+  }
+
+ private:
+  struct Placement {
+    enum Kind : uint8_t { InRegisters, InPlace, Stored } kind = InRegisters;
+    Value origin;  ///< The operand, or what it is the transposition of.
+    const Op* transposition = nullptr;
+    int axis = 0;  ///< The origin's contiguous axis in shared memory.
+  };
+
+  /// Whether a value is computed from tiles that a dot or a ring can deliver in the left operand's layout.
+  bool is_born_in_fragments(Value value, int depth = 0) const {
+    const Op* op = source.definition(value);
+    if (!op || depth > 24) return false;
+    if (op->code == Opcode::Dot || op->code == Opcode::FromShared) return true;
+    if (!has_trait(op->code, Elementwise)) return false;
+    for (Value operand : op->operands)
+      if (is_born_in_fragments(operand, depth + static_cast<int>(op->operands.size()))) return true;
+    return false;
+  }
+
+  Placement placement(const Op& dot, int side) const {
+    Value operand = dot.operands[side];
+    const Type& type = source.type(operand);
+    DotUnit unit = choose_dot_unit(source, dot, machine_, team_);
+    Placement place{.kind = Placement::Stored, .origin = operand, .axis = type.rank() - 1 - side};
+    if (const Op* turn = source.definition(operand, Opcode::Transpose); turn && type.rank() == 2) {
+      place.transposition = turn;
+      place.origin = turn->operands[0];
+      place.axis = 1 - place.axis;
+    }
+    // Only 16-bit tiles can be turned on their way into a tensor core, so the others must run along K.
+    auto is_usable = [&, depth_axis = place.axis](int axis) {
+      if (axis == depth_axis) return true;
+      if (axis < type.rank() - 2) return false;
+      if (unit != DotUnit::Group) return true;
+      return bit_width(type.element) == 16 && source.type(place.origin).shape[axis] >= 16;
+    };
+
+    const Op* origin = source.definition(place.origin);
+    if (origin && origin->code == Opcode::FromShared &&
+        is_usable(slabs_of(source, source.type(origin->operands[0])).axis)) {
+      place.kind = Placement::InPlace;
+    } else if (side == 0 && unit != DotUnit::Scalar && is_born_in_fragments(operand)) {
+      place.kind = Placement::InRegisters;
+    } else {
+      bool is_loaded = origin && origin->code == Opcode::Load;
+      int natural = is_loaded ? coalescing_of(source, facts_, *origin).axis : type.rank() - 1;
+      if (is_usable(natural)) place.axis = natural;
+    }
+    return place;
+  }
+
+  void store_if_wanted(Value value) {
+    for (int axis = 0; wanted_axes_[value.index] >> axis != 0; ++axis)
+      if (wanted_axes_[value.index] >> axis & 1)
+        stored_[{value, axis}] =
+            builder.create(Opcode::ToShared, {mapped(value)}, slab_type(target, source.type(value), axis));
+  }
+
+  Value placed_operand(const Op& dot, int side, DotUnit unit) {
+    Placement place = placement(dot, side);
+    if (place.kind == Placement::InRegisters) return mapped(dot.operands[side]);
+    // A loop's carried value has no op after which to store it.
+    if (!source.definition(place.origin)) store_if_wanted(place.origin);
+    Value shared = place.kind == Placement::InPlace ? mapped(source.definition(place.origin)->operands[0])
+                                                    : stored_.at({place.origin, place.axis});
+    if (const Op* turn = place.transposition) {
+      Type turned = transposed_shared_type(target, builder.type(shared), turn->attributes.list(Attr::Axes));
+      shared = builder.create(Opcode::Transpose, {shared}, turned, turn->attributes);
+    }
+    return unit == DotUnit::Warp ? builder.create(Opcode::FromShared, {shared}, source.type(dot.operands[side]))
+                                 : shared;
+  }
+
+  void place(const Op& dot) {
+    DotUnit unit = choose_dot_unit(source, dot, machine_, team_);
+    Values operands{placed_operand(dot, 0, unit), placed_operand(dot, 1, unit), mapped(dot.operands[2])};
+    const Type& type = source.type(dot.result());
+    Value result =
+        builder.create(unit == DotUnit::Group ? Opcode::DotAsync : Opcode::Dot, operands, type, dot.attributes);
+    map(dot.result(), unit == DotUnit::Group ? builder.create(Opcode::DotWait, {result}, type) : result);
+  }
+
+  void place_stored_box(const Op& store) {
+    Values operands = mapped(store.operands);
+    Type shared = slab_type(target, builder.type(operands[0]), store.get<int>(Attr::Axis));
+    operands[0] = builder.create(Opcode::ToShared, {operands[0]}, shared);
+    builder.emit(Opcode::BoxStore, operands, store.attributes);
+  }
+
+  void rewrite(const Op& op) override {
+    if (op.code == Opcode::BoxStore) return place_stored_box(op);
+    op.code == Opcode::Dot ? place(op) : copy(op);
+    for (Value result : op.results) store_if_wanted(result);
+  }
+
+  const Target& machine_;
+  Team team_;
+  analysis::Facts facts_;
+  std::vector<uint8_t> wanted_axes_;
+  std::map<std::pair<Value, int>, Value> stored_;
+};
+
+}  // namespace
+
+Function legalize_dots(const Function& function, const Target& target, Team team) {
+  return DotLegalizer(function, target, team).run();
+}
+
+Function place_dots(const Function& function, const Target& target, Team team) {
+  return DotPlacer(function, target, team).run();
+}
+
+}  // namespace tegula::gpu
