@@ -29,6 +29,7 @@ endfunction()
 function(tegula_self_contained target symbols)
   set(script ${PROJECT_SOURCE_DIR}/cmake/${symbols})
   target_link_options(${target} PRIVATE
+    ${relocatable_link_options}
     -static-libstdc++ -Wl,--exclude-libs,ALL -Wl,--version-script=${script} -Wl,-Bsymbolic-functions)
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
 endfunction()

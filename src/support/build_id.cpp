@@ -10,7 +10,7 @@
 #include "support/error.h"
 
 /// The linker puts this name on the ELF header of the object being linked.
-extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[];  // NOLINT(bugprone-reserved-identifier)
+extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[];
 
 namespace tegula {
 namespace {

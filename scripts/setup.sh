@@ -1,0 +1,66 @@
+# Shared by the scripts, which source it: puts the toolchain and a Python environment on the PATH.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+build=$root/build/release
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/tegula
+
+say() { echo "tegula: $*" >&2; }
+
+toolchain=$("$root/scripts/toolchain")
+if [[ $toolchain == "$cache/toolchain" ]]; then
+  PATH=$toolchain/bin:$PATH
+  build_packages=()
+else
+  if [[ ! -x $cache/venv/bin/pip ]]; then
+    python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))' || { say "Python 3.10 or later is needed"; exit 1; }
+    say "making a Python environment in $cache/venv"
+    python3 -m venv "$cache/venv"
+  fi
+  PATH=$cache/venv/bin:$toolchain/bin:$PATH
+  build_packages=(cmake ninja)
+fi
+export PATH PYTHONNOUSERSITE=1 PYTHONPATH=$root/python
+
+# Installs those of NAME or NAME==VERSION that are missing.
+need_packages() {
+  local missing
+  missing=$(python - "$@" <<'PYTHON'
+import sys
+from importlib.metadata import distributions
+
+for requirement in sys.argv[1:]:
+    name, _, version = requirement.partition("==")
+    if not any(version in ("", found.version.partition("+")[0]) for found in distributions(name=name)):
+        print(requirement, end=" ")
+PYTHON
+  )
+  [[ $missing ]] || return 0
+  say "installing into $(python -c 'import sys; print(sys.prefix)') with pip: $missing"
+  python -m pip install --disable-pip-version-check --root-user-action ignore $missing >&2
+}
+
+need_ptxas() {
+  command -v ptxas >/dev/null || [[ -x /usr/local/cuda/bin/ptxas ]] || need_packages nvidia-cuda-nvcc-cu12
+}
+
+need_test_packages() {
+  need_packages torch==2.11.0 numpy pytest pytest-xdist
+  need_ptxas
+}
+
+configure() {
+  need_packages nanobind==3.1.0 "${build_packages[@]}"
+  # With paths relative to the checkout, every clone shares ccache's objects.
+  export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
+  [[ -f $build/build.ninja ]] && return
+  cmake -S "$root" -B "$build" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release \
+    -DCMAKE_C_COMPILER="$toolchain/bin/clang" -DCMAKE_CXX_COMPILER="$toolchain/bin/clang++" \
+    -DCMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache || true)" -DPython_EXECUTABLE="$(command -v python)" >&2
+}
+
+build_targets() {
+  configure
+  say "building in $build"
+  ninja -C "$build" -j "$(nproc)" "$@" >&2
+}
