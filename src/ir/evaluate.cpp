@@ -182,6 +182,7 @@ Word saturate(double number, int width, bool is_signed) {
   }
   if (op.code == Opcode::SToF || op.code == Opcode::UToF) {
     auto convert = [&](Word bits) {
+      if (bits == 0) return 0.0;  // Converting it as unsigned would give -0 while the host rounds down.
       int64_t number = sign_extend(bits, bit_width(operand));
       if (op.code == Opcode::UToF || number >= 0)
         return result == Scalar::F64 ? static_cast<double>(bits) : integer_rounded_to_odd(bits);

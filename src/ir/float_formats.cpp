@@ -47,7 +47,8 @@ double decode_float(Scalar scalar, uint64_t bits) {
   int exponent = std::max(static_cast<int>(code >> format.fraction_bits), 1);
   uint64_t significand = code - (static_cast<uint64_t>(exponent - 1) << format.fraction_bits);
   auto unit = std::bit_cast<double>(static_cast<uint64_t>(1023 + exponent - format.bias - format.fraction_bits) << 52);
-  return sign * static_cast<double>(significand) * unit;
+  // Signed, because compilers convert an unsigned zero to -0 while the host rounds down.
+  return sign * static_cast<double>(static_cast<int64_t>(significand)) * unit;
 }
 
 uint64_t encode_float(Scalar scalar, double number, Rounding rounding) {

@@ -70,9 +70,9 @@ class PtxMachine {
   void parse(const std::string& line) {
     using enum ir::Scalar;
     static const std::map<std::string, Type> named = {
-        {"pred", {'b', 1}},     {"f16", {'f', 16, F16}},   {"bf16", {'f', 16, BF16}},    {"f32", {'f', 32, F32}},
-        {"f64", {'f', 64, F64}}, {"f16x2", {'f', 16, F16}}, {"bf16x2", {'f', 16, BF16}}, {"e4m3x2", {'f', 8, F8E4M3}},
-        {"e5m2x2", {'f', 8, F8E5M2}}};
+        {"pred", {'b', 1}},          {"f16", {'f', 16, F16}},      {"bf16", {'f', 16, BF16}},
+        {"f32", {'f', 32, F32}},     {"f64", {'f', 64, F64}},      {"f16x2", {'f', 16, F16}},
+        {"bf16x2", {'f', 16, BF16}}, {"e4m3x2", {'f', 8, F8E4M3}}, {"e5m2x2", {'f', 8, F8E5M2}}};
     std::istringstream words(line);
     std::string word;
     if (!(words >> word) || word[0] == '.') return;
@@ -143,7 +143,9 @@ class PtxMachine {
 
   static bool holds(std::string_view test, long double a, long double b) {
     if (std::isunordered(a, b)) return test == "nan" || test.ends_with('u');
-    return test.starts_with("ne") ? a != b : (test[0] == 'l' && a < b) || (test[0] == 'g' && a > b) || (test.find('e') < 2 && a == b);
+    return test.starts_with("ne")
+               ? a != b
+               : (test[0] == 'l' && a < b) || (test[0] == 'g' && a > b) || (test.find('e') < 2 && a == b);
   }
 
   static uint64_t float_result(const Instruction& instruction, const uint64_t* in) {
@@ -228,7 +230,8 @@ class PtxMachine {
     else if (name == "testp")
       result = std::isfinite(number(type, in[0]));
     else if (name == "setp")
-      result = holds(instruction.modifiers[0], number(type, in[0]), number(type, in[1])) && (!instruction.has("and") || in[2]);
+      result = holds(instruction.modifiers[0], number(type, in[0]), number(type, in[1])) &&
+               (!instruction.has("and") || in[2]);
     else
       result = type.kind == 'f' ? float_result(instruction, in) : low_bits(integer_result(instruction, in), type.width);
   }
@@ -236,7 +239,9 @@ class PtxMachine {
   /// The whole word is the operand whose register is of another kind than the second's.
   void move_vector(const Instruction& instruction) {
     const std::vector<int>& cells = instruction.operands;
-    auto kind = [&](int index) { return std::ranges::find_if(names_, [&](auto& entry) { return entry.second == index; })->first[1]; };
+    auto kind = [&](int index) {
+      return std::ranges::find_if(names_, [&](auto& entry) { return entry.second == index; })->first[1];
+    };
     int count = static_cast<int>(cells.size()) - 1, width = instruction.types[0].width / count;
     bool packs = kind(cells[0]) != kind(cells[1]);
     if (packs) cells_[cells[0]] = 0;

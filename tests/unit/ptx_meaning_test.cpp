@@ -38,7 +38,8 @@ uint64_t awkward_bits(Scalar type, std::mt19937_64& random) {
   uint64_t bits = random() << random() % 64 >> random() % 64;
   if (ir::is_float(type) && width > 8) {
     constexpr double extremes[] = {0, INFINITY, NAN, 448, 57344, 65520, 0x1p-130, 0x1p127};
-    double number = std::ldexp(static_cast<double>(random() % (random() % 2 ? 64 : 4096)), static_cast<int>(random() % 48) - 32);
+    double number =
+        std::ldexp(static_cast<double>(random() % (random() % 2 ? 64 : 4096)), static_cast<int>(random() % 48) - 32);
     if (random() % 8 == 0) number = extremes[random() % std::size(extremes)];
     if (random() % 8) bits = ir::encode_float(type, random() % 2 ? number : -number);
   }
@@ -53,7 +54,8 @@ void expect_exact(const ir::Op& op, int arity, Scalar from, Scalar to, int trial
   Values operands;
   // Truncation leaves other bits in an 8-bit value's register.
   for (int i = 0; i < arity; ++i)
-    operands.push_back(ir::bit_width(from) == 8 ? kernel.value(Opcode::Trunc, {kernel.input(I16)}, I8) : kernel.input(from));
+    operands.push_back(ir::bit_width(from) == 8 ? kernel.value(Opcode::Trunc, {kernel.input(I16)}, I8)
+                                                : kernel.input(from));
   if (ir::is_float8(from)) operands[0] = kernel.value(Opcode::Bitcast, {operands[0]}, from);
   kernel.output({kernel.value(op.code, operands, to, op.attributes)});
 
@@ -83,7 +85,8 @@ TEST(PtxMeaning, Integers) {
     for (size_t i = 0; i < ir::all_ops().size(); ++i)
       if (const ir::OpInfo& info = ir::all_ops()[i]; info.rule == ir::TypeRule::SameInteger)
         expect_exact({.code = static_cast<Opcode>(i)}, info.operands == "value" ? 1 : 2, type, type);
-    for (int how = 0; how < 10; ++how) expect_exact({.code = Opcode::ICmp, .attributes = {{Attr::Compare, how}}}, 2, type, I1);
+    for (int how = 0; how < 10; ++how)
+      expect_exact({.code = Opcode::ICmp, .attributes = {{Attr::Compare, how}}}, 2, type, I1);
     for (Scalar wider : {I8, I16, I32, I64}) {
       if (wider <= type) continue;
       expect_exact({.code = Opcode::SExt}, 1, type, wider);
@@ -100,7 +103,8 @@ TEST(PtxMeaning, Floats) {
         expect_exact({.code = code, .attributes = {{Attr::Precise, true}, {Attr::Rounding, mode}}}, 2, type, type);
       expect_exact({.code = Opcode::Round, .attributes = {{Attr::Rounding, mode}}}, 1, type, type);
     }
-    for (int how = 0; how < 6; ++how) expect_exact({.code = Opcode::FCmp, .attributes = {{Attr::Compare, how}}}, 2, type, I1);
+    for (int how = 0; how < 6; ++how)
+      expect_exact({.code = Opcode::FCmp, .attributes = {{Attr::Compare, how}}}, 2, type, I1);
     for (bool propagates : {false, true})
       expect_exact({.code = Opcode::FMin, .attributes = {{Attr::PropagateNan, propagates}}}, 2, type, type);
     expect_exact({.code = Opcode::FRem}, 2, type, type);
@@ -182,7 +186,8 @@ class RandomProgram : public TestKernel {
   /// Recent values are likelier, so that old ones die.
   Values pick(const Values& scope, size_t count) {
     Values picked;
-    while (picked.size() < count) picked.push_back(scope[scope.size() - 1 - random_() % (1 + random_() % scope.size())]);
+    while (picked.size() < count)
+      picked.push_back(scope[scope.size() - 1 - random_() % (1 + random_() % scope.size())]);
     return picked;
   }
 
@@ -205,7 +210,8 @@ class RandomProgram : public TestKernel {
       case 3: {
         Values operands{truth(), constant(I64, 0), constant(I64, 0)};
         operands.append(forward(Opcode::WgmmaFence, pick(scope, 4)));
-        return forward(Opcode::WgmmaWait, op(Opcode::Wgmma, operands, Types(4, I32), {{Attr::LhsType, I8}, {Attr::RhsType, I8}}));
+        return forward(Opcode::WgmmaWait,
+                       op(Opcode::Wgmma, operands, Types(4, I32), {{Attr::LhsType, I8}, {Attr::RhsType, I8}}));
       }
       case 4: {
         Value trips = value(Opcode::And, {pick(scope, 1)[0], constant(I32, 3)}, I32);
