@@ -65,11 +65,16 @@ void History::add(const Warp& warp, Space space, uint64_t address, Access access
     if (common == 0 || (!writes && earlier.use == access.use)) continue;
     if (!writes && earlier.use == Use::Write && (common & ~seen) == 0) continue;
     if (precedes(warp, space, earlier, access)) {
-      if (writes && (earlier.bytes &= ~access.bytes) == 0) accesses_.erase_at(i);
+      // Another warp may yet write the same value, and must then come after this read too.
+      if (earlier.use == Use::Read && common == earlier.bytes) {
+        earlier.saw_old_value |= (common & changed) != 0;
+      } else if (writes && (earlier.bytes &= ~access.bytes) == 0) {
+        accesses_.erase_at(i);
+      }
       continue;
     }
     if (writes && earlier.use == Use::Write && is_one_scatter(warp, space, earlier)) continue;
-    if (writes) common &= changed | ~unseen;
+    if (writes && !earlier.saw_old_value) common &= changed | ~unseen;
     if (common != 0) report_race(warp, space, address, earlier, access);
   }
   remember(access);

@@ -16,6 +16,7 @@ struct Access {
   Agent agent;
   uint16_t bytes = 0;  ///< Within its chunk, one bit each.
   Use use = Use::Read;
+  bool saw_old_value = false;  ///< A read whose bytes have been changed since.
 };
 
 /// An access by the op that a warp is at.

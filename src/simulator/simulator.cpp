@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "ir/verify.h"
+#include "passes/translate_ptx.h"
 #include "simulator/accesses.h"
 #include "simulator/barriers.h"
 #include "simulator/control_flow.h"
@@ -235,6 +236,7 @@ std::vector<uint64_t> bind_parameters(const ir::Function& function, const Launch
 void run(const ir::Function& function, const Launch& launch) {
   TEGULA_ASSERT(function.level == ir::Level::Thread);
   ir::verify(function);
+  if (passes::has_inline_ptx(function)) return run(passes::translate_ptx(function), launch);
   check_resources(function, launch);
   std::vector<uint64_t> parameters = bind_parameters(function, launch);
   Program program(function);

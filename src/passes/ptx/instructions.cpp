@@ -1,0 +1,319 @@
+#include "passes/ptx/instructions.h"
+
+#include <algorithm>
+
+#include "support/bits.h"
+#include "support/error.h"
+
+namespace tegula::passes::ptx {
+namespace {
+
+using ir::Attr;
+using ir::Compare;
+using ir::Opcode;
+using ir::Scalar;
+using ir::Value;
+using ir::Values;
+using enum ir::Scalar;
+
+struct PtxType {
+  std::string_view name;
+  Scalar element;
+  bool is_signed = false;
+  int parts = 1;
+};
+
+constexpr PtxType ptx_types[] = {
+    {"pred", I1},
+    {"b8", I8},
+    {"b16", I16},
+    {"b32", I32},
+    {"b64", I64},
+    {"u8", I8},
+    {"u16", I16},
+    {"u32", I32},
+    {"u64", I64},
+    {"s8", I8, true},
+    {"s16", I16, true},
+    {"s32", I32, true},
+    {"s64", I64, true},
+    {"f16", F16},
+    {"bf16", BF16},
+    {"tf32", F32},
+    {"f32", F32},
+    {"f64", F64},
+    {"f16x2", F16, false, 2},
+    {"bf16x2", BF16, false, 2},
+    {"e4m3x2", F8E4M3, false, 2},
+    {"e5m2x2", F8E5M2, false, 2},
+};
+
+struct BinaryInteger {
+  std::string_view name;
+  Opcode if_unsigned;
+  Opcode if_signed;
+};
+constexpr BinaryInteger binary_integer_ops[] = {
+    {"add", Opcode::Add, Opcode::Add},   {"sub", Opcode::Sub, Opcode::Sub},   {"div", Opcode::UDiv, Opcode::SDiv},
+    {"rem", Opcode::URem, Opcode::SRem}, {"min", Opcode::UMin, Opcode::SMin}, {"max", Opcode::UMax, Opcode::SMax},
+    {"and", Opcode::And, Opcode::And},   {"or", Opcode::Or, Opcode::Or},      {"xor", Opcode::Xor, Opcode::Xor},
+};
+
+class Instruction {
+ public:
+  Instruction(ir::Builder& builder, Registers& registers, const Statement& statement)
+      : b_(builder), registers_(registers), statement_(statement) {
+    for (std::string_view suffix : statement.suffixes) {
+      const PtxType* type = std::ranges::find(ptx_types, suffix, &PtxType::name);
+      type != std::end(ptx_types) ? types_.push_back(type) : modifiers_.push_back(suffix);
+    }
+    if (types_.empty() || statement.operands.empty() || statement.operands[0].empty()) refuse();
+  }
+
+  void translate() {
+    flushes_ = accept("ftz");
+    Value result = flushed(compute());
+    if (!modifiers_.empty()) refuse();
+    Value guard = statement_.guard.empty() ? Value() : read(statement_.guard, I1);
+    if (statement_.guard_is_negated) guard = b_.logical_not(guard);
+    const Operand& targets = statement_.operands[0];
+    if (targets.size() == 1) return registers_.write(targets[0], result, guard);
+    Scalar part = part_type(element(result), targets.size());
+    for (int i = 0; i < targets.size(); ++i) registers_.write(targets[i], part_of(b_, result, i, part), guard);
+  }
+
+ private:
+  [[noreturn]] void refuse() const {
+    fail(ErrorKind::Unsupported, b_.function().describe(b_.location), ": the inline PTX `", statement_.text,
+         "` runs only on an NVIDIA GPU; write it with the language's own operations");
+  }
+
+  bool is(std::string_view name) const { return statement_.name == name; }
+  /// Every modifier must be accepted by the end, so none is silently ignored.
+  bool accept(std::string_view modifier) { return std::erase(modifiers_, modifier) != 0; }
+  /// The place of the one that is present, or -1.
+  int accept_any(std::initializer_list<std::string_view> choices) {
+    const auto* found = std::ranges::find_if(choices, [&](std::string_view choice) { return accept(choice); });
+    return found == choices.end() ? -1 : static_cast<int>(found - choices.begin());
+  }
+  ir::Attribute rounding() { return {Attr::Rounding, std::max(accept_any({"rn", "rz", "rm", "rp"}), 0)}; }
+
+  Scalar element(Value value) const { return b_.type(value).element; }
+  Scalar part_type(Scalar whole, size_t parts) const {
+    if ((parts != 2 && parts != 4) || bit_width(whole) < 8 * parts) refuse();
+    return ir::integer_of_width(bit_width(whole) / static_cast<int>(parts));
+  }
+  Value with(Opcode code, Value value, int64_t constant) { return b_.apply_constant(code, value, constant); }
+  Value flushed(Value value) {
+    if (!flushes_ || element(value) != F32) return value;
+    Value bits = bits_of(b_, value);
+    Value is_tiny = b_.compare(Compare::Eq, with(Opcode::And, bits, 0x7F800000), b_.integer(b_.type(bits), 0));
+    return b_.select(is_tiny, from_bits(b_, with(Opcode::And, bits, INT32_MIN), F32), value);
+  }
+
+  Value read(std::string_view name, Scalar type) {
+    Value value = registers_.read(name, type);
+    if (!value) refuse();
+    return value;
+  }
+  Value in(size_t index, Scalar type) {
+    if (index >= statement_.operands.size()) refuse();
+    const Operand& operand = statement_.operands[index];
+    if (operand.size() == 1) return flushed(read(operand[0], type));
+    Scalar part = part_type(type, operand.size());
+    Values parts;
+    for (std::string_view name : operand) parts.push_back(read(name, part));
+    return from_bits(b_, join_parts(b_, parts), type);
+  }
+  /// One half of an operand of a paired type, or the whole of another.
+  Value in(size_t index, const PtxType& type, int part = 0) {
+    if (type.parts == 1) return in(index, type.element);
+    return part_of(b_, in(index, ir::integer_of_width(2 * bit_width(type.element))), part, type.element);
+  }
+
+  Value compute() {
+    const PtxType& type = *types_[0];
+    if (is("cvt") && types_.size() == 2) return convert(type, *types_[1]);
+    if (types_.size() != 1 || is_float8(type.element)) refuse();
+    if (is("mov") && type.parts == 1) return in(1, type);
+    if (is("selp") && type.parts == 1) return b_.select(in(3, I1), in(1, type), in(2, type));
+    if (is("setp") && type.parts == 1) return test(type);
+    if (is_integer(type.element)) return compute_integer(type);
+
+    ir::Attribute how = rounding();
+    bool nan_wins = accept("NaN");
+    accept_any({"approx", "full"});
+    Values parts;
+    for (int part = 0; part < type.parts; ++part) {
+      Values operands;
+      for (size_t i = 1; i < statement_.operands.size(); ++i) operands.push_back(in(i, type, part));
+      parts.push_back(compute_float(operands, how, nan_wins));
+    }
+    return join_parts(b_, parts);
+  }
+
+  Value test(const PtxType& type) {
+    Value lhs = in(1, type);
+    Value rhs = in(2, type);
+    int how = accept_any({"eq", "ne", "lt", "le", "gt", "ge", "lo", "ls", "hi", "hs"});
+    constexpr int to_unsigned = static_cast<int>(Compare::ULt) - static_cast<int>(Compare::Lt);
+    if (how < 0 || (is_float(type.element) && static_cast<Compare>(how) > Compare::Ge)) refuse();
+    auto compare = static_cast<Compare>(how);
+    if (is_float(type.element) && compare == Compare::Ne)
+      return b_.apply(Opcode::Or, {b_.compare(Compare::Lt, lhs, rhs), b_.compare(Compare::Gt, lhs, rhs)});
+    if (is_integer(type.element) && !type.is_signed && compare >= Compare::Lt && compare <= Compare::Ge)
+      compare = static_cast<Compare>(how + to_unsigned);
+    return b_.compare(compare, lhs, rhs);
+  }
+
+  Value compute_float(const Values& operands, ir::Attribute rounding, bool nan_wins) {
+    ir::Attributes exactly{{Attr::Precise, true}, rounding};
+    if (operands.size() == 3 && (is("fma") || is("mad"))) return b_.apply(Opcode::Fma, operands, {rounding});
+    if (operands.size() == 2) {
+      for (auto [name, code] :
+           {std::pair{"add", Opcode::FAdd}, {"sub", Opcode::FSub}, {"mul", Opcode::FMul}, {"div", Opcode::FDiv}})
+        if (is(name)) return b_.apply(code, operands, exactly);
+      if (is("min") || is("max"))
+        return b_.apply(is("min") ? Opcode::FMin : Opcode::FMax, operands, {{Attr::PropagateNan, nan_wins}});
+    }
+    if (operands.size() != 1) refuse();
+    if (is("neg") || is("abs")) return b_.apply(is("neg") ? Opcode::FNeg : Opcode::FAbs, operands);
+
+    Scalar own = element(operands[0]);
+    Value wide = b_.cast(Opcode::FCast, operands[0], std::max(own, F32));
+    auto narrowed = [&](Value value) { return b_.cast(Opcode::FCast, value, own); };
+    if (is("rcp")) return narrowed(b_.apply(Opcode::FDiv, {b_.floating(b_.type(wide), 1), wide}, exactly));
+    if (is("sqrt")) return narrowed(b_.apply(Opcode::Sqrt, {wide}, exactly));
+    if (is("rsqrt")) return narrowed(b_.apply(Opcode::Rsqrt, {wide}));
+    if (own == F64) refuse();
+    if (is("ex2")) return narrowed(b_.apply(Opcode::Exp2, {wide}));
+    if (!is("lg2") && !is("sin") && !is("cos") && !is("tanh")) refuse();
+    ir::Op call{
+        .code = Opcode::Call, .operands = {wide}, .text = concat("__nv_", is("lg2") ? "log2" : statement_.name, "f")};
+    return narrowed(b_.create(std::move(call), {&b_.type(wide), 1})[0]);
+  }
+
+  Value compute_integer(const PtxType& type) {
+    Value first = in(1, type);
+    for (const BinaryInteger& op : binary_integer_ops)
+      if (is(op.name)) return b_.apply(type.is_signed ? op.if_signed : op.if_unsigned, {first, in(2, type)});
+    auto negated = [&] { return b_.sub(b_.integer(b_.type(first), 0), first); };
+    if (is("not")) return with(Opcode::Xor, first, -1);
+    if (is("neg")) return negated();
+    if (is("abs")) return b_.apply(Opcode::SMax, {first, negated()});
+    if (is("popc") || is("clz"))
+      return b_.resize(b_.apply(is("clz") ? Opcode::LeadingZeros : Opcode::PopCount, {first}), I32, false);
+    if (is("shl") || is("shr")) {
+      Value amount = b_.resize(with(Opcode::UMin, in(2, I32), 64), type.element, false);
+      return b_.apply(is("shl") ? Opcode::Shl : type.is_signed ? Opcode::AShr : Opcode::LShr, {first, amount});
+    }
+    if (is("mul") || is("mad")) {
+      Value product = multiply(type, first, in(2, type));
+      return is("mad") ? b_.add(product, in(3, element(product))) : product;
+    }
+    if (type.element != I32) refuse();
+    if (is("shf")) return funnel_shift(join_parts(b_, {first, in(2, I32)}), in(3, I32));
+    if (is("prmt")) return permute(join_parts(b_, {first, in(2, I32)}), in(3, I32));
+    if (is("lop3")) return look_up({in(3, I32), in(2, I32), first}, in(4, I32));
+    if (!is("bfe") || type.is_signed) refuse();
+    Value ones = b_.integer(b_.type(first), -1);
+    Value mask = with(Opcode::Xor, b_.apply(Opcode::Shl, {ones, with(Opcode::And, in(3, I32), 0xFF)}), -1);
+    return b_.apply(Opcode::And, {b_.apply(Opcode::LShr, {first, with(Opcode::And, in(2, I32), 0xFF)}), mask});
+  }
+
+  Value multiply(const PtxType& type, Value lhs, Value rhs) {
+    if (accept("lo")) return b_.mul(lhs, rhs);
+    if (type.element != I16 && type.element != I32) refuse();
+    Scalar wide = type.element == I16 ? I32 : I64;
+    Value product = b_.mul(b_.resize(lhs, wide, type.is_signed), b_.resize(rhs, wide, type.is_signed));
+    if (accept("hi")) return part_of(b_, product, 1, type.element);
+    if (!accept("wide")) refuse();
+    return product;
+  }
+
+  Value funnel_shift(Value both, Value amount) {
+    int direction = accept_any({"r", "l"});
+    int limit = accept_any({"wrap", "clamp"});
+    if (direction < 0 || limit < 0) refuse();
+    amount = b_.resize(limit == 0 ? with(Opcode::And, amount, 31) : with(Opcode::UMin, amount, 32), I64, false);
+    return part_of(b_, b_.apply(direction == 0 ? Opcode::LShr : Opcode::Shl, {both, amount}), direction, I32);
+  }
+
+  /// Each nibble of the selectors picks one of eight bytes, and its top bit asks for that byte's sign instead.
+  Value permute(Value bytes, Value selectors) {
+    Values picked;
+    for (int64_t i = 0; i < 4; ++i) {
+      Value shift = with(Opcode::Shl, with(Opcode::And, with(Opcode::LShr, selectors, 4 * i), 7), 3);
+      Value byte = from_bits(b_, b_.apply(Opcode::LShr, {bytes, b_.resize(shift, I64, false)}), I8);
+      Value wants_sign = from_bits(b_, with(Opcode::LShr, selectors, 4 * i + 3), I1);
+      picked.push_back(b_.select(wants_sign, with(Opcode::AShr, byte, 7), byte));
+    }
+    return join_parts(b_, picked);
+  }
+
+  /// Bit by bit, the entry of a truth table whose index is made of the inputs, the first lowest.
+  Value look_up(const Values& inputs, Value table) {
+    Value result = b_.integer(b_.type(table), 0);
+    for (int entry = 0; entry < 8; ++entry) {
+      Value term = with(Opcode::AShr, with(Opcode::Shl, table, 31 - entry), 31);
+      for (int i = 0; i < 3; ++i)
+        term = b_.apply(Opcode::And, {term, with(Opcode::Xor, inputs[i], (entry >> i & 1) - 1)});
+      result = b_.apply(Opcode::Or, {result, term});
+    }
+    return result;
+  }
+
+  Value convert(const PtxType& to, const PtxType& from) {
+    if (to.name == "tf32") return to_tf32(in(1, F32));
+    if (is_float8(to.element) && !accept("satfinite")) refuse();
+    int to_whole = accept_any({"rni", "rzi", "rmi", "rpi"});
+    ir::Attribute how = rounding();
+    Values parts;
+    for (int part = 0; part < to.parts; ++part) {
+      Value value = from.parts == 2 ? in(1, from, part) : in(to.parts - part, from);
+      if (to_whole >= 0 && (is_integer(from.element) || is_float8(from.element))) refuse();
+      if (to_whole >= 0) value = b_.apply(Opcode::Round, {value}, {{Attr::Rounding, to_whole}});
+      parts.push_back(convert_part(value, to, from, how));
+    }
+    return join_parts(b_, parts);
+  }
+
+  Value convert_part(Value value, const PtxType& to, const PtxType& from, ir::Attribute rounding) {
+    if (is_float(to.element)) {
+      if (is_integer(from.element) && is_float8(to.element)) refuse();
+      Opcode code = is_float(from.element) ? Opcode::FCast : from.is_signed ? Opcode::SToF : Opcode::UToF;
+      return b_.cast(code, value, to.element, {rounding});
+    }
+    // A register may be wider than the type that is written to it, and is then filled by the type's sign.
+    Scalar wide = std::max(to.element, I32);
+    if (is_integer(from.element)) return b_.resize(b_.resize(value, to.element, from.is_signed), wide, to.is_signed);
+    if (is_float8(from.element)) refuse();
+    Value whole = b_.cast(to.is_signed ? Opcode::FToS : Opcode::FToU, value, wide);
+    if (wide == to.element) return whole;
+    int64_t largest = (int64_t{1} << (bit_width(to.element) - to.is_signed)) - 1;
+    return to.is_signed ? with(Opcode::SMax, with(Opcode::SMin, whole, largest), ~largest)
+                        : with(Opcode::UMin, whole, largest);
+  }
+
+  Value to_tf32(Value number) {
+    if (!accept("rna")) refuse();
+    Value rounded = with(Opcode::And, with(Opcode::Add, bits_of(b_, number), 0x1000), ~0x1FFF);
+    return b_.select(b_.compare(Compare::Eq, number, number), from_bits(b_, rounded, F32), number);
+  }
+
+  ir::Builder& b_;
+  Registers& registers_;
+  const Statement& statement_;
+  std::vector<const PtxType*> types_;
+  std::vector<std::string_view> modifiers_;
+  bool flushes_ = false;
+};
+
+}  // namespace
+
+void translate_statement(ir::Builder& builder, Registers& registers, const Statement& statement) {
+  bool declares_registers = statement.name.empty() && !statement.suffixes.empty() && statement.suffixes[0] == "reg";
+  if (!declares_registers) Instruction(builder, registers, statement).translate();
+}
+
+}  // namespace tegula::passes::ptx

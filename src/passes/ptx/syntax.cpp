@@ -1,0 +1,78 @@
+#include "passes/ptx/syntax.h"
+
+#include <algorithm>
+
+namespace tegula::passes::ptx {
+namespace {
+
+/// Removes and returns everything up to the first of `stops`.
+std::string_view take_until(std::string_view& text, std::string_view stops) {
+  std::string_view taken = text.substr(0, text.find_first_of(stops));
+  text.remove_prefix(taken.size());
+  return taken;
+}
+
+bool accept(std::string_view& text, std::string_view prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
+
+/// Skips white space, comments and any of `marks`.
+void skip(std::string_view& text, std::string_view marks = "") {
+  while (!text.empty()) {
+    if (accept(text, "//")) {
+      take_until(text, "\n");
+    } else if (accept(text, "/*")) {
+      text.remove_prefix(std::min(text.size(), std::min(text.find("*/"), text.size()) + 2));
+    } else if (text[0] <= ' ' || marks.find(text[0]) != std::string_view::npos) {
+      text.remove_prefix(1);
+    } else {
+      return;
+    }
+  }
+}
+
+std::string_view take_word(std::string_view& text) {
+  // An operand may also be written ${1}.
+  if (text.starts_with("${")) {
+    std::string_view word = text.substr(0, std::min(text.find('}'), text.size()) + 1);
+    text.remove_prefix(word.size());
+    return word;
+  }
+  return take_until(text, " \t\r\n,;{}");
+}
+
+Statement take_statement(std::string_view& code) {
+  Statement statement{.text = code.substr(0, code.find(';'))};
+  if (accept(code, "@")) {
+    statement.guard_is_negated = accept(code, "!");
+    statement.guard = take_word(code);
+    skip(code);
+  }
+  std::string_view mnemonic = take_word(code);
+  statement.name = take_until(mnemonic, ".");
+  while (accept(mnemonic, ".")) statement.suffixes.push_back(take_until(mnemonic, "."));
+  bool in_braces = false;
+  for (skip(code, ","); !code.empty() && !accept(code, ";"); skip(code, ",")) {
+    if (accept(code, "}")) {
+      in_braces = false;
+    } else if (accept(code, "{")) {
+      in_braces = true;
+      statement.operands.emplace_back();
+    } else {
+      (in_braces ? statement.operands.back() : statement.operands.emplace_back()).push_back(take_word(code));
+    }
+  }
+  return statement;
+}
+
+}  // namespace
+
+std::vector<Statement> split_statements(std::string_view code) {
+  std::vector<Statement> statements;
+  for (skip(code, "{};"); !code.empty(); skip(code, "{};")) statements.push_back(take_statement(code));
+  return statements;
+}
+
+}  // namespace tegula::passes::ptx

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+namespace tegula::passes::ptx {
+
+/// A register or a literal, or several in braces.
+using Operand = std::vector<std::string_view>;
+
+/// `@!guard name.suffix.suffix operand, operand;`
+struct Statement {
+  std::string_view text;
+  std::string_view guard;
+  bool guard_is_negated = false;
+  std::string_view name;  ///< Empty for a directive.
+  std::vector<std::string_view> suffixes;
+  std::vector<Operand> operands;
+};
+
+/// Drops comments and the braces of scopes. Never fails: what is not PTX gives a statement that means nothing.
+std::vector<Statement> split_statements(std::string_view code);
+
+}  // namespace tegula::passes::ptx

@@ -1,0 +1,116 @@
+#include "passes/translate_ptx.h"
+
+#include <algorithm>
+
+#include "ir/rewriter.h"
+#include "passes/ptx/instructions.h"
+#include "support/bits.h"
+#include "support/error.h"
+
+namespace tegula::passes {
+namespace {
+
+using ir::Attr;
+using ir::Opcode;
+using ir::Type;
+using ir::Value;
+using ir::Values;
+
+class PtxTranslator : public ir::Rewriter {
+ public:
+  using Rewriter::Rewriter;
+
+ private:
+  void rewrite(const ir::Op& op) override {
+    if (op.code != Opcode::InlineAsm) return copy(op);
+    pack_ = source.level == ir::Level::Thread ? 1 : std::max(op.get<int32_t>(Attr::Pack), 1);
+    const Values& typed = op.results.empty() ? op.operands : op.results;
+    shape_ = typed.empty() ? ir::Shape() : source.type(typed[0]).shape;
+    groups_ = static_cast<int32_t>(ceil_div(ir::element_count(shape_), pack_));
+    ptx::Registers registers(builder, pack_ == 1 ? shape_ : ir::Shape{groups_});
+
+    // The results' registers are numbered first.
+    int number = 0;
+    for (Value result : op.results) number += static_cast<int>(ceil_div(pack_, per_register(result)));
+    for (Value operand : op.operands) {
+      Values members = split_groups(mapped(operand));
+      for (size_t first = 0; first < members.size(); first += per_register(operand)) {
+        Values parts = members.from(first).first(std::min<size_t>(per_register(operand), members.size() - first));
+        registers.write(concat('$', number++), ptx::join_parts(builder, parts));
+      }
+    }
+    for (const ptx::Statement& statement :
+         ptx::split_statements(std::string_view(op.text).substr(op.text.find('\n') + 1)))
+      ptx::translate_statement(builder, registers, statement);
+    number = 0;
+    for (Value result : op.results) map(result, collect(registers, number, result));
+  }
+
+  /// Narrow elements share a register of up to 32 bits.
+  int per_register(Value value) const { return std::clamp(4 / byte_width(source.type(value).element), 1, pack_); }
+
+  Value collect(ptx::Registers& registers, int& number, Value result) {
+    Values members;
+    Value word;
+    for (int member = 0; member < pack_; ++member) {
+      ir::Scalar element = source.type(result).element;
+      int part = member % per_register(result);
+      if (part == 0)
+        word = registers.read(concat('$', number++), per_register(result) == 1 ? element : ir::Scalar::I32);
+      if (!word)
+        fail(ErrorKind::Kernel, source.describe(builder.location), ": the inline PTX never sets $", number - 1);
+      members.push_back(ptx::part_of(builder, word, part, element));
+    }
+    return merge_groups(members);
+  }
+
+  Value slice(Value flat, int32_t offset, int32_t step, int32_t count) {
+    Type type(builder.type(flat).element, {count});
+    return builder.create(Opcode::Slice, {flat}, type, {{Attr::Offset, offset}, {Attr::Step, step}});
+  }
+  Value as_flat(Value value) {
+    if (shape_.empty()) return builder.splat(value, {1});
+    return builder.reshape(value, {static_cast<int32_t>(ir::element_count(shape_))});
+  }
+
+  /// The first element of each group of `pack_`, then the second of each, and so on.
+  Values split_groups(Value value) {
+    if (pack_ == 1) return {value};
+    Value flat = as_flat(value);
+    ir::Scalar element = builder.type(flat).element;
+    if (int32_t lacking = groups_ * pack_ - builder.type(flat).shape[0])
+      flat = builder.create(Opcode::Concat, {flat, builder.constant({element, {lacking}}, 0)},
+                            {element, {groups_ * pack_}});
+    Values members;
+    for (int32_t member = 0; member < pack_; ++member) members.push_back(slice(flat, member, pack_, groups_));
+    return members;
+  }
+
+  Value merge_groups(const Values& members) {
+    if (pack_ == 1) return members[0];
+    ir::Scalar element = builder.type(members[0]).element;
+    Value merged = builder.reshape(members[0], {groups_, 1});
+    for (int32_t member = 1; member < pack_; ++member) {
+      merged = builder.create(Opcode::Concat, {merged, builder.reshape(members[member], {groups_, 1})},
+                              {element, {groups_, member + 1}}, {{Attr::Axis, 1}});
+    }
+    Value flat = builder.reshape(merged, {groups_ * pack_});
+    return builder.reshape(slice(flat, 0, 1, static_cast<int32_t>(ir::element_count(shape_))), shape_);
+  }
+
+  int32_t pack_ = 1;
+  int32_t groups_ = 1;
+  ir::Shape shape_;
+};
+
+}  // namespace
+
+bool has_inline_ptx(const ir::Function& function) {
+  bool found = false;
+  function.walk([&](const ir::Op& op) { found |= op.code == Opcode::InlineAsm; });
+  return found;
+}
+
+ir::Function translate_ptx(const ir::Function& function) { return PtxTranslator(function).run(); }
+
+}  // namespace tegula::passes
