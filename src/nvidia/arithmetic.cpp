@@ -145,6 +145,11 @@ Operand integer_arithmetic(Writer& out, Opcode code, std::span<const Operand> in
 
   std::string mnemonic = typed(form.mnemonic, form.kind, in[0].register_width());
   switch (code) {
+    case Opcode::SDiv:
+    case Opcode::UDiv:
+    case Opcode::SRem:
+    case Opcode::URem:
+      return in[1].is_constant ? divide_by_constant(out, code, in[0], in[1].bits) : apply(out, mnemonic, in);
     case Opcode::Shl:
     case Opcode::LShr:
     case Opcode::AShr: return out.make(type, mnemonic, {in[0], shift_amount(out, in[1])});

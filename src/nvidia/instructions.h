@@ -32,6 +32,10 @@ Operand compare(Writer& out, ir::Compare how, Operand lhs, Operand rhs);
 Operand select(Writer& out, Operand condition, Operand if_true, Operand if_false);
 Operand add_pointer(Writer& out, Operand pointer, Operand offset, int64_t scale);
 
+// division.cpp
+/// A quotient or remainder of 32 or 64 bits.
+Operand divide_by_constant(Writer& out, ir::Opcode code, Operand x, uint64_t divisor);
+
 // conversions.cpp
 /// "f16", "bf16", "e4m3".
 std::string_view float_name(ir::Scalar type);

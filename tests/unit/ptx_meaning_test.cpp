@@ -96,6 +96,36 @@ TEST(PtxMeaning, Integers) {
   }
 }
 
+TEST(PtxMeaning, DivisionByConstants) {
+  std::mt19937_64 random;
+  for (Scalar type : {I8, I32, I64}) {
+    int width = ir::bit_width(type);
+    uint64_t top = uint64_t{1} << (width - 1);
+    std::vector<uint64_t> divisors{1, 2, 3, 7, 12, 64, 641, 768, ~0ULL, -2ULL, -7ULL, top - 1, top, top + 1};
+    while (divisors.size() < 60) divisors.push_back(awkward_bits(type, random));
+    for (uint64_t divisor : divisors) {
+      if ((divisor = low_bits(divisor, width)) == 0) continue;
+      for (Opcode code : {Opcode::SDiv, Opcode::UDiv, Opcode::SRem, Opcode::URem}) {
+        TestKernel kernel;
+        kernel.output({kernel.value(code, {kernel.input(type), kernel.constant(type, divisor)}, type)});
+        ASSERT_EQ(kernel.ptx().find(code == Opcode::SDiv || code == Opcode::UDiv ? "div." : "rem."), std::string::npos);
+        PtxMachine machine(kernel.ptx());
+        // A reciprocal's error shows first beside the multiples at the ends of the range.
+        uint64_t last_signed = (top - 1) / divisor * divisor, last_unsigned = (2 * top - 1) / divisor * divisor;
+        for (uint64_t near : {uint64_t{0}, top, divisor, last_signed, -last_signed, last_unsigned, random()}) {
+          for (uint64_t x : {near - 1, near, near + 1}) {
+            Slot memory[2] = {{low_bits(x, width)}};
+            machine.run(memory);
+            ASSERT_EQ(memory[1].bits, evaluate({.code = code}, type, type, std::vector{memory[0].bits, divisor}))
+                << "of " << memory[0].bits << '\n'
+                << ir::print(kernel.function);
+          }
+        }
+      }
+    }
+  }
+}
+
 TEST(PtxMeaning, Floats) {
   for (Scalar type : {F16, BF16, F32, F64}) {
     for (int mode = 0; mode < 4; ++mode) {

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "ptx_kernel.h"
+#include "support/bits.h"
 #include "support/error.h"
 
 namespace tegula::nvidia {
@@ -77,7 +78,7 @@ TEST_F(Assembles, OpsWithImmediates) {
       size_t arity = 1 + std::ranges::count(info.operands, ' ');
       for (size_t position = 0; position < arity; ++position) {
         Values operands = inputs(type, static_cast<int>(arity));
-        operands[position] = constant(type, position);
+        operands[position] = constant(type, low_bits(7 * position, ir::bit_width(type)));
         output({value(code, operands, type)});
       }
     }
