@@ -12,8 +12,8 @@ using namespace ir;
 
 class RandomFunction::Generator {
  public:
-  Generator(RandomFunction& out, uint64_t seed, bool observes_all)
-      : out_(out), function_(out.function), random_(seed), observes_all_(observes_all) {}
+  Generator(RandomFunction& out, uint64_t seed, Settings settings)
+      : out_(out), function_(out.function), random_(seed), settings_(settings) {}
 
   void run() {
     function_.name = "random";
@@ -25,8 +25,8 @@ class RandomFunction::Generator {
       out_.arguments_.push_back(low_bits(bits, bit_width(element)));
       pool_.push_back(function_.add_parameter({"argument", divisibility}, element));
     }
-    rows_ = pick({1, 2, 3, 4, 6});
-    columns_ = pick({4, 5, 8, 12, 16});
+    rows_ = pick({1, 2, 3, 4, 6}) * settings_.scale;
+    columns_ = pick({4, 5, 8, 12, 16}) * settings_.scale;
     for (int32_t extent : {rows_, columns_, columns_})
       pool_.push_back(make(Opcode::Iota, {}, Type(Scalar::I32, {extent})));
     grow(40, 0);
@@ -121,13 +121,13 @@ class RandomFunction::Generator {
     if (!result.is_tile()) return splat(tile, below(2) ? Shape{columns_} : Shape{rows_, columns_});
     int axis = below(result.rank());
     int32_t extent = result.shape[axis];
-    switch (result.elements() > 200 ? 2 : below(7)) {
+    switch (result.elements() > 200 * settings_.scale ? pick({2, 4, 5}) : below(7)) {
       case 0:
       case 1: {
         Shape axes(result.rank());
         int added = below(result.rank() + 1);
         for (int i = 0; i < result.rank(); ++i) axes[i] = i + (i >= added);
-        result.shape.insert_at(added, pick({1, rows_, columns_}));
+        result.shape.insert_at(added, result.rank() == 1 ? pick({1, rows_, columns_}) : pick({1, 2, 3}));
         return result.rank() > 3 ? tile : broadcast(tile, result.shape, axes);
       }
       case 2: {
@@ -256,7 +256,7 @@ class RandomFunction::Generator {
 
   void keep(Value value) {
     pool_.push_back(value);
-    if (!observes_all_ && below(4) != 0) return;
+    if (!settings_.observes_all && below(4) != 0) return;
     Type index = type(value).with(Scalar::I32);
     Value place = constant(index, out_.words_);
     int64_t stride = 1;
@@ -276,7 +276,7 @@ class RandomFunction::Generator {
   RandomFunction& out_;
   Function& function_;
   std::mt19937_64 random_;
-  bool observes_all_;
+  Settings settings_;
   BlockId block_ = Function::body();
   Value words_;
   int32_t rows_ = 0;
@@ -284,14 +284,18 @@ class RandomFunction::Generator {
   std::vector<Value> pool_;  ///< The values in scope.
 };
 
-RandomFunction::RandomFunction(uint64_t seed, bool observes_all) { Generator(*this, seed, observes_all).run(); }
+RandomFunction::RandomFunction(uint64_t seed, Settings settings) { Generator(*this, seed, settings).run(); }
 
-std::vector<int64_t> RandomFunction::run(const Function& version) const {
+std::vector<int64_t> RandomFunction::run(const std::function<void(std::span<const uint64_t>)>& launch) const {
   std::vector<int64_t> words(words_, untouched);
   std::vector<uint64_t> arguments = arguments_;
   arguments[0] = reinterpret_cast<uint64_t>(words.data());
-  interpreter::run(version, arguments, {1, 1, 1});
+  launch(arguments);
   return words;
+}
+
+std::vector<int64_t> RandomFunction::run(const Function& version) const {
+  return run([&](std::span<const uint64_t> arguments) { interpreter::run(version, arguments, {1, 1, 1}); });
 }
 
 }  // namespace tegula::testing

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <span>
 #include <vector>
 
 #include "ir/function.h"
@@ -19,10 +21,17 @@ class RandomFunction {
   /// What a word holds if nothing was stored to it.
   static constexpr int64_t untouched = 0x5A5A5A5A5A5A5A5B;
 
-  /// Storing every value checks an analysis best; storing few leaves a pass more to do.
-  RandomFunction(uint64_t seed, bool observes_all);
+  struct Settings {
+    /// Storing every value checks an analysis best; storing few leaves a pass more to do.
+    bool observes_all = false;
+    int scale = 1;  ///< Multiplies the extents, which are otherwise at most 16.
+  };
+  RandomFunction(uint64_t seed, Settings settings);
 
-  /// Interprets this function or a rewritten one, and returns the words.
+  /// Calls `launch` with the arguments' bits, and returns the words that it stored.
+  std::vector<int64_t> run(const std::function<void(std::span<const uint64_t>)>& launch) const;
+
+  /// The same, by interpreting this function or a rewritten one.
   std::vector<int64_t> run(const ir::Function& version) const;
 
   ir::Function function;

@@ -41,7 +41,7 @@ std::string refute(const analysis::ValueFacts& facts, const Type& type, const in
 
 TEST(RandomFunctions, ObeyTheirFacts) {
   for (int seed = 0; seed < seeds; ++seed) {
-    RandomFunction random(seed, true);
+    RandomFunction random(seed, {.observes_all = true});
     const Function& function = random.function;
     verify(function);
     analysis::Facts facts(function);
@@ -57,7 +57,7 @@ TEST(RandomFunctions, ObeyTheirFacts) {
 
 TEST(RandomFunctions, KeepTheirMeaningThroughEveryPass) {
   for (int seed = 0; seed < seeds; ++seed) {
-    RandomFunction random(seed, false);
+    RandomFunction random(seed, {});
     std::vector<int64_t> expected = random.run(random.function);
     auto check = [&](std::string_view pass, const Function& result) {
       verify(result);
