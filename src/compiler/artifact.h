@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/target.h"
+#include "ir/launch_recipe.h"
+
+namespace tegula::compiler {
+
+/// A compiled kernel as plain data: all that a device needs to run it, and nothing that belongs to one process.
+struct Artifact {
+  /// One of the kernel's own parameters, and what the code may do to the memory behind it.
+  struct Parameter {
+    std::string name;
+    bool is_pointer = false;
+    bool read = false;
+    bool written = false;
+  };
+  /// A stage of the compilation, to read: "tile", "optimized", "ptx".
+  struct Listing {
+    std::string name;
+    std::string text;
+  };
+
+  std::string name;
+  std::string entry;  ///< The kernel's symbol in `code`.
+  Target target;
+  /// An ELF object for the CPU, IR text for the interpreter and the simulator, a cubin for NVIDIA. Empty if there was
+  /// no assembler: the driver then assembles the "ptx" listing.
+  std::string code;
+  std::vector<Listing> listings;
+  std::vector<Parameter> parameters;
+  /// Whether the code follows pointers that it loads or makes from integers, which may lead anywhere.
+  bool uses_raw_pointers = false;
+  std::vector<std::string> assert_messages;  ///< "file:line:column: text" of each assert that can fail.
+  ir::LaunchRecipe recipe;
+
+  // GPUs only.
+  int32_t threads = 0;        ///< Of a block.
+  int32_t shared_bytes = 0;   ///< Of a block, all dynamic.
+  int32_t max_registers = 0;  ///< That a thread starts with; 0 if the assembler chooses.
+  int32_t registers = 0;      ///< That the assembler used, per thread.
+  int32_t spill_bytes = 0;
+
+  /// Empty if there is none of that name.
+  std::string_view listing(std::string_view listing_name) const;
+};
+
+/// Bytes that `deserialize` turns back into the artifact, on any machine.
+std::string serialize(const Artifact& artifact);
+/// Nothing if the bytes are damaged or of another version of the format.
+std::optional<Artifact> deserialize(std::string_view bytes);
+
+}  // namespace tegula::compiler

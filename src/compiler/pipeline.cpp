@@ -1,0 +1,126 @@
+#include "compiler/pipeline.h"
+
+#include "analysis/effects.h"
+#include "compiler/trace.h"
+#include "cpu/compile.h"
+#include "gpu/pipeline.h"
+#include "ir/text.h"
+#include "nvidia/ptx.h"
+#include "nvidia/ptxas.h"
+#include "nvidia/target.h"
+#include "passes/optimize.h"
+#include "support/build_id.h"
+#include "support/error.h"
+#include "support/system.h"
+
+namespace tegula::compiler {
+namespace {
+
+bool needs_ptx(const Target& target) {
+  return target.backend == Backend::Nvidia ||
+         (target.backend == Backend::Simulator && environment_flag("TEGULA_ASSEMBLE"));
+}
+
+bool makes_raw_pointer(const ir::Function& function, const ir::Op& op) {
+  using enum ir::Opcode;
+  if (op.code != Load && op.code != Bitcast && op.code != Atomic && op.code != CompareExchange && op.code != InlineAsm)
+    return false;
+  for (ir::Value result : op.results)
+    if (function.type(result).element == ir::Scalar::Ptr) return true;
+  return false;
+}
+
+/// What launchers and tuners need to know of a kernel's behaviour.
+void summarize(const ir::Function& function, Artifact& artifact) {
+  std::vector<analysis::ParameterEffects> effects = analysis::parameter_effects(function);
+  const ir::Values& values = function.block(ir::Function::body()).arguments;
+  for (size_t i = 0; i < values.size(); ++i)
+    artifact.parameters.push_back({.name = function.parameters[i].name,
+                                   .is_pointer = function.type(values[i]).element == ir::Scalar::Ptr,
+                                   .read = effects[i].reads,
+                                   .written = effects[i].writes});
+  function.walk([&](const ir::Op& op) {
+    artifact.uses_raw_pointers |= makes_raw_pointer(function, op);
+    if (op.code == ir::Opcode::Assert)
+      artifact.assert_messages.push_back(concat(function.describe(op.location), ": ", op.text));
+  });
+}
+
+void generate_cpu_code(const ir::Function& function, const ir::Options& options, Trace& trace, Artifact& artifact) {
+  auto generate = [&](cpu::Output output) { return cpu::compile(function, cpu::host_target(), options, output); };
+  if (trace.is_dumping()) {
+    trace.after_stage("llvm", "ll", generate(cpu::Output::LlvmIr));
+    trace.after_stage("assembly", "s", generate(cpu::Output::Assembly));
+  }
+  artifact.code = generate(cpu::Output::Object);
+  trace.after_stage("object", "o", artifact.code);
+}
+
+void generate_nvidia_code(const gpu::Program& program, const ir::Options& options, Trace& trace, Artifact& artifact) {
+  const Target& target = artifact.target;
+  std::string ptx = nvidia::print_ptx(
+      program.function,
+      {.capability = target.capability, .max_registers = program.max_registers, .fp_fusion = options.fp_fusion});
+  trace.after_stage("ptx", "ptx", ptx);
+  artifact.entry = nvidia::entry_name(artifact.name);
+  artifact.listings.push_back({"ptx", ptx});
+
+  std::optional<nvidia::Ptxas> ptxas = nvidia::find_ptxas();
+  if (!ptxas) return;
+  nvidia::Assembly assembly = nvidia::assemble(*ptxas, ptx, target.card);
+  trace.after_stage("ptxas", "cubin", assembly.cubin);
+  trace.after_stage("ptxas", "log", assembly.log);
+  if (target.backend == Backend::Simulator && !assembly.performance_notes.empty())
+    fail(ErrorKind::Assembler, "ptxas undid the schedule of ", artifact.name, ":\n",
+         join(assembly.performance_notes, "\n"));
+  artifact.code = std::move(assembly.cubin);
+  artifact.registers = assembly.registers;
+  artifact.spill_bytes = assembly.spill_bytes;
+}
+
+}  // namespace
+
+Artifact compile(const ir::Function& kernel, const Target& target, const ir::Options& options) {
+  Artifact artifact{.name = kernel.name, .entry = kernel.name, .target = target};
+  artifact.listings.push_back({"tile", ir::print(kernel)});
+  Trace trace(kernel.name, target, artifact.listings[0].text + describe_compilation(target, options));
+  ir::PassObserver observe = [&](std::string_view pass, const ir::Function& result) { trace.after_pass(pass, result); };
+  observe("front end", kernel);
+
+  ir::Function optimized = passes::optimize(kernel, observe);
+  artifact.listings.push_back({"optimized", ir::print(optimized)});
+  summarize(optimized, artifact);
+
+  switch (target.backend) {
+    case Backend::Interpreter: artifact.code = artifact.listing("optimized"); break;
+    case Backend::Cpu: generate_cpu_code(optimized, options, trace, artifact); break;
+    case Backend::Nvidia:
+    case Backend::Simulator: {
+      gpu::Target machine = nvidia::target(target.capability);
+      gpu::Program program = gpu::compile(optimized, machine, options, observe);
+      artifact.recipe = program.recipe;
+      artifact.threads = program.function.warps * machine.lanes;
+      artifact.shared_bytes = program.function.shared_bytes;
+      artifact.max_registers = program.max_registers;
+      if (needs_ptx(target)) generate_nvidia_code(program, options, trace, artifact);
+      if (target.backend == Backend::Simulator) artifact.code = ir::print(program.function);
+      break;
+    }
+  }
+  return artifact;
+}
+
+std::string describe_compilation(const Target& target, const ir::Options& options) {
+  std::string text = concat("build ", build_id(), "\ntarget ", target, "\nfp_fusion ", int{options.fp_fusion}, "\n");
+  if (target.backend == Backend::Cpu) text += concat("instructions ", cpu::host_target().name, "\n");
+  if (target.capability != 0)
+    text += concat("warps ", options.num_warps, "\nstages ", options.num_stages, "\nregisters ", options.max_registers,
+                   "\nguards ", int{options.guards}, "\nplain_abi ", int{options.plain_abi}, "\n");
+  if (needs_ptx(target)) {
+    std::optional<nvidia::Ptxas> ptxas = nvidia::find_ptxas();
+    text += concat("assembler ", ptxas ? ptxas->identity : "driver", "\n");
+  }
+  return text;
+}
+
+}  // namespace tegula::compiler

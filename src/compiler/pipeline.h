@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "compiler/artifact.h"
+#include "ir/options.h"
+
+namespace tegula::compiler {
+
+/// Takes the front end's tile IR all the way to an artifact. Any number of threads may compile at once, and none needs
+/// a device.
+///
+/// With TEGULA_ASSEMBLE=1, a simulator target also prints and assembles the PTX that a real card would get, and fails
+/// if the assembler refuses it or undoes its schedule.
+Artifact compile(const ir::Function& kernel, const Target& target, const ir::Options& options);
+
+/// Everything but the kernel that decides what `compile` gives: this build, the target, its assembler, and the options
+/// that the target heeds.
+std::string describe_compilation(const Target& target, const ir::Options& options);
+
+}  // namespace tegula::compiler

@@ -1,0 +1,54 @@
+#include "compiler/target.h"
+
+#include <charconv>
+
+#include "support/error.h"
+
+namespace tegula::compiler {
+namespace {
+
+/// 90 for "sm_90"; 0 for anything that names no card.
+int parse_capability(std::string_view name) {
+  if (!name.starts_with("sm_")) return 0;
+  int capability = 0;
+  const char* end = name.data() + name.size();
+  if (std::from_chars(name.data() + 3, end, capability).ptr != end || capability <= 0 || capability > 999) return 0;
+  if (capability < oldest_capability)
+    fail(ErrorKind::Unsupported, name, " is too old: Tegula needs an NVIDIA card of sm_", oldest_capability,
+         " or later");
+  return capability;
+}
+
+}  // namespace
+
+Target parse_target(std::string_view name) {
+  if (name == "cpu") return {Backend::Cpu};
+  if (name == "interpreter") return {Backend::Interpreter};
+  if (name.starts_with("sim:")) {
+    if (int capability = parse_capability(name.substr(4))) return {Backend::Simulator, capability, capability};
+  } else {
+    size_t at = name.find('@');
+    int capability = parse_capability(name.substr(0, at));
+    int card = at == std::string_view::npos ? capability : parse_capability(name.substr(at + 1));
+    // Hopper's own instructions exist on no other generation.
+    if (capability && card && (capability > card || (capability == 90 && card != 90)))
+      fail(ErrorKind::Unsupported, "code for sm_", capability, " cannot run on an sm_", card, " card");
+    if (capability && card) return {Backend::Nvidia, capability, card};
+  }
+  fail(ErrorKind::Argument, "unknown target '", name,
+       "'; the targets are cpu, interpreter, sm_80, sm_86, sm_89, sm_90 and later, and sim:sm_80 to sim:sm_90");
+}
+
+void append_text(std::string& out, const Target& target) {
+  switch (target.backend) {
+    case Backend::Cpu: out += "cpu"; break;
+    case Backend::Interpreter: out += "interpreter"; break;
+    case Backend::Simulator: out += concat("sim:sm_", target.capability); break;
+    case Backend::Nvidia:
+      out += concat("sm_", target.capability);
+      if (target.card != target.capability) out += concat("@sm_", target.card);
+      break;
+  }
+}
+
+}  // namespace tegula::compiler

@@ -1,0 +1,58 @@
+#include "support/system.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+
+#include "support/text.h"
+
+namespace tegula {
+namespace {
+
+void make_folders_for(const std::string& path) {
+  for (size_t slash = path.find('/', 1); slash != std::string::npos; slash = path.find('/', slash + 1))
+    mkdir(path.substr(0, slash).c_str(), 0777);
+}
+
+}  // namespace
+
+std::string_view environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+bool environment_flag(const char* name) {
+  std::string_view value = environment(name);
+  return !value.empty() && value != "0";
+}
+
+std::optional<std::string> read_file(const std::string& path) {
+  std::FILE* file = std::fopen(path.c_str(), "rbe");
+  if (!file) return std::nullopt;
+  std::string bytes;
+  char piece[16384];
+  while (!std::feof(file) && !std::ferror(file)) bytes.append(piece, std::fread(piece, 1, sizeof piece, file));
+  bool failed = std::ferror(file) != 0;
+  std::fclose(file);
+  return failed ? std::nullopt : std::optional(std::move(bytes));
+}
+
+bool write_file_atomically(const std::string& path, std::string_view bytes) {
+  make_folders_for(path);
+  // The clock tells apart machines that share the folder and happen on one process id.
+  static std::atomic<uint64_t> drafts = 0;
+  auto time = std::chrono::system_clock::now().time_since_epoch().count();
+  std::string draft = concat(path, ".", getpid(), ".", drafts++, ".", time);
+  std::FILE* file = std::fopen(draft.c_str(), "wbxe");
+  if (!file) return false;
+  bool written = std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();
+  written = std::fclose(file) == 0 && written && std::rename(draft.c_str(), path.c_str()) == 0;
+  if (!written) std::remove(draft.c_str());
+  return written;
+}
+
+}  // namespace tegula

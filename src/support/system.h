@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+// The little that the library asks of the operating system.
+namespace tegula {
+
+/// An environment variable's value; empty if it is not set.
+std::string_view environment(const char* name);
+/// Whether a variable is set to anything but "" or "0".
+bool environment_flag(const char* name);
+
+std::optional<std::string> read_file(const std::string& path);
+/// Creates the folders on the way. Readers see the old file or the new one, never a part. Returns whether it worked.
+bool write_file_atomically(const std::string& path, std::string_view bytes);
+
+}  // namespace tegula
