@@ -1,0 +1,53 @@
+#include "runtime/cache.h"
+
+#include "compiler/pipeline.h"
+#include "compiler/trace.h"
+#include "ir/text.h"
+#include "support/sha256.h"
+#include "support/system.h"
+#include "support/text.h"
+
+namespace tegula::runtime {
+namespace {
+
+/// The user's own bitcode libraries, which the IR names only by path.
+std::string describe_libraries(const ir::Function& kernel) {
+  std::vector<std::string> paths;
+  kernel.walk([&](const ir::Op& op) {
+    size_t space = op.code == ir::Opcode::Call ? op.text.find(' ') : std::string::npos;
+    if (space == std::string::npos) return;
+    std::string path = op.text.substr(space + 1);
+    std::erase(paths, path);
+    paths.push_back(path);
+  });
+  std::string text;
+  for (const std::string& path : paths) text += concat("library ", sha256(read_file(path).value_or("")), "\n");
+  return text;
+}
+
+}  // namespace
+
+std::string cache_folder() {
+  for (const char* variable : {"TEGULA_CACHE_DIR", "TRITON_CACHE_DIR"})
+    if (std::string_view folder = environment(variable); !folder.empty()) return std::string(folder);
+  if (std::string_view caches = environment("XDG_CACHE_HOME"); !caches.empty()) return concat(caches, "/tegula/kernels");
+  if (std::string_view home = environment("HOME"); !home.empty()) return concat(home, "/.cache/tegula/kernels");
+  return {};
+}
+
+CacheEntry compile_cached(const ir::Function& kernel, const compiler::Target& target, const ir::Options& options) {
+  std::string key =
+      sha256(compiler::describe_compilation(target, options) + describe_libraries(kernel) + ir::print(kernel));
+  std::string folder = cache_folder();
+  if (folder.empty()) return {key, compiler::compile(kernel, target, options)};
+
+  std::string path = concat(folder, "/", key, "/kernel.tegula");
+  if (!compiler::dumps_requested())
+    if (std::optional<compiler::Artifact> stored = compiler::deserialize(read_file(path).value_or("")))
+      return {key, std::move(*stored)};
+  compiler::Artifact artifact = compiler::compile(kernel, target, options);
+  write_file_atomically(path, compiler::serialize(artifact));
+  return {key, std::move(artifact)};
+}
+
+}  // namespace tegula::runtime

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "compiler/artifact.h"
+#include "ir/launch_recipe.h"
+
+// What a driver implements. Drivers see artifacts as data, and nothing else of the compiler.
+namespace tegula::runtime {
+
+/// A queue of work on a device, in its driver's terms. Zero is the default one; the host has no other.
+using Stream = uintptr_t;
+
+/// The allocation that a pointer argument lies in. By default it is unknown, and so may be anywhere.
+struct Storage {
+  uint64_t begin = 0;
+  uint64_t end = UINT64_MAX;
+
+  bool overlaps(const Storage& other) const { return begin < other.end && other.begin < end; }
+};
+
+/// How a launch relates to other work on the device.
+struct LaunchMode {
+  bool cooperative = false;  ///< All programs must be resident at once.
+  bool overlapping = false;  ///< It may start before the stream's previous kernel ends (programmatic dependent launch).
+};
+
+struct Launch {
+  std::span<const uint64_t> arguments;  ///< The bits of each parameter.
+  std::span<const Storage> storage;     ///< One for each of the kernel's own parameters, or none.
+  ir::Grid grid{1, 1, 1};
+  Stream stream = 0;
+  LaunchMode mode;
+};
+
+/// An artifact's code, loaded on a device.
+class Module {
+ public:
+  struct Usage {
+    int registers = 0;  ///< Per thread.
+    int local_bytes = 0;
+    int64_t resident_blocks = 1;  ///< How many a persistent launch should have.
+  };
+
+  virtual ~Module() = default;
+  /// Runs a grid that is not empty with exactly these parameters: the recipe has been followed. On a GPU it returns
+  /// once the work is queued.
+  virtual void run(const Launch& launch, std::span<const ir::TensorMap> tensor_maps) const = 0;
+  virtual Usage usage() const { return {}; }
+  /// Whether `run` holds accesses against `Launch::storage`.
+  virtual bool checks_storage() const { return false; }
+};
+
+/// A point in a stream's time.
+class Event {
+ public:
+  virtual ~Event() = default;
+  virtual void record(Stream stream) = 0;
+  /// Waits for this event. `earlier` is of the same device.
+  virtual double seconds_since(const Event& earlier) const = 0;
+};
+
+struct DeviceProperties {
+  std::string name;
+  int capability = 0;  ///< 90 for sm_90; 0 for the host.
+  int multiprocessors = 0;
+  int shared_bytes_per_block = 0;
+  int registers_per_block = 0;
+  int l2_bytes = 0;
+  int clock_khz = 0;
+  int memory_clock_khz = 0;
+  int memory_bus_bits = 0;
+};
+
+/// Memory, and processors that run kernels on it. Devices live as long as the process, and any thread may use them.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual const DeviceProperties& properties() const = 0;
+  /// Throws an `Error` if the artifact is for another kind of device or needs more than this one has.
+  virtual std::unique_ptr<Module> load(const compiler::Artifact& artifact) = 0;
+
+  /// Aligned to 256 bytes.
+  virtual uint64_t allocate(size_t bytes) = 0;
+  virtual void release(uint64_t address) noexcept = 0;
+  /// Whether kernels can reach this address of the host's.
+  virtual bool can_access(uint64_t host_address) = 0;
+  /// In stream order. Either side may be host memory.
+  virtual void copy(uint64_t to, uint64_t from, size_t bytes, Stream stream) = 0;
+  virtual void zero(uint64_t address, size_t bytes, Stream stream) = 0;
+
+  virtual std::unique_ptr<Event> make_event() = 0;
+  /// Waits for all streams, and reports a kernel that failed.
+  virtual void synchronize() = 0;
+};
+
+/// Runs artifacts for `cpu`, `interpreter` and the simulator, all on host memory.
+Device& host_device();
+
+/// Zero without a driver. Creates no context.
+int cuda_device_count();
+Device& cuda_device(int ordinal);
+/// The device of this thread's CUDA context, else 0.
+int current_cuda_ordinal();
+/// The device whose memory holds an address; -1 for host memory.
+int cuda_ordinal_of(uint64_t address);
+
+}  // namespace tegula::runtime

@@ -1,0 +1,50 @@
+#include "runtime/kernel.h"
+
+#include <algorithm>
+
+#include "support/error.h"
+
+namespace tegula::runtime {
+
+Kernel::Kernel(const compiler::Artifact& artifact, Device& device)
+    : module_(device.load(artifact)),
+      usage_(module_->usage()),
+      recipe_(artifact.recipe),
+      parameter_count_(artifact.parameters.size()) {
+  for (size_t index = 0; index < parameter_count_; ++index) {
+    bool guarded = std::ranges::any_of(
+        recipe_.disjoint_guards, [&](ir::DisjointGuard guard) { return guard.first == index || guard.second == index; });
+    if (guarded || (artifact.parameters[index].is_pointer && module_->checks_storage()))
+      storage_needed_.push_back(static_cast<uint16_t>(index));
+  }
+}
+
+bool Kernel::launch(const Launch& launch) const {
+  if (launch.arguments.size() != parameter_count_)
+    fail(ErrorKind::Argument, "the kernel takes ", parameter_count_, " run-time values, not ", launch.arguments.size());
+  auto [x, y, z] = launch.grid;
+  if (x == 0 || y == 0 || z == 0) return true;
+  if (recipe_.is_plain()) {
+    module_->run(launch, {});
+    return true;
+  }
+
+  for (ir::DisjointGuard guard : recipe_.disjoint_guards)
+    if (launch.storage.empty() || launch.storage[guard.first].overlaps(launch.storage[guard.second])) return false;
+  std::optional<ir::TensorMaps> tensor_maps = ir::follow_recipe(recipe_, launch.arguments, launch.grid);
+  if (!tensor_maps) return false;
+
+  Launch real = launch;
+  SmallVector<uint64_t, 48> arguments;
+  if (recipe_.persistent) {
+    arguments.append(launch.arguments);
+    for (uint32_t extent : launch.grid) arguments.push_back(extent);
+    real.arguments = arguments;
+    auto resident = static_cast<uint64_t>(usage_.resident_blocks);
+    real.grid = {static_cast<uint32_t>(std::min(std::min(uint64_t{x} * y, resident) * z, resident)), 1, 1};
+  }
+  module_->run(real, *tensor_maps);
+  return true;
+}
+
+}  // namespace tegula::runtime

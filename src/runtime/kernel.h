@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runtime/device.h"
+
+namespace tegula::runtime {
+
+/// An artifact that is ready to launch on one device. It owns the ABI: callers give the kernel's own arguments and the
+/// grid of programs, and it checks the guards, adds what the recipe asks for and picks the grid of blocks.
+class Kernel {
+ public:
+  Kernel(const compiler::Artifact& artifact, Device& device);
+
+  /// The parameters whose storage `launch` looks at. Finding it costs time, so callers leave the others unknown.
+  std::span<const uint16_t> storage_needed() const { return storage_needed_; }
+  Module::Usage usage() const { return usage_; }
+
+  /// Returns false, having run nothing, if a guard fails: the kernel must then be compiled without guards.
+  /// An empty grid runs nothing either.
+  [[nodiscard]] bool launch(const Launch& launch) const;
+
+ private:
+  std::unique_ptr<Module> module_;
+  Module::Usage usage_;
+  ir::LaunchRecipe recipe_;
+  size_t parameter_count_;
+  std::vector<uint16_t> storage_needed_;
+};
+
+}  // namespace tegula::runtime

@@ -1,0 +1,36 @@
+#include "runtime/target_choice.h"
+
+#include "support/error.h"
+#include "support/system.h"
+
+namespace tegula::runtime {
+namespace {
+
+std::string_view requested_target() { return environment("TEGULA_TARGET"); }
+
+}  // namespace
+
+compiler::Target choose_target(const Device& device) {
+  using compiler::Backend;
+  std::string_view requested = requested_target();
+  int card = device.properties().capability;
+  if (card == 0) {
+    if (requested.empty()) return {environment_flag("TRITON_INTERPRET") ? Backend::Interpreter : Backend::Cpu};
+    compiler::Target target = compiler::parse_target(requested);
+    if (!target.runs_on_host())
+      fail(ErrorKind::Argument, "TEGULA_TARGET is ", requested, ", but the arrays are in host memory; sim:", requested,
+           " simulates that card");
+    return target;
+  }
+  if (!requested.empty() && !compiler::parse_target(requested).runs_on_host())
+    return compiler::parse_target(concat(requested, "@sm_", card));
+  return card >= compiler::oldest_capability ? compiler::Target{Backend::Nvidia, card, card}
+                                             : compiler::parse_target(concat("sm_", card));
+}
+
+bool host_target_requested() {
+  std::string_view requested = requested_target();
+  return requested.empty() ? environment_flag("TRITON_INTERPRET") : compiler::parse_target(requested).runs_on_host();
+}
+
+}  // namespace tegula::runtime
