@@ -30,7 +30,8 @@ std::string describe_libraries(const ir::Function& kernel) {
 std::string cache_folder() {
   for (const char* variable : {"TEGULA_CACHE_DIR", "TRITON_CACHE_DIR"})
     if (std::string_view folder = environment(variable); !folder.empty()) return std::string(folder);
-  if (std::string_view caches = environment("XDG_CACHE_HOME"); !caches.empty()) return concat(caches, "/tegula/kernels");
+  if (std::string_view caches = environment("XDG_CACHE_HOME"); !caches.empty())
+    return concat(caches, "/tegula/kernels");
   if (std::string_view home = environment("HOME"); !home.empty()) return concat(home, "/.cache/tegula/kernels");
   return {};
 }

@@ -16,8 +16,8 @@ struct CacheEntry {
   compiler::Artifact artifact;
 };
 
-/// `compiler::compile` behind the disk cache. The key is a hash of the tile IR and of all else that decides the code, so
-/// an entry cannot go stale. A damaged entry is replaced, and a cache that cannot be written only costs time.
+/// `compiler::compile` behind the disk cache. The key is a hash of the tile IR and of all else that decides the code,
+/// so an entry cannot go stale. A damaged entry is replaced, and a cache that cannot be written only costs time.
 CacheEntry compile_cached(const ir::Function& kernel, const compiler::Target& target, const ir::Options& options);
 
 }  // namespace tegula::runtime

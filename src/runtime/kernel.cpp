@@ -12,8 +12,9 @@ Kernel::Kernel(const compiler::Artifact& artifact, Device& device)
       recipe_(artifact.recipe),
       parameter_count_(artifact.parameters.size()) {
   for (size_t index = 0; index < parameter_count_; ++index) {
-    bool guarded = std::ranges::any_of(
-        recipe_.disjoint_guards, [&](ir::DisjointGuard guard) { return guard.first == index || guard.second == index; });
+    bool guarded = std::ranges::any_of(recipe_.disjoint_guards, [&](ir::DisjointGuard guard) {
+      return guard.first == index || guard.second == index;
+    });
     if (guarded || (artifact.parameters[index].is_pointer && module_->checks_storage()))
       storage_needed_.push_back(static_cast<uint16_t>(index));
   }

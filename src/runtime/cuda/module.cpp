@@ -33,10 +33,9 @@ void encode(const ir::TensorMap& map, EncodedTensorMap& encoded) {
                                                  : MapSwizzle::None;
   constexpr uint32_t element_steps[ir::max_tensor_rank] = {1, 1, 1, 1, 1};
   void* address = reinterpret_cast<void*>(map.address);  // NOLINT(performance-no-int-to-ptr)
-  Result result =
-      driver().encode_tensor_map(&encoded, element, map.rank, address, map.extents.data(), map.strides.data(),
-                                 map.box.data(), element_steps, MapInterleave::None, swizzle, MapL2Promotion::Bytes128,
-                                 MapFill::Zero);
+  Result result = driver().encode_tensor_map(&encoded, element, map.rank, address, map.extents.data(),
+                                             map.strides.data(), map.box.data(), element_steps, MapInterleave::None,
+                                             swizzle, MapL2Promotion::Bytes128, MapFill::Zero);
   if (result != success)
     fail(ErrorKind::Device, "the driver refused a tensor map at address ", map.address, " with extents [",
          join(std::span(map.extents).first(map.rank), ", "), "], strides [",
@@ -136,7 +135,8 @@ class CudaModule : public Module {
     usage_.registers = attribute(FunctionAttribute::Registers);
     usage_.local_bytes = attribute(FunctionAttribute::LocalBytes);
     int per_multiprocessor = 0;
-    context_.check(driver().occupancy(&per_multiprocessor, function_, threads_, shared_bytes_), "finding the occupancy");
+    context_.check(driver().occupancy(&per_multiprocessor, function_, threads_, shared_bytes_),
+                   "finding the occupancy");
     if (per_multiprocessor == 0 || threads_ > attribute(FunctionAttribute::MaxThreadsPerBlock))
       fail(ErrorKind::OutOfResources, artifact.name, " needs ", threads_, " threads with ", usage_.registers,
            " registers each, more than a block has on the ", device.name, "; use fewer warps");

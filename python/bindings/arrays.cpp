@@ -1,0 +1,160 @@
+#include "bindings/arrays.h"
+
+#include <string_view>
+#include <unordered_map>
+
+#include "support/error.h"
+
+namespace tegula::python {
+namespace {
+
+using frontend::DType;
+
+const dlpack::ExchangeApi* exchange_table_of(nb::handle type) {
+  nb::object capsule = nb::getattr(type, "__dlpack_c_exchange_api__", nb::none());
+  if (!PyCapsule_IsValid(capsule.ptr(), "dlpack_exchange_api")) return nullptr;
+  const auto* table =
+      static_cast<const dlpack::ExchangeApi*>(PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
+  while (table && table->major_version != 1) table = table->older;
+  return table && table->view ? table : nullptr;
+}
+
+std::optional<DType> number_type(dlpack::TypeCode code, int bits) {
+  using enum dlpack::TypeCode;
+  bool is_word = bits == 8 || bits == 16 || bits == 32 || bits == 64;
+  if (!is_word) return std::nullopt;
+  switch (code) {
+    case Int:
+    case UInt: return frontend::integer_dtype(bits, code == Int);
+    case Float: return bits == 16 ? frontend::float16 : bits == 32 ? frontend::float32 : frontend::float64;
+    case Bfloat: return frontend::bfloat16;
+    case Bool: return frontend::int1;
+    case Float8E4M3Fn: return frontend::float8e4nv;
+    case Float8E4M3Fnuz: return frontend::float8e4b8;
+    case Float8E5M2: return frontend::float8e5;
+    case Float8E5M2Fnuz: return frontend::float8e5b16;
+  }
+  return std::nullopt;
+}
+
+std::optional<Array> from_dlpack(const dlpack::Tensor& tensor) {
+  using enum dlpack::DeviceType;
+  std::optional<DType> element = number_type(tensor.code, tensor.bits);
+  bool on_gpu = tensor.device_type == Cuda || tensor.device_type == CudaManaged;
+  if (!element || tensor.lanes != 1 || !(on_gpu || tensor.device_type == Cpu || tensor.device_type == CudaHost))
+    return std::nullopt;
+  return Array{reinterpret_cast<uint64_t>(tensor.data) + tensor.byte_offset, *element,
+               on_gpu ? tensor.device_id : on_host};
+}
+
+std::optional<Array> from_exchange(nb::handle object, const dlpack::ExchangeApi& exchange) {
+  dlpack::Tensor tensor;
+  if (exchange.view(object.ptr(), &tensor) != 0) {
+    PyErr_Clear();
+    return std::nullopt;
+  }
+  std::optional<Array> array = from_dlpack(tensor);
+  if (array) array->exchange = &exchange;
+  return array;
+}
+
+std::optional<Array> from_buffer(nb::handle object) {
+  Py_buffer buffer;
+  if (PyObject_GetBuffer(object.ptr(), &buffer, PyBUF_RECORDS_RO) != 0) {
+    PyErr_Clear();
+    return std::nullopt;
+  }
+  std::string_view format = buffer.format;
+  auto is_one_of = [&](std::string_view letters) { return format.size() == 1 && letters.find(format) != letters.npos; };
+  using enum dlpack::TypeCode;
+  int bits = static_cast<int>(buffer.itemsize) * 8;
+  std::optional<DType> element = is_one_of("efd")     ? number_type(Float, bits)
+                                 : is_one_of("bhilq") ? number_type(Int, bits)
+                                 : is_one_of("BHILQ") ? number_type(UInt, bits)
+                                 : is_one_of("?")     ? number_type(Bool, bits)
+                                                      : std::nullopt;
+  std::optional<Array> array;
+  if (element) array = {reinterpret_cast<uint64_t>(buffer.buf), *element, on_host, buffer.readonly != 0};
+  PyBuffer_Release(&buffer);
+  return array;
+}
+
+/// The slow way, which also explains why an array is refused.
+std::optional<Array> from_description(nb::handle object) {
+  nb::object description = helper("describe_array")(object);
+  if (description.is_none()) return std::nullopt;
+  std::optional<DType> element = frontend::parse_dtype(nb::str(description.attr("element")).c_str());
+  TEGULA_ASSERT(element);
+  return Array{.address = nb::cast<uint64_t>(description.attr("address")),
+               .element = *element,
+               .place = nb::cast<int>(description.attr("place")),
+               .read_only = nb::cast<bool>(description.attr("read_only")),
+               .stream = nb::cast<runtime::Stream>(description.attr("stream"))};
+}
+
+/// The address, element type, place and read-only flag in a capsule from `__dlpack__`, which stays its producer's.
+nb::tuple read_capsule(nb::handle capsule) {
+  std::optional<Array> array;
+  if (PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned")) {
+    const auto& held =
+        *static_cast<dlpack::VersionedTensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor_versioned"));
+    if (held.major_version == 1) array = from_dlpack(held.tensor);
+    if (array) array->read_only = (held.flags & dlpack::read_only_flag) != 0;
+  } else if (PyCapsule_IsValid(capsule.ptr(), "dltensor")) {
+    array = from_dlpack(*static_cast<dlpack::Tensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor")));
+  }
+  if (!array) fail(ErrorKind::Argument, "kernels cannot take this DLPack array's element type or device");
+  return nb::make_tuple(array->address, concat(array->element).c_str(), array->place, array->read_only);
+}
+
+}  // namespace
+
+ClassInfo class_of(nb::handle object) {
+  // The table keeps its classes alive, so that an address cannot come to mean another.
+  static auto& known = *new std::unordered_map<PyObject*, ClassInfo>;
+  static std::pair<PyObject*, ClassInfo> latest;
+  nb::handle type = object.type();
+  if (type.ptr() == latest.first) return latest.second;
+  auto found = known.find(type.ptr());
+  if (found == known.end()) {
+    const dlpack::ExchangeApi* exchange = exchange_table_of(type);
+    auto category = exchange ? Category::Exchanged : static_cast<Category>(nb::cast<int>(helper("categorize")(type)));
+    found = known.emplace(type.inc_ref().ptr(), ClassInfo{category, exchange}).first;
+  }
+  latest = *found;
+  return found->second;
+}
+
+runtime::Stream Array::current_stream(int gpu) const {
+  if (!exchange) return stream;
+  void* current = nullptr;
+  if (exchange->current_stream(dlpack::DeviceType::Cuda, gpu, &current) != 0) throw nb::python_error();
+  return reinterpret_cast<runtime::Stream>(current);
+}
+
+std::optional<Array> read_array(nb::handle object, ClassInfo info) {
+  std::optional<Array> array;
+  if (info.category == Category::Exchanged) array = from_exchange(object, *info.exchange);
+  if (info.category == Category::Buffer) array = from_buffer(object);
+  return array ? array : from_description(object);
+}
+
+runtime::Storage storage_of(nb::handle array) {
+  static PyObject* const untyped_storage = permanent_name("untyped_storage");
+  static PyObject* const data_ptr = permanent_name("data_ptr");
+  static PyObject* const nbytes = permanent_name("nbytes");
+  if (class_of(array).category == Category::Exchanged) {
+    if (nb::object storage = nb::steal(PyObject_CallMethodNoArgs(array.ptr(), untyped_storage))) {
+      auto begin = nb::cast<uint64_t>(checked(PyObject_CallMethodNoArgs(storage.ptr(), data_ptr)));
+      return {begin, begin + nb::cast<uint64_t>(checked(PyObject_CallMethodNoArgs(storage.ptr(), nbytes)))};
+    }
+    PyErr_Clear();
+  }
+  nb::object bounds = helper("storage_of")(array);
+  if (bounds.is_none()) return {};
+  return {nb::cast<uint64_t>(bounds[0]), nb::cast<uint64_t>(bounds[1])};
+}
+
+void bind_arrays(nb::module_& module) { module.def("read_capsule", read_capsule); }
+
+}  // namespace tegula::python

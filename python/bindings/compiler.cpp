@@ -1,0 +1,128 @@
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings/host.h"
+#include "bindings/interop.h"
+#include "nvidia/ptxas.h"
+#include "runtime/cache.h"
+#include "support/bits.h"
+#include "support/build_id.h"
+#include "support/error.h"
+#include "support/sha256.h"
+#include "support/system.h"
+
+namespace tegula::python {
+namespace {
+
+using Kind = KernelArgument::Kind;
+
+frontend::DType dtype_spelled(const std::string& spelling) {
+  std::optional<frontend::DType> dtype = frontend::parse_dtype(spelling);
+  if (!dtype) fail(ErrorKind::Argument, "'", spelling, "' is not a type; a signature has such as i32, fp16 and *bf16");
+  return *dtype;
+}
+
+KernelArgument runtime_argument(const std::string& spelling, int32_t divisibility) {
+  if (!is_power_of_two(divisibility))
+    fail(ErrorKind::Argument, "a divisibility must be a power of two, not ", divisibility);
+  return {.kind = Kind::Runtime, .dtype = dtype_spelled(spelling), .divisibility = divisibility};
+}
+
+KernelArgument descriptor_argument(const std::string& element, const std::vector<int32_t>& block, bool pads_with_nan) {
+  return {.kind = Kind::Descriptor,
+          .dtype = dtype_spelled(element),
+          .divisibility = 16,
+          .block_shape = std::span(block),
+          .pads_with_nan = pads_with_nan};
+}
+
+LoweredKernel lower(nb::handle function, const std::vector<KernelArgument>& arguments, const std::string& target_name,
+                    bool debug, const std::string& forced_precision) {
+  compiler::Target target = compiler::parse_target(target_name);
+  frontend::Settings settings{
+      .debug = debug, .backend = target.runs_on_host() ? "cpu" : "cuda", .architecture = target.capability};
+  if (!forced_precision.empty()) {
+    if (forced_precision != "ieee" && forced_precision != "tf32" && forced_precision != "tf32x3")
+      fail(ErrorKind::Argument, "TRITON_F32_DEFAULT must be ieee, tf32 or tf32x3, not '", forced_precision, "'");
+    settings.force_dot_precision = true;
+    settings.dot_precision = forced_precision == "ieee"   ? ir::Precision::Ieee
+                             : forced_precision == "tf32" ? ir::Precision::Tf32
+                                                          : ir::Precision::Tf32x3;
+  }
+  return lower_kernel(function, arguments, settings);
+}
+
+/// An artifact as plain Python data: itself in bytes, and the facts that `CompiledKernel` shows.
+nb::dict describe(const runtime::CacheEntry& entry, const std::string& serialized) {
+  const compiler::Artifact& artifact = entry.artifact;
+  nb::dict listings;
+  for (const compiler::Artifact::Listing& listing : artifact.listings) listings[listing.name.c_str()] = listing.text;
+  nb::list effects;
+  for (const compiler::Artifact::Parameter& parameter : artifact.parameters)
+    effects.append(nb::make_tuple(parameter.read, parameter.written));
+  nb::dict facts;
+  facts["artifact"] = nb::bytes(serialized.data(), serialized.size());
+  facts["code"] = nb::bytes(artifact.code.data(), artifact.code.size());
+  facts["key"] = entry.key;
+  facts["name"] = artifact.name;
+  facts["listings"] = listings;
+  facts["effects"] = effects;
+  facts["uses_raw_pointers"] = artifact.uses_raw_pointers;
+  facts["plain_abi"] = artifact.recipe.is_plain();
+  facts["threads"] = artifact.threads;
+  facts["shared_bytes"] = artifact.shared_bytes;
+  facts["registers"] = artifact.registers;
+  facts["spill_bytes"] = artifact.spill_bytes;
+  return facts;
+}
+
+nb::dict compile(const LoweredKernel& kernel, const std::string& target, int num_warps, int num_stages,
+                 int max_registers, bool fp_fusion, bool guards, bool plain_abi) {
+  runtime::CacheEntry entry;
+  std::string serialized;
+  {
+    nb::gil_scoped_release unlocked;
+    entry = runtime::compile_cached(kernel.function, compiler::parse_target(target),
+                                    {.num_warps = num_warps,
+                                     .num_stages = num_stages,
+                                     .max_registers = max_registers,
+                                     .fp_fusion = fp_fusion,
+                                     .guards = guards && !plain_abi,
+                                     .plain_abi = plain_abi});
+    serialized = compiler::serialize(entry.artifact);
+  }
+  return describe(entry, serialized);
+}
+
+}  // namespace
+
+void bind_compiler(nb::module_& module) {
+  nb::class_<KernelArgument>(module, "Argument")
+      .def_static("runtime", runtime_argument)
+      .def_static("descriptor", descriptor_argument)
+      .def_static("one", [] { return KernelArgument{.kind = Kind::One, .dtype = frontend::int32}; })
+      .def_static(
+          "constant", [](nb::object value) { return KernelArgument{.kind = Kind::Constexpr, .constant = value}; },
+          nb::arg("value").none())
+      .def_static(
+          "tuple",
+          [](std::vector<KernelArgument> items, nb::handle named) {
+            return KernelArgument{.kind = Kind::Tuple,
+                                  .constant = named.is_none() ? nb::object() : nb::borrow(named),
+                                  .items = std::move(items)};
+          },
+          nb::arg("items"), nb::arg("named").none());
+  nb::class_<LoweredKernel> lowered_kernel(module, "LoweredKernel");
+  module.def("lower", lower);
+  module.def("compile", compile, nb::arg("kernel"), nb::arg("target"), nb::arg("num_warps"), nb::arg("num_stages"),
+             nb::arg("max_registers"), nb::arg("fp_fusion"), nb::arg("guards"), nb::arg("plain_abi"));
+  module.def("cache_folder", runtime::cache_folder);
+  module.def("build_id", [] { return std::string(build_id()); });
+  module.def("sha256", [](const std::string& text) { return sha256(text); });
+  module.def("write_file", [](const std::string& path, const nb::bytes& content) {
+    return write_file_atomically(path, {content.c_str(), content.size()});
+  });
+  module.def("add_package_folder", nvidia::add_package_folder);
+}
+
+}  // namespace tegula::python

@@ -1,0 +1,46 @@
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/unique_ptr.h>
+
+#include "bindings/operands.h"
+#include "runtime/target_choice.h"
+#include "support/text.h"
+
+namespace tegula::python {
+
+void bind_devices(nb::module_& module) {
+  using runtime::Device;
+  using runtime::DeviceProperties;
+  using runtime::Event;
+  using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+
+  nb::class_<DeviceProperties>(module, "DeviceProperties")
+      .def_ro("name", &DeviceProperties::name)
+      .def_ro("capability", &DeviceProperties::capability)
+      .def_ro("multiprocessors", &DeviceProperties::multiprocessors)
+      .def_ro("shared_bytes_per_block", &DeviceProperties::shared_bytes_per_block)
+      .def_ro("registers_per_block", &DeviceProperties::registers_per_block)
+      .def_ro("l2_bytes", &DeviceProperties::l2_bytes)
+      .def_ro("clock_khz", &DeviceProperties::clock_khz)
+      .def_ro("memory_clock_khz", &DeviceProperties::memory_clock_khz)
+      .def_ro("memory_bus_bits", &DeviceProperties::memory_bus_bits);
+  nb::class_<Event>(module, "Event")
+      .def("record", &Event::record)
+      .def("seconds_since", &Event::seconds_since, Unlocked());
+  nb::class_<Device>(module, "Device")
+      .def_prop_ro("properties", &Device::properties)
+      .def_prop_ro("target", [](const Device& device) { return concat(runtime::choose_target(device)); })
+      .def("allocate", &Device::allocate)
+      .def("release", &Device::release)
+      .def("copy", &Device::copy, Unlocked())
+      .def("zero", &Device::zero, Unlocked())
+      .def("make_event", &Device::make_event)
+      .def("synchronize", &Device::synchronize, Unlocked());
+
+  module.def("device_at", device_at, nb::rv_policy::reference);
+  module.def("gpu_count", runtime::cuda_device_count);
+  module.def("current_gpu", runtime::current_cuda_ordinal);
+  module.def("gpu_of", runtime::cuda_ordinal_of);
+  module.def("host_target_requested", runtime::host_target_requested);
+}
+
+}  // namespace tegula::python

@@ -1,0 +1,68 @@
+"""Tegula compiles kernels in Triton's tile language for NVIDIA GPUs and for CPUs."""
+
+from tegula import compiler, errors, knobs, language, runtime, testing, tools
+from tegula._alias import install
+from tegula.compiler import compile
+from tegula.device import DeviceArray
+from tegula.errors import CompilationError, OutOfResources, TegulaError
+from tegula.errors import TegulaError as TritonError
+from tegula.runtime import (
+    Config,
+    JITFunction,
+    KernelInterface,
+    MockTensor,
+    TensorWrapper,
+    autotune,
+    heuristics,
+    reinterpret,
+)
+from tegula.runtime._allocation import set_allocator
+from tegula.runtime.jit import constexpr_function, jit
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "CompilationError",
+    "Config",
+    "DeviceArray",
+    "JITFunction",
+    "KernelInterface",
+    "MockTensor",
+    "OutOfResources",
+    "TegulaError",
+    "TensorWrapper",
+    "TritonError",
+    "autotune",
+    "cdiv",
+    "compile",
+    "compiler",
+    "constexpr_function",
+    "errors",
+    "heuristics",
+    "install",
+    "jit",
+    "knobs",
+    "language",
+    "next_power_of_2",
+    "reinterpret",
+    "runtime",
+    "set_allocator",
+    "testing",
+    "tools",
+]
+
+
+@constexpr_function
+def cdiv(x: int, y: int) -> int:
+    """x / y, rounded up."""
+    return (x + y - 1) // y
+
+
+@constexpr_function
+def next_power_of_2(n: int) -> int:
+    """The least power of two that is at least n, and 0 for 0."""
+    # Shifts and ors, unlike `bit_length`, also work on the symbolic integers of a tracing compiler.
+    below = n - 1
+    for shift in (1, 2, 4, 8, 16, 32):
+        below |= below >> shift
+    return below + 1

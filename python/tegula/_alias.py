@@ -1,0 +1,88 @@
+"""Makes `triton.x` the very module that `tegula.x` is, so that `isinstance` and pickles agree between the two names."""
+
+import importlib
+import importlib.util
+import os
+import sys
+from collections.abc import Iterator
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+TRITON_VERSION = "3.7.1"
+
+# It holds a package named `triton` that calls `install`. Child processes get it through their path.
+_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "compat", "alias")
+
+# Triton's modules that have another name here, submodules included.
+_MOVED = {
+    "triton._utils": "tegula.compat.paths",
+    "triton.backends": "tegula.compat.backends",
+    "triton.compiler.errors": "tegula.errors",
+    "triton.runtime.cache": "tegula.compat.cache",
+    "triton.runtime.errors": "tegula.errors",
+    "triton.runtime.interpreter": "tegula.compat.interpreter",
+}
+# Those that `import triton` alone makes reachable as attributes.
+_EAGER = ("triton.backends", "triton.compiler.errors", "triton.runtime.cache", "triton.runtime.errors")
+
+
+def _real_name(alias: str) -> str:
+    for theirs, ours in _MOVED.items():
+        if alias == theirs or alias.startswith(theirs + "."):
+            return ours + alias.removeprefix(theirs)
+    return "tegula" + alias.removeprefix("triton")
+
+
+class _Importer:
+    """Both finder and loader of the names under `triton`."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name.partition(".")[0] != "triton":
+            return None
+        real = _real_name(name)
+        if real not in sys.modules and importlib.util.find_spec(real) is None:
+            return None
+        return ModuleSpec(name, self)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, placeholder: ModuleType) -> None:
+        # Returning the real module from `create_module` would let the import system overwrite its spec.
+        sys.modules[placeholder.__name__] = importlib.import_module(_real_name(placeholder.__name__))
+
+    def find_distributions(self, context: Any) -> Iterator[Any]:
+        """Answers `importlib.metadata.version("triton")`."""
+        if context.name == "triton":
+            from tegula.compat.distribution import TritonDistribution
+
+            yield TritonDistribution()
+
+
+def install() -> None:
+    """From here on `import triton` gives Tegula, in child processes too. Call it before anything imports Triton."""
+    package = sys.modules["tegula"]
+    loaded = sys.modules.get("triton")
+    if loaded is package:
+        return
+    origin = getattr(loaded, "__file__", None) or "an unknown place"
+    if loaded is not None and not os.path.realpath(origin).startswith(os.path.realpath(_FOLDER)):
+        raise ImportError(
+            f"Triton is already imported, from {origin}. Call tegula.install() before importing anything that uses "
+            "Triton, or start the program with `tegula run`."
+        )
+
+    sys.meta_path.insert(0, _Importer())
+    # Importing a submodule anew would rebind its parent's attribute, and `runtime.driver` is not the module.
+    for name, module in list(sys.modules.items()):
+        if name.partition(".")[0] == "tegula":
+            sys.modules["triton" + name.removeprefix("tegula")] = module
+    for name in _EAGER:
+        importlib.import_module(name)
+    vars(package)["__version__"] = TRITON_VERSION
+
+    if _FOLDER not in sys.path:
+        sys.path.insert(0, _FOLDER)
+    inherited = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry not in ("", _FOLDER)]
+    os.environ["PYTHONPATH"] = os.pathsep.join([_FOLDER, *inherited])

@@ -1,0 +1,1 @@
+"""Triton's private names that other libraries import. They are reached through the `triton` alias alone."""

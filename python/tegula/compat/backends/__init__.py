@@ -1,0 +1,16 @@
+"""`triton.backends`: the table through which libraries ask which devices there are."""
+
+from types import SimpleNamespace
+
+from tegula.compiler.compiler import Backend as BaseBackend
+from tegula.runtime.driver import CpuDriver, CudaDriver
+from tegula.runtime.driver import Driver as DriverBase
+
+from . import compiler
+
+__all__ = ["BaseBackend", "DriverBase", "backends", "compiler"]
+
+backends = {
+    "nvidia": SimpleNamespace(compiler=BaseBackend, driver=CudaDriver),
+    "cpu": SimpleNamespace(compiler=BaseBackend, driver=CpuDriver),
+}

@@ -1,0 +1,267 @@
+"""`compile`, and the kernel that it gives."""
+
+import functools
+import os
+import sys
+from collections import namedtuple
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from tegula import _native, knobs
+from tegula.compiler.options import Options
+from tegula.compiler.source import ASTSource
+from tegula.errors import ArgumentError, UnsupportedError
+from tegula.runtime import _arguments
+from tegula.runtime.driver import GPUTarget
+
+__all__ = ["ASTSource", "Backend", "CompiledKernel", "GPUTarget", "compile", "make_backend"]
+
+_pool: ContextVar[Any] = ContextVar("compile_pool", default=None)
+
+
+@contextmanager
+def in_parallel() -> Iterator[None]:
+    """Inside the block, back ends run on other threads. A kernel raises its back end's error when it is first used."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0)), "tegula-compile") as pool:
+        token = _pool.set(pool)
+        try:
+            yield
+        finally:
+            _pool.reset(token)
+
+
+@functools.cache
+def _metadata_class(fields: tuple[str, ...]) -> Any:
+    return namedtuple("KernelMetadata", fields)
+
+
+@functools.cache
+def _announce_package_folders() -> None:
+    """NVIDIA's packages of ptxas and libdevice may be installed anywhere on the path."""
+    for folder in sys.path:
+        if os.path.isdir(os.path.join(folder, "nvidia")):
+            _native.add_package_folder(os.path.abspath(folder))
+
+
+class _Listings(dict[str, Any]):
+    """Triton's names for its own IRs lead to the nearest thing here."""
+
+    def __missing__(self, name: str) -> Any:
+        if nearest := {"source": "tile", "ttir": "tile", "ttgir": "optimized"}.get(name):
+            return self[nearest]
+        raise KeyError(name)
+
+
+class LazyDict:
+    """What a launch hook is given; `get` works it out."""
+
+    def __init__(self, data: dict[str, Any], more: Callable[[], Mapping[str, Any]] = dict) -> None:
+        self.data = data
+        self._more = more
+
+    def get(self) -> dict[str, Any]:
+        self.data.update(self._more())
+        self._more = dict
+        return self.data
+
+
+class CompiledKernel:
+    """One compiled variant. It is plain data but for `module`, `function` and `run`, which loading sets."""
+
+    name: str
+    hash: str
+    asm: dict[str, Any]
+    metadata: Any
+    n_regs: int
+    n_spills: int
+    run: Any
+    _facts: dict[str, Any]
+
+    def __init__(
+        self, src: ASTSource, target: str, options: Options, facts: Callable[[], dict[str, Any]], from_launch: bool
+    ) -> None:
+        self.src = src
+        self.packed_metadata = ()
+        self.module: _native.Launcher | None = None
+        self.function: int | None = None
+        self._target = target
+        self._options = options
+        self._from_launch = from_launch
+        self._await_facts = facts
+
+    def __getattr__(self, name: str) -> Any:
+        if "_await_facts" in vars(self):
+            self._finish()
+        if name == "run" and "src" in vars(self):
+            self._init_handles()
+        return object.__getattribute__(self, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._finish()
+        state = {name: value for name, value in vars(self).items() if name != "run"}
+        return state | {"module": None, "function": None, "metadata": self.metadata._asdict()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, metadata=_metadata_class(tuple(state["metadata"]))(**state["metadata"]))
+
+    def __getitem__(self, grid: Any) -> Callable[..., None]:
+        """The launch takes every argument of the kernel, or only those that are not constexpr."""
+        extents = _native.read_grid(grid)
+        self._init_handles()
+
+        def launch(*args: object, stream: int | None = None) -> None:
+            enter, leave = knobs.runtime.launch_enter_hook, knobs.runtime.launch_exit_hook
+            details = self.launch_metadata(extents, stream, *args) if enter or leave else None
+            self.run(
+                *extents, stream, self.function, self.packed_metadata, details, enter or None, leave or None, *args
+            )
+
+        return launch
+
+    def launch_metadata(self, grid: object, stream: int | None, *args: object) -> LazyDict:
+        data = {"name": self.name, "function": self.function, "stream": stream}
+        if describe := getattr(self.src.fn, "launch_metadata", None):
+            named = dict(zip(self.src.fn.arg_names, args, strict=False))
+            return LazyDict(data, lambda: describe(grid, self.metadata, named))
+        return LazyDict(data)
+
+    def close(self) -> None:
+        """Lets go of the loaded code. A later launch loads it again."""
+        self.module = self.function = None
+        vars(self).pop("run", None)
+
+    def _finish(self) -> None:
+        """Waits for the back end."""
+        await_facts = vars(self).get("_await_facts")
+        if await_facts is None:
+            return
+        facts = dict(await_facts())
+        code = facts.pop("code")
+        on_gpu = self._target.startswith("sm_")
+        self.name, self.hash = facts["name"], facts["key"]
+        self.n_regs, self.n_spills = facts["registers"], facts["spill_bytes"] // 4
+        self.asm = _Listings(facts.pop("listings"))
+        # Whoever takes the cubin launches it with the kernel's own parameters and no others.
+        if on_gpu and code and facts["plain_abi"]:
+            self.asm["cubin"] = code
+        elif self._target.startswith("sim:"):
+            self.asm["thread"] = code.decode()
+        arch = int(self._target.partition("@")[0].removeprefix("sm_")) if on_gpu else self._target
+        fields = vars(self._options) | {
+            "name": self.name,
+            "hash": self.hash,
+            "target": GPUTarget("cuda" if on_gpu else "cpu", arch, 32),
+            "num_warps": facts["threads"] // 32 or self._options.num_warps,
+            "shared": facts["shared_bytes"],
+            "plain_abi": facts["plain_abi"],
+            "cluster_dims": (1, 1, 1),
+        }
+        self.metadata = _metadata_class(tuple(fields))(**fields)
+        self._facts = facts
+        vars(self).pop("_await_facts", None)
+
+    def _init_handles(self) -> None:
+        if self.module is None:
+            self._load(max(_arguments.current_place(), 0) if self._target.startswith("sm_") else _arguments.ON_HOST)
+
+    def _load(self, place: int) -> _native.Launcher:
+        launcher = self.module or self._make_launcher()
+        self.n_regs, local_bytes = launcher.load(place)
+        self.n_spills = local_bytes // 4
+        self.module, self.function, self.run = launcher, id(launcher), launcher.run
+        return launcher
+
+    def _make_launcher(self, guards: bool = True) -> _native.Launcher:
+        options = self._options
+        return _native.Launcher(
+            self._facts["artifact"],
+            self.src._arguments(),
+            functools.partial(_recompile, self.src, self._target, options, guards) if self._from_launch else None,
+            cooperative=options.launch_cooperative_grid,
+            overlapping=options.launch_pdl,
+        )
+
+    def _accesses(self, values: Mapping[str, object]) -> list[tuple[object, bool, bool]]:
+        """Each run-time value, and whether the kernel may read and may write through it."""
+        pairs = zip(self.src._operands(values), self._facts["effects"], strict=True)
+        return [(value, read, written) for value, (read, written) in pairs if read or written]
+
+
+def _recompile(
+    src: ASTSource, target: str, options: Options, had_guards: bool, guards: bool, fine: bool
+) -> _native.Launcher | None:
+    """The same kernel with fewer assumptions, if there are any to drop."""
+    weaker = src if fine else src._coarsened()
+    guards = guards and had_guards
+    if guards == had_guards and weaker.attrs == src.attrs:
+        return None
+    return build(weaker, target, options, from_launch=True, guards=guards)[0]._make_launcher(guards)
+
+
+def build(
+    src: ASTSource, target: str, options: Options, *, from_launch: bool, guards: bool = True
+) -> tuple[CompiledKernel, _native.LoweredKernel]:
+    """Only a kernel that is compiled from a launch has guards, since only it may be compiled again when one fails."""
+    if "sm_" in target:
+        _announce_package_folders()
+    lowered = _native.lower(src.fn, src._arguments(), target, options.debug, knobs.language.fp32_default or "")
+    back_end = functools.partial(
+        _native.compile,
+        lowered,
+        target,
+        num_warps=options.num_warps,
+        num_stages=max(options.num_stages, 1),
+        max_registers=options.maxnreg or 0,
+        fp_fusion=options.enable_fp_fusion,
+        guards=guards and from_launch,
+        plain_abi=options.plain_abi,
+    )
+    pool = _pool.get()
+    compiled = CompiledKernel(src, target, options, pool.submit(back_end).result if pool else back_end, from_launch)
+    if not pool:
+        compiled._finish()
+    return compiled, lowered
+
+
+def _target_name(target: GPUTarget | str | None) -> str:
+    if isinstance(target, str):
+        return target
+    if target is None or target.backend == "cpu":
+        return _native.device_at(_arguments.ON_HOST if target else _arguments.current_place()).target
+    if target.backend != "cuda":
+        raise UnsupportedError(f"Tegula has no '{target.backend}' back end; it has 'cuda' and 'cpu'")
+    return f"sm_{target.arch}"
+
+
+def compile(
+    src: ASTSource, target: GPUTarget | str | None = None, options: Mapping[str, Any] | None = None
+) -> CompiledKernel:
+    """Compiles a kernel that is right for every argument that meets its signature, and never compiles at launch.
+
+    The target is a `GPUTarget` or a name such as "sm_90", by default the current device's. No device is needed.
+    """
+    if not isinstance(src, ASTSource):
+        raise ArgumentError(f"compile takes an ASTSource, not a {type(src).__name__}; Triton's IR files are not read")
+    return build(src, _target_name(target), Options(options or {}), from_launch=False)[0]
+
+
+class Backend:
+    """What `torch.compile` asks about a target."""
+
+    def __init__(self, target: GPUTarget) -> None:
+        self.target = target
+        self.binary_ext = "cubin" if target.backend == "cuda" else "o"
+
+    def hash(self) -> str:
+        return f"tegula-{_native.build_id()}-{self.target.backend}-{self.target.arch}"
+
+    def parse_options(self, options: Mapping[str, Any]) -> Options:
+        return Options(options)
+
+
+def make_backend(target: GPUTarget) -> Backend:
+    return Backend(target)

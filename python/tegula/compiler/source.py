@@ -1,0 +1,92 @@
+"""A jit function together with the types and constants that it is to be compiled for."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tegula import _native
+from tegula.errors import ArgumentError
+
+Path = tuple[int, ...]
+
+_DESCRIPTOR = re.compile(r"tensordesc<(\w+)\[([\d, ]+)\](, nan)?>")
+
+
+class ASTSource:
+    """`signature` maps each parameter's name to a type such as "i32" or "*fp16", to "constexpr", or to a tuple of those.
+
+    `constexprs` and `attrs` are keyed by paths: a parameter's index, then indices into its tuples. A constant may also
+    go by its parameter's name. The one attribute that counts is `["tt.divisibility", n]`.
+    """
+
+    def __init__(
+        self,
+        fn: Any,
+        signature: Mapping[str, Any],
+        constexprs: Mapping[Any, object] | None = None,
+        attrs: Mapping[Path, Any] | None = None,
+    ) -> None:
+        self.fn = fn
+        self.name = fn.__name__
+        self.signature = dict(signature)
+        self.attrs = dict(attrs or {})
+        names = [*self.signature, *(key for key in constexprs or () if not isinstance(key, tuple))]
+        if strangers := [name for name in names if name not in fn.arg_names]:
+            raise ArgumentError(f"{self.name} has no parameter {strangers[0]!r}")
+        self.constants: dict[Path, Any] = {
+            key if isinstance(key, tuple) else (fn.arg_names.index(key),): value
+            for key, value in (constexprs or {}).items()
+        }
+
+    def hash(self) -> str:
+        constants = [(path, getattr(value, "cache_key", value)) for path, value in sorted(self.constants.items())]
+        return _native.sha256(repr((self.fn.cache_key, self.signature, constants, self.attrs)))
+
+    def parse_options(self) -> dict[str, Any]:
+        return {}
+
+    def _divisibility(self, path: Path) -> int:
+        return int(next((value for name, value in self.attrs.get(path, ()) if name == "tt.divisibility"), 1))
+
+    def _coarsened(self) -> "ASTSource":
+        """Without the divisibilities below 16."""
+        attrs = {path: entries for path, entries in self.attrs.items() if self._divisibility(path) >= 16}
+        return ASTSource(self.fn, self.signature, self.constants, attrs)
+
+    def _arguments(self) -> list[_native.Argument]:
+        def convert(param: Any, spelling: Any, path: Path) -> _native.Argument:
+            if path in self.constants:
+                value = self.constants[path]
+                is_one = type(value) is int and value == 1 and not param.is_constexpr
+                return _native.Argument.one() if is_one else _native.Argument.constant(value)
+            if isinstance(spelling, tuple | list):
+                items = [convert(param, item, (*path, index)) for index, item in enumerate(spelling)]
+                return _native.Argument.tuple(items, type(spelling) if hasattr(spelling, "_fields") else None)
+            if spelling in (None, "constexpr"):
+                if param.has_default and len(path) == 1:
+                    return _native.Argument.constant(param.default)
+                raise ArgumentError(f"{self.name}: parameter '{param.name}' needs a type or a constant value")
+            if descriptor := _DESCRIPTOR.fullmatch(spelling):
+                block_shape = [int(extent) for extent in descriptor[2].split(",")]
+                return _native.Argument.descriptor(descriptor[1], block_shape, bool(descriptor[3]))
+            return _native.Argument.runtime(spelling, self._divisibility(path))
+
+        return [convert(param, self.signature.get(param.name), (param.num,)) for param in self.fn.params]
+
+    def _operands(self, values: Mapping[str, object]) -> Iterator[object]:
+        """What each of the compiled code's parameters comes from, given the arguments by name; None where unknown."""
+
+        def flatten(spelling: Any, value: Any, path: Path) -> Iterator[object]:
+            if path in self.constants or spelling in (None, "constexpr"):
+                return
+            if isinstance(spelling, tuple | list):
+                for index, item in enumerate(spelling):
+                    yield from flatten(item, value and value[index], (*path, index))
+            elif descriptor := _DESCRIPTOR.fullmatch(spelling):
+                yield getattr(value, "base", None)
+                yield from [None] * (2 * len(descriptor[2].split(",")))
+            else:
+                yield value
+
+        for index, name in enumerate(self.fn.arg_names):
+            yield from flatten(self.signature.get(name), values.get(name), (index,))

@@ -1,0 +1,151 @@
+"""Settings. Most are views of environment variables, so they reach child processes and the native library alike."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Generic, TypeVar
+
+from tegula import _native
+
+_T = TypeVar("_T")
+
+
+class _Variable(Generic[_T]):
+    """An attribute that lives in the environment. Setting it to None, or deleting it, brings back the default."""
+
+    def __init__(self, name: str, default: _T, *, changes_code: bool = False) -> None:
+        self.name = name
+        self._default = default
+        self._changes_code = changes_code
+
+    def __get__(self, group: object, owner: type | None = None) -> _T:
+        text = os.environ.get(self.name)
+        return self._parse(text) if text else self._default
+
+    def __set__(self, group: object, value: object) -> None:
+        before = self.__get__(group)
+        if value is None:
+            os.environ.pop(self.name, None)
+        else:
+            os.environ[self.name] = str(int(value) if isinstance(value, bool) else value)
+        if self._changes_code and self.__get__(group) != before:
+            _native.forget_compiled_kernels()
+
+    def __delete__(self, group: object) -> None:
+        self.__set__(group, None)
+
+    def _parse(self, text: str) -> Any:
+        return text
+
+
+class _Flag(_Variable[_T]):
+    def _parse(self, text: str) -> bool:
+        return text.lower() not in ("0", "false", "off", "no", "n")
+
+
+class HookChain:
+    """Functions that are called in turn. It is false while there are none."""
+
+    def __init__(self) -> None:
+        self.calls: list[Callable[..., object]] = []
+
+    def add(self, hook: Callable[..., object]) -> None:
+        if hook not in self.calls:
+            self.calls.append(hook)
+        _follow_launch_hooks()
+
+    def remove(self, hook: Callable[..., object]) -> None:
+        if hook in self.calls:
+            self.calls.remove(hook)
+        _follow_launch_hooks()
+
+    def __bool__(self) -> bool:
+        return bool(self.calls)
+
+    def __call__(self, *args: object, **kwargs: object) -> None:
+        for hook in self.calls:
+            hook(*args, **kwargs)
+
+
+class _Group:
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Undoes whatever the block changes in this group."""
+        variables = [item for item in vars(type(self)).values() if isinstance(item, _Variable)]
+        texts = [os.environ.get(variable.name) for variable in variables]
+        attributes = dict(vars(self))
+        try:
+            yield
+        finally:
+            for variable, text in zip(variables, texts, strict=True):
+                variable.__set__(self, text)
+            vars(self).clear()
+            vars(self).update(attributes)
+            _follow_launch_hooks()
+
+
+class _Autotuning(_Group):
+    print = _Flag("TRITON_PRINT_AUTOTUNING", False)
+    cache = _Flag[bool | None]("TRITON_CACHE_AUTOTUNING", None)
+
+
+class _Cache(_Group):
+    _chosen = _Variable[str | None]("TEGULA_CACHE_DIR", None)
+
+    @property
+    def dir(self) -> str:
+        return _native.cache_folder()
+
+    @dir.setter
+    def dir(self, folder: str | None) -> None:
+        self._chosen = folder
+
+    @dir.deleter
+    def dir(self) -> None:
+        self._chosen = None
+
+
+class _Compilation(_Group):
+    plain_abi = _Flag("TEGULA_PLAIN_ABI", False, changes_code=True)
+
+
+class _Language(_Group):
+    fp32_default = _Variable[str | None]("TRITON_F32_DEFAULT", None, changes_code=True)
+    default_fp_fusion = _Flag("TRITON_DEFAULT_FP_FUSION", True, changes_code=True)
+
+
+class _Nvidia(_Group):
+    libdevice_path = _Variable[str | None]("TRITON_LIBDEVICE_PATH", None)
+
+
+class _Runtime(_Group):
+    debug = _Flag("TRITON_DEBUG", False, changes_code=True)
+    interpret = _Flag("TRITON_INTERPRET", False)
+    jit_post_compile_hook: Callable[..., object] | None = None
+    launch_enter_hook: Any
+    launch_exit_hook: Any
+
+    def __init__(self) -> None:
+        vars(self).update(launch_enter_hook=HookChain(), launch_exit_hook=HookChain())
+
+    def __setattr__(self, name: str, value: object) -> None:
+        super().__setattr__(name, value)
+        _follow_launch_hooks()
+
+
+def _follow_launch_hooks() -> None:
+    """Launches pass through Python only while somebody listens."""
+    listening = runtime.launch_enter_hook or runtime.launch_exit_hook
+    _native.observe_launches(_launch_with_hooks if listening else None)
+
+
+def _launch_with_hooks(kernel: Any, grid: tuple[int, int, int], stream: int, values: list[object]) -> None:
+    kernel[grid](*values, stream=stream)
+
+
+autotuning = _Autotuning()
+cache = _Cache()
+compilation = _Compilation()
+language = _Language()
+nvidia = _Nvidia()
+runtime = _Runtime()

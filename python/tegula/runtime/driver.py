@@ -1,0 +1,148 @@
+"""`driver.active`, through which libraries ask about the machine. Launches ignore it: their arrays pick the device."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from tegula import _native
+from tegula.runtime import _arguments
+
+
+class GPUTarget(NamedTuple):
+    backend: str  # "cuda" or "cpu"
+    arch: int | str  # For "cuda" the compute capability, such as 90.
+    warp_size: int
+
+
+class Driver:
+    @classmethod
+    def is_active(cls) -> bool:
+        raise NotImplementedError
+
+    def get_current_target(self) -> GPUTarget:
+        raise NotImplementedError
+
+    def get_current_device(self) -> int:
+        raise NotImplementedError
+
+    def get_active_torch_device(self) -> Any:
+        raise NotImplementedError
+
+    def _place(self, device: int | None) -> int:
+        raise NotImplementedError
+
+    @property
+    def utils(self) -> "Driver":
+        return self
+
+    def get_current_stream(self, device: int | None = None) -> int:
+        return _arguments.current_stream(self._place(device))
+
+    def get_device_properties(self, device: int | None = None) -> dict[str, int]:
+        facts = _native.device_at(self._place(device)).properties
+        return {
+            # The host has no such limit; libraries that size their tiles by it get an A100's.
+            "max_shared_mem": facts.shared_bytes_per_block or 163 * 1024,
+            "max_num_regs": facts.registers_per_block or 65536,
+            "multiprocessor_count": facts.multiprocessors,
+            "warpSize": 32,
+            "sm_clock_rate": facts.clock_khz,
+            "mem_clock_rate": facts.memory_clock_khz,
+            "mem_bus_width": facts.memory_bus_bits,
+        }
+
+    def get_device_interface(self) -> Any:
+        import torch
+
+        return getattr(torch, self.get_current_target().backend)
+
+    def get_benchmarker(self) -> Callable[..., Any]:
+        from tegula.testing import do_bench
+
+        return do_bench
+
+    def get_empty_cache_for_benchmark(self) -> Any:
+        import torch
+
+        return torch.empty(256 << 20, dtype=torch.uint8, device=self.get_active_torch_device())
+
+    def clear_cache(self, cache: Any) -> None:
+        cache.zero_()
+
+
+class CudaDriver(Driver):
+    @classmethod
+    def is_active(cls) -> bool:
+        if _native.host_target_requested():
+            return False
+        # PyTorch remembers the answer across a fork, after which the driver cannot be started.
+        torch = sys.modules.get("torch")
+        return bool(torch and hasattr(torch, "cuda") and torch.cuda.is_available()) or _native.gpu_count() > 0
+
+    def get_current_target(self) -> GPUTarget:
+        target = _native.device_at(self.get_current_device()).target
+        return GPUTarget("cuda", int(target.partition("@")[0].removeprefix("sm_")), 32)
+
+    def get_current_device(self) -> int:
+        torch = _arguments.torch_with_cuda()
+        return int(torch.cuda.current_device()) if torch else _native.current_gpu()
+
+    def set_current_device(self, device: int) -> None:
+        self.get_device_interface().set_device(device)
+
+    def get_device_capability(self, device: int | None = None) -> tuple[int, int]:
+        return divmod(_native.device_at(self._place(device)).properties.capability, 10)
+
+    def get_active_torch_device(self) -> Any:
+        import torch
+
+        return torch.device("cuda", self.get_current_device())
+
+    def _place(self, device: int | None) -> int:
+        return self.get_current_device() if device is None else device
+
+
+class CpuDriver(Driver):
+    """Stands for all the targets that run on host memory."""
+
+    @classmethod
+    def is_active(cls) -> bool:
+        return not CudaDriver.is_active()
+
+    def get_current_target(self) -> GPUTarget:
+        return GPUTarget("cpu", os.uname().machine, 32)
+
+    def get_current_device(self) -> int:
+        return 0
+
+    def get_active_torch_device(self) -> Any:
+        import torch
+
+        return torch.device("cpu")
+
+    def _place(self, device: int | None) -> int:
+        return _arguments.ON_HOST
+
+
+class DriverConfig:
+    def __init__(self) -> None:
+        self._cuda, self._cpu = CudaDriver(), CpuDriver()
+        self._active: Driver | None = None
+
+    @property
+    def default(self) -> Driver:
+        return self._cuda if CudaDriver.is_active() else self._cpu
+
+    @property
+    def active(self) -> Driver:
+        return self._active or self.default
+
+    def set_active(self, driver: Driver) -> None:
+        self._active = driver
+
+    def reset_active(self) -> None:
+        self._active = None
+
+
+driver = DriverConfig()

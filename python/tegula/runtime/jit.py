@@ -1,0 +1,371 @@
+"""`@jit`, and the other objects that kernels are called with or call."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from types import MethodType, SimpleNamespace
+from typing import Any, Generic, TypeVar, cast, overload
+
+from tegula import _native, knobs, language
+from tegula.compiler.compiler import CompiledKernel, build
+from tegula.compiler.options import OPTION_NAMES, Options
+from tegula.compiler.source import ASTSource
+from tegula.errors import ArgumentError
+from tegula.runtime import _arguments, _source
+
+_T = TypeVar("_T")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def _spell_annotation(annotation: object) -> str:
+    """As in a signature if it names a type of the language, else as it is written."""
+    if annotation is inspect.Parameter.empty:
+        return ""
+    text = annotation.__name__ if isinstance(annotation, type) else str(annotation).strip()
+    for opening, closing, prefix in (
+        ("const_pointer<", ">", "*k"),
+        ("pointer<", ">", "*"),
+        ("*k", "", "*k"),
+        ("*", "", "*"),
+    ):
+        if text.startswith(opening):
+            return prefix + _spell_annotation(text.removeprefix(opening).removesuffix(closing))
+    return _arguments.SPELLINGS.get(text.rpartition(".")[2], text)
+
+
+class KernelParam:
+    """One parameter of a jit function."""
+
+    def __init__(
+        self, num: int, param: inspect.Parameter, do_not_specialize: bool, do_not_specialize_on_alignment: bool
+    ) -> None:
+        self.num = num
+        self.name = param.name
+        self.default = param.default
+        self.has_default = param.default is not param.empty
+        self.do_not_specialize = do_not_specialize
+        self.do_not_specialize_on_alignment = do_not_specialize_on_alignment
+        self.annotation = _spell_annotation(param.annotation)
+        self.is_constexpr = "constexpr" in self.annotation
+        self.is_const = self.annotation.rpartition(".")[2] == "const" or self.annotation.startswith("*k")
+        is_typed = self.annotation.lstrip("*k") in _arguments.SPELLINGS
+        self.annotation_type = self.annotation if is_typed else ""
+
+
+class KernelInterface(Generic[_T]):
+    """Whatever is launched as `kernel[grid](...)`. A subclass defines `run(*args, grid, warmup, **kwargs)`."""
+
+    run: Any
+
+    def __getitem__(self, grid: Any) -> Callable[..., Any]:
+        return functools.partial(self.run, grid=grid, warmup=False)
+
+    def warmup(self, *args: Any, grid: Any = None, **kwargs: Any) -> Any:
+        """Compiles without running. An element type may stand for an array."""
+        return self.run(*map(MockTensor.wrap_dtype, args), grid=grid, warmup=True, **kwargs)
+
+
+class JITCallable:
+    """A Python function that the compiler reads or calls. Making one is cheap: the source is parsed on first use."""
+
+    def __init__(self, fn: Callable[..., Any]) -> None:
+        if not hasattr(fn, "__code__"):
+            raise ArgumentError(f"expected a Python function, not {type(fn).__name__}")
+        self.fn = fn
+        self.__name__ = fn.__name__
+        self.__qualname__ = fn.__qualname__
+        self.__module__ = fn.__module__
+        self.__doc__ = fn.__doc__
+        self.__globals__ = fn.__globals__
+        self.file_name = inspect.unwrap(fn).__code__.co_filename
+        self._file_lines = _source.lines_of_file(fn)
+        self.hash: str | None = None
+        # PyTorch clears these two before it pickles a kernel.
+        self.used_global_vals: dict[object, object] | None = {}
+        self._hash_lock = None
+
+    @functools.cached_property
+    def _definition(self) -> tuple[list[str], int]:
+        return _source.find_definition(self.fn, self._file_lines)
+
+    @property
+    def raw_src(self) -> list[str]:
+        return self._definition[0]
+
+    @functools.cached_property
+    def src(self) -> str:
+        """Dedented, from the `def` on."""
+        lines, start = self._definition
+        return _source.dedent(lines[start:])
+
+    @functools.cached_property
+    def starting_line_number(self) -> int:
+        """Of the `def`."""
+        return int(inspect.unwrap(self.fn).__code__.co_firstlineno) + self._definition[1]
+
+    @functools.cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.fn)
+
+    @property
+    def cache_key(self) -> str:
+        if self.hash is None:
+            self.hash = _source.key_of(self)
+        return self.hash
+
+    def get_capture_scope(self) -> dict[str, Any]:
+        """The globals, under the variables of the closure."""
+        scope = dict(self.__globals__)
+        for name, cell in zip(self.fn.__code__.co_freevars, self.fn.__closure__ or (), strict=True):
+            with suppress(ValueError):  # Not assigned yet.
+                scope[name] = cell.cell_contents
+        return scope
+
+    def parse(self) -> Any:
+        import ast
+
+        return ast.parse(self.src)
+
+    def _unsafe_update_src(self, new_src: str) -> None:
+        self.src = new_src
+        self.hash = None
+        _native.forget_compiled_kernels()  # Its callers' too.
+
+
+class JITFunction(JITCallable, KernelInterface[_T]):
+    """A kernel, or a function that kernels call."""
+
+    # Both are native, so a launch of a compiled variant runs no Python code.
+    run = _native.run_method
+    __getitem__ = _native.subscript_method
+
+    def __init__(
+        self,
+        fn: Callable[..., Any],
+        version: object = None,
+        do_not_specialize: Iterable[int | str] | None = None,
+        do_not_specialize_on_alignment: Iterable[int | str] | None = None,
+        debug: bool | None = None,
+        noinline: bool | None = None,
+        repr: Callable[[Any], str] | None = None,
+        launch_metadata: Callable[..., dict[str, Any]] | None = None,
+    ) -> None:
+        super().__init__(fn)
+        self.module = fn.__module__
+        self.version = version
+        self.do_not_specialize = list(do_not_specialize or ())
+        self.do_not_specialize_on_alignment = list(do_not_specialize_on_alignment or ())
+        self.debug = debug
+        self.noinline = noinline
+        self.launch_metadata = launch_metadata
+        self.pre_run_hooks: list[Callable[..., object]] = []
+        self._repr = repr
+        self._dispatcher: _native.Dispatcher | None = None
+
+    @functools.cached_property
+    def params(self) -> list[KernelParam]:
+        return [
+            KernelParam(
+                num,
+                param,
+                num in self.do_not_specialize or name in self.do_not_specialize,
+                num in self.do_not_specialize_on_alignment or name in self.do_not_specialize_on_alignment,
+            )
+            for num, (name, param) in enumerate(self.signature.parameters.items())
+        ]
+
+    @functools.cached_property
+    def arg_names(self) -> list[str]:
+        return [param.name for param in self.params]
+
+    @functools.cached_property
+    def constexprs(self) -> list[int]:
+        return [param.num for param in self.params if param.is_constexpr]
+
+    def repr(self, specialization: object) -> str:
+        return self._repr(specialization) if self._repr else self.__name__
+
+    def add_pre_run_hook(self, hook: Callable[..., object]) -> None:
+        """Has `hook` called with the arguments of each launch."""
+        self.pre_run_hooks.append(hook)
+        self.run = self._run_after_hooks
+
+    def _run_after_hooks(self, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
+        for hook in self.pre_run_hooks:
+            hook(*args, **kwargs)
+        return type(self).run(self, *args, grid=grid, warmup=warmup, **kwargs)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        raise RuntimeError(
+            f"Cannot call @jit'd outside of the scope of a kernel; launch it as {self.__name__}[grid](...)"
+        )
+
+    def __repr__(self) -> str:
+        return f"JITFunction({self.module}:{self.__qualname__})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Whoever pickles a kernel may first have taken away its function, so what needs that was found at compile time.
+        return {**vars(self), "_dispatcher": None, "_file_lines": [] if "src" in vars(self) else self._file_lines}
+
+    # The native dispatcher calls the two below.
+
+    def _renew_dispatcher(self) -> _native.Dispatcher:
+        self._dispatcher = _native.Dispatcher(self.__name__, self.params, OPTION_NAMES)
+        return self._dispatcher
+
+    def _compile_variant(
+        self, values: list[object], spellings: list[str], divisors: list[int], keywords: dict[str, Any], target: str
+    ) -> tuple[CompiledKernel, _native.LoweredKernel]:
+        if unknown := keywords.keys() - OPTION_NAMES:
+            raise ArgumentError(f"{self.__name__} has no parameter '{min(unknown)}', and no option has that name")
+        source = self._specialize(values, iter(spellings), iter(divisors))
+        options = Options(keywords | {"debug": keywords.get("debug", self.debug)})
+        compiled, lowered = build(source, target, options, from_launch=True)
+        if hook := knobs.runtime.jit_post_compile_hook:
+            key = source.hash()
+            hook(
+                key=key,
+                repr=f"{self.__name__}{source.signature}",
+                fn=SimpleNamespace(module=self.module, name=self.__qualname__, jit_function=self),
+                compile={**vars(options), "key": key, "signature": source.signature, "constants": source.constants},
+                is_manual_warmup=False,
+                already_compiled=False,
+            )
+        return compiled, lowered
+
+    def _specialize(self, values: list[object], spellings: Iterator[str], divisors: Iterator[int]) -> ASTSource:
+        """There is a spelling for each leaf of a run-time parameter, and a divisor for each operand; 0 means 1 itself."""
+        constants: dict[Any, object] = {}
+        attrs: dict[tuple[int, ...], list[list[Any]]] = {}
+
+        def visit(value: Any, path: tuple[int, ...]) -> Any:
+            if isinstance(value, tuple):
+                items = [visit(item, (*path, index)) for index, item in enumerate(value)]
+                return cast(Any, value)._make(items) if hasattr(value, "_make") else tuple(items)
+            spelling = next(spellings)
+            if spelling == "constexpr":
+                constants[path] = value
+            elif spelling.startswith("tensordesc"):
+                for _ in range(1 + 2 * len(value.shape)):
+                    next(divisors)
+            elif (divisor := next(divisors)) == 0:
+                constants[path] = 1
+                return "constexpr"
+            elif divisor > 1:
+                attrs[path] = [["tt.divisibility", divisor]]
+            return spelling
+
+        signature = {}
+        for param, value in zip(self.params, values, strict=True):
+            if param.is_constexpr:
+                constants[(param.num,)] = value
+            signature[param.name] = "constexpr" if param.is_constexpr else visit(value, (param.num,))
+        return ASTSource(self, signature, constants, attrs)
+
+
+@overload
+def jit(fn: _Function) -> JITFunction[_Function]: ...
+@overload
+def jit(fn: None = None, **settings: Any) -> Callable[[_Function], JITFunction[_Function]]: ...
+def jit(fn: Any = None, **settings: Any) -> Any:
+    """Makes a function a kernel. The settings are the keywords of `JITFunction`."""
+    return JITFunction(fn, **settings) if fn is not None else lambda fn: JITFunction(fn, **settings)
+
+
+class ConstexprFunction(JITCallable):
+    """Ordinary Python that kernels may call on compile-time values."""
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __call__(self, *args: Any, _semantic: object = None, **kwargs: Any) -> Any:
+        wrapper = language.constexpr
+        result = self.fn(
+            *[value.value if isinstance(value, wrapper) else value for value in args],
+            **{name: value.value if isinstance(value, wrapper) else value for name, value in kwargs.items()},
+        )
+        return result if _semantic is None else wrapper(result)
+
+
+def constexpr_function(fn: _Function) -> _Function:
+    """Lets kernels call a Python function while they are compiled. On the host it stays an ordinary function."""
+    return cast(_Function, ConstexprFunction(fn))
+
+
+class MockTensor:
+    """Stands for an aligned array in `warmup`."""
+
+    def __init__(self, dtype: object, shape: Iterable[int] | None = None) -> None:
+        self.dtype = dtype
+        self.shape = list(shape or [1])
+        self.__tegula_array__ = _arguments.Description(0, _arguments.element_of(dtype), _arguments.NOWHERE)
+
+    @staticmethod
+    def wrap_dtype(value: object) -> object:
+        library = type(value).__module__.partition(".")[0]
+        is_dtype = library in ("torch", "numpy") and type(value).__name__.lower().endswith("dtype")
+        return MockTensor(value) if is_dtype else value
+
+    @staticmethod
+    def data_ptr() -> int:
+        return 0
+
+    def stride(self) -> tuple[int, ...]:
+        strides = [1]
+        for extent in reversed(self.shape[1:]):
+            strides.insert(0, strides[0] * extent)
+        return tuple(strides)
+
+
+class TensorWrapper:
+    """An array whose bytes a kernel takes as another element type. Other attributes are the array's."""
+
+    def __init__(self, base: Any, dtype: object) -> None:
+        self.base = base
+        self.dtype = dtype
+
+    @property
+    def __tegula_array__(self) -> _arguments.Description | None:
+        array = _arguments.describe_array(self.base)
+        return array._replace(element=_arguments.element_of(self.dtype)) if array else None
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "base" or name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.base, name)
+
+    def __str__(self) -> str:
+        return f"TensorWrapper[{self.dtype}]({self.base})"
+
+    def copy_(self, other: "TensorWrapper") -> None:
+        self.base.copy_(other.base)
+
+    def clone(self) -> "TensorWrapper":
+        return TensorWrapper(self.base.clone(), self.dtype)
+
+    def cpu(self) -> "TensorWrapper":
+        return TensorWrapper(self.base.cpu(), self.dtype)
+
+    def to(self, device: object) -> "TensorWrapper":
+        return TensorWrapper(self.base.to(device), self.dtype)
+
+    def new_empty(self, sizes: object) -> "TensorWrapper":
+        return TensorWrapper(self.base.new_empty(sizes), self.dtype)
+
+
+def reinterpret(tensor: Any, dtype: object) -> Any:
+    """The same memory with another element type, for passing to a kernel."""
+    base = tensor.base if isinstance(tensor, TensorWrapper) else tensor
+    if _arguments.describe_array(base) is None:
+        raise ArgumentError(f"cannot reinterpret a {type(tensor).__name__}")
+    return base if base is not tensor and base.dtype is dtype else TensorWrapper(base, dtype)
+
+
+def mangle_type(arg: Any, specialize: bool = False) -> Any:
+    """How a signature spells the type that an argument would get."""
+    if isinstance(arg, tuple):
+        return tuple(mangle_type(item, specialize) for item in arg)
+    if specialize and type(arg) is int and arg == 1:
+        return "constexpr"
+    return _native.spell_type(arg)

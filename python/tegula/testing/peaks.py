@@ -1,0 +1,47 @@
+"""A GPU's nominal limits, to hold measurements against."""
+
+from collections.abc import Sequence
+
+from tegula import _native
+from tegula.errors import ArgumentError
+from tegula.runtime._arguments import current_place, element_of
+
+
+def _properties(device: int | None) -> _native.DeviceProperties:
+    return _native.device_at(max(current_place(), 0) if device is None else device).properties
+
+
+def _bits(dtype: object) -> int:
+    spelling = element_of(dtype)
+    return 8 if spelling.startswith("fp8") else int(spelling.lstrip("bfpiu"))
+
+
+def nvsmi(attrs: Sequence[str]) -> list[int]:
+    """Asks `nvidia-smi` for numbers of GPU 0, such as "clocks.max.sm"."""
+    import subprocess
+
+    query = ["nvidia-smi", "-i", "0", f"--query-gpu={','.join(attrs)}", "--format=csv,noheader,nounits"]
+    return [int(float(word)) for word in subprocess.check_output(query, text=True).split(",")]
+
+
+def get_dram_gbps(device: int | None = None) -> float:
+    gpu = _properties(device)
+    return 2 * gpu.memory_clock_khz * gpu.memory_bus_bits / 8 / 1e6
+
+
+def get_max_tensorcore_tflops(dtype: object, clock_rate: float, device: int | None = None) -> float:
+    """For dense products at a clock rate in kHz."""
+    gpu = _properties(device)
+    if _bits(dtype) not in (8, 16, 32):
+        raise ArgumentError(f"no tensor-core rate is known for {dtype}")
+    half_operations_per_cycle = {80: 2048, 90: 4096, 100: 8192}.get(gpu.capability, 1024)
+    return gpu.multiprocessors * clock_rate * half_operations_per_cycle * 16 / _bits(dtype) / 1e9
+
+
+def get_max_simd_tflops(dtype: object, clock_rate: float, device: int | None = None) -> float:
+    """Without tensor cores, at a clock rate in kHz."""
+    gpu = _properties(device)
+    if _bits(dtype) not in (16, 32):
+        raise ArgumentError(f"no vector rate is known for {dtype}")
+    lanes = 64 if gpu.capability == 80 else 128
+    return gpu.multiprocessors * clock_rate * 2 * lanes * 32 / _bits(dtype) / 1e9

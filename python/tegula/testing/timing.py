@@ -1,0 +1,90 @@
+"""How long a call takes on the current device."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from tegula.errors import ArgumentError
+from tegula.runtime._arguments import current_place
+from tegula.runtime._timing import Stopwatch, quantiles_of
+
+_SUMMARIES: dict[str, Callable[[list[float]], Any]] = {
+    "min": min,
+    "max": max,
+    "mean": lambda times: sum(times) / len(times),
+    "median": lambda times: quantiles_of(times, [0.5])[0],
+    "all": list,
+}
+
+
+def _summary(quantiles: Sequence[float] | None, return_mode: str) -> Callable[[list[float]], Any]:
+    if return_mode not in _SUMMARIES:
+        raise ArgumentError(f"return_mode is one of {', '.join(_SUMMARIES)}, not {return_mode!r}")
+    if quantiles is None:
+        return _SUMMARIES[return_mode]
+    return lambda times: quantiles_of(times, quantiles) if len(quantiles) != 1 else quantiles_of(times, quantiles)[0]
+
+
+def _forget_gradients(tensors: Iterable[Any] | None) -> None:
+    for tensor in tensors or ():
+        tensor.grad = None
+
+
+def do_bench(
+    fn: Callable[[], object],
+    warmup: float = 25,
+    rep: float = 100,
+    grad_to_none: Iterable[Any] | None = None,
+    quantiles: Sequence[float] | None = None,
+    return_mode: str = "mean",
+) -> Any:
+    """The milliseconds that `fn` takes, after about `warmup` ms of calls and over about `rep` ms of them.
+
+    On a GPU this is device time with a cold L2. It gives the quantiles if any are asked for, else the "min", "max",
+    "mean" or "median", or "all" the times.
+    """
+    summarize = _summary(quantiles, return_mode)
+    stopwatch = Stopwatch(current_place())
+    fn()
+    estimate = min(stopwatch.milliseconds(fn, 3))
+    for _ in range(stopwatch.repeats_in(warmup, estimate)):
+        fn()
+    repeats = stopwatch.repeats_in(rep, estimate)
+    return summarize(stopwatch.milliseconds(fn, repeats, lambda: _forget_gradients(grad_to_none)))
+
+
+def do_bench_cudagraph(
+    fn: Callable[[], object],
+    rep: float = 20,
+    grad_to_none: Iterable[Any] | None = None,
+    quantiles: Sequence[float] | None = None,
+    return_mode: str = "mean",
+) -> Any:
+    """As `do_bench`, but for calls back to back in a CUDA graph of about `rep` ms. It needs PyTorch."""
+    import torch
+
+    summarize = _summary(quantiles, return_mode)
+    with torch.cuda.stream(torch.cuda.Stream()):  # type: ignore[no-untyped-call, unused-ignore]
+        stopwatch = Stopwatch(current_place())
+        fn()
+        repeats = min(max(1, int(rep / max(min(stopwatch.milliseconds(fn, 3)), 1e-3))), 1000)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            for _ in range(repeats):
+                _forget_gradients(grad_to_none)
+                fn()
+        return summarize([time / repeats for time in stopwatch.milliseconds(graph.replay, 10)])
+
+
+def assert_close(x: Any, y: Any, atol: Any = None, rtol: Any = None, err_msg: str = "") -> None:
+    """Compares arrays of any library. A tolerance may be a function of `x`'s element type."""
+    import numpy
+
+    def tolerance(given: Any, default: float) -> float:
+        return float(default if given is None else given(x.dtype) if callable(given) else given)
+
+    def on_host(array: Any) -> Any:
+        if hasattr(array, "detach"):
+            return array.detach().cpu().double().numpy()
+        return array.numpy() if hasattr(array, "numpy") else numpy.asarray(array)
+
+    numpy.testing.assert_allclose(on_host(x), on_host(y), tolerance(rtol, 0), tolerance(atol, 1e-2), err_msg=err_msg)
