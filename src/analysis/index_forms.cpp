@@ -92,6 +92,16 @@ std::optional<IndexForm> IndexForms::exact(Value value) {
   return !form->premises.empty() && !type.is_tile() && from_memory_[value.index] ? as_factor(value) : form;
 }
 
+std::optional<Division> IndexForms::division(Value value) {
+  const Op* op = function_.definition(value);
+  if (!op || function_.type(value).is_tile()) return std::nullopt;
+  if (op->code == Opcode::SDiv || op->code == Opcode::UDiv)
+    return Division{*exact(op->operands[0]), *exact(op->operands[1]), op->code == Opcode::SDiv};
+  int64_t amount = op->code == Opcode::LShr ? constant_integer(function_, op->operands[1]).value_or(0) : 0;
+  if (amount < 1 || amount >= std::min(bit_width(function_.type(value).element), max_coefficient_bits)) return {};
+  return Division{*exact(op->operands[0]), {int64_t{1} << amount}, false};
+}
+
 std::optional<IndexForm> IndexForms::as_factor(Value value) const {
   const Shape& shape = function_.type(value).shape;
   Factor factor{value};
@@ -135,8 +145,11 @@ std::optional<IndexForm> IndexForms::expand(const Op& op) {
       if (form && op.code == Opcode::ZExt) require(*form, form->value, {0, INT64_MAX});
       return form;
     }
-    case Opcode::Trunc:
-    case Opcode::Splat: return wrapped(in[0]);
+    case Opcode::Trunc: return wrapped(in[0]);
+    case Opcode::Splat:
+      // The parts of an integer from memory have no known bounds, while the whole at least fits its type.
+      if (from_memory_[in[0].index] && function_.type(in[0]).element == Scalar::I32) return as_factor(in[0]);
+      return wrapped(in[0]);
     case Opcode::Hint: return expand_hint(op);
     default: {
       auto axes = moved_axes(function_, op);

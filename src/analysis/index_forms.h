@@ -39,6 +39,13 @@ struct IndexForm {
   IndexForm on_axes(std::span<const int32_t> axes) const;
 };
 
+/// The exact operands of a quotient. An unsigned one is the signed one if neither is negative.
+struct Division {
+  IndexForm dividend;
+  IndexForm divisor;
+  bool is_signed = true;
+};
+
 /// Reads integer and pointer arithmetic as polynomials. What is not a sum, a product or a change of width or shape
 /// becomes a factor. Values are read on demand.
 class IndexForms {
@@ -52,6 +59,8 @@ class IndexForms {
   const std::optional<IndexForm>& wrapped(ir::Value value);
   /// With the premise that makes the polynomial equal the signed value itself.
   std::optional<IndexForm> exact(ir::Value value);
+  /// For a scalar that is a quotient, or a logical shift by a constant.
+  std::optional<Division> division(ir::Value value);
 
   ir::Interval range(const Polynomial& polynomial) const;
   /// Adds a premise unless the facts prove it.

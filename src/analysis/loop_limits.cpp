@@ -14,18 +14,21 @@ struct PositiveCount {
   std::vector<IndexForm> not_negative;
 };
 
-std::optional<IndexForm> slack_of(IndexForms& forms, Value condition, bool holds) {
+/// Notes what follows if a condition holds, or if it does not.
+void learn(IndexForms& forms, PositiveCount& count, Value condition, bool holds) {
+  if (const Op* both = forms.function().definition(condition, holds ? Opcode::And : Opcode::Or))
+    for (Value part : both->operands) learn(forms, count, part, holds);
   const Op* test = forms.function().definition(condition, Opcode::ICmp);
-  if (!test) return std::nullopt;
+  if (!test || forms.function().type(test->operands[0]).element == Scalar::I1) return;
   auto how = test->get<Compare>(Attr::Compare);
-  if (how < Compare::Lt || how > Compare::Ge) return std::nullopt;
+  if (how < Compare::Lt || how > Compare::Ge) return;
   bool ascending = (how == Compare::Lt || how == Compare::Le) == holds;
   bool strict = (how == Compare::Lt || how == Compare::Gt) == holds;
-  auto low = forms.exact(test->operands[ascending ? 0 : 1]);
-  auto high = forms.exact(test->operands[ascending ? 1 : 0]);
-  high->value = high->value - low->value - (strict ? 1 : 0);
-  high->inherit(*low);
-  return high;
+  IndexForm low = *forms.exact(test->operands[ascending ? 0 : 1]);
+  IndexForm slack = *forms.exact(test->operands[ascending ? 1 : 0]);
+  slack.value = slack.value - low.value - (strict ? 1 : 0);
+  slack.inherit(low);
+  count.not_negative.push_back(std::move(slack));
 }
 
 /// Looks through the choices that only serve to make an empty loop's count zero.
@@ -37,7 +40,7 @@ PositiveCount positive(IndexForms& forms, Value value) {
     if (op->code == Opcode::SMax && is_empty(in[1])) {
       count.value = in[0];
     } else if (op->code == Opcode::Select && (is_empty(in[1]) || is_empty(in[2]))) {
-      if (auto slack = slack_of(forms, in[0], is_empty(in[2]))) count.not_negative.push_back(*slack);
+      learn(forms, count, in[0], is_empty(in[2]));
       count.value = is_empty(in[2]) ? in[1] : in[2];
     } else {
       break;
@@ -52,20 +55,9 @@ std::optional<LoopLimit> undivided(IndexForms& forms, const PositiveCount& count
   int64_t extra = sum.constant_term();
   if (sum.is_constant() || extra < 0 || extra > 1) return std::nullopt;
   Factor quotient = sum.monomials().back().factors[0];
-  const Op* op = forms.function().definition(quotient.value);
-  if (!op || sum != Polynomial(quotient) + extra) return std::nullopt;
-
-  IndexForm step;
-  if (op->code == Opcode::SDiv || op->code == Opcode::UDiv) {
-    step = *forms.exact(op->operands[1]);
-  } else if (op->code == Opcode::LShr) {
-    int64_t amount = constant_integer(forms.function(), op->operands[1]).value_or(-1);
-    if (amount < 0 || amount > 30) return std::nullopt;
-    step.value = int64_t{1} << amount;
-  } else {
-    return std::nullopt;
-  }
-  IndexForm dividend = *forms.exact(op->operands[0]);
+  std::optional<Division> division = forms.division(quotient.value);
+  if (!division || sum != Polynomial(quotient) + extra) return std::nullopt;
+  auto& [dividend, step, is_signed] = *division;
   dividend.inherit(step);
   forms.require(dividend, step.value, {1, INT64_MAX});
 
@@ -73,7 +65,7 @@ std::optional<LoopLimit> undivided(IndexForms& forms, const PositiveCount& count
       count.not_negative, [&](const IndexForm& slack) { return forms.range(dividend.value - slack.value).least >= 0; });
   if (implied != count.not_negative.end()) {
     dividend.inherit(*implied);
-  } else if (op->code != Opcode::SDiv || extra != 0) {  // A positive signed quotient has a positive dividend.
+  } else if (!is_signed || extra != 0) {  // A positive signed quotient has a positive dividend.
     forms.require(dividend, dividend.value, {0, INT64_MAX});
   }
   return LoopLimit{step.value, dividend.value + step.value * (extra - 1), dividend.premises};

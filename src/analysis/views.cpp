@@ -42,6 +42,7 @@ class MaskReader {
     bounds_.axes.resize(axes.size());
     read(mask, axes);
     bounds_.premises = std::move(needs_.premises);
+    for (const Polynomial& index : sign_tested_) excuse_overflow(index);
     return std::move(bounds_);
   }
 
@@ -86,6 +87,8 @@ class MaskReader {
       forms_.require(needs_, high->value, {0, INT64_MAX});
       if (!add_bound(forms_, bounds_, low->value)) forms_.require(needs_, low->value, {0, INT64_MAX});
     }
+    if (low->value.is_zero() && function_.type(op.operands[0]).element == Scalar::I32 && how < ULt)
+      sign_tested_.push_back(high->value);
     needs_.inherit(*low);
     needs_.inherit(*high);
     Polynomial slack = high->value - low->value - (strict ? 1 : 0);
@@ -93,9 +96,24 @@ class MaskReader {
     return true;
   }
 
+  /// `0 <= i < n` fails for an i32 that has just overflowed, as it does for the unbounded sum: so `i` may overflow.
+  void excuse_overflow(const Polynomial& index) {
+    if (!forms_.range(index).within(INT32_MIN, UINT32_MAX)) return;
+    Polynomial first = index.scalar_part();
+    Polynomial varying = index - first;
+    if (varying.monomials().size() != 1) return;
+    Factor position = varying.monomials()[0].factors.back();
+    if (!position.is_position() || varying != Polynomial(position)) return;
+    auto stops_in_time = [&](const Polynomial& upper) { return forms_.range(first + upper).most <= INT32_MAX; };
+    if (std::ranges::none_of(bounds_.axes[position.axis].upper, stops_in_time)) return;
+    bounds_.implied.push_back({index, Interval::of_width(32)});
+    std::erase(bounds_.premises, bounds_.implied.back());
+  }
+
   IndexForms& forms_;
   const Function& function_;
   Bounds bounds_;
+  std::vector<Polynomial> sign_tested_;
   IndexForm needs_;
   int parts_ = 0;
 };
@@ -182,6 +200,7 @@ std::optional<View> view_of(IndexForms& forms, const Op& access) {
   view.premises = address->premises;
   view.promises = address->promises;
   view.mask = bounds_of(forms, access.operands[1]);
+  for (const Premise& implied : view.mask.implied) std::erase(view.premises, implied);
   return view;
 }
 

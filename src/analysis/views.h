@@ -26,6 +26,7 @@ struct Bounds {
   ir::Values conditions;  ///< Scalars.
   std::vector<OpaqueTest> rest;
   Premises premises;  ///< Must hold at every position.
+  Premises implied;   ///< Hold wherever the mask does.
 };
 
 /// What one axis adds to an address, in bytes: stride * position + gathered.

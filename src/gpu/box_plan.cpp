@@ -251,8 +251,7 @@ class BoxPlanner::Attempt {
       if (!times.coefficients_fit(31) || !along.start.coefficients_fit(31)) continue;
       Polynomial rest = value - times * (along.start + Polynomial(view_.position(axis)));
       if (rest.monomials().size() + times.monomials().size() >= value.monomials().size()) continue;
-      LaunchTerms::Term coordinate = terms_.of(along.start + Polynomial(view_.position(axis)));
-      coordinate = terms_.apply(Kind::Min, coordinate, terms_.of(along.extents[0] - 1));
+      LaunchTerms::Term coordinate = terms_.below(terms_.of(along.extents[0]));
       sum = terms_.apply(Kind::Add, sum, terms_.apply(Kind::Mul, coordinate, terms_.of(times)));
       value = rest;
     }

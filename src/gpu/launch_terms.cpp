@@ -201,13 +201,35 @@ LaunchTerms::Term LaunchTerms::tightened_by_loop(Term term, const Polynomial& po
   return {};
 }
 
+/// Nor do intervals see that `x - x // d * d` is a remainder.
+LaunchTerms::Term LaunchTerms::with_remainder(const Polynomial& polynomial, Factor quotient) {
+  std::optional<analysis::Division> division = forms_.division(quotient.value);
+  if (!division || division->divisor.value.monomials().size() != 1) return {};
+  const Polynomial& dividend = division->dividend.value;
+  const Polynomial& divisor = division->divisor.value;
+  Polynomial times = 0 - polynomial.quotient(quotient).quotient(divisor.monomials()[0]);
+  if (times.is_zero() || !times.coefficients_fit(31) || !dividend.coefficients_fit(31)) return {};
+  Polynomial rest = polynomial - times * (dividend - divisor * Polynomial(quotient));
+  if (rest.monomials().size() + times.monomials().size() >= polynomial.monomials().size()) return {};
+
+  const Op& op = *function_.definition(quotient.value);
+  Term lhs = division->is_signed ? of(op.operands[0]) : unsigned_operand(op.operands[0]);
+  Term remainder = apply(Kind::Rem, lhs, provided(of(divisor), division->divisor.premises));
+  remainder = provided(provided(remainder, of(divisor), {1, INT64_MAX}), division->dividend.premises);
+  Term scaled = apply(Kind::Mul, remainder, of(times));
+  return apply(Kind::Add, scaled, of(rest));
+}
+
 LaunchTerms::Term LaunchTerms::of(const Polynomial& polynomial) {
   Term term = evaluate(polynomial);
-  for (const analysis::Monomial& monomial : polynomial.monomials())
-    for (Factor factor : monomial.factors)
-      if (Term tighter = term && factor.is_scalar() ? tightened_by_loop(term, polynomial, factor) : Term())
-        return tighter;
-  return term;
+  if (!term || is_exact(term)) return term;
+  Term tighter;
+  polynomial.any_factor([&](Factor factor) {
+    if (factor.is_scalar()) tighter = with_remainder(polynomial, factor);
+    if (factor.is_scalar() && !tighter) tighter = tightened_by_loop(term, polynomial, factor);
+    return bool(tighter);
+  });
+  return tighter ? tighter : term;
 }
 
 bool Claim::require(LaunchTerms::Term term, Interval range) {

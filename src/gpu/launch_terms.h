@@ -24,6 +24,7 @@ class LaunchTerms {
   Term of(const analysis::Polynomial& polynomial);
   Term constant(int64_t number) { return leaf({.number = number}); }
   Term apply(Kind kind, Term lhs, Term rhs);
+  Term below(Term count) { return apply(Kind::Below, count, count); }
 
   /// Whether the launcher knows the one number that it is.
   bool is_exact(Term term) const { return term && drafts_[term.index].exact; }
@@ -45,7 +46,6 @@ class LaunchTerms {
 
   Term add(const Draft& draft);
   Term leaf(const ir::Term& term);
-  Term below(Term count) { return apply(Kind::Below, count, count); }
   std::optional<int64_t> number(Term term) const;
   /// Whether ordinary launches might keep a term in a range.
   bool is_plausible(Term term, ir::Interval range) const;
@@ -57,6 +57,7 @@ class LaunchTerms {
   Term draft_op(const ir::Op& op);
   Term unsigned_operand(ir::Value value);
   Term evaluate(const analysis::Polynomial& polynomial);
+  Term with_remainder(const analysis::Polynomial& polynomial, analysis::Factor quotient);
   Term tightened_by_loop(Term term, const analysis::Polynomial& polynomial, analysis::Factor index);
 
   analysis::IndexForms& forms_;
