@@ -75,7 +75,12 @@ const MathFunction& called_function(const ir::Function& function, const ir::Op& 
 }
 
 void print_element(const ir::Function& function, const ir::Op& print, std::span<const uint64_t> values) {
-  std::string_view format = print.text;
+  SmallVector<Scalar> types;
+  for (ir::Value value : print.operands.from(1)) types.push_back(function.type(value).element);
+  print_element(print.text, types, values);
+}
+
+void print_element(std::string_view format, std::span<const Scalar> types, std::span<const uint64_t> values) {
   std::string out;
   size_t next = 0;
   while (!format.empty()) {
@@ -84,7 +89,7 @@ void print_element(const ir::Function& function, const ir::Op& print, std::span<
       out += format[0];
       format.remove_prefix(format.starts_with("%%") ? 2 : 1);
     } else {
-      out += convert(format.substr(0, last + 1), function.type(print.operands[next + 1]).element, values[next]);
+      out += convert(format.substr(0, last + 1), types[next], values[next]);
       format.remove_prefix(last + 1);
       ++next;
     }

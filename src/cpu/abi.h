@@ -1,0 +1,28 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+// What a compiled object and its loader agree on.
+
+namespace tegula::cpu::abi {
+
+struct Position {
+  std::array<uint32_t, 3> program;
+  std::array<uint32_t, 3> grid;
+};
+
+/// Runs one program. Returns null, or for a failed assert two C strings end to end: its location and its text.
+using Entry = const char* (*)(const uint64_t* arguments, const Position* position, void* arena);
+inline constexpr const char* entry_symbol = "tegula_program";
+inline constexpr size_t arena_alignment = 64;
+
+struct Description {
+  uint64_t parameters;
+  uint64_t arena_bytes;
+  uint64_t work;          ///< Roughly how many elements one program touches.
+  uint64_t communicates;  ///< Whether programs may wait for one another.
+};
+inline constexpr const char* description_symbol = "tegula_description";
+
+}  // namespace tegula::cpu::abi

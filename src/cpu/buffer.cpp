@@ -1,0 +1,159 @@
+#include "cpu/buffer.h"
+
+#include <algorithm>
+
+#include "cpu/vector_memory.h"
+#include "support/bits.h"
+
+namespace tegula::cpu {
+namespace {
+
+Lane lane_in_memory(const Buffer& buffer) { return buffer.lane.bits == 1 ? int_lane(8) : buffer.lane; }
+
+/// The elements from one lane to the next.
+int64_t lane_stride(const Buffer& buffer, const Place& place) {
+  int64_t stride = 0;
+  for (size_t axis = 0; axis < place.size(); ++axis) stride += place[axis].step * buffer.strides[axis];
+  return stride;
+}
+
+Reg lane_addresses(const Buffer& buffer, const Place& place, int lanes) {
+  Reg steps = buffer.base.emitter->ramp(int_lane(64), lanes, lane_stride(buffer, place) * buffer.element_bytes());
+  return buffer.address(place).to_int(64) + steps;
+}
+
+Reg reversed(Reg vector) {
+  return shuffle(vector, vector, vector.lanes(), [&](int i) { return vector.lanes() - 1 - i; });
+}
+
+}  // namespace
+
+void for_each_place(Emitter& emitter, const ir::Shape& shape, const std::function<void(const Place&)>& visit) {
+  int64_t total = element_count(shape);
+  emitter.count(total, 1, [&](Reg index) {
+    Place place(shape.size());
+    int64_t inner = 1;
+    for (size_t axis = shape.size(); axis-- > 0;) {
+      Reg coordinate = udiv(index, inner);
+      inner *= shape[axis];
+      place[axis].start = inner == total && shape[axis] > 1 ? coordinate : urem(coordinate, shape[axis]);
+    }
+    visit(place);
+  });
+}
+
+Place same_place(Emitter& emitter, const Place& place, const ir::Shape& from, const ir::Shape& to) {
+  Place moved(to.size(), {emitter.index(0)});
+  size_t source = 0;
+  for (size_t axis = 0; axis < to.size(); ++axis) {
+    if (to[axis] == 1) continue;
+    while (from[source] == 1) ++source;
+    moved[axis] = place[source++];
+  }
+  return moved;
+}
+
+Buffer Buffer::dense(Reg base, Lane lane, const ir::Shape& shape) {
+  Buffer buffer{base, lane, shape, SmallVector<int64_t>(shape.size(), 1)};
+  for (size_t axis = shape.size(); axis-- > 1;) buffer.strides[axis - 1] = buffer.strides[axis] * shape[axis];
+  return buffer;
+}
+
+Buffer Buffer::transposed(std::span<const int32_t> axes) const {
+  Buffer view = *this;
+  for (size_t axis = 0; axis < axes.size(); ++axis) {
+    view.shape[axis] = shape[axes[axis]];
+    view.strides[axis] = strides[axes[axis]];
+  }
+  return view;
+}
+
+Buffer Buffer::sliced(int axis, int64_t offset, int32_t extent) const {
+  Buffer view = *this;
+  view.base = base.advanced(base.emitter->index(offset * strides[axis] * element_bytes()));
+  view.shape[axis] = extent;
+  return view;
+}
+
+Reg Buffer::address(const Place& place) const {
+  Reg at = base;
+  for (size_t axis = 0; axis < place.size(); ++axis) {
+    Reg coordinate = place[axis].start;
+    if (panel_width != 0 && axis + 1 == place.size()) {
+      at = at.advanced(udiv(coordinate, panel_width) * (panel_stride * element_bytes()));
+      coordinate = urem(coordinate, panel_width);
+    }
+    at = at.advanced(coordinate * (strides[axis] * element_bytes()));
+  }
+  return at;
+}
+
+Reg Buffer::read(const Place& place, int lanes, Reg active) const {
+  Emitter& emitter = *base.emitter;
+  Lane stored = lane_in_memory(*this);
+  int64_t stride = lanes == 1 ? 0 : lane_stride(*this, place);
+  if (stride == 0 || stride == 1) return emitter.load(address(place), stored, stride == 0 ? 1 : lanes).to(lane);
+  if (stride == -1) {
+    Reg lowest = address(place).advanced(emitter.index(int64_t{1 - lanes} * element_bytes()));
+    return reversed(emitter.load(lowest, stored, lanes)).to(lane);
+  }
+  if (stride == 2) {
+    Reg pairs = emitter.load(address(place), stored, 2 * lanes);
+    return shuffle(pairs, pairs, lanes, [](int i) { return 2 * i; }).to(lane);
+  }
+  return gather(lane_addresses(*this, place, lanes), active, emitter.constant(stored, 0).splat(lanes)).to(lane);
+}
+
+Reg Buffer::read_indexed(Place place, int axis, Reg indices, Reg active) const {
+  Emitter& emitter = *base.emitter;
+  place[axis] = {emitter.index(0)};
+  Reg inside = intrinsic("llvm.umin", {indices, indices.like(shape[axis] - 1)});
+  Reg addresses = lane_addresses(*this, place, indices.lanes()) + inside.to_int(64) * (strides[axis] * element_bytes());
+  return gather(addresses, active, emitter.constant(lane_in_memory(*this), 0).splat(indices.lanes())).to(lane);
+}
+
+void Buffer::write(const Place& place, Reg value, Reg active) const {
+  Emitter& emitter = *base.emitter;
+  int lanes = value.lanes();
+  value = value.to(lane_in_memory(*this), false);
+  int64_t stride = lanes == 1 ? 1 : lane_stride(*this, place);
+  if (stride != 1 && stride != -1) return scatter(lane_addresses(*this, place, lanes), active, value);
+
+  Reg lowest = address(place);
+  if (stride == -1) {
+    lowest = lowest.advanced(emitter.index(int64_t{1 - lanes} * element_bytes()));
+    value = reversed(value);
+    if (active) active = reversed(active);
+  }
+  if (!active || has_masked_access(emitter.target(), value.lane())) return store_lanes(lowest, active, value);
+  // No other thread sees the arena, so the neighbours can be written back.
+  emitter.store(lowest, select(active, value, emitter.load(lowest, value.lane(), lanes)));
+}
+
+Reg Arena::allocate(int64_t bytes, uint32_t last_use) {
+  bytes = round_up(bytes, alignment);
+  int64_t offset = margin;
+  auto next = live_.begin();
+  for (; next != live_.end() && next->offset < offset + bytes; ++next) offset = next->offset + next->bytes;
+  end_ = std::max(end_, offset + bytes);
+  return live_.insert(next, {offset, bytes, last_use, memory_.advanced(memory_.emitter->index(offset))})->base;
+}
+
+Buffer Arena::allocate(Lane lane, const ir::Shape& shape, uint32_t last_use) {
+  Buffer buffer = Buffer::dense({}, lane, shape);
+  buffer.base = allocate(element_count(shape) * buffer.element_bytes(), last_use);
+  return buffer;
+}
+
+bool Arena::take_over(const Buffer& buffer, uint32_t position, uint32_t last_use) {
+  auto span = std::ranges::find(live_, buffer.base, &Span::base);
+  if (span == live_.end() || span->last_use != position) return false;
+  span->last_use = last_use;
+  return true;
+}
+
+void Arena::release_before(uint32_t position) {
+  std::erase_if(live_, [&](const Span& span) { return span.last_use < position; });
+}
+
+}  // namespace tegula::cpu

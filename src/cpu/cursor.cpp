@@ -1,0 +1,113 @@
+#include "cpu/cursor.h"
+
+#include "cpu/arithmetic.h"
+#include "cpu/vector_memory.h"
+
+namespace tegula::cpu {
+namespace {
+
+using ir::Op;
+using ir::Opcode;
+using ir::Value;
+
+/// Whether the selected lanes' addresses are adjacent, counting from the first lane's.
+Reg are_adjacent(Reg addresses, Reg mask, Reg data) {
+  Reg steps = addresses.emitter->ramp(int_lane(64), data.lanes(), data.lane().bits / 8);
+  Reg in_line = equal(addresses, addresses.extract(0) + steps);
+  return all_lanes(mask ? in_line | ~mask : in_line);
+}
+
+}  // namespace
+
+Cursor::Cursor(Frame& frame, ir::Shape shape, Place place, int lanes, Reg active, const Run* run)
+    : frame_(frame), shape_(std::move(shape)), place_(std::move(place)), lanes_(lanes), active_(active), run_(run) {}
+
+Reg Cursor::at(Value value) { return at(value, same_place(frame_.emitter, place_, shape_, frame_.shape(value))); }
+
+Regs Cursor::at(std::span<const Value> values) {
+  Regs vectors;
+  for (Value value : values) vectors.push_back(at(value));
+  return vectors;
+}
+
+Reg Cursor::evaluate(Value value, const Place& place) {
+  if (!frame_.is_tile(value)) return frame_.scalar(value);
+  for (const auto& [known_place, vector] : known_[value.index])
+    if (known_place == place) return vector;
+  const Op* op = frame_.recipe(value);
+  Reg vector = op ? evaluate(*op, place) : frame_.buffer(value).read(place, lanes_, active_);
+  known_[value.index].emplace_back(place, vector);
+  return vector;
+}
+
+Reg Cursor::evaluate(const Op& op, const Place& place) {
+  switch (op.code) {
+    case Opcode::Iota:
+      return place[0].start.to_int(32) +
+             frame_.emitter.ramp(int_lane(32), place[0].step != 0 ? lanes_ : 1, place[0].step);
+    case Opcode::Splat: return frame_.scalar(op.operands[0]);
+    case Opcode::Load: return load(op, place);
+    case Opcode::Gather:
+      return frame_.buffer(op.operands[0])
+          .read_indexed(place, op.get<int>(ir::Attr::Axis), at(op.operands[1], place), active_);
+    case Opcode::Reshape:
+      if (!keeps_order(frame_.function, op)) {
+        const Buffer& source = frame_.buffer(op.operands[0]);
+        return Buffer::dense(source.base, source.lane, frame_.shape(op.result())).read(place, lanes_, active_);
+      }
+      [[fallthrough]];
+    case Opcode::Hint:
+    case Opcode::Broadcast:
+    case Opcode::Transpose:
+    case Opcode::Slice: return evaluate(op.operands[0], frame_.source_place(op, place));
+    default: {
+      Regs operands;
+      for (Value operand : op.operands) operands.push_back(evaluate(operand, place));
+      return apply_elementwise(frame_.function, op, operands, frame_.fp_fusion);
+    }
+  }
+}
+
+Reg Cursor::mask_of(const Op& access, const Place& place) {
+  Reg mask = run_ ? run_->access(access).mask : Reg();
+  if (!mask) mask = evaluate(access.operands[1], place);
+  return both(mask.constant() == -1 ? Reg() : mask, active_);
+}
+
+Reg Cursor::address_in_run(const Op& access) const {
+  if (run_ == nullptr) return {};
+  const Run::Access& known = run_->access(access);
+  if (!known.origin || known.is_uniform) return {};
+  return known.origin.advanced(place_[vector_axis(shape_)].start * (frame_.lane(access.operands[2]).bits / 8));
+}
+
+Reg Cursor::load(const Op& op, const Place& place) {
+  Reg fill = at(op.operands[2], place), mask = mask_of(op, place);
+  if (Reg address = address_in_run(op)) return load_lanes(address, mask, fill);
+
+  Reg addresses = evaluate(op.operands[0], place);
+  if (addresses.lanes() == 1) {
+    Reg wanted = mask ? ~all_lanes(~mask) : mask;
+    Reg element = load_lanes(addresses.to(address_lane), wanted, fill.like(0));
+    return mask ? select(mask, element, fill) : element;
+  }
+  return frame_.emitter.branch(
+      are_adjacent(addresses, mask, fill),
+      [&] { return Regs{load_lanes(addresses.extract(0).to(address_lane), mask, fill)}; },
+      [&] { return Regs{gather(addresses, mask, fill)}; })[0];
+}
+
+void Cursor::store(const Op& op) {
+  Reg value = at(op.operands[2]);
+  Reg mask = run_ && run_->access(op).mask ? Reg() : mask_of(op, place_);
+  if (Reg address = address_in_run(op)) return store_lanes(address, mask, value);
+
+  Reg addresses = at(op.operands[0]);
+  if (lanes_ == 1) return store_lanes(addresses.to(address_lane), mask, value);
+  frame_.emitter.branch(
+      are_adjacent(addresses, mask, value),
+      [&] { return store_lanes(addresses.extract(0).to(address_lane), mask, value), Regs(); },
+      [&] { return scatter(addresses, mask, value), Regs(); });
+}
+
+}  // namespace tegula::cpu

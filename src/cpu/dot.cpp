@@ -1,0 +1,162 @@
+#include "cpu/dot.h"
+
+#include <algorithm>
+
+#include "cpu/conversions.h"
+#include "cpu/nest.h"
+#include "support/bits.h"
+
+namespace tegula::cpu {
+namespace {
+
+using ir::Attr;
+using ir::Scalar;
+using ir::Value;
+
+/// More rows than this add code, but no speed.
+constexpr int most_rows = 8;
+
+class Product {
+ public:
+  Product(Frame& frame, const ir::Op& op, const Buffer& result)
+      : frame_(frame),
+        emitter_(frame.emitter),
+        op_(op),
+        result_(result),
+        format_(frame.function.type(op.result()).element) {
+    size_t rank = result.shape.size();
+    rows_ = result.shape[rank - 2];
+    columns_ = result.shape[rank - 1];
+    depth_ = frame.shape(op.operands[0])[rank - 1];
+    lane_ = {is_float(format_) ? Lane::Float : Lane::Integer, std::max(32, bit_width(format_))};
+
+    const Target& target = emitter_.target();
+    lanes_ = static_cast<int>(std::min<int64_t>(target.lanes * 32 / lane_.bits, next_power_of_two(columns_)));
+    block_vectors_ =
+        static_cast<int>(std::min<int64_t>(target.registers / 8, next_power_of_two(ceil_div(columns_, lanes_))));
+    // The registers hold the sums, a row of the panel, and two values in passing.
+    block_rows_ = std::min((target.registers - block_vectors_ - 2) / block_vectors_, most_rows);
+  }
+
+  void build() {
+    lhs_ = prepare_lhs();
+    rhs_ = prepare_rhs();
+    int64_t width = panel_width();
+    emitter_.count(result_.shape.size() == 3 ? result_.shape[0] : 1, 1, [&](Reg batch) {
+      batch_ = batch;
+      emitter_.count(columns_ / width, width, [&](Reg column) { multiply_panel(column, width); });
+      if (int64_t rest = columns_ % width) multiply_panel(emitter_.index(columns_ - rest), rest);
+    });
+  }
+
+ private:
+  int64_t panel_width() const { return int64_t{block_vectors_} * lanes_; }
+
+  Reg to_sum_type(Value source, Reg vector, bool is_unsigned = false) const {
+    Scalar format = frame_.function.type(source).element;
+    return is_float(format) ? widen(vector, format).to(lane_) : vector.to(lane_, !is_unsigned);
+  }
+
+  Buffer packed(Buffer buffer, Value operand, Attr is_unsigned) {
+    fill(frame_, buffer, operand, [&](Reg vector) { return to_sum_type(operand, vector, op_.get<bool>(is_unsigned)); });
+    return buffer;
+  }
+
+  /// The left operand is read one element at a time, so any strides will do.
+  Buffer prepare_lhs() {
+    Value operand = op_.operands[0];
+    if (Buffer view = view_of(frame_, operand); view && view.lane == lane_) return view;
+    return packed(frame_.arena.allocate(lane_, frame_.shape(operand), frame_.plan.position(op_)), operand,
+                  Attr::LhsUnsigned);
+  }
+
+  /// The right operand is cut into panels, so that the micro-kernel reads it from front to back.
+  Buffer prepare_rhs() {
+    Value operand = op_.operands[1];
+    ir::Shape shape = frame_.shape(operand);
+    uint32_t position = frame_.plan.position(op_);
+    if (columns_ <= panel_width()) {
+      if (const Buffer& stored = frame_.buffer(operand); stored && stored.lane == lane_) return stored;
+      return packed(frame_.arena.allocate(lane_, shape, position), operand, Attr::RhsUnsigned);
+    }
+    shape.back() = static_cast<int32_t>(panel_width());
+    Buffer panels = Buffer::dense({}, lane_, shape);
+    panels.shape = frame_.shape(operand);
+    panels.panel_width = panel_width();
+    panels.panel_stride = element_count(shape);
+    panels.base = frame_.arena.allocate(
+        ceil_div(columns_, panel_width()) * panels.panel_stride * panels.element_bytes(), position);
+    return packed(panels, operand, Attr::RhsUnsigned);
+  }
+
+  Place place(Reg row, Reg column, int64_t step) const {
+    Place found{{row}, {column, lanes_ > 1 ? step : 0}};
+    if (result_.shape.size() == 3) found.insert_at(0, {batch_});
+    return found;
+  }
+
+  void multiply_panel(Reg column, int64_t width) {
+    emitter_.count(rows_ / block_rows_, block_rows_, [&](Reg row) { multiply_block(row, block_rows_, column, width); });
+    if (int rest = static_cast<int>(rows_ % block_rows_))
+      multiply_block(emitter_.index(rows_ - rest), rest, column, width);
+  }
+
+  /// The sums start at zero and meet the addend last, so that its loads overlap the products.
+  void multiply_block(Reg row, int height, Reg column, int64_t width) {
+    auto vectors = static_cast<int>(ceil_div(width, lanes_));
+    Reg zero = emitter_.index(0);
+    Buffer lhs = lhs_, rhs = rhs_;
+    lhs.base = lhs_.address(place(row, zero, 0));
+    rhs.base = rhs_.address(place(zero, column, 0));
+    rhs.panel_width = 0;
+    auto within = [&](Reg down, Reg across, int64_t step) {
+      Place found = place(down, across, step);
+      if (found.size() == 3) found[0].start = zero;
+      return found;
+    };
+
+    Regs zeros(static_cast<size_t>(height) * vectors, emitter_.constant(lane_, 0).splat(lanes_));
+    Regs sums = emitter_.loop(zero, emitter_.index(depth_), 1, zeros, [&](Reg k, Regs partial) {
+      Regs right;
+      for (int v = 0; v < vectors; ++v) right.push_back(rhs.read(within(k, emitter_.index(v) * lanes_, 1), lanes_));
+      for (int r = 0; r < height; ++r) {
+        Reg left = lhs.read(within(emitter_.index(r), k, 0), 1).splat(lanes_);
+        for (int v = 0; v < vectors; ++v)
+          partial[r * vectors + v] = multiply_add(left, right[v], partial[r * vectors + v]);
+      }
+      return partial;
+    });
+
+    for (int r = 0; r < height; ++r) {
+      for (int v = 0; v < vectors; ++v) {
+        int64_t first = int64_t{v} * lanes_;
+        Reg active = width - first < lanes_ ? emitter_.ramp(int_lane(32), lanes_) < width - first : Reg();
+        Cursor cursor(frame_, result_.shape, place(row + r, column + first, 1), lanes_, active);
+        Reg total = fusable_sum(to_sum_type(op_.operands[2], cursor.at(op_.operands[2], cursor.place())),
+                                sums[r * vectors + v]);
+        cursor.write(result_, is_float(format_) ? narrow(total, format_) : total.to(result_.lane));
+      }
+    }
+  }
+
+  Reg fusable_sum(Reg lhs, Reg rhs) const {
+    return is_float(format_) && frame_.fp_fusion ? fusable(lhs + rhs) : lhs + rhs;
+  }
+
+  Frame& frame_;
+  Emitter& emitter_;
+  const ir::Op& op_;
+  const Buffer& result_;
+  Scalar format_;
+  Lane lane_;  ///< Of the sums.
+  int64_t rows_, columns_, depth_;
+  int lanes_, block_vectors_, block_rows_;
+  Buffer lhs_, rhs_;
+  Reg batch_;
+};
+
+}  // namespace
+
+void lower_dot(Frame& frame, const ir::Op& op, const Buffer& result) { Product(frame, op, result).build(); }
+
+}  // namespace tegula::cpu

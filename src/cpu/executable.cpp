@@ -1,0 +1,117 @@
+#include "cpu/executable.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
+
+#include "cpu/loader.h"
+#include "cpu/threads.h"
+#include "support/bits.h"
+#include "support/error.h"
+
+namespace tegula::cpu {
+namespace {
+
+/// A launch that touches fewer elements than this ends before another thread could be of help.
+constexpr uint64_t tiny_work = 1 << 16;
+
+/// At least so many bytes that belong to the calling thread; null if memory is short.
+void* thread_arena(size_t bytes) {
+  thread_local std::unique_ptr<void, decltype(&std::free)> memory(nullptr, std::free);
+  thread_local size_t capacity = 0;
+  if (bytes > capacity) {
+    bytes = round_up(static_cast<int64_t>(bytes), abi::arena_alignment);
+    memory.reset(std::aligned_alloc(abi::arena_alignment, bytes));
+    capacity = memory ? bytes : 0;
+    // Idle lanes compute on whatever lies next to a tile, and subnormal garbage would be slow.
+    if (memory) std::memset(memory.get(), 0, bytes);
+  }
+  return memory.get();
+}
+
+/// One run of a grid, from which threads claim programs in order of id.
+class Launch {
+ public:
+  Launch(const LoadedObject& kernel, const uint64_t* arguments, ir::Grid grid, uint64_t programs)
+      : kernel_(kernel), arguments_(arguments), grid_(grid), programs_(programs) {}
+
+  void run() {
+    const abi::Description& description = kernel_.description;
+    bool is_tiny = !description.communicates && programs_ < tiny_work && programs_ * description.work < tiny_work;
+    if (programs_ > 1 && !is_tiny) threads_ = static_cast<int>(std::min<uint64_t>(available_threads(), programs_));
+    run_on_threads(threads_, [](void* launch) { static_cast<Launch*>(launch)->serve(); }, this);
+
+    if (const char* location = failure_) {
+      fail(ErrorKind::Fault, location, ": assertion failed in program (", join(failed_program_, ", "),
+           "): ", location + std::strlen(location) + 1);
+    }
+    if (next_ < programs_)
+      fail(ErrorKind::OutOfResources, "no memory for a kernel's ", description.arena_bytes, " bytes of tiles");
+  }
+
+ private:
+  /// Shares shrink as the grid empties: early ones keep neighbours on one core, and late ones even out the finish.
+  uint64_t share(uint64_t first) const {
+    if (kernel_.description.communicates) return 1;
+    return threads_ == 1 ? programs_ - first : std::max<uint64_t>((programs_ - first) / (uint64_t{4} * threads_), 1);
+  }
+
+  void serve() {
+    void* arena = thread_arena(kernel_.description.arena_bytes);
+    if (arena == nullptr) return;
+    for (uint64_t first = next_; first < programs_ && failure_ == nullptr;) {
+      uint64_t count = share(first);
+      if (!next_.compare_exchange_weak(first, first + count)) continue;
+      run_programs(first, count, arena);
+      first = next_;
+    }
+  }
+
+  void run_programs(uint64_t first, uint64_t count, void* arena) {
+    uint64_t row = first / grid_[0];
+    abi::Position position{{static_cast<uint32_t>(first % grid_[0]), static_cast<uint32_t>(row % grid_[1]),
+                            static_cast<uint32_t>(row / grid_[1])},
+                           grid_};
+    for (; count > 0; --count) {
+      if (const char* message = kernel_.entry(arguments_, &position, arena)) {
+        const char* none = nullptr;
+        if (failure_.compare_exchange_strong(none, message)) failed_program_ = position.program;
+        return;
+      }
+      for (size_t axis = 0; axis < grid_.size() && ++position.program[axis] == grid_[axis]; ++axis)
+        position.program[axis] = 0;
+    }
+  }
+
+  const LoadedObject& kernel_;
+  const uint64_t* arguments_;
+  ir::Grid grid_;
+  uint64_t programs_;
+  int threads_ = 1;
+  std::atomic<uint64_t> next_ = 0;
+  std::atomic<const char*> failure_ = nullptr;
+  ir::Grid failed_program_{};
+};
+
+}  // namespace
+
+struct Executable::Loaded : LoadedObject {
+  using LoadedObject::LoadedObject;
+};
+
+Executable::Executable(std::string_view object) : loaded_(std::make_unique<Loaded>(object)) {}
+
+Executable::~Executable() = default;
+
+void Executable::run(std::span<const uint64_t> arguments, ir::Grid grid) const {
+  if (arguments.size() != loaded_->description.parameters)
+    fail(ErrorKind::Argument, "the kernel takes ", loaded_->description.parameters, " arguments, but got ",
+         arguments.size());
+  uint64_t programs = 0;
+  if (__builtin_mul_overflow(uint64_t{grid[0]} * grid[1], uint64_t{grid[2]}, &programs))
+    fail(ErrorKind::Argument, "the grid (", join(grid, ", "), ") has too many programs");
+  if (programs > 0) Launch(*loaded_, arguments.data(), grid, programs).run();
+}
+
+}  // namespace tegula::cpu

@@ -1,0 +1,60 @@
+#include "cpu/frame.h"
+
+namespace tegula::cpu {
+
+using ir::Attr;
+using ir::Opcode;
+
+Frame::Frame(const ir::Function& function, Emitter& emitter, Reg arena_memory, bool fp_fusion)
+    : function(function),
+      plan(function),
+      emitter(emitter),
+      arena(arena_memory),
+      fp_fusion(fp_fusion),
+      scalars_(function.value_count()),
+      buffers_(function.value_count()) {}
+
+const ir::Op* Frame::recipe(ir::Value value) const {
+  return is_tile(value) && !buffers_[value.index] ? function.definition(value) : nullptr;
+}
+
+Place Frame::source_place(const ir::Op& op, const Place& place) const {
+  const ir::Shape& source = shape(op.operands[0]);
+  if (keeps_order(function, op)) return same_place(emitter, place, shape(op.result()), source);
+  if (op.code == Opcode::Slice) {
+    Place found = place;
+    Coordinate& along = found[op.get(Attr::Axis)];
+    along = {along.start * op.get(Attr::Step) + op.get(Attr::Offset), along.step * op.get(Attr::Step)};
+    return found;
+  }
+  Place found(source.size(), {emitter.index(0)});
+  SmallVector<int32_t> axes = op.attributes.list(Attr::Axes);
+  for (size_t i = 0; i < source.size(); ++i) {
+    if (op.code == Opcode::Transpose) {
+      found[axes[i]] = place[i];
+    } else if (source[i] > 1) {
+      found[i] = place[axes[i]];
+    }
+  }
+  return found;
+}
+
+Frame::Sources Frame::sources(std::span<const ir::Value> tiles) const {
+  Sources found;
+  std::vector<bool> seen(function.value_count());
+  for (ir::Values open = tiles; !open.empty();) {
+    ir::Value tile = open.back();
+    open.pop_back();
+    if (seen[tile.index] || !is_tile(tile)) continue;
+    seen[tile.index] = true;
+    if (const ir::Op* op = recipe(tile)) {
+      if (op->code == Opcode::Load) found.loads.push_back(op);
+      open.append(op->operands);
+    } else {
+      found.stored.push_back(tile);
+    }
+  }
+  return found;
+}
+
+}  // namespace tegula::cpu

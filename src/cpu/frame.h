@@ -1,0 +1,54 @@
+#pragma once
+
+#include <vector>
+
+#include "cpu/buffer.h"
+#include "cpu/plan.h"
+
+namespace tegula::cpu {
+
+/// Where each value of a function is while its code is being built. A tile without a buffer is computed on demand.
+class Frame {
+ public:
+  Frame(const ir::Function& function, Emitter& emitter, Reg arena_memory, bool fp_fusion);
+
+  const ir::Function& function;
+  const Plan plan;
+  Emitter& emitter;
+  Arena arena;
+  const bool fp_fusion;
+
+  struct Fill {
+    ir::Value tile;
+    Buffer buffer;
+  };
+  /// Stored tiles of one shape whose loops are yet to be built. The next loop nest of that shape fills them on its way.
+  std::vector<Fill> pending;
+
+  const ir::Shape& shape(ir::Value value) const { return function.type(value).shape; }
+  Lane lane(ir::Value value) const { return lane_of(function.type(value).element); }
+  bool is_tile(ir::Value value) const { return function.type(value).is_tile(); }
+
+  Reg& scalar(ir::Value value) { return scalars_[value.index]; }
+  Buffer& buffer(ir::Value tile) { return buffers_[tile.index]; }
+  /// The op to evaluate for a value; null if it is at hand.
+  const ir::Op* recipe(ir::Value value) const;
+  /// Where an op that only moves elements finds the one at `place` of its result.
+  Place source_place(const ir::Op& op, const Place& place) const;
+
+  /// Space for a tile until its last use.
+  Buffer allocate(ir::Value tile) { return arena.allocate(lane(tile), shape(tile), plan.last_use(tile)); }
+
+  /// What evaluating some tiles reads.
+  struct Sources {
+    SmallVector<const ir::Op*> loads;
+    ir::Values stored;
+  };
+  Sources sources(std::span<const ir::Value> tiles) const;
+
+ private:
+  std::vector<Reg> scalars_;
+  std::vector<Buffer> buffers_;
+};
+
+}  // namespace tegula::cpu

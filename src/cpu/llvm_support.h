@@ -1,0 +1,19 @@
+#pragma once
+
+#include <llvm-c/Error.h>
+
+#include <string>
+#include <string_view>
+
+#include "support/error.h"
+
+namespace tegula::cpu {
+
+/// Registers the back ends for every `Target`, once.
+void initialize_llvm();
+/// Copies and frees a message that LLVM allocated.
+std::string take_message(char* message);
+/// Throws if there is an error.
+void check(LLVMErrorRef error, ErrorKind kind, std::string_view context);
+
+}  // namespace tegula::cpu

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+
+#include "cpu/cursor.h"
+
+namespace tegula::cpu {
+
+/// The loops that walk a tile: one over its rows, and within it one over vectors.
+struct Nest {
+  ir::Shape shape;
+  int lanes = 0;                  ///< 0 for the target's choice.
+  ir::Values inputs;              ///< The tiles that `step` evaluates.
+  const ir::Op* store = nullptr;  ///< If set, `step` does nothing but this store.
+  /// Values that are carried along each row, and the code that updates them and that receives them in the end.
+  Regs initial;
+  std::function<Regs(Cursor&, const Regs& carried)> step;
+  std::function<void(const Place& row, const Regs& carried)> end_row;
+};
+
+/// Builds the loops. They also fill the frame's pending tiles, which must have this shape.
+void build(Frame& frame, const Nest& nest);
+/// The same for a nest that carries nothing.
+void for_each_vector(Frame& frame, const ir::Values& inputs, const std::function<void(Cursor&)>& step, int lanes = 0);
+
+/// Builds loops for the pending tiles, if there are any.
+void flush(Frame& frame);
+
+using Convert = std::function<Reg(Reg)>;
+/// Computes a tile into a buffer of its shape. Nothing may be pending.
+void fill(Frame& frame, const Buffer& buffer, ir::Value tile, const Convert& convert = {});
+void copy(Frame& frame, const Buffer& to, const Buffer& from);
+
+/// The buffer that holds a tile, or a transposed view of one that does; else an empty one.
+Buffer view_of(Frame& frame, ir::Value tile);
+
+}  // namespace tegula::cpu

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ir/function.h"
+
+namespace tegula::cpu {
+
+/// The axis that vectors run along: the last that is longer than 1, else the last. -1 for a scalar.
+int vector_axis(const ir::Shape& shape);
+/// Whether an element of the op's result can be computed on its own.
+bool is_pointwise(const ir::Op& op);
+/// Whether an op only adds or drops axes of extent 1, or nothing at all.
+bool keeps_order(const ir::Function& function, const ir::Op& op);
+
+/// Decides which tiles must exist in memory, and for how long. Every other tile is computed inside the loops that use
+/// it: either it is cheap, like most index arithmetic, or just one loop nest needs each of its elements once.
+class Plan {
+ public:
+  explicit Plan(const ir::Function& function);
+
+  bool is_stored(ir::Value tile) const { return tiles_[tile.index].stored; }
+  /// Ops are numbered in the order in which they end.
+  uint32_t position(const ir::Op& op) const { return ops_[op.id.index].position; }
+  /// The position of the last op that reads a tile, itself or through tiles that are not stored.
+  uint32_t last_use(ir::Value tile) const { return ops_[tiles_[tile.index].last.index].position; }
+  /// Whether `op` may write its result, element by element, over a stored tile.
+  bool may_overwrite(const ir::Op& op, ir::Value tile) const;
+
+ private:
+  struct OpFacts {
+    uint32_t position = 0;
+    uint32_t writes_before = 0;
+  };
+  /// How a tile is needed. A tile that is not stored passes this on to its operands.
+  struct Need {
+    ir::OpId site;            ///< An op whose loops evaluate the tile.
+    ir::OpId last;            ///< The last such op.
+    bool repeated = false;    ///< There are several, or one may evaluate an element more than once.
+    bool rearranged = false;  ///< An element is read while some other place of the same shape is being computed.
+  };
+  struct TileFacts : Need {
+    int cost = 0;            ///< Of computing one element again.
+    bool from_data = false;  ///< It reads memory at every place, not just a row or a column.
+    bool stored = false;
+    uint32_t uses = 0;
+  };
+
+  void number(ir::BlockId block, uint32_t& position, uint32_t& writes);
+  void estimate(const ir::Op& op);
+  void decide(ir::BlockId block);
+  void decide(const ir::Op& op);
+  bool can_wait_for_site(const ir::Op& op) const;
+  void add_need(ir::Value tile, const Need& need);
+
+  const ir::Function& function_;
+  std::vector<OpFacts> ops_;
+  std::vector<TileFacts> tiles_;
+};
+
+}  // namespace tegula::cpu

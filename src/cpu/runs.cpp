@@ -1,0 +1,242 @@
+#include "cpu/runs.h"
+
+#include <algorithm>
+#include <optional>
+#include <unordered_map>
+
+#include "cpu/arithmetic.h"
+
+namespace tegula::cpu {
+namespace {
+
+using ir::Attr;
+using ir::Compare;
+using ir::Op;
+using ir::Opcode;
+using ir::Value;
+
+/// Element `i` of a run is `first + i * step`, in wrapping arithmetic, while `i < limit`.
+struct Linear {
+  Reg first;
+  Reg step;   ///< Absent for a value that does not change.
+  Reg limit;  ///< An i64; absent if there is none.
+
+  Reg step_or_zero() const { return step ? step : first.like(0); }
+};
+using Found = std::optional<Linear>;
+
+Reg tighter(Reg a, Reg b) { return a && b ? minimum(a, b) : a ? a : b; }
+
+Compare mirrored(Compare how) {
+  constexpr Compare mirror[] = {Compare::Eq, Compare::Ne,  Compare::Gt,  Compare::Ge,  Compare::Lt,
+                                Compare::Le, Compare::UGt, Compare::UGe, Compare::ULt, Compare::ULe};
+  return mirror[static_cast<int>(how)];
+}
+
+class Tracer {
+ public:
+  Tracer(Frame& frame, int64_t extent, int lanes)
+      : frame_(frame), emitter_(frame.emitter), extent_(extent), lanes_(lanes) {}
+
+  Found trace(Value value, const Place& place) {
+    if (!frame_.is_tile(value)) return Linear{frame_.scalar(value)};
+    for (const auto& [known_place, found] : known_[value.index])
+      if (known_place == place) return found;
+    const Op* op = frame_.recipe(value);
+    Found found = op ? trace(*op, place) : trace(frame_.buffer(value), place);
+    known_[value.index].emplace_back(place, found);
+    return found;
+  }
+
+  /// The limit that is 0 unless a condition holds.
+  Reg only_if(Reg condition) {
+    return condition.constant() == -1 ? Reg() : select(condition, whole_row(), emitter_.index(0));
+  }
+
+ private:
+  Reg whole_row() { return emitter_.index(extent_); }
+
+  static Found trace(const Buffer& buffer, const Place& place) {
+    if (std::ranges::any_of(place, &Coordinate::step)) return std::nullopt;
+    return Linear{buffer.read(place, 1)};
+  }
+
+  Found trace(const Op& op, const Place& place) {
+    switch (op.code) {
+      case Opcode::Iota: {
+        Reg first = place[0].start.to_int(32);
+        return Linear{first, place[0].step != 0 ? first.like(place[0].step) : Reg()};
+      }
+      case Opcode::Splat: return trace(op.operands[0], {});
+      case Opcode::Reshape:
+        if (!keeps_order(frame_.function, op)) return std::nullopt;
+        [[fallthrough]];
+      case Opcode::Hint:
+      case Opcode::Broadcast:
+      case Opcode::Transpose:
+      case Opcode::Slice: return trace(op.operands[0], frame_.source_place(op, place));
+      default: return has_trait(op.code, ir::Elementwise) ? trace_elementwise(op, place) : std::nullopt;
+    }
+  }
+
+  Found trace_elementwise(const Op& op, const Place& place) {
+    SmallVector<Linear> in;
+    Regs firsts;
+    Reg limit;
+    for (Value operand : op.operands) {
+      Found found = trace(operand, place);
+      if (!found) return std::nullopt;
+      in.push_back(*found);
+      firsts.push_back(found->first);
+      limit = tighter(limit, found->limit);
+    }
+    bool varies = std::ranges::any_of(in, [](const Linear& operand) { return static_cast<bool>(operand.step); });
+    Found result = varies ? course(op, in) : Linear{};
+    if (!result) return std::nullopt;
+    if (!result->first) result->first = apply_elementwise(frame_.function, op, firsts, frame_.fp_fusion);
+    result->limit = tighter(limit, result->limit);
+    return result;
+  }
+
+  /// The step and the op's own limit, where some operand varies.
+  Found course(const Op& op, const SmallVector<Linear>& in) {
+    auto stepping = [](Reg step, Reg limit = {}) { return Linear{{}, step.constant() == 0 ? Reg() : step, limit}; };
+    switch (op.code) {
+      case Opcode::Add: return stepping(in[0].step_or_zero() + in[1].step_or_zero());
+      case Opcode::Sub: return stepping(in[0].step_or_zero() - in[1].step_or_zero());
+      case Opcode::Mul:
+        if (in[0].step && in[1].step) return std::nullopt;
+        return stepping(in[0].step ? in[0].step * in[1].first : in[1].step * in[0].first);
+      case Opcode::Shl:
+        if (in[1].step) return std::nullopt;
+        return stepping(apply_elementwise(frame_.function, op, {in[0].step, in[1].first}, false));
+      case Opcode::Trunc:
+        if (frame_.lane(op.result()).bits < 32) return std::nullopt;
+        return stepping(in[0].step.to_int(32));
+      case Opcode::SExt: return stepping(in[0].step.to_int(64), unwrapped(in[0], true));
+      case Opcode::ZExt: return stepping(in[0].step.to_int(64), unwrapped(in[0], false));
+      case Opcode::Bitcast: return frame_.lane(op.result()).kind == Lane::Integer ? stepping(in[0].step) : Found();
+      case Opcode::AddPtr: {
+        Reg limit = in[1].step && in[1].first.lane().bits < 64 ? unwrapped(in[1], true) : Reg();
+        return stepping(in[0].step_or_zero() + in[1].step_or_zero().to_int(64) * op.get(Attr::Scale), limit);
+      }
+      case Opcode::Select: return stepping(select(in[0].first, in[1].step_or_zero(), in[2].step_or_zero()));
+      case Opcode::ICmp: return comparison(op.get<Compare>(Attr::Compare), in[0], in[1]);
+      case Opcode::SMin:
+      case Opcode::SMax: {
+        Compare how = op.code == Opcode::SMin ? Compare::Le : Compare::Ge;
+        Found choice = comparison(how, in[0], in[1]);
+        if (!choice) return std::nullopt;
+        Reg takes_lhs = compare(how, in[0].first, in[1].first);
+        return stepping(select(takes_lhs, in[0].step_or_zero(), in[1].step_or_zero()), choice->limit);
+      }
+      case Opcode::SDiv:
+      case Opcode::UDiv: return in[1].step ? Found() : division(in[0], in[1].first, false);
+      case Opcode::SRem:
+      case Opcode::URem: return in[1].step ? Found() : division(in[0], in[1].first, true);
+      case Opcode::AShr:
+      case Opcode::LShr:
+      case Opcode::And: return division_by_bits(op.code, in[0], in[1]);
+      default: return std::nullopt;
+    }
+  }
+
+  /// The limit within which a value keeps to the range of its type, read as signed or also as unsigned.
+  Reg unwrapped(const Linear& value, bool is_signed) {
+    Checked span = checked(Binary::Mul, value.step, value.step.like(extent_ - 1));
+    Checked last = checked(Binary::Add, value.first, span.value);
+    Reg safe = ~(span.overflows | last.overflows);
+    return only_if(is_signed ? safe : safe & ((value.first | last.value) >= 0));
+  }
+
+  /// A comparison stays the same until the rising side meets the other.
+  Found comparison(Compare how, Linear rising, Linear level) {
+    if (!rising.step) {
+      std::swap(rising, level);
+      how = mirrored(how);
+    }
+    std::optional<int64_t> step = rising.step.constant();
+    if (level.step || !step || *step <= 0) return std::nullopt;
+    bool is_signed = how < Compare::ULt;
+    Reg limit = unwrapped(rising, is_signed);
+    if (!is_signed) limit = tighter(limit, only_if(level.first >= 0));
+
+    Reg gap = (level.first - rising.first).to_int(64, false);
+    if (rising.first.lane().bits == 64) gap = intrinsic("llvm.umin", {gap, emitter_.index(INT64_MAX / 2)});
+    auto steps_below = [&] { return select(rising.first < level.first, udiv(gap - 1, *step) + 1, whole_row()); };
+    auto steps_up_to = [&] { return select(rising.first <= level.first, udiv(gap, *step) + 1, whole_row()); };
+    bool equal_is_above = how == Compare::Lt || how == Compare::Ge || how == Compare::ULt || how == Compare::UGe;
+    Reg steps = how <= Compare::Ne ? minimum(steps_below(), steps_up_to())
+                : equal_is_above   ? steps_below()
+                                   : steps_up_to();
+    return Linear{.limit = tighter(limit, steps)};
+  }
+
+  /// Until the next multiple of the divisor, the quotient stays and the remainder counts up.
+  Found division(const Linear& dividend, Reg divisor, bool wants_remainder) {
+    std::optional<int64_t> known = divisor.constant();
+    if (dividend.step.constant() != 1 || (known && *known < lanes_)) return std::nullopt;
+    Reg positive = maximum(divisor, divisor.like(1));
+    Reg remainder = urem(dividend.first, positive);
+    Reg limit = tighter(unwrapped(dividend, false), only_if(divisor > 0));
+    limit = tighter(limit, (positive - remainder).to_int(64));
+    if (wants_remainder) return Linear{remainder, dividend.step, limit};
+    return Linear{udiv(dividend.first, positive), {}, limit};
+  }
+
+  /// A right shift, or a mask of low bits.
+  Found division_by_bits(Opcode code, const Linear& value, const Linear& bits) {
+    std::optional<int64_t> known = bits.step ? std::nullopt : bits.first.constant();
+    if (!known || *known < 0) return std::nullopt;
+    if (code != Opcode::And)
+      return *known > 30 ? Found() : division(value, bits.first.like(int64_t{1} << *known), false);
+    bool is_low_mask = *known < INT32_MAX && (*known & (*known + 1)) == 0;
+    return is_low_mask ? division(value, bits.first + 1, true) : Found();
+  }
+
+  Frame& frame_;
+  Emitter& emitter_;
+  int64_t extent_;
+  int lanes_;
+  std::unordered_map<uint32_t, std::vector<std::pair<Place, Found>>> known_;
+};
+
+}  // namespace
+
+const Run::Access& Run::access(const Op& op) const { return *std::ranges::find(accesses, &op, &Access::op); }
+
+Run measure_run(Frame& frame, std::span<const Op* const> accesses, const ir::Shape& shape, const Place& place,
+                int lanes) {
+  int axis = vector_axis(shape);
+  Reg start = place[axis].start;
+  Tracer tracer(frame, shape[axis], lanes);
+  Run run{.length = frame.emitter.index(shape[axis]) - start};
+  Regs limits;
+  auto limit_to = [&](Reg limit) {
+    if (!limit || std::ranges::count(limits, limit) != 0) return;
+    limits.push_back(limit);
+    run.length = minimum(run.length, limit);
+  };
+  for (const Op* op : accesses) {
+    Run::Access access{.op = op};
+    Place here = same_place(frame.emitter, place, shape, frame.shape(op->operands[0]));
+    int64_t bytes = frame.lane(op->operands[2]).bits / 8;
+    if (Found pointer = tracer.trace(op->operands[0], here)) {
+      access.is_uniform = !pointer->step;
+      Reg is_adjacent = equal(pointer->step_or_zero(), access.is_uniform ? 0 : bytes);
+      if (is_adjacent.constant() != 0) {
+        access.origin = (access.is_uniform ? pointer->first : pointer->first - start * bytes).to(address_lane);
+        limit_to(pointer->limit);
+        limit_to(tracer.only_if(is_adjacent));
+      }
+    }
+    if (Found mask = tracer.trace(op->operands[1], here)) {
+      access.mask = mask->first;
+      limit_to(mask->limit);
+    }
+    run.accesses.push_back(access);
+  }
+  return run;
+}
+
+}  // namespace tegula::cpu

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "cpu/frame.h"
+
+namespace tegula::cpu {
+
+/// A stretch of a tile's row over which accesses are simple: each walks adjacent addresses, under a mask that does not
+/// change. A row is cut into runs at run time, where a bound is crossed or an index wraps.
+struct Run {
+  struct Access {
+    const ir::Op* op = nullptr;
+    Reg origin;  ///< The address that the row's first element would have. Absent if addresses are irregular.
+    bool is_uniform = false;  ///< Every element is at `origin`.
+    Reg mask;                 ///< A scalar. Absent if the mask is irregular.
+  };
+
+  Reg length;  ///< In elements; may be 0, and never passes the row's end.
+  SmallVector<Access> accesses;
+
+  const Access& access(const ir::Op& op) const;
+};
+
+/// Builds scalar code that measures the run which starts at `place`, for loads and stores of that shape.
+Run measure_run(Frame& frame, std::span<const ir::Op* const> accesses, const ir::Shape& shape, const Place& place,
+                int lanes);
+
+}  // namespace tegula::cpu

@@ -1,0 +1,53 @@
+#include "cpu/target.h"
+
+#include <cstdlib>
+
+#include "support/error.h"
+
+namespace tegula::cpu {
+namespace {
+
+constexpr const char* x86 = "x86_64-unknown-linux-gnu";
+constexpr std::string_view avx2_features = "+avx2,+fma,+f16c,+bmi,+bmi2,+popcnt";
+
+std::string_view best_on_host() {
+#if defined(__aarch64__)
+  return "neon";
+#else
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2"))
+    return "sse2";
+  bool has_avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                    __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  return has_avx512 ? "avx512" : "avx2";
+#endif
+}
+
+Target choose_host_target() {
+  Target best = target_named(best_on_host());
+  const char* wish = std::getenv("TEGULA_CPU");
+  if (wish == nullptr || *wish == '\0') return best;
+  Target chosen = target_named(wish);
+  if (chosen.triple != best.triple || chosen.instruction_set > best.instruction_set)
+    fail(ErrorKind::Argument, "TEGULA_CPU asks for ", wish, ", but this processor has only ", best.name);
+  return chosen;
+}
+
+}  // namespace
+
+Target target_named(std::string_view name) {
+  if (name == "sse2") return {InstructionSet::Sse2, "sse2", x86, "+sse2", 4, 16, false, false};
+  if (name == "avx2") return {InstructionSet::Avx2, "avx2", x86, std::string(avx2_features), 8, 16, true, true};
+  if (name == "avx512") {
+    std::string features = concat(avx2_features, ",+avx512f,+avx512bw,+avx512dq,+avx512vl,+avx512cd");
+    return {InstructionSet::Avx512, "avx512", x86, features, 16, 32, true, true};
+  }
+  if (name == "neon") return {InstructionSet::Neon, "neon", "aarch64-unknown-linux-gnu", "+neon", 4, 32, true, true};
+  fail(ErrorKind::Argument, "unknown CPU target '", name, "'; choose sse2, avx2, avx512 or neon");
+}
+
+const Target& host_target() {
+  static const Target target = choose_host_target();
+  return target;
+}
+
+}  // namespace tegula::cpu
