@@ -29,7 +29,7 @@ Reg reversed(Reg vector) {
 }  // namespace
 
 void for_each_place(Emitter& emitter, const ir::Shape& shape, const std::function<void(const Place&)>& visit) {
-  int64_t total = element_count(shape);
+  int64_t total = ir::element_count(shape);
   emitter.count(total, 1, [&](Reg index) {
     Place place(shape.size());
     int64_t inner = 1;
@@ -141,7 +141,7 @@ Reg Arena::allocate(int64_t bytes, uint32_t last_use) {
 
 Buffer Arena::allocate(Lane lane, const ir::Shape& shape, uint32_t last_use) {
   Buffer buffer = Buffer::dense({}, lane, shape);
-  buffer.base = allocate(element_count(shape) * buffer.element_bytes(), last_use);
+  buffer.base = allocate(ir::element_count(shape) * buffer.element_bytes(), last_use);
   return buffer;
 }
 

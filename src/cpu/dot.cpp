@@ -83,7 +83,7 @@ class Product {
     Buffer panels = Buffer::dense({}, lane_, shape);
     panels.shape = frame_.shape(operand);
     panels.panel_width = panel_width();
-    panels.panel_stride = element_count(shape);
+    panels.panel_stride = ir::element_count(shape);
     panels.base = frame_.arena.allocate(
         ceil_div(columns_, panel_width()) * panels.panel_stride * panels.element_bytes(), position);
     return packed(panels, operand, Attr::RhsUnsigned);

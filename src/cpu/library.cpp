@@ -8,6 +8,7 @@
 #include "cpu/vector_memory.h"
 #include "interpreter/host_ops.h"
 #include "support/math_library.h"
+#include "support/text.h"
 
 namespace tegula::cpu {
 namespace {
