@@ -41,7 +41,11 @@ PYTHON
 }
 
 need_ptxas() {
-  command -v ptxas >/dev/null || [[ -x /usr/local/cuda/bin/ptxas ]] || need_packages nvidia-cuda-nvcc-cu12
+  if command -v ptxas >/dev/null || [[ -x /usr/local/cuda/bin/ptxas || -x ${CUDA_HOME-}/bin/ptxas ]]; then return; fi
+  need_packages nvidia-cuda-nvcc-cu12
+  # Python finds the package by itself; the C++ tests must be told.
+  CUDA_HOME=$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/nvidia/cuda_nvcc
+  export CUDA_HOME
 }
 
 need_test_packages() {

@@ -30,7 +30,8 @@ def has_ptxas():
     if "TEGULA_PTXAS" in os.environ:
         return bool(os.environ["TEGULA_PTXAS"])
     packaged = any(importlib.metadata.distributions(name="nvidia-cuda-nvcc-cu12"))
-    return packaged or bool(shutil.which("ptxas") or shutil.which("/usr/local/cuda/bin/ptxas"))
+    toolkit = os.environ.get("CUDA_HOME", "/usr/local/cuda")
+    return packaged or bool(shutil.which("ptxas") or shutil.which(f"{toolkit}/bin/ptxas"))
 
 
 def pytest_addoption(parser):

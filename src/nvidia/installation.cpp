@@ -38,6 +38,7 @@ std::vector<std::string> program_folders() {
   return folders;
 }
 
+/// Folders that may be laid out as a CUDA toolkit.
 std::vector<std::string> installations() {
   std::vector<std::string> roots;
   {
@@ -59,12 +60,17 @@ std::optional<Ptxas> program_at(const std::string& path) {
   return Ptxas{path, concat(path, ':', file.st_size, ':', file.st_mtime)};
 }
 
-}  // namespace
-
 std::string find_in_installations(std::string_view relative_path) {
   for (const std::string& root : installations())
     if (std::string path = concat(root, '/', relative_path); access(path.c_str(), R_OK) == 0) return path;
   return {};
+}
+
+}  // namespace
+
+std::string find_libdevice() {
+  const char* chosen = std::getenv("TRITON_LIBDEVICE_PATH");
+  return chosen && *chosen ? chosen : find_in_installations("nvvm/libdevice/libdevice.10.bc");
 }
 
 void add_package_folder(std::string folder) {

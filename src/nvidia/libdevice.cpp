@@ -176,7 +176,7 @@ const LibraryFunction& library_function(std::string_view name, std::string_view 
   std::string key = concat(name, ' ', library);
   if (auto found = compiled.find(key); found != compiled.end()) return found->second;
 
-  std::string path = library.empty() ? find_in_installations("nvvm/libdevice/libdevice.10.bc") : std::string(library);
+  std::string path = library.empty() ? find_libdevice() : std::string(library);
   if (path.empty())
     fail(ErrorKind::Unsupported, name,
          " needs NVIDIA's libdevice: `pip install tegula[cuda]`, or set CUDA_HOME to a CUDA toolkit");

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "nvidia/installation.h"
 #include "ptx_kernel.h"
 #include "support/bits.h"
 #include "support/error.h"
@@ -329,6 +330,7 @@ TEST_F(Assembles, Prints) {
 }
 
 TEST_F(Assembles, LibraryCallsAreInlined) {
+  if (find_libdevice().empty()) GTEST_SKIP() << "libdevice is not installed";
   for (int copy = 0; copy < 2; ++copy) {
     output(op(Opcode::Call, {input(F32)}, {F32}, {}, "__nv_erfinvf"));
     output(op(Opcode::Call, {input(F64)}, {F64}, {}, "__nv_sin"));
