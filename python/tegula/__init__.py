@@ -1,6 +1,9 @@
 """Tegula compiles kernels in Triton's tile language for NVIDIA GPUs and for CPUs."""
 
-from tegula import compiler, errors, knobs, language, runtime, testing, tools
+from tegula import runtime  # First: `compiler` needs some of its modules, and the others need `compiler`.
+
+# isort: split
+from tegula import compiler, errors, knobs, language, testing, tools
 from tegula._alias import install
 from tegula.compiler import compile
 from tegula.device import DeviceArray

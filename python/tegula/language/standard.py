@@ -1,0 +1,28 @@
+"""The functions that are written in the language itself."""
+
+from tegula.language._symbolic import marker
+
+argmax = marker("argmax")
+argmin = marker("argmin")
+bitonic_merge = marker("bitonic_merge")
+cdiv = marker("cdiv")
+cumprod = marker("cumprod")
+cumsum = marker("cumsum")
+flip = marker("flip")
+interleave = marker("interleave")
+max = marker("max")
+min = marker("min")
+ravel = marker("ravel")
+reduce_or = marker("reduce_or")
+sigmoid = marker("sigmoid")
+softmax = marker("softmax")
+sort = marker("sort")
+squeeze = marker("squeeze")
+sum = marker("sum")
+swizzle2d = marker("swizzle2d")
+topk = marker("topk")
+unsqueeze = marker("unsqueeze")
+xor_sum = marker("xor_sum")
+zeros = marker("zeros")
+zeros_like = marker("zeros_like")
+_log2 = marker("_log2")

@@ -1,0 +1,191 @@
+// Block pointers and tensor descriptors. Both are only values of the evaluator: each access through one is built as a
+// tile of pointers and a mask, from which the passes recover the same view as from a hand-written access.
+
+#include "frontend/builtins/blocks.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tegula::frontend {
+namespace {
+
+using Kind = Compound::Kind;
+enum Part : uint8_t { Base, Extents, Strides, BlockShape, Offsets, Padding = Offsets };
+
+constexpr int max_descriptor_rank = 5;
+constexpr int descriptor_alignment = 16;
+
+Tensors tensors_in(const Value& tuple) {
+  Tensors tensors;
+  for (const Value& item : *tuple.items()) tensors.push_back(*item.tensor());
+  return tensors;
+}
+
+BlockView view_of(const Compound& block, Tensors offsets) {
+  BlockView view{*block.items[Base].tensor(), tensors_in(block.items[Extents]), tensors_in(block.items[Strides]),
+                 std::move(offsets)};
+  for (const Value& extent : *block.items[BlockShape].items())
+    view.shape.push_back(static_cast<int32_t>(extent.number()->integer));
+  return view;
+}
+
+/// One integer scalar for each axis, as `dtype` or, without one, in 32 bits if it has no more.
+Tensors per_axis(Call& call, std::string_view parameter, size_t rank, std::optional<DType> dtype = {}) {
+  Tensors scalars = call[parameter].tensors();
+  if (scalars.size() != rank) call[parameter].refuse(concat("one integer for each of the block's ", rank, " axes"));
+  for (Tensor& scalar : scalars) {
+    if (!scalar.dtype.is_integer() || call.builder.rank(scalar) != 0) call[parameter].refuse("integer scalars");
+    scalar =
+        call.builder.cast(scalar, dtype.value_or(scalar.dtype.bits() == 64 || scalar.dtype == uint32 ? int64 : int32));
+  }
+  return scalars;
+}
+
+Tensor base_pointer(Call& call) {
+  Tensor base = call["base"].tensor();
+  if (!base.dtype.is_pointer() || call.builder.rank(base) != 0) call["base"].refuse("a scalar pointer");
+  return base;
+}
+
+const Compound& expect(const Given& given, Kind kind) {
+  const Compound* block = compound_of(given.value, kind);
+  if (!block) given.refuse(kind == Kind::BlockPointer ? "a block pointer" : "a tensor descriptor");
+  return *block;
+}
+
+Value make_block_pointer(Call& call) {
+  ir::Shape shape = call["block_shape"].shape();
+  if (shape.empty()) call["block_shape"].refuse("one or more extents");
+  Integers order = call["order"].integers();
+  std::sort(order.begin(), order.end());
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    if (order.size() != shape.size() || order[axis] != axis) call["order"].refuse("a permutation of the block's axes");
+  Tensor base = base_pointer(call);
+  if (base.dtype.pointee().is_bool()) base.dtype = int8.pointer();
+  return Compound{Kind::BlockPointer,
+                  {base, Value::tuple(per_axis(call, "shape", shape.size())),
+                   Value::tuple(per_axis(call, "strides", shape.size(), int64)), Value::tuple(shape),
+                   Value::tuple(per_axis(call, "offsets", shape.size()))},
+                  {"base", "shape", "strides", "block_shape", "offsets"}};
+}
+
+Value advance(Call& call) {
+  Compound block = expect(call["base"], Kind::BlockPointer);
+  Tensors offsets = tensors_in(block.items[Offsets]);
+  Tensors steps = per_axis(call, "offsets", offsets.size());
+  for (size_t axis = 0; axis < offsets.size(); ++axis)
+    offsets[axis] =
+        call.builder.binary(Operator::Add, offsets[axis], call.builder.cast(steps[axis], offsets[axis].dtype));
+  block.items[Offsets] = Value::tuple(offsets);
+  return block;
+}
+
+Value make_descriptor_in_kernel(Call& call) {
+  KernelBuilder& builder = call.builder;
+  ir::Shape shape = call["block_shape"].shape();
+  if (shape.empty() || shape.size() > max_descriptor_rank) call["block_shape"].refuse("one to five extents");
+  Tensor base = base_pointer(call);
+  int64_t element_bytes = ir::byte_width(base.dtype.pointee().scalar());
+  if (shape.back() * element_bytes < descriptor_alignment)
+    call["block_shape"].refuse("at least 16 bytes wide along its last axis");
+  Tensors strides = per_axis(call, "strides", shape.size(), int64);
+  std::optional<Number> last = builder.known_value(strides.back());
+  if (last && last->integer != 1) call["strides"].refuse("1 along the last axis");
+  bool nan = call["padding_option"].choice({"zero", "nan"}) == 1;
+  padding_value(builder, base.dtype.pointee(), nan);
+
+  // A descriptor promises that its rows are aligned.
+  auto promise = [&](Tensor value, int64_t multiple) {
+    return builder.hint(value, ir::Attr::Divisibility, {&multiple, 1});
+  };
+  for (Tensor& stride : strides)
+    if (!builder.known_value(stride)) stride = promise(stride, descriptor_alignment / element_bytes);
+  return make_descriptor(builder, promise(base, descriptor_alignment), per_axis(call, "shape", shape.size(), int32),
+                         strides, shape, nan);
+}
+
+/// The block of a descriptor at the call's `offsets`, or the rows at its `x_offsets`.
+std::pair<Tensor, Tensor> descriptor_addresses(Call& call, bool rows) {
+  const Compound& descriptor = expect(call["desc"], Kind::Descriptor);
+  BlockView view = view_of(descriptor, {});
+  if (!rows) {
+    view.offsets = per_axis(call, "offsets", view.shape.size());
+  } else {
+    if (view.shape.size() != 2 || view.shape[0] != 1)
+      call["desc"].refuse("a descriptor whose block is one row of a matrix");
+    view.offsets = {call["x_offsets"].tensor(), per_axis(call, "y_offset", 1)[0]};
+    if (call.builder.rank(view.offsets[0]) != 1 || !view.offsets[0].dtype.is_integer())
+      call["x_offsets"].refuse("a one-dimensional tile of integers");
+    view.shape[0] = call.builder.shape(view.offsets[0])[0];
+  }
+  return call.builder.addresses(view, ~0U);
+}
+
+template <bool rows>
+Value descriptor_load(Call& call) {
+  auto [pointers, inside] = descriptor_addresses(call, rows);
+  bool nan = *call["desc"].value.compound()->items[Padding].string() == "nan";
+  return call.builder.load(pointers, inside, padding_value(call.builder, pointers.dtype.pointee(), nan));
+}
+
+template <bool rows>
+Value descriptor_store(Call& call) {
+  auto [pointers, inside] = descriptor_addresses(call, rows);
+  call.builder.store(pointers, call["value"].tensor(), inside);
+  return {};
+}
+
+template <AtomicKind kind>
+Value descriptor_atomic(Call& call) {
+  auto [pointers, inside] = descriptor_addresses(call, false);
+  call.builder.atomic(kind, pointers, call["value"].tensor(), inside, {.ordering = ir::Ordering::Relaxed});
+  return {};
+}
+
+}  // namespace
+
+Value make_descriptor(KernelBuilder& builder, Tensor base, Tensors extents, Tensors strides,
+                      const ir::Shape& block_shape, bool pads_with_nan) {
+  strides.back() = builder.full({}, 1, int64);
+  return Compound{Kind::Descriptor,
+                  {base, Value::tuple(extents), Value::tuple(strides), Value::tuple(block_shape),
+                   Value::string(pads_with_nan ? "nan" : "zero")},
+                  {"base", "shape", "strides", "block_shape", "padding"}};
+}
+
+std::pair<Tensor, Tensor> block_addresses(Call& call, const Compound& block_pointer) {
+  BlockView view = view_of(block_pointer, tensors_in(block_pointer.items[Offsets]));
+  unsigned checked = 0;
+  if (call["boundary_check"])
+    for (int64_t axis : call["boundary_check"].integers())
+      checked |= 1U << KernelBuilder::checked_axis(axis, static_cast<int>(view.shape.size()));
+  return call.builder.addresses(view, checked);
+}
+
+Tensor padding_value(KernelBuilder& builder, DType element, bool nan) {
+  if (nan && !element.is_float()) reject("only floats can be padded with NaN, not ", element);
+  return builder.full({}, Number::of_float(nan ? NAN : 0), element);
+}
+
+void add_block_builtins(BuiltinTable& table) {
+  table.add("make_block_ptr", "base, shape, strides, offsets, block_shape, order", make_block_pointer);
+  table.add("advance", "base, offsets", advance);
+
+  table.add("make_tensor_descriptor", "base, shape, strides, block_shape, padding_option=None",
+            make_descriptor_in_kernel);
+  constexpr std::string_view writes = "desc, offsets, value";
+  table.add("load_tensor_descriptor", "desc, offsets", descriptor_load<false>);
+  table.add("store_tensor_descriptor", writes, descriptor_store<false>);
+  table.add("descriptor.load", "desc, offsets", descriptor_load<false>);
+  table.add("descriptor.store", writes, descriptor_store<false>);
+  table.add("descriptor.gather", "desc, x_offsets, y_offset", descriptor_load<true>);
+  table.add("descriptor.scatter", "desc, value, x_offsets, y_offset", descriptor_store<true>);
+  table.add("descriptor.atomic_add", writes, descriptor_atomic<AtomicKind::Add>);
+  table.add("descriptor.atomic_and", writes, descriptor_atomic<AtomicKind::And>);
+  table.add("descriptor.atomic_or", writes, descriptor_atomic<AtomicKind::Or>);
+  table.add("descriptor.atomic_xor", writes, descriptor_atomic<AtomicKind::Xor>);
+  table.add("descriptor.atomic_min", writes, descriptor_atomic<AtomicKind::Min>);
+  table.add("descriptor.atomic_max", writes, descriptor_atomic<AtomicKind::Max>);
+}
+
+}  // namespace tegula::frontend

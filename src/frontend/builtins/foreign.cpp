@@ -1,0 +1,76 @@
+// Code that is not in the language: inline PTX, and functions of a bitcode library.
+
+#include "frontend/builtins/call.h"
+
+namespace tegula::frontend {
+namespace {
+
+using ir::Attr;
+using ir::Opcode;
+
+Tensors create_foreign(KernelBuilder& builder, ir::Op op, Tensors operands, std::span<const DType> dtypes) {
+  builder.broadcast_together(operands);
+  for (Tensor operand : operands) op.operands.push_back(operand.value);
+  std::vector<ir::Type> types;
+  for (DType dtype : dtypes)
+    types.emplace_back(dtype.scalar(), operands.empty() ? ir::Shape() : builder.shape(operands[0]));
+  Tensors results;
+  for (ir::Value result : builder.ir.create(std::move(op), types)) results.push_back({result, dtypes[results.size()]});
+  return results;
+}
+
+Tensors create_assembly(KernelBuilder& builder, std::string_view code, std::string_view constraints,
+                        const Tensors& operands, std::span<const DType> dtypes, bool pure, int64_t pack) {
+  ir::Op op{.code = Opcode::InlineAsm,
+            .attributes = {{Attr::Pack, pack}, {Attr::Impure, !pure}},
+            .text = concat(constraints, "\n", code)};
+  return create_foreign(builder, std::move(op), operands, dtypes);
+}
+
+Value inline_assembly(Call& call) {
+  std::vector<DType> dtypes;
+  for (const Given& dtype : call["dtype"].items()) dtypes.push_back(dtype.dtype());
+  if (dtypes.empty()) call["dtype"].refuse("one or more dtypes");
+  int64_t pack = call["pack"].integer();
+  if (pack < 1 || pack > 1024) call["pack"].refuse("from 1 to 1024");
+  Tensors results = create_assembly(call.builder, call["asm"].text(), call["constraints"].text(),
+                                    call["args"].tensors(), dtypes, call["is_pure"].flag(), pack);
+  return call["dtype"].value.items() ? Value::tuple(results) : results[0];
+}
+
+Value external_function(Call& call) {
+  Tensors operands = call["args"].tensors();
+  std::vector<Value> dtypes;
+  for (Tensor operand : operands) dtypes.emplace_back(operand.dtype);
+  Value key = Value::tuple(std::move(dtypes));
+  const Value& overloads = call["arg_type_symbol_dict"].value;
+  if (!call.evaluator.truth(call.evaluator.binary(Operator::In, key, overloads)))
+    reject("no overload takes ", call.evaluator.to_text(key));
+  Value overload = call.evaluator.subscript(overloads, key);
+  std::vector<Given> parts = Given(call.evaluator, "overload", overload).items();
+  if (parts.size() != 2) call["arg_type_symbol_dict"].refuse("a map to pairs of a symbol and a dtype");
+  std::string path = call["lib_path"] ? call["lib_path"].text() : "";
+  DType result = parts[1].dtype();
+  ir::Op op{.code = Opcode::Call, .text = concat(parts[0].text(), path.empty() ? "" : " ", path)};
+  return create_foreign(call.builder, std::move(op), operands, {&result, 1})[0];
+}
+
+/// A launch starts only when the one before it has ended, so there is nothing to wait for or to release.
+Value no_dependent_launch(Call&) { return {}; }
+
+}  // namespace
+
+void add_foreign_builtins(BuiltinTable& table) {
+  table.add("inline_asm_elementwise", "asm, constraints, args, dtype, is_pure, pack", inline_assembly);
+  table.add("extern_elementwise", "lib_name, lib_path, args, arg_type_symbol_dict, is_pure", external_function);
+  table.add("cuda.globaltimer", "", [](Call& call) -> Value {
+    return create_assembly(call.builder, "mov.u64 $0, %globaltimer;", "=l", {}, {&int64, 1}, false, 1)[0];
+  });
+  table.add("cuda.smid", "", [](Call& call) -> Value {
+    return create_assembly(call.builder, "mov.u32 $0, %smid;", "=r", {}, {&int32, 1}, true, 1)[0];
+  });
+  table.add("cuda.gdc_wait", "", no_dependent_launch);
+  table.add("cuda.gdc_launch_dependents", "", no_dependent_launch);
+}
+
+}  // namespace tegula::frontend

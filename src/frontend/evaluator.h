@@ -1,0 +1,141 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "frontend/frontend.h"
+#include "frontend/host.h"
+
+namespace tegula::frontend {
+
+/// Runs a kernel's source at compile time. Whatever is constant is computed, and every operation on a tensor is
+/// appended to the IR through a `KernelBuilder`; calls are inlined, and only reached code is ever looked at.
+class Evaluator {
+ public:
+  Evaluator(Host& host, const Settings& settings, ir::Function& function)
+      : host(host), settings(settings), builder(function) {}
+
+  Host& host;
+  const Settings& settings;
+  KernelBuilder builder;
+
+  // Calls: calls.cpp
+
+  /// A jit function's source, parsed once.
+  const Definition& definition_of(const Value& function);
+  Value call(const Value& callee, Arguments arguments);
+  /// A builtin of the language, or else of the host, by name.
+  Value call(std::string_view name, std::vector<Value> positional);
+
+  // What values can do: operations.cpp, attributes.cpp
+
+  Value binary(Operator op, const Value& lhs, const Value& rhs);
+  Value unary(Operator op, const Value& operand);
+  Value subscript(const Value& owner, const Value& index);
+  std::optional<Value> find_attribute(const Value& owner, std::string_view name);
+  Value attribute(const Value& owner, std::string_view name);
+  /// A tensor whose value is known, as that number; anything else as it is.
+  Value folded(const Value& value) const;
+  /// What plain assignment does: numbers become tensors, in tuples too.
+  Value materialized(const Value& value);
+  /// Of a compile-time value.
+  bool truth(const Value& value);
+  /// The items of a sequence whose length is known.
+  std::vector<Value> iterate(const Value& value);
+  /// As `str`.
+  std::string to_text(const Value& value);
+  /// For messages: "fp32[16]", "the constant 3", "None".
+  std::string describe(const Value& value);
+
+ private:
+  /// Early exits are variables too, so that branches merge them like any other. Each flag implies those above it.
+  enum Hidden : uint8_t {
+    Skipping,  ///< The rest of this iteration, or of the function outside loops, does not run.
+    Stopping,  ///< The innermost loop ends.
+    Returned,
+    Result,
+    Scratch,  ///< Carries a value out of a branch that is part of an expression.
+    HiddenCount,
+  };
+  using Variables = std::vector<Value>;
+  using Body = std::function<void()>;
+
+  struct Function {
+    std::unique_ptr<Definition> owned;
+    const Definition* definition = nullptr;
+    Value callee;
+    Variables globals;  ///< By slot, once looked up.
+    uint32_t file = 0;
+
+    /// Code of the standard library appears in neither messages nor locations.
+    bool is_library() const { return !owned; }
+  };
+
+  struct Frame {
+    Function& function;
+    Variables variables;  ///< By slot, then the hidden ones.
+    Span span;            ///< What is being evaluated.
+    int loops = 0;
+  };
+
+  Function& function_of(const Value& callee);
+  Variables bind(Function& function, Arguments arguments);
+  Value default_of(Function& function, const ParameterSyntax& parameter);
+  Value invoke(Function& function, const Variables& arguments);
+  Value in_frame(Function& function, const std::function<Value()>& body);
+  /// Attributes what follows, errors and ops, to this node.
+  void mark(const Node& node);
+  Value& hidden(Hidden which) { return frame_->variables[frame_->variables.size() - HiddenCount + which]; }
+  const Definition& definition() const { return *frame_->function.definition; }
+
+  // expressions.cpp
+  Value evaluate(const Node& node);
+  Value look_up(const Node& name);
+  std::optional<Value> find_global(std::string_view name);
+  void append_item(const Node& node, std::vector<Value>& items);
+  Value evaluate_call(const Node& node);
+  Value evaluate_logical(Operator op, size_t count, const std::function<Value(size_t)>& operand);
+  Value evaluate_comparison(const Node& node);
+  Value evaluate_conditional(const Node& node);
+  Value evaluate_field(const Node& node);
+  void evaluate_clauses(const Node& comprehension, size_t clause, std::vector<Value>& items);
+
+  // statements.cpp
+  void execute(const Node& node);
+  void execute_all(std::span<const Node* const> statements);
+  void execute_expression(const Node& node);
+  void execute_with(const Node& node, size_t item);
+  void assign(const Node& target, const Value& value);
+  void unpack(const Node& target, const Value& value);
+
+  // branches.cpp, loops.cpp
+  /// A bool, or an int1 scalar if it is not known until run time.
+  Value evaluate_condition(const Node& node, std::string_view user);
+  void branch(const Value& condition, const Body& then, const Body& otherwise, std::string_view where);
+  void merge(ir::Value condition, std::span<const ir::BlockId> blocks, std::span<Variables> sides,
+             std::string_view where);
+  void unless_skipping(const Body& body);
+  /// Sets the flags up to `last`.
+  void leave(Hidden last);
+  /// A stand-in for a value on a path where it is never read.
+  Value placeholder(const Value& like);
+  /// Two tensors of one type for two values that a variable may hold.
+  std::optional<std::pair<Tensor, Tensor>> conform(const Value& a, const Value& b);
+  /// Undoes the hints that statements put on variables since `before`, which hold only where they were given.
+  void drop_hints(const Variables& before);
+  std::string line_of(const Node& node) const;
+  void execute_loop(const Node& node);
+  void execute_unrolled(const Node& node, const std::vector<Value>& items);
+  class Loop;
+
+  std::unordered_map<const void*, Function> functions_;
+  Frame* frame_ = nullptr;
+  int depth_ = 0;
+};
+
+}  // namespace tegula::frontend

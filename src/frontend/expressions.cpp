@@ -1,0 +1,189 @@
+#include <utility>
+
+#include "frontend/builtins/builtin.h"
+#include "frontend/evaluator.h"
+
+namespace tegula::frontend {
+
+using Kind = Node::Kind;
+
+Value Evaluator::evaluate(const Node& node) {
+  switch (node.kind) {
+    case Kind::Name: return look_up(node);
+    case Kind::None: return {};
+    case Kind::Ellipsis: return Value::Ellipsis{};
+    case Kind::Number: return node.number;
+    case Kind::String: return Value::string(node.text);
+    case Kind::Field: return evaluate_field(node);
+    case Kind::Call: return evaluate_call(node);
+    case Kind::Comparison: return evaluate_comparison(node);
+    case Kind::Conditional: return evaluate_conditional(node);
+    case Kind::Logical:
+      return evaluate_logical(node.op, node.children.size(), [&](size_t i) {
+        Value operand = evaluate(node[i]);
+        mark(node);
+        return operand;
+      });
+    case Kind::Walrus: {
+      Value value = materialized(evaluate(node[1]));
+      assign(node[0], value);
+      return value;
+    }
+    case Kind::Comprehension: {
+      Variables outer = frame_->variables;
+      Compound list{Compound::Kind::List};
+      evaluate_clauses(node, 1, list.items);
+      frame_->variables = std::move(outer);
+      return list;
+    }
+    case Kind::Unsupported: mark(node); reject(node.text, " is not supported in a kernel");
+    case Kind::Starred: mark(node); reject("'*' is valid only in a call, a tuple or a list");
+    default: break;
+  }
+
+  // The rest evaluate all their children, in order.
+  std::vector<Value> parts;
+  for (const Node* child : node.children) child ? append_item(*child, parts) : void(parts.emplace_back());
+  mark(node);
+  switch (node.kind) {
+    case Kind::Tuple: return Value::tuple(std::move(parts));
+    case Kind::List: return Compound{Compound::Kind::List, std::move(parts)};
+    case Kind::Slice: return Compound{Compound::Kind::Slice, std::move(parts), {"start", "stop", "step"}};
+    case Kind::Attribute: return attribute(parts[0], node.text);
+    case Kind::Subscript:
+      return subscript(parts[0],
+                       parts.size() == 2 ? parts[1] : Value::tuple(std::vector(parts.begin() + 1, parts.end())));
+    case Kind::Unary: return unary(node.op, parts[0]);
+    case Kind::Binary: return binary(node.op, parts[0], parts[1]);
+    case Kind::Formatted: {
+      std::string text;
+      for (const Value& part : parts) text += *part.string();
+      return Value::string(std::move(text));
+    }
+    case Kind::Dict: {
+      std::vector<Value> pairs;
+      for (size_t i = 0; i + 1 < parts.size(); i += 2)
+        pairs.push_back(Value::tuple(std::vector{parts[i], parts[i + 1]}));
+      return call("dict", {Value::tuple(std::move(pairs))});
+    }
+    default: TEGULA_UNREACHABLE();
+  }
+}
+
+void Evaluator::append_item(const Node& node, std::vector<Value>& items) {
+  if (node.kind != Kind::Starred) return items.push_back(evaluate(node));
+  Value sequence = evaluate(node[0]);
+  mark(node);
+  for (Value& item : iterate(sequence)) items.push_back(std::move(item));
+}
+
+Value Evaluator::look_up(const Node& name) {
+  const Value& local = frame_->variables[name.slot];
+  if (!local.unset()) return local;
+  mark(name);
+  const std::string& text = definition().names[name.slot];
+  if (local.unset()->why) reject("'", text, "' ", *local.unset()->why);
+  Value& global = frame_->function.globals[name.slot];
+  if (global.unset()) {
+    std::optional<Value> found = find_global(text);
+    if (!found) reject("'", text, "' is not defined");
+    global = *found;
+  }
+  return global;
+}
+
+std::optional<Value> Evaluator::find_global(std::string_view name) {
+  if (frame_->function.is_library()) {
+    if (name == "tl") return Value::Namespace{""};
+    if (name == "libdevice") return Value::Namespace{"libdevice."};
+    if (const Builtin* helper = find_builtin(name); helper && name.starts_with('_')) return helper;
+  } else if (std::optional<Value> found = host.global(*frame_->function.callee.object(), name)) {
+    return found;
+  }
+  if (const Builtin* builtin = find_builtin(concat("python.", name))) return builtin;
+  return host.builtin(name);
+}
+
+Value Evaluator::evaluate_call(const Node& node) {
+  Value callee = evaluate(node[0]);
+  Arguments arguments;
+  for (const Node* argument : std::span(node.children).subspan(1)) {
+    if (argument->kind != Kind::Keyword) {
+      append_item(*argument, arguments.positional);
+    } else if (Value value = evaluate((*argument)[0]); !argument->text.empty()) {
+      arguments.named.emplace_back(argument->text, std::move(value));
+    } else {
+      mark(*argument);
+      for (const Value& key : iterate(value)) arguments.named.emplace_back(to_text(key), subscript(value, key));
+    }
+  }
+  mark(node);
+  return call(callee, std::move(arguments));
+}
+
+/// Constants short-circuit as in Python. Tensors are all evaluated, and combined element by element.
+Value Evaluator::evaluate_logical(Operator op, size_t count, const std::function<Value(size_t)>& operand) {
+  std::optional<Tensor> combined;
+  Value last;
+  for (size_t i = 0; i < count; ++i) {
+    last = operand(i);
+    if (const Tensor* tensor = last.tensor()) {
+      combined = combined ? builder.binary(op, builder.cast(*combined, int1), builder.cast(*tensor, int1)) : *tensor;
+    } else if (truth(last) == (op == Operator::Or)) {
+      return last;
+    }
+  }
+  return combined ? *combined : last;
+}
+
+Value Evaluator::evaluate_comparison(const Node& node) {
+  Value lhs = evaluate(node[0]);
+  auto link = [&](size_t i) {
+    Value rhs = evaluate(node[i + 1][0]);
+    mark(node);
+    Value result = binary(node[i + 1].op, lhs, rhs);
+    lhs = std::move(rhs);
+    return result;
+  };
+  return node.children.size() == 2 ? link(0) : evaluate_logical(Operator::And, node.children.size() - 1, link);
+}
+
+Value Evaluator::evaluate_conditional(const Node& node) {
+  Value condition = evaluate_condition(node[0], "a conditional expression");
+  if (!condition.tensor()) return evaluate(node[truth(condition) ? 1 : 2]);
+  auto side = [&](size_t index) {
+    return [&, index] {
+      Value value = evaluate(node[index]);
+      hidden(Scratch) = std::move(value);
+    };
+  };
+  branch(condition, side(1), side(2), "condition");
+  mark(node);
+  Value result = std::exchange(hidden(Scratch), Value::Unset{});
+  if (result.unset()) reject("this expression ", *result.unset()->why);
+  return materialized(result);
+}
+
+Value Evaluator::evaluate_field(const Node& node) {
+  Value value = folded(evaluate(node[0]));
+  mark(node);
+  if ((node.text == "r" || node.text == "a") && !value.operand())
+    value = call(node.text == "r" ? "repr" : "ascii", {value});
+  if (node.children[1]) value = call("format", {value, evaluate(node[1])});
+  return Value::string(to_text(value));
+}
+
+void Evaluator::evaluate_clauses(const Node& comprehension, size_t index, std::vector<Value>& items) {
+  if (index == comprehension.children.size()) return append_item(comprehension[0], items);
+  const Node& clause = comprehension[index];
+  Value sequence = evaluate(clause[1]);
+  mark(clause[1]);
+  for (const Value& item : iterate(sequence)) {
+    assign(clause[0], item);
+    bool kept = true;
+    for (size_t i = 2; kept && i < clause.children.size(); ++i) kept = truth(evaluate(clause[i]));
+    if (kept) evaluate_clauses(comprehension, index + 1, items);
+  }
+}
+
+}  // namespace tegula::frontend

@@ -1,0 +1,230 @@
+// Operators, subscripts and conversions on any value: Python's meaning for constants, the builder's for tensors.
+
+#include <algorithm>
+
+#include "frontend/builtins/call.h"
+#include "frontend/evaluator.h"
+
+namespace tegula::frontend {
+namespace {
+
+constexpr int64_t max_unrolled_items = 1 << 16;
+
+struct Selection {
+  int64_t first;
+  int64_t count;
+  int64_t step;
+};
+
+int64_t steps_between(int64_t first, int64_t end, int64_t step) {
+  if (step == 0) reject("a step must not be zero");
+  Int128 steps = (Int128{end} - first + step + (step > 0 ? -1 : 1)) / step;
+  return static_cast<int64_t>(std::clamp<Int128>(steps, 0, INT64_MAX));
+}
+
+/// What a slice selects from `length` items.
+Selection resolve_slice(Evaluator& evaluator, const Compound& slice, int64_t length) {
+  auto part = [&](size_t index) { return Given(evaluator, slice.fields[index], slice.items[index]); };
+  int64_t step = part(2) ? part(2).integer() : 1;
+  int64_t least = step < 0 ? -1 : 0;
+  int64_t most = length + least;
+  auto bound = [&](size_t index, int64_t absent) {
+    if (!part(index)) return absent;
+    int64_t given = part(index).integer();
+    return std::clamp(given < 0 ? given + length : given, least, most);
+  };
+  int64_t first = bound(0, step < 0 ? most : least);
+  return {first, steps_between(first, bound(1, step < 0 ? least : most), step), step};
+}
+
+Tensor index_tile(Evaluator& evaluator, Tensor tile, std::span<const Value> indices) {
+  KernelBuilder& builder = evaluator.builder;
+  auto takes_axis = [](const Value& index) { return !index.is_none() && !index.is_ellipsis(); };
+  Integers added;
+  int axis = 0;
+  for (const Value& index : indices) {
+    const Compound* slice = compound_of(index, Compound::Kind::Slice);
+    bool exhausted = axis == builder.rank(tile);
+    if (index.is_none()) {
+      added.push_back(axis + static_cast<int64_t>(added.size()));
+    } else if (index.is_ellipsis()) {
+      axis =
+          std::max<int>(axis, builder.rank(tile) - std::count_if(&index, indices.data() + indices.size(), takes_axis));
+    } else if (exhausted && slice && std::ranges::all_of(slice->items, &Value::is_none)) {
+      // Triton ignores a surplus ':', and kernels apply x[:, None] to values that may be scalars.
+    } else if (exhausted) {
+      reject("too many indices for ", builder.describe(tile));
+    } else if (slice) {
+      auto [first, count, step] = resolve_slice(evaluator, *slice, builder.shape(tile)[axis]);
+      tile = builder.slice(tile, axis++, first, count, step);
+    } else {
+      tile = builder.pick(tile, axis, Given(evaluator, "index", index).operand());
+    }
+  }
+  return builder.expand_dims(tile, added);
+}
+
+Value index_sequence(Evaluator& evaluator, const Compound& sequence, const Value& index) {
+  auto length = static_cast<int64_t>(sequence.items.size());
+  if (const Compound* slice = compound_of(index, Compound::Kind::Slice)) {
+    auto [first, count, step] = resolve_slice(evaluator, *slice, length);
+    Compound part{sequence.kind};
+    for (int64_t i = 0; i < count; ++i) part.items.push_back(sequence.items[first + i * step]);
+    return part;
+  }
+  int64_t position = Given(evaluator, "index", index).integer();
+  if (position < -length || position >= length) reject("index ", position, " is out of range for ", length, " items");
+  return sequence.items[(position + length) % length];
+}
+
+bool equal(Evaluator& evaluator, const Value& a, const Value& b) {
+  return identical(a, b) || evaluator.truth(evaluator.binary(Operator::Eq, a, b));
+}
+
+std::optional<Value> sequence_operation(Evaluator& evaluator, Operator op, const Value& lhs, const Value& rhs) {
+  const std::vector<Value>* left = lhs.items();
+  const std::vector<Value>* right = rhs.items();
+  auto same = [&](const Value& a, const Value& b) { return equal(evaluator, a, b); };
+  if (right && (op == Operator::In || op == Operator::NotIn)) {
+    bool found = std::ranges::any_of(*right, [&](const Value& item) { return same(lhs, item); });
+    return Value::boolean(found == (op == Operator::In));
+  }
+  if (left && right && (op == Operator::Eq || op == Operator::Ne))
+    return Value::boolean(std::ranges::equal(*left, *right, same) == (op == Operator::Eq));
+  if (left && right && op == Operator::Add) {
+    Compound joined{lhs.compound()->kind, *left};
+    joined.items.insert(joined.items.end(), right->begin(), right->end());
+    return joined;
+  }
+  if (op != Operator::Mul || (!left && !right)) return std::nullopt;
+  const Compound& unit = *(left ? lhs : rhs).compound();
+  int64_t times = Given(evaluator, "count", left ? rhs : lhs).integer();
+  if (times > max_unrolled_items) reject("a sequence cannot be repeated ", times, " times");
+  Compound repeated{unit.kind};
+  for (; times > 0; --times) repeated.items.insert(repeated.items.end(), unit.items.begin(), unit.items.end());
+  return repeated;
+}
+
+/// The special method by which an aggregate defines an operator.
+std::string_view method_of(Operator op) {
+  constexpr std::string_view names[] = {"add", "sub",    "mul",    "matmul", "truediv", "floordiv", "mod",
+                                        "pow", "lshift", "rshift", "and",    "or",      "xor",      "eq",
+                                        "ne",  "lt",     "le",     "gt",     "ge",      "",         "",
+                                        "",    "",       "neg",    "pos",    "invert",  ""};
+  return names[static_cast<int>(op)];
+}
+
+std::optional<Value> call_special(Evaluator& evaluator, const Value& self, std::string_view name,
+                                  std::vector<Value> arguments) {
+  if (!compound_of(self, Compound::Kind::Record)) return std::nullopt;
+  std::optional<Value> method = evaluator.find_attribute(self, concat("__", name, "__"));
+  return method ? std::optional(evaluator.call(*method, {std::move(arguments)})) : std::nullopt;
+}
+
+}  // namespace
+
+Value Evaluator::binary(Operator op, const Value& lhs, const Value& rhs) {
+  if (op == Operator::Is || op == Operator::IsNot) return Value::boolean(identical(lhs, rhs) == (op == Operator::Is));
+  if (lhs.operand() && rhs.operand()) {
+    Value a = op == Operator::Pow ? folded(lhs) : lhs;
+    Value b = op == Operator::Pow ? folded(rhs) : rhs;
+    if (a.tensor() || b.tensor()) return builder.binary(op, *a.operand(), *b.operand());
+    if (std::optional<Number> result = compute(op, *a.number(), *b.number())) return *result;
+  }
+  if (auto result = sequence_operation(*this, op, lhs, rhs)) return *result;
+  if (auto result = call_special(*this, lhs, method_of(op), {rhs})) return *result;
+  if (auto result = call_special(*this, rhs, concat("r", method_of(op)), {lhs})) return *result;
+  bool foreign = lhs.object() || rhs.object();
+  if (!foreign && (op == Operator::Eq || op == Operator::Ne))
+    return Value::boolean(identical(lhs, rhs) == (op == Operator::Eq));
+  Value operands[] = {folded(lhs), folded(rhs)};
+  if (operands[0].tensor() || operands[1].tensor() || (!foreign && (lhs.is_none() || rhs.is_none())))
+    reject("'", spelling(op), "' is not defined on ", describe(lhs), " and ", describe(rhs));
+  return host.apply(*this, op, operands);
+}
+
+Value Evaluator::unary(Operator op, const Value& operand) {
+  if (operand.tensor()) return builder.unary(op, *operand.tensor());
+  if (op == Operator::Not) return Value::boolean(!truth(operand));
+  if (operand.number())
+    if (std::optional<Number> result = compute(op, *operand.number())) return *result;
+  if (auto result = call_special(*this, operand, method_of(op), {})) return *result;
+  return host.apply(*this, op, {&operand, 1});
+}
+
+Value Evaluator::subscript(const Value& owner, const Value& index) {
+  if (std::optional<Operand> tile = owner.operand())
+    return index_tile(*this, builder.tensor(*tile), index.items() ? std::span(*index.items()) : std::span(&index, 1));
+  if (owner.items()) return index_sequence(*this, *owner.compound(), index);
+  std::optional<Value> method = find_attribute(owner, "__getitem__");
+  if (!method) reject(describe(owner), " cannot be indexed");
+  return call(*method, {{index}});
+}
+
+Value Evaluator::folded(const Value& value) const {
+  std::optional<Number> known = value.tensor() ? builder.known_value(*value.tensor()) : std::nullopt;
+  return known ? *known : value;
+}
+
+Value Evaluator::materialized(const Value& value) {
+  if (value.number()) return builder.tensor(*value.number());
+  if (!value.items()) return value;
+  Compound sequence = *value.compound();
+  for (Value& item : sequence.items) item = materialized(item);
+  return sequence;
+}
+
+bool Evaluator::truth(const Value& given) {
+  Value value = folded(given);
+  if (value.tensor()) reject("this must be known at compile time, but is the run-time value ", describe(value));
+  if (value.number()) return value.number()->truth();
+  if (value.string()) return !value.string()->empty();
+  if (value.items()) return !value.items()->empty();
+  if (value.object()) return !truth(host.apply(*this, Operator::Not, {&value, 1}));
+  return !value.is_none();
+}
+
+std::vector<Value> Evaluator::iterate(const Value& value) {
+  if (value.items()) return *value.items();
+  if (value.object() || value.string()) return iterate(call("tuple", {value}));
+  if (!compound_of(value, Compound::Kind::Range) && !compound_of(value, Compound::Kind::StaticRange))
+    reject("expected a tuple, a list or a range, not ", describe(value));
+  auto part = [&](size_t index, std::string_view name) {
+    return Given(*this, name, value.compound()->items[index]).integer();
+  };
+  int64_t first = part(0, "start");
+  int64_t step = part(2, "step");
+  int64_t count = steps_between(first, part(1, "end"), step);
+  if (count > max_unrolled_items) reject(count, " iterations are too many to unroll; loop over range() instead");
+  std::vector<Value> items;
+  for (int64_t i = 0; i < count; ++i) items.push_back(Value::integer(first + Int128{i} * step));
+  return items;
+}
+
+std::string Evaluator::to_text(const Value& value) {
+  if (value.string()) return *value.string();
+  if (value.number()) return concat(*value.number());
+  if (value.tensor()) return builder.describe(*value.tensor());
+  if (value.builtin()) return value.builtin()->display_name();
+  if (value.object()) return to_text(call("str", {value}));
+  if (const TensorType* type = value.type())
+    return concat(type->dtype, type->shape.empty() ? "" : frontend::describe(type->shape));
+  const Compound* compound = value.compound();
+  if (!compound) return value.is_none() ? "None" : "...";
+  if (!value.items()) {
+    constexpr std::string_view names[] = {
+        "an aggregate", "a slice", "a range", "a static range", "a method", "a block pointer", "a tensor descriptor"};
+    return std::string(names[static_cast<int>(compound->kind) - static_cast<int>(Compound::Kind::Record)]);
+  }
+  std::vector<std::string> items;
+  for (const Value& item : compound->items) items.push_back(item.string() ? describe(item) : to_text(item));
+  if (compound->kind == Compound::Kind::List) return concat("[", join(items, ", "), "]");
+  return concat("(", join(items, ", "), items.size() == 1 ? ",)" : ")");
+}
+
+std::string Evaluator::describe(const Value& value) {
+  if (value.string()) return concat("'", *value.string(), "'");
+  return concat(value.number() ? "the constant " : value.type() ? "the type " : "", to_text(value));
+}
+
+}  // namespace tegula::frontend

@@ -1,0 +1,140 @@
+#include <algorithm>
+
+#include "frontend/evaluator.h"
+
+namespace tegula::frontend {
+
+using Kind = Node::Kind;
+
+void Evaluator::execute(const Node& node) {
+  mark(node);
+  switch (node.kind) {
+    case Kind::Block: return execute_all(node.children);
+    case Kind::Expression: return execute_expression(node[0]);
+    case Kind::For:
+    case Kind::While: return execute_loop(node);
+    case Kind::With: return execute_with(node, 1);
+    case Kind::Assign: {
+      Value value = materialized(evaluate(*node.children.back()));
+      for (size_t i = 0; i + 1 < node.children.size(); ++i) assign(node[i], value);
+      return;
+    }
+    case Kind::Update: {
+      Value lhs = evaluate(node[0]);
+      Value rhs = evaluate(node[1]);
+      mark(node);
+      return assign(node[0], materialized(binary(node.op, lhs, rhs)));
+    }
+    case Kind::Annotated: {
+      if (!node.children[2]) return;
+      Value value = evaluate(node[2]);
+      bool is_constexpr = definition().text(node[1].span).find("constexpr") != std::string_view::npos;
+      return assign(node[0], is_constexpr ? value : materialized(value));
+    }
+    case Kind::If: {
+      auto otherwise = [&] {
+        if (node.children[2]) execute(node[2]);
+      };
+      Value condition = evaluate_condition(node[0], "'if'");
+      return branch(condition, [&] { execute(node[1]); }, otherwise, condition.tensor() ? "'if'" + line_of(node) : "");
+    }
+    case Kind::Return: {
+      Value result = node.children[0] ? materialized(evaluate(node[0])) : Value();
+      hidden(Result) = std::move(result);
+      return leave(Returned);
+    }
+    case Kind::Break:
+    case Kind::Continue:
+      if (frame_->loops == 0) reject("this statement is outside any loop");
+      return leave(node.kind == Kind::Break ? Stopping : Skipping);
+    case Kind::Assert: {
+      std::vector<Value> arguments{evaluate(node[0])};
+      arguments.push_back(node.children[1] ? evaluate(node[1])
+                                           : Value::string(std::string(definition().text(node[0].span))));
+      mark(node);
+      call("device_assert", std::move(arguments));
+      return;
+    }
+    case Kind::Delete: return assign(node[0], Value::unset("was deleted" + line_of(node)));
+    case Kind::Raise:
+      reject(
+          "compilation reached this 'raise'; a kernel cannot raise, but it can use tl.static_assert or "
+          "tl.device_assert");
+    default: evaluate(node);
+  }
+}
+
+void Evaluator::execute_all(std::span<const Node* const> statements) {
+  while (!statements.empty()) {
+    if (!identical(hidden(Skipping), Value::boolean(false))) return unless_skipping([&] { execute_all(statements); });
+    execute(*statements.front());
+    statements = statements.subspan(1);
+  }
+}
+
+/// `tl.multiple_of(x, 16)` as a statement of its own marks `x`, so variables that hold `x` take the hinted value.
+void Evaluator::execute_expression(const Node& node) {
+  if (node.kind == Kind::String) return;
+  Value result = evaluate(node);
+  if (!result.tensor()) return;
+  ir::Value plain = result.tensor()->value;
+  while (const ir::Op* hint = builder.ir.function().definition(plain, ir::Opcode::Hint)) {
+    plain = hint->operands[0];
+    for (Value& variable : frame_->variables)
+      if (variable.tensor() && *variable.tensor() == Tensor{plain, result.tensor()->dtype}) variable = result;
+  }
+}
+
+void Evaluator::execute_with(const Node& node, size_t item) {
+  if (item == node.children.size()) return execute(node[0]);
+  Value manager = evaluate(node[item]);
+  Value entered = call(attribute(manager, "__enter__"), {});
+  if (node.children[item + 1]) assign(node[item + 1], entered);
+  execute_with(node, item + 2);
+  mark(node[item]);
+  call(attribute(manager, "__exit__"), {std::vector<Value>(3)});
+}
+
+void Evaluator::assign(const Node& target, const Value& value) {
+  if (target.kind == Kind::Name) {
+    frame_->variables[target.slot] = value;
+    return;
+  }
+  if (target.kind == Kind::Tuple || target.kind == Kind::List) return unpack(target, value);
+  mark(target);
+  if (target.kind != Kind::Subscript || value.unset())
+    reject("only names, and items of tuples, can be assigned to in a kernel");
+
+  // Values are immutable, so this rebinds the variable that holds the tuple.
+  Value owner = evaluate(target[0]);
+  Value index = folded(evaluate(target[1]));
+  mark(target);
+  if (!owner.items()) reject("cannot assign to a part of ", describe(owner), "; build a new tile with tl.where");
+  if (!index.number()) reject("the index of a tuple must be a constant integer, not ", describe(index));
+  subscript(owner, index);
+  Compound changed = *owner.compound();
+  changed.items[(index.number()->integer + changed.items.size()) % changed.items.size()] = value;
+  assign(target[0], std::move(changed));
+}
+
+void Evaluator::unpack(const Node& target, const Value& value) {
+  mark(target);
+  size_t count = target.children.size();
+  std::vector<Value> items = value.unset() ? std::vector(count, value) : iterate(value);
+  size_t star = std::ranges::find(target.children, Kind::Starred, &Node::kind) - target.children.begin();
+  if (star < count ? items.size() + 1 < count : items.size() != count)
+    reject("cannot unpack ", items.size(), " values into ", count, " names");
+  if (star < count) {
+    auto first = items.begin() + static_cast<ptrdiff_t>(star);
+    auto last = items.end() - static_cast<ptrdiff_t>(count - star - 1);
+    Value rest = Value::tuple(std::vector(first, last));
+    items.insert(items.erase(first, last), rest);
+  }
+  for (size_t i = 0; i < count; ++i) assign(i == star ? target[i][0] : target[i], items[i]);
+}
+
+std::string Evaluator::line_of(const Node& node) const {
+  return concat(" on line ", definition().position(node.span.begin).line);
+}
+
+}  // namespace tegula::frontend

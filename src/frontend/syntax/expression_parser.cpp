@@ -1,0 +1,412 @@
+#include "frontend/syntax/expression_parser.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <utility>
+
+#include "support/text.h"
+
+namespace tegula::frontend {
+namespace {
+
+constexpr int max_depth = 400;
+
+bool is_reserved(std::string_view word) {
+  constexpr std::string_view words[] = {"and",  "as",     "assert", "async",  "break",  "class",   "continue",
+                                        "def",  "del",    "elif",   "else",   "except", "finally", "for",
+                                        "from", "global", "if",     "import", "in",     "is",      "nonlocal",
+                                        "or",   "pass",   "raise",  "return", "try",    "while",   "with"};
+  return std::ranges::binary_search(words, word);
+}
+
+struct Infix {
+  Operator op;
+  int precedence;
+};
+constexpr Infix infixes[] = {{Operator::Or, 1},     {Operator::Xor, 2}, {Operator::And, 3},      {Operator::Shl, 4},
+                             {Operator::Shr, 4},    {Operator::Add, 5}, {Operator::Sub, 5},      {Operator::Mul, 6},
+                             {Operator::MatMul, 6}, {Operator::Div, 6}, {Operator::FloorDiv, 6}, {Operator::Mod, 6}};
+
+}  // namespace
+
+ExpressionParser::ExpressionParser(Definition& definition, Span part, bool enclosed)
+    : definition_(definition), tokens_(tokenize(definition, part, enclosed)) {}
+
+ExpressionParser::Nesting::Nesting(ExpressionParser& parser) : parser_(parser) {
+  if (++parser.depth_ > max_depth) fail_syntax(parser.definition_, parser.peek().span, "this is nested too deeply");
+}
+
+const Token& ExpressionParser::peek(size_t ahead) const { return tokens_[std::min(next_ + ahead, tokens_.size() - 1)]; }
+
+const Token& ExpressionParser::advance() {
+  const Token& token = peek();
+  if (token.kind == Token::Kind::End) expected("more");
+  if (!token.text.empty()) last_end_ = token.span.end;
+  ++next_;
+  return token;
+}
+
+void ExpressionParser::expect(std::string_view text) {
+  if (!accept(text)) expected(concat("'", text, "'"));
+}
+
+std::string_view ExpressionParser::identifier() {
+  if (!at(Token::Kind::Word) || is_reserved(peek().text)) expected("a name");
+  return advance().text;
+}
+
+void ExpressionParser::expected(std::string_view what) const {
+  fail_syntax(definition_, peek().span, concat("invalid syntax: expected ", what));
+}
+
+bool ExpressionParser::at_expression() const {
+  if (at(Token::Kind::Word)) return !is_reserved(peek().text);
+  for (std::string_view opener : {"(", "[", "{", "-", "+", "~", "*", "..."})
+    if (at(opener)) return true;
+  return at(Token::Kind::Number) || at(Token::Kind::String);
+}
+
+Node* ExpressionParser::make(Kind kind, uint32_t begin, std::vector<const Node*> children) {
+  Span span{begin, std::max(begin, last_end_)};
+  return &definition_.nodes.emplace_back(Node{.kind = kind, .span = span, .children = std::move(children)});
+}
+
+const Node* ExpressionParser::unsupported(uint32_t begin, std::string_view what) {
+  Node* node = make(Kind::Unsupported, begin);
+  node->text = what;
+  return node;
+}
+
+int ExpressionParser::slot_of(std::string_view name) {
+  auto& names = definition_.names;
+  size_t slot = std::ranges::find(names, name) - names.begin();
+  if (slot == names.size()) names.emplace_back(name);
+  return static_cast<int>(slot);
+}
+
+const Node* ExpressionParser::sequence(const Node* (ExpressionParser::*item)()) {
+  uint32_t begin = here();
+  const Node* first = (this->*item)();
+  if (!at(",")) return first;
+  std::vector<const Node*> items{first};
+  while (accept(",") && (at_expression() || at(":"))) {
+    if (at(":") && item != &ExpressionParser::index) break;
+    items.push_back((this->*item)());
+  }
+  return make(Kind::Tuple, begin, std::move(items));
+}
+
+const Node* ExpressionParser::starred() {
+  uint32_t begin = here();
+  return accept("*") ? make(Kind::Starred, begin, {expression()}) : expression();
+}
+
+const Node* ExpressionParser::target() {
+  uint32_t begin = here();
+  return accept("*") ? make(Kind::Starred, begin, {postfix()}) : postfix();
+}
+
+const Node* ExpressionParser::expression() {
+  Nesting nesting(*this);
+  uint32_t begin = here();
+  if (accept("lambda")) {
+    while (!accept(":")) accept("=") ? void(expression()) : void(advance());
+    expression();
+    return unsupported(begin, "a lambda");
+  }
+  if (accept("yield")) {
+    accept("from");
+    if (at_expression()) expressions();
+    return unsupported(begin, "'yield'");
+  }
+  const Node* value = logical(Operator::Or);
+  if (value->kind == Kind::Name && accept(":=")) return make(Kind::Walrus, begin, {value, expression()});
+  if (!accept("if")) return value;
+  const Node* condition = logical(Operator::Or);
+  expect("else");
+  return make(Kind::Conditional, begin, {condition, value, expression()});
+}
+
+const Node* ExpressionParser::logical(Operator op) {
+  uint32_t begin = here();
+  std::string_view word = op == Operator::Or ? "or" : "and";
+  auto operand = [&] { return op == Operator::Or ? logical(Operator::And) : negation(); };
+  const Node* first = operand();
+  if (!at(word)) return first;
+  std::vector<const Node*> operands{first};
+  while (accept(word)) operands.push_back(operand());
+  Node* node = make(Kind::Logical, begin, std::move(operands));
+  node->op = op;
+  return node;
+}
+
+const Node* ExpressionParser::negation() {
+  uint32_t begin = here();
+  if (!accept("not")) return comparison();
+  Nesting nesting(*this);
+  Node* node = make(Kind::Unary, begin, {negation()});
+  node->op = Operator::Not;
+  return node;
+}
+
+const Node* ExpressionParser::comparison() {
+  auto next_operator = [&]() -> std::optional<Operator> {
+    if (accept("is")) return accept("not") ? Operator::IsNot : Operator::Is;
+    if (accept("not")) return expect("in"), Operator::NotIn;
+    using enum Operator;
+    for (Operator op : {Eq, Ne, Lt, Le, Gt, Ge, In})
+      if (accept(spelling(op))) return op;
+    return std::nullopt;
+  };
+  uint32_t begin = here();
+  std::vector<const Node*> parts{binary(1)};
+  while (std::optional<Operator> op = next_operator()) {
+    Node* link = make(Kind::Unary, begin, {binary(1)});
+    link->op = *op;
+    parts.push_back(link);
+  }
+  return parts.size() == 1 ? parts[0] : make(Kind::Comparison, begin, std::move(parts));
+}
+
+const Node* ExpressionParser::binary(int least_precedence) {
+  uint32_t begin = here();
+  const Node* lhs = unary();
+  while (at(Token::Kind::Symbol)) {
+    const Infix* infix = std::ranges::find_if(infixes, [&](const Infix& entry) { return at(spelling(entry.op)); });
+    if (infix == std::end(infixes) || infix->precedence < least_precedence) break;
+    advance();
+    Node* node = make(Kind::Binary, begin, {lhs, binary(infix->precedence + 1)});
+    node->op = infix->op;
+    lhs = node;
+  }
+  return lhs;
+}
+
+const Node* ExpressionParser::unary() {
+  Nesting nesting(*this);
+  uint32_t begin = here();
+  for (Operator op : {Operator::Negate, Operator::Plus, Operator::Invert}) {
+    if (!accept(spelling(op))) continue;
+    Node* node = make(Kind::Unary, begin, {unary()});
+    node->op = op;
+    return node;
+  }
+  if (accept("await")) return unary(), unsupported(begin, "'await'");
+  const Node* base = postfix();
+  if (!accept("**")) return base;
+  Node* node = make(Kind::Binary, begin, {base, unary()});
+  node->op = Operator::Pow;
+  return node;
+}
+
+const Node* ExpressionParser::postfix() {
+  uint32_t begin = here();
+  const Node* value = atom();
+  while (true) {
+    if (accept(".")) {
+      std::string_view name = identifier();
+      Node* node = make(Kind::Attribute, begin, {value});
+      node->text = name;
+      value = node;
+    } else if (accept("[")) {
+      const Node* indices = sequence(&ExpressionParser::index);
+      expect("]");
+      value = make(Kind::Subscript, begin, {value, indices});
+    } else if (accept("(")) {
+      std::vector<const Node*> parts{value};
+      while (!accept(")")) {
+        parts.push_back(argument());
+        if (!at(")")) expect(",");
+      }
+      value = make(Kind::Call, begin, std::move(parts));
+    } else {
+      return value;
+    }
+  }
+}
+
+const Node* ExpressionParser::argument() {
+  uint32_t begin = here();
+  if (accept("**")) return make(Kind::Keyword, begin, {expression()});
+  if (peek(1).text == "=") {
+    std::string_view name = identifier();
+    advance();
+    Node* node = make(Kind::Keyword, begin, {expression()});
+    node->text = name;
+    return node;
+  }
+  const Node* value = starred();
+  return at("for") || at("async") ? comprehension(begin, value) : value;
+}
+
+const Node* ExpressionParser::index() {
+  uint32_t begin = here();
+  auto bound = [&] { return at_expression() ? starred() : nullptr; };
+  const Node* start = at(":") ? nullptr : starred();
+  if (!accept(":")) return start;
+  const Node* stop = bound();
+  return make(Kind::Slice, begin, {start, stop, accept(":") ? bound() : nullptr});
+}
+
+const Node* ExpressionParser::atom() {
+  uint32_t begin = here();
+  if (at(Token::Kind::Number)) return number();
+  if (at(Token::Kind::String)) return strings();
+  if (accept("(")) return display(Kind::Tuple, begin, ")");
+  if (accept("[")) return display(Kind::List, begin, "]");
+  if (accept("{")) return braces(begin);
+  if (accept("...")) return make(Kind::Ellipsis, begin);
+  if (accept("None")) return make(Kind::None, begin);
+  if (at("True") || at("False")) {
+    bool truth = advance().text == "True";
+    Node* node = make(Kind::Number, begin);
+    node->number = Number::of_bool(truth);
+    return node;
+  }
+  if (!at(Token::Kind::Word)) expected("an expression");
+  int slot = slot_of(identifier());
+  Node* node = make(Kind::Name, begin);
+  node->slot = slot;
+  return node;
+}
+
+const Node* ExpressionParser::display(Kind kind, uint32_t begin, std::string_view closer) {
+  std::vector<const Node*> items;
+  while (!accept(closer)) {
+    const Node* item = starred();
+    bool generated = at("for") || at("async");
+    if (items.empty() && (generated || (kind == Kind::Tuple && at(closer)))) {
+      if (generated) item = comprehension(begin, item);
+      expect(closer);
+      return item;
+    }
+    items.push_back(item);
+    if (!at(closer)) expect(",");
+  }
+  return make(kind, begin, std::move(items));
+}
+
+const Node* ExpressionParser::braces(uint32_t begin) {
+  std::vector<const Node*> items;
+  bool plain = true;
+  while (!accept("}")) {
+    accept("**");
+    items.push_back(starred());
+    if (accept(":"))
+      items.push_back(expression());
+    else
+      plain = false;
+    if (at("for") || at("async")) {
+      comprehension(begin, items.back());
+      plain = false;
+    }
+    if (!at("}")) expect(",");
+  }
+  return plain ? make(Kind::Dict, begin, std::move(items)) : unsupported(begin, "a set or a computed dict");
+}
+
+const Node* ExpressionParser::comprehension(uint32_t begin, const Node* item) {
+  std::vector<const Node*> parts{item};
+  while (accept("async") || at("for")) {
+    uint32_t clause_begin = here();
+    expect("for");
+    std::vector<const Node*> clause{targets()};
+    expect("in");
+    do clause.push_back(logical(Operator::Or));
+    while (accept("if"));
+    parts.push_back(make(Kind::Clause, clause_begin, std::move(clause)));
+  }
+  return make(Kind::Comprehension, begin, std::move(parts));
+}
+
+const Node* ExpressionParser::number() {
+  const Token& token = advance();
+  std::string digits;
+  for (char c : token.text)
+    if (c != '_') digits += c >= 'A' ? static_cast<char>(c | 32) : c;
+  if (digits.ends_with('j')) return unsupported(token.span.begin, "a complex number");
+  int base = digits.starts_with("0x") ? 16 : digits.starts_with("0o") ? 8 : digits.starts_with("0b") ? 2 : 10;
+
+  Node* node = make(Kind::Number, token.span.begin);
+  if (base == 10 && digits.find_first_of(".e") != std::string::npos) {
+    double real = 0;
+    auto [end, status] = std::from_chars(digits.data(), digits.data() + digits.size(), real);
+    if (end != digits.data() + digits.size()) fail_syntax(definition_, token.span, "this is not a number");
+    if (status == std::errc::result_out_of_range) real = digits.find("e-") == std::string::npos ? HUGE_VAL : 0.0;
+    node->number = Number::of_float(real);
+    return node;
+  }
+  Int128& integer = node->number.integer;
+  for (char c : std::string_view(digits).substr(base == 10 ? 0 : 2)) {
+    int digit = c <= '9' ? c - '0' : c - 'a' + 10;
+    if (digit >= base) fail_syntax(definition_, token.span, "this is not a number");
+    if (__builtin_mul_overflow(integer, base, &integer) || __builtin_add_overflow(integer, digit, &integer))
+      return unsupported(token.span.begin, "an integer of more than 127 bits");
+  }
+  return node;
+}
+
+const Node* ExpressionParser::text_node(Span span, std::string text) {
+  return &definition_.nodes.emplace_back(Node{.kind = Kind::String, .span = span, .text = std::move(text)});
+}
+
+const Node* ExpressionParser::strings() {
+  uint32_t begin = here();
+  std::vector<const Node*> parts;
+  while (at(Token::Kind::String)) {
+    StringLiteral literal = scan_string(definition_, advance().span.begin);
+    string_parts(literal, literal.body.begin, false, parts);
+  }
+  return parts.size() == 1 ? text_node({begin, last_end_}, parts[0]->text)
+                           : make(Kind::Formatted, begin, std::move(parts));
+}
+
+uint32_t ExpressionParser::string_parts(const StringLiteral& literal, uint32_t at, bool in_field,
+                                        std::vector<const Node*>& parts) {
+  Nesting nesting(*this);
+  std::string_view source = definition_.source.text;
+  std::string text;
+  while (at < literal.body.end && !(in_field && source[at] == '}')) {
+    char c = source[at];
+    if (literal.formatted && (c == '{' || c == '}') && !in_field && source[at + 1] == c) {
+      text += c;
+      at += 2;
+    } else if (literal.formatted && c == '{') {
+      parts.push_back(text_node(literal.body, std::exchange(text, {})));
+      at = field(literal, at + 1, parts);
+    } else if (literal.raw) {
+      text += source[at++];
+    } else {
+      at = decode_character(source, at, text);
+    }
+  }
+  parts.push_back(text_node(literal.body, std::move(text)));
+  return at;
+}
+
+uint32_t ExpressionParser::field(const StringLiteral& literal, uint32_t at, std::vector<const Node*>& parts) {
+  std::string_view source = definition_.source.text;
+  Span span{at, scan_field_expression(definition_, at)};
+  Node node{.kind = Kind::Field, .span = span};
+  node.children = {ExpressionParser(definition_, span, true).expressions(), nullptr};
+  at = span.end;
+  if (source[at] == '=') {
+    for (++at; source[at] == ' ';) ++at;
+    parts.push_back(text_node(span, std::string(definition_.text({span.begin, at}))));
+    if (source[at] == '}') node.text = "r";
+  }
+  if (source[at] == '!') {
+    node.text = source[at + 1];
+    at += 2;
+  }
+  if (at < literal.body.end && source[at] == ':') {
+    std::vector<const Node*> format;
+    at = string_parts(literal, at + 1, true, format);
+    node.children[1] = make(Kind::Formatted, span.begin, std::move(format));
+  }
+  parts.push_back(&definition_.nodes.emplace_back(std::move(node)));
+  return at + 1;
+}
+
+}  // namespace tegula::frontend

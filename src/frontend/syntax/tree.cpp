@@ -1,0 +1,67 @@
+#include "frontend/syntax/tree.h"
+
+#include <algorithm>
+
+#include "support/text.h"
+
+namespace tegula::frontend {
+namespace {
+
+void mark_target(const Node* target, std::vector<bool>& assigned) {
+  if (!target) return;
+  if (target->kind == Node::Kind::Name) {
+    assigned[target->slot] = true;
+  } else if (target->kind == Node::Kind::Subscript || target->kind == Node::Kind::Attribute) {
+    mark_target(target->children[0], assigned);
+  } else {
+    for (const Node* item : target->children) mark_target(item, assigned);
+  }
+}
+
+bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }
+
+}  // namespace
+
+Definition::Position Definition::position(uint32_t offset) const {
+  auto start = std::upper_bound(line_starts.begin(), line_starts.end(), offset) - 1;
+  return {source.first_line + static_cast<uint32_t>(start - line_starts.begin()), offset - *start + 1};
+}
+
+std::string Definition::quote(Span span, std::string_view heading) const {
+  auto [line_number, column] = position(span.begin);
+  std::string_view line = std::string_view(source.text).substr(span.begin - (column - 1));
+  line = line.substr(0, line.find_first_of("\r\n"));
+  size_t first = std::min<size_t>(column - 1, line.size());
+  size_t indent = std::min(line.find_first_not_of(" \t"), first);
+
+  std::string marks;
+  for (char byte : line.substr(indent, first - indent))
+    if (!continues_character(byte)) marks += byte == '\t' ? '\t' : ' ';
+  marks += '^';
+  for (size_t i = first + 1; i < line.size() && i < first + (span.end - span.begin); ++i)
+    if (!continues_character(line[i])) marks += '~';
+  return concat(source.file, ":", line_number, ":", column, ": ", heading, "\n    ", line.substr(indent), "\n    ",
+                marks);
+}
+
+void find_assigned_names(const Node& node, std::vector<bool>& assigned) {
+  using Kind = Node::Kind;
+  switch (node.kind) {
+    case Kind::Assign:
+      for (size_t i = 0; i + 1 < node.children.size(); ++i) mark_target(node.children[i], assigned);
+      break;
+    case Kind::Update:
+    case Kind::Annotated:
+    case Kind::Walrus:
+    case Kind::For: mark_target(node.children[0], assigned); break;
+    case Kind::With:
+      for (size_t i = 2; i < node.children.size(); i += 2) mark_target(node.children[i], assigned);
+      break;
+    case Kind::Delete: mark_target(&node, assigned); break;
+    default: break;
+  }
+  for (const Node* child : node.children)
+    if (child) find_assigned_names(*child, assigned);
+}
+
+}  // namespace tegula::frontend

@@ -1,0 +1,160 @@
+"""The parts of `tl` that are written in the language: small helpers, reductions and scans.
+
+The files in this folder are embedded in the library, and every function in them is a jit function. A public one is
+`tl.<name>`; one whose name starts with an underscore is visible to all of these files. Python never runs them.
+"""
+
+import tegula.language as tl
+
+
+def cdiv(x, div):
+    return (x + (div - 1)) // div
+
+
+def zeros(shape, dtype):
+    return tl.full(shape, 0, dtype)
+
+
+def zeros_like(input):
+    return tl.full(input.shape, 0, input.dtype)
+
+
+def ravel(x, can_reorder=False):
+    return tl.reshape(x, x.numel)
+
+
+def item(input):
+    return tl.reshape(input, ())
+
+
+def unsqueeze(x, dim):
+    return tl.expand_dims(x, dim)
+
+
+def interleave(a, b):
+    pairs = tl.join(a, b)
+    return tl.reshape(pairs, (*pairs.shape[:-2], -1))
+
+
+def flip(x, dim=None):
+    return tl.gather(x, _mirrored(x, -1 if dim is None else dim), -1 if dim is None else dim)
+
+
+def _mirrored(x, axis):
+    positions = _positions(x, axis)
+    return x.shape[axis] - 1 - positions
+
+
+def _positions(x, axis):
+    """Each element's place along an axis, or in row-major order if there is none."""
+    if axis is None:
+        return tl.reshape(tl.arange(0, x.numel), x.shape)
+    rank: tl.constexpr = len(x.shape)
+    tl.static_assert(-rank <= axis < rank, f"invalid axis {axis} for a tensor of rank {rank}")
+    others: tl.constexpr = [other for other in range(rank) if other != axis % rank]
+    return tl.broadcast_to(tl.expand_dims(tl.arange(0, x.shape[axis]), others), x.shape)
+
+
+def swizzle2d(i, j, size_i, size_j, size_g):
+    """Renumbers a grid so that it is walked column by column, in bands of `size_g` rows."""
+    index = i * size_j + j
+    top = index // (size_g * size_j) * size_g
+    within = index % (size_g * size_j)
+    height = tl.minimum(size_i - top, size_g)
+    return top + within % height, within // height
+
+
+def clamp(x, min, max, propagate_nan=False):
+    return tl.minimum(tl.maximum(x, min, propagate_nan), max, propagate_nan)
+
+
+def sigmoid(x):
+    return 1 / (1 + tl.exp(-x))
+
+
+def softmax(x, dim=None, keep_dims=False, ieee_rounding=False):
+    axis: tl.constexpr = 0 if dim is None else dim
+    weights = tl.exp(x - tl.max(x, axis, keep_dims=True))
+    return tl.fdiv(weights, tl.sum(weights, axis, keep_dims=True), ieee_rounding)
+
+
+def _xor(a, b):
+    return a ^ b
+
+
+def _or(a, b):
+    return a | b
+
+
+def _without_bfloat16(x):
+    return x.to(tl.float32) if x.dtype.is_bf16() else x
+
+
+def _summand(x, dtype):
+    if dtype is not None:
+        return x.to(dtype)
+    if x.dtype.is_int() and x.dtype.primitive_bitwidth < 32:
+        return x.to(tl.get_int_dtype(32, x.dtype.is_int_signed()))
+    return x
+
+
+def sum(input, axis=None, keep_dims=False, dtype=None):
+    return tl.reduce(_summand(input, dtype), axis, tl.add, keep_dims)
+
+
+def xor_sum(input, axis=None, keep_dims=False):
+    return tl.reduce(input, axis, _xor, keep_dims)
+
+
+def reduce_or(input, axis=None, keep_dims=False):
+    return tl.reduce(input, axis, _or, keep_dims)
+
+
+def cumsum(input, axis=0, reverse=False, dtype=None):
+    return tl.associative_scan(_summand(_without_bfloat16(input), dtype), axis, tl.add, reverse)
+
+
+def cumprod(input, axis=0, reverse=False):
+    return tl.associative_scan(_without_bfloat16(input), axis, tl.mul, reverse)
+
+
+def _at_least_32_bits(x):
+    if x.dtype.primitive_bitwidth >= 32:
+        return x
+    return x.to(tl.float32 if x.dtype.is_floating() else tl.int32)
+
+
+def _keep_first(beats, a, i, b, j):
+    """Chooses between two elements by a total order: a NaN loses, and of equals the earlier wins."""
+    wins = beats | ((a == b) & (i < j))
+    if a.dtype.is_floating():
+        wins |= (b != b) & ((a == a) | (i < j))
+    return tl.where(wins, a, b), tl.where(wins, i, j)
+
+
+def _greater_with_index(a, i, b, j):
+    return _keep_first(a > b, a, i, b, j)
+
+
+def _lesser_with_index(a, i, b, j):
+    return _keep_first(a < b, a, i, b, j)
+
+
+def max(input, axis=None, return_indices=False, return_indices_tie_break_left=True, keep_dims=False):
+    if return_indices:
+        return tl.reduce((_without_bfloat16(input), _positions(input, axis)), axis, _greater_with_index, keep_dims)
+    return tl.reduce(_at_least_32_bits(input), axis, tl.maximum, keep_dims)
+
+
+def min(input, axis=None, return_indices=False, return_indices_tie_break_left=True, keep_dims=False):
+    if return_indices:
+        return tl.reduce((_without_bfloat16(input), _positions(input, axis)), axis, _lesser_with_index, keep_dims)
+    return tl.reduce(_at_least_32_bits(input), axis, tl.minimum, keep_dims)
+
+
+def argmax(input, axis=None, tie_break_left=True, keep_dims=False):
+    return tl.max(input, axis, return_indices=True, keep_dims=keep_dims)[1]
+
+
+def argmin(input, axis=None, tie_break_left=True, keep_dims=False):
+    return tl.min(input, axis, return_indices=True, keep_dims=keep_dims)[1]
