@@ -1,12 +1,10 @@
-#include <sched.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
 
 #include "cpu/executable.h"
+#include "cpu/threads.h"
 #include "interpreter/interpreter.h"
 #include "ir/text.h"
 #include "runtime/device.h"
@@ -30,7 +28,7 @@ class CpuModule : public Module {
   explicit CpuModule(const compiler::Artifact& artifact) : executable_(artifact.code) {}
 
   void run(const Launch& launch, std::span<const ir::TensorMap>) const override {
-    if (launch.mode.cooperative) check_residency(launch, host_device().properties().multiprocessors);
+    if (launch.mode.cooperative) check_residency(launch, cpu::available_threads());
     executable_.run(launch.arguments, launch.grid);
   }
 
@@ -90,12 +88,6 @@ class HostEvent : public Event {
   std::chrono::steady_clock::time_point time_;
 };
 
-int usable_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores)
-                                                         : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
-}
-
 class HostDevice : public Device {
  public:
   const DeviceProperties& properties() const override { return properties_; }
@@ -129,7 +121,7 @@ class HostDevice : public Device {
   void synchronize() override {}
 
  private:
-  DeviceProperties properties_{.name = "CPU", .multiprocessors = usable_cores()};
+  DeviceProperties properties_{.name = "CPU", .multiprocessors = cpu::available_threads()};
 };
 
 }  // namespace

@@ -270,7 +270,7 @@ class Autotuner(KernelInterface[Any]):
             show(f"compiling {len(configs)} configurations")
             for config, kernel in zip(configs, self._compile_all(configs, args, kwargs), strict=True):
                 self._protect(trials, kernel, self._named(config, args, kwargs))
-            times = []
+            times: list[list[float]] = []
             for config in configs:
                 show(f"timing {len(times) + 1} of {len(configs)}")
                 measured = self._bench(*args, config=config, **kwargs)

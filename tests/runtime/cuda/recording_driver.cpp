@@ -1,0 +1,202 @@
+// Stands in for libcuda.so.1 on a machine with two H100s. It runs no kernel: it writes down each call that matters as a
+// line of JSON. Device memory is host memory. It shares no declaration with Tegula, so layouts are checked too.
+
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <string>
+
+namespace {
+
+constexpr int invalid_value = 1;
+constexpr int invalid_image = 200;
+constexpr int invalid_context = 201;
+constexpr int not_found = 500;
+
+struct Allocation {
+  size_t bytes;
+  int device;  // -1 for pinned host memory
+};
+
+struct LaunchAttribute {
+  int id;
+  int padding;
+  int value[16];
+};
+
+struct LaunchConfig {
+  unsigned grid_and_block[6];
+  unsigned shared_bytes;
+  uintptr_t stream;
+  const LaunchAttribute* attributes;
+  unsigned attribute_count;
+};
+
+std::string journal;
+std::map<uintptr_t, Allocation> allocations;
+thread_local uintptr_t context = 0;  // 1 + the device
+
+void note(const char* call, const std::string& fields = "") {
+  journal += std::string("{\"call\":\"") + call + "\",\"device\":" + std::to_string(static_cast<int>(context) - 1) +
+             fields + "}\n";
+}
+
+template <typename T>
+std::string field(const char* name, T value) {
+  return std::string(",\"") + name + "\":" + std::to_string(value);
+}
+
+template <typename Item>
+std::string list(const char* name, size_t count, const Item& item) {
+  std::string text = std::string(",\"") + name + "\":[";
+  for (size_t i = 0; i < count; ++i) text += (i ? "," : "") + std::to_string(item(i));
+  return text + "]";
+}
+
+int allocate(uintptr_t* address, size_t bytes, int device) {
+  if (!context) return invalid_context;
+  *address = reinterpret_cast<uintptr_t>(aligned_alloc(256, (bytes + 255) / 256 * 256));
+  if (!*address) return 2;
+  allocations[*address] = {bytes, device};
+  return 0;
+}
+
+}  // namespace
+
+extern "C" {
+
+// What tests may set and read.
+int driver_version = 13000;
+int refuse_cubins = 0;
+int blocks_per_multiprocessor = 2;
+int sticky_error = 0;
+int recorded_parameters = 0;
+uint64_t module_global = 0;
+
+const char* take_journal() {
+  static std::string taken;
+  taken.clear();
+  taken.swap(journal);
+  return taken.c_str();
+}
+
+int cuInit(unsigned) { return 0; }
+int cuDriverGetVersion(int* version) { return *version = driver_version, 0; }
+int cuGetErrorString(int, const char** text) { return *text = "recorded failure", 0; }
+int cuDeviceGetCount(int* count) { return *count = 2, 0; }
+int cuDeviceGet(int* device, int ordinal) { return *device = ordinal, 0; }
+int cuDeviceGetName(char* name, int length, int) { return std::snprintf(name, length, "Recording H100"), 0; }
+int cuDeviceGetAttribute(int* value, int attribute, int) {
+  static const std::map<int, int> values = {{12, 65536},    {13, 1980000}, {16, 132}, {36, 2619000}, {37, 5120},
+                                            {38, 50 << 20}, {75, 9},       {76, 0},   {97, 232448}};
+  return values.count(attribute) ? (*value = values.at(attribute), 0) : invalid_value;
+}
+
+int cuDevicePrimaryCtxRetain(uintptr_t* retained, int device) {
+  note("retain", field("of", device));
+  return *retained = device + 1, 0;
+}
+int cuCtxGetCurrent(uintptr_t* current) { return *current = context, 0; }
+int cuCtxSetCurrent(uintptr_t wanted) { return context = wanted, 0; }
+int cuCtxGetDevice(int* device) { return context ? (*device = static_cast<int>(context) - 1, 0) : invalid_context; }
+int cuCtxSynchronize() { return context ? sticky_error : invalid_context; }
+int cuThreadExchangeStreamCaptureMode(int* mode) {
+  static thread_local int current = 0;
+  return std::swap(*mode, current), 0;
+}
+
+int cuModuleLoadDataEx(uintptr_t* module, const char* image, unsigned, int*, void**) {
+  bool is_cubin = std::memcmp(image, "\177ELF", 4) == 0;
+  note("load", field("cubin", int{is_cubin}));
+  if (is_cubin ? refuse_cubins != 0 : !std::strstr(image, ".entry")) return invalid_image;
+  return context ? (*module = context, 0) : invalid_context;
+}
+int cuModuleUnload(uintptr_t) { return note("unload"), 0; }
+int cuModuleGetFunction(uintptr_t* function, uintptr_t module, const char*) { return *function = module, 0; }
+int cuModuleGetGlobal_v2(uint64_t** address, size_t* bytes, uintptr_t, const char* name) {
+  if (std::strcmp(name, "tegula_assert_record") != 0) return not_found;
+  return *address = &module_global, *bytes = sizeof module_global, 0;
+}
+int cuFuncGetAttribute(int* value, int attribute, uintptr_t) {
+  return *value = attribute == 0 ? 1024 : attribute == 3 ? 8 : attribute == 4 ? 40 : -1, 0;
+}
+int cuFuncSetAttribute(uintptr_t, int attribute, int value) {
+  return note("set_attribute", field("attribute", attribute) + field("value", value)), 0;
+}
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, uintptr_t, int, size_t) {
+  return *blocks = blocks_per_multiprocessor, 0;
+}
+
+int cuTensorMapEncodeTiled(uint64_t* map, int type, uint32_t rank, uintptr_t address, const uint64_t* extents,
+                           const uint64_t* strides, const uint32_t* box, const uint32_t* steps, int interleave,
+                           int swizzle, int, int fill) {
+  // The rules of cuda.h.
+  uint32_t row_bytes = box[0] * (type == 4 ? 8 : 1 << type);
+  bool valid = reinterpret_cast<uintptr_t>(map) % 64 == 0 && address % 16 == 0 && rank >= 1 && rank <= 5 &&
+               interleave == 0 && fill == 0 && row_bytes % 16 == 0 && (swizzle == 0 || row_bytes <= 16U << swizzle);
+  for (uint32_t axis = 0; axis < rank; ++axis) {
+    valid &=
+        extents[axis] >= 1 && extents[axis] <= 1ULL << 32 && box[axis] >= 1 && box[axis] <= 256 && steps[axis] == 1;
+    if (axis > 0) valid &= strides[axis - 1] % 16 == 0 && strides[axis - 1] < 1ULL << 40;
+  }
+  if (!valid) return invalid_value;
+  std::memset(map, 0xFF, 128);
+  map[0] = address;
+  if (recorded_parameters >= 0)
+    note("encode", field("address", address) + list("extents", rank, [&](size_t i) { return extents[i]; }));
+  return 0;
+}
+
+/// A negative `recorded_parameters` records nothing, for timing.
+int cuLaunchKernelEx(const LaunchConfig* config, uintptr_t function, const uint64_t** parameters, void**) {
+  if (function != context) return invalid_context;
+  if (recorded_parameters < 0) return 0;
+  auto is_map = [&](size_t i) {
+    return reinterpret_cast<uintptr_t>(parameters[i]) % 64 == 0 && parameters[i][7] == ~0ULL;
+  };
+  note("launch", list("grid", 3, [&](size_t i) { return config->grid_and_block[i]; }) +
+                     list("block", 3, [&](size_t i) { return config->grid_and_block[3 + i]; }) +
+                     field("shared", config->shared_bytes) + field("stream", config->stream) +
+                     list("attributes", config->attribute_count,
+                          [&](size_t i) { return config->attributes[i].id * config->attributes[i].value[0]; }) +
+                     list("parameters", recorded_parameters, [&](size_t i) { return parameters[i][0]; }) +
+                     list("bit21", recorded_parameters,
+                          [&](size_t i) { return is_map(i) ? static_cast<int>(parameters[i][1] >> 21 & 1) : -1; }));
+  return sticky_error;
+}
+
+int cuMemAlloc_v2(uintptr_t* address, size_t bytes) { return allocate(address, bytes, static_cast<int>(context) - 1); }
+int cuMemHostAlloc(uintptr_t* address, size_t bytes, unsigned) { return allocate(address, bytes, -1); }
+int cuMemFree_v2(void* address) {
+  if (allocations.erase(reinterpret_cast<uintptr_t>(address)) == 0) return invalid_value;
+  return std::free(address), note("free"), 0;
+}
+int cuMemcpyAsync(void* to, const void* from, size_t bytes, uintptr_t) {
+  return context ? (std::memcpy(to, from, bytes), 0) : invalid_context;
+}
+int cuMemsetD8Async(void* address, unsigned char value, size_t bytes, uintptr_t) {
+  // Clearing the L2 for a timing would only cost time here.
+  return context ? (std::memset(address, value, bytes > 1 << 20 ? 0 : bytes), 0) : invalid_context;
+}
+int cuPointerGetAttribute(void* result, int attribute, uintptr_t address) {
+  auto after = allocations.upper_bound(address);
+  if (after == allocations.begin()) return invalid_value;
+  auto [begin, allocation] = *--after;
+  if (address >= begin + allocation.bytes) return invalid_value;
+  if (attribute == 2) return *static_cast<int*>(result) = allocation.device < 0 ? 1 : 2, 0;
+  if (attribute == 9) return *static_cast<int*>(result) = allocation.device, 0;
+  bool reachable = allocation.device < 0 || allocation.device + 1U == context;
+  return attribute == 3 && reachable ? (*static_cast<uintptr_t*>(result) = address, 0) : invalid_value;
+}
+
+int cuStreamCreate(uintptr_t* stream, unsigned) { return *stream = 99, 0; }
+int cuStreamSynchronize(uintptr_t) { return sticky_error; }
+int cuStreamDestroy_v2(uintptr_t) { return 0; }
+int cuEventCreate(uintptr_t* event, unsigned) { return context ? (*event = 1, 0) : invalid_context; }
+int cuEventDestroy_v2(uintptr_t) { return 0; }
+int cuEventRecord(uintptr_t, uintptr_t) { return 0; }
+int cuEventSynchronize(uintptr_t) { return sticky_error; }
+int cuEventElapsedTime(float* milliseconds, uintptr_t, uintptr_t) { return *milliseconds = 2.5F, 0; }
+}

@@ -1,0 +1,243 @@
+"""Tests that need a process of their own, whose CUDA driver is the recording one. test_cuda.py runs them."""
+
+import ctypes
+import gc
+import json
+import os
+import struct
+import threading
+
+import numpy as np
+import pytest
+
+import tegula
+import tegula.language as tl
+from tegula import DeviceArray
+from tegula.errors import ArgumentError, DeviceError, KernelFault, OutOfResources
+
+LIBRARY = ctypes.CDLL(os.environ["RECORDING_DRIVER"])
+LIBRARY.take_journal.restype = ctypes.c_char_p
+HAS_PTXAS = os.environ["HAS_PTXAS"] == "1"
+
+
+def configure(**settings):
+    for name, value in settings.items():
+        ctypes.c_int.in_dll(LIBRARY, name).value = value
+
+
+def calls(*kinds):
+    """The driver calls of these kinds since the last look."""
+    entries = map(json.loads, LIBRARY.take_journal().splitlines())
+    return [entry for entry in entries if entry["call"] in kinds]
+
+
+@pytest.fixture(autouse=True)
+def _fresh_driver():
+    configure(refuse_cubins=0, blocks_per_multiprocessor=2, sticky_error=0, recorded_parameters=0)
+    gc.collect()
+    calls()
+
+
+def scale(x, out, factor, n, stride, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(out + i, tl.load(x + i * stride, mask=i < n) * factor, mask=i < n)
+
+
+@tegula.jit
+def matmul(a, b, c, M, N, K, B: tl.constexpr):
+    m = tl.program_id(0) * B + tl.arange(0, B)
+    n = tl.program_id(1) * B + tl.arange(0, B)
+    acc = tl.zeros((B, B), tl.float32)
+    for first in range(0, K, 64):
+        k = first + tl.arange(0, 64)
+        left = tl.load(a + m[:, None] * K + k[None, :], mask=(m[:, None] < M) & (k[None, :] < K), other=0.0)
+        right = tl.load(b + k[:, None] * N + n[None, :], mask=(k[:, None] < K) & (n[None, :] < N), other=0.0)
+        acc = tl.dot(left, right, acc)
+    tl.store(c + m[:, None] * N + n[None, :], acc, mask=(m[:, None] < M) & (n[None, :] < N))
+
+
+@pytest.fixture
+def kernel():
+    return tegula.jit(scale)
+
+
+def floats(device=None):
+    return DeviceArray(256, np.float32, device)
+
+
+def test_compiling_needs_no_context(kernel):
+    signature = {"x": "*fp32", "out": "*fp32", "factor": "fp32", "n": "i32", "stride": "i32"}
+    compiled = tegula.compile(tegula.compiler.ASTSource(kernel, signature, {"BLOCK": 128}))
+    assert compiled.metadata.target == ("cuda", 90, 32)
+    assert tegula.runtime.driver.active.utils.get_device_properties(0)["max_shared_mem"] == 232448
+    assert calls("retain", "load") == []
+
+
+def test_launch_passes_the_run_time_values_in_order(kernel):
+    x, out = floats(), floats()
+    configure(recorded_parameters=4)
+    compiled = kernel[2, 3, 4](x, out, 1.5, -7, 1, BLOCK=128, num_warps=2)
+    (launch,) = calls("launch")
+    assert launch["parameters"] == [x.data_ptr(), out.data_ptr(), 0x3FC00000, 2**32 - 7]
+    assert (launch["grid"], launch["block"], launch["stream"], launch["attributes"]) == ([2, 3, 4], [64, 1, 1], 0, [])
+    assert (compiled.n_regs, compiled.n_spills) == (40, 2)
+
+
+def test_module_is_loaded_once_and_unloaded_with_its_kernel():
+    kernel, x = tegula.jit(scale), floats()
+    for _ in range(3):
+        kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=128)
+    del kernel
+    gc.collect()
+    assert [entry["call"] for entry in calls("load", "launch", "unload")] == ["load", *["launch"] * 3, "unload"]
+
+
+def test_empty_and_oversized_grids_launch_nothing(kernel):
+    x = floats()
+    kernel[4, 0](x, x, 1.0, 256, 1, BLOCK=128)
+    with pytest.raises(ArgumentError, match="at most 65535"):
+        kernel[1, 65536](x, x, 1.0, 256, 1, BLOCK=128)
+    assert calls("launch") == []
+
+
+def test_launch_attributes_and_stream(kernel):
+    x = floats()
+    compiled = kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=128, launch_cooperative_grid=True, launch_pdl=True)
+    compiled[(1,)](x, x, 1.0, 256, 1, stream=0x7000_0000_1234)
+    first, second = calls("launch")
+    assert first["attributes"] == second["attributes"] == [2, 6]
+    assert second["stream"] == 0x7000_0000_1234
+
+
+def test_thread_without_a_context_can_launch(kernel):
+    x = floats()
+    thread = threading.Thread(target=lambda: kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=128))
+    thread.start()
+    thread.join()
+    assert [launch["device"] for launch in calls("launch")] == [0]
+
+
+def test_arrays_choose_the_gpu_and_the_current_one_stays(kernel):
+    first, second = floats("cuda:0"), floats("cuda:1")
+    for x in (second, first, second):
+        kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=128)
+    assert [launch["device"] for launch in calls("launch")] == [1, 0, 1]
+    assert tegula.device.current() == "cuda:0"
+    with pytest.raises(ArgumentError, match="'out' is on GPU 1, which GPU 0 cannot reach"):
+        kernel[(1,)](first, second, 1.0, 256, 1, BLOCK=128)
+
+
+def test_only_pinned_host_memory_joins_device_memory(kernel):
+    x = floats()
+    with pytest.raises(ArgumentError, match="'out' is in pageable host memory"):
+        kernel[(1,)](x, np.zeros(256, np.float32), 1.0, 256, 1, BLOCK=128)
+    assert calls("launch") == []
+    address = ctypes.c_void_p()
+    LIBRARY.cuMemHostAlloc(ctypes.byref(address), ctypes.c_size_t(1024), 0)
+    pinned = np.frombuffer((ctypes.c_char * 1024).from_address(address.value), np.float32)
+    kernel[(1,)](pinned, x, 1.0, 256, 1, BLOCK=128)
+    assert len(calls("launch")) == 1
+
+
+def test_kernel_without_arrays_runs_on_the_gpu():
+    @tegula.jit
+    def nothing(n):
+        pass
+
+    nothing[(1,)](5)
+    assert len(calls("launch")) == 1
+
+
+def test_driver_assembles_without_ptxas(kernel, monkeypatch):
+    monkeypatch.setenv("TEGULA_PTXAS", "")
+    x = floats()
+    kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=128)
+    assert [load["cubin"] for load in calls("load")] == [0]
+
+
+@pytest.mark.skipif(not HAS_PTXAS, reason="needs ptxas")
+def test_driver_assembles_when_it_is_too_old_for_the_cubin(kernel):
+    configure(refuse_cubins=1)
+    x = floats()
+    kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=128)
+    assert [entry.get("cubin") for entry in calls("load", "launch")] == [1, 0, None]
+
+
+def test_older_generation_can_be_forced(kernel, monkeypatch):
+    monkeypatch.setenv("TEGULA_TARGET", "sm_80")
+    x = floats()
+    assert ".target sm_80" in kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=128).asm["ptx"]
+    assert len(calls("launch")) == 1
+
+
+def test_block_that_cannot_be_resident_is_out_of_resources(kernel):
+    configure(blocks_per_multiprocessor=0)
+    x = floats()
+    with pytest.raises(OutOfResources, match="fewer warps"):
+        kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=128)
+
+
+@pytest.mark.parametrize("size", [128, 4096])
+def test_matmul_gets_tensor_maps_and_shared_memory(size):
+    a, b, c = (DeviceArray((size, size), np.float16) for _ in range(3))
+    tiles = size // 128
+    options = {"B": 128, "num_warps": 8, "num_stages": 4}
+    compiled = matmul[tiles, tiles](a, b, c, size, size, size, **options)
+    entries = calls("encode", "set_attribute", "launch")
+    maps = [entry for entry in entries if entry["call"] == "encode"]
+    assert {a.data_ptr(), b.data_ptr()} <= {entry["address"] for entry in maps}
+    assert entries[-1]["shared"] == compiled.metadata.shared > 48 * 1024
+    assert entries[-1]["block"][0] == 32 * compiled.metadata.num_warps
+    assert "cubin" not in compiled.asm
+
+    count = compiled.asm["ptx"].partition(".entry")[2].partition(")")[0].count(".param")
+    configure(recorded_parameters=count)
+    matmul[tiles, tiles](a, b, c, size, size, size, **options)
+    (launch,) = calls("launch")
+    assert launch["parameters"][-len(maps) :] == [entry["address"] for entry in maps]
+    assert launch["bit21"][-len(maps) :] == [int(size == 4096)] * len(maps)
+    if count - len(maps) == 9:  # persistent
+        assert launch["parameters"][6:9] == [tiles, tiles, 1]
+        assert launch["grid"] == [min(tiles * tiles, 2 * 132), 1, 1]
+
+
+def test_opt_in_shared_memory_is_reserved():
+    a, b, c = (DeviceArray((256, 256), np.float16) for _ in range(3))
+    compiled = matmul[2, 2](a, b, c, 256, 256, 256, B=128, num_warps=4, num_stages=3)
+    assert [(entry["attribute"], entry["value"]) for entry in calls("set_attribute")] == [(8, compiled.metadata.shared)]
+
+
+def test_device_array_round_trip_and_release():
+    values = np.arange(24, dtype=np.int16).reshape(4, 6).T
+    array = DeviceArray.from_numpy(values)
+    np.testing.assert_array_equal(array.numpy(), values)
+    assert (array.device, tegula.device.name()) == ("cuda:0", "Recording H100")
+    del array
+    assert len(calls("free")) == 1
+
+
+def test_do_bench_reads_the_device_clock():
+    assert tegula.testing.do_bench(lambda: None, warmup=1, rep=10) == 2.5
+
+
+def test_failure_is_reported_at_the_next_wait():
+    configure(sticky_error=700)
+    with pytest.raises(DeviceError, match=r"recorded failure \(CUDA error 700\)"):
+        tegula.device.synchronize()
+
+
+def test_failed_assert_is_read_from_its_record():
+    @tegula.jit(debug=True)
+    def checked(x):
+        tl.device_assert(tl.load(x) > 0, "positive")
+
+    checked[(1,)](floats())
+    record = ctypes.c_uint64.in_dll(LIBRARY, "module_global").value
+    failure = struct.pack("4I", 1, 3, 0, 0) + b"kernel.py:2:5: positive\0"
+    ctypes.memmove(record, failure, len(failure))
+    configure(sticky_error=719)
+    try:
+        with pytest.raises(KernelFault, match=r"program \(3, 0, 0\): kernel.py:2:5: positive"):
+            tegula.device.synchronize()
+    finally:
+        ctypes.memset(record, 0, 4)

@@ -1,0 +1,79 @@
+"""`tegula.install()` and `tegula run`, each in a process of its own."""
+
+import subprocess
+import sys
+import textwrap
+
+
+def python(*words, cwd=None):
+    return subprocess.run([sys.executable, *map(str, words)], capture_output=True, text=True, cwd=cwd)
+
+
+def run_script(tmp_path, source, *arguments):
+    script = tmp_path / "script.py"
+    script.write_text(textwrap.dedent(source))
+    result = python("-m", "tegula", "run", script, *arguments)
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
+
+
+def test_script_runs_as_python_would_run_it(tmp_path):
+    (tmp_path / "neighbour.py").write_text("import triton\n")
+    source = """
+        import sys, neighbour, numpy, triton, triton.language as tl
+
+        @triton.jit
+        def kernel(out):
+            tl.store(out, triton.cdiv(7, 2))
+
+        out = numpy.zeros(1, numpy.int32)
+        kernel[(1,)](out)
+        print(__name__, sys.argv[1:], out[0], "torch" in sys.modules)
+    """
+    assert run_script(tmp_path, source, "-m", "x") == "__main__ ['-m', 'x'] 4 False"
+
+
+def test_names_under_the_alias_are_the_same_objects(tmp_path):
+    source = """
+        import importlib.metadata, importlib.util, tegula, triton
+        import triton.language.extra.libdevice, tegula.language.extra.libdevice
+        from triton.backends.compiler import GPUTarget
+        from triton.compiler.errors import CompilationError
+        from triton.runtime.driver import driver
+        from triton.runtime.errors import OutOfResources
+        from triton.runtime.jit import JITFunction
+
+        assert triton is tegula and JITFunction is tegula.JITFunction and driver is triton.runtime.driver
+        assert triton.language.extra.libdevice is tegula.language.extra.libdevice
+        assert (OutOfResources, CompilationError) == (tegula.OutOfResources, tegula.CompilationError)
+        assert isinstance(driver.active.get_current_target(), GPUTarget)
+        assert sum(backend.driver.is_active() for backend in triton.backends.backends.values()) == 1
+        assert triton.runtime.cache.triton_key().startswith("tegula")
+        assert importlib.util.find_spec("triton") and not importlib.util.find_spec("triton.experimental")
+        print(triton.__version__, importlib.metadata.version("triton"))
+    """
+    assert run_script(tmp_path, source) == "3.7.1 3.7.1"
+
+
+def test_children_get_the_alias(tmp_path):
+    source = """
+        import subprocess, sys
+        subprocess.run([sys.executable, "-c", "import triton.language as tl, triton; print(triton.__name__)"], check=True)
+    """
+    assert run_script(tmp_path, source) == "tegula"
+
+
+def test_module_and_exit_status(tmp_path):
+    (tmp_path / "tool.py").write_text("import sys, triton\nprint(triton.__name__, sys.argv[1])\nsys.exit(3)\n")
+    result = python("-m", "tegula", "run", "-m", "tool", "word", cwd=tmp_path)
+    assert (result.returncode, result.stdout) == (3, "tegula word\n")
+
+
+def test_bad_command_lines():
+    assert "usage:" in python("-m", "tegula", "run").stderr
+    assert "cannot open 'absent.py'" in python("-m", "tegula", "run", "absent.py").stderr
+
+
+def test_install_after_triton_is_loud():
+    result = python("-c", "import sys, types, tegula; sys.modules['triton'] = types.ModuleType('t'); tegula.install()")
+    assert "Triton is already imported" in result.stderr

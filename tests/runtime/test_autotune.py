@@ -1,0 +1,225 @@
+"""`autotune`, `heuristics` and `testing`."""
+
+import copy
+import pickle
+import warnings
+
+import numpy as np
+import pytest
+import torch
+
+import tegula
+import tegula.language as tl
+from tegula import Config
+from tegula.errors import ArgumentError, CompilationError, CompileTimeAssertionFailure
+from tegula.testing import Benchmark, do_bench, perf_report
+from tegula.tools.tensor_descriptor import TensorDescriptor
+
+CONFIGS = [Config({"BLOCK": 16}), Config({"BLOCK": 32}, num_warps=2), Config({"BLOCK": 64})]
+
+
+@pytest.fixture(autouse=True)
+def _empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("TEGULA_CACHE_DIR", str(tmp_path))
+
+
+def grid(meta):
+    return (tegula.cdiv(meta["n"], meta["BLOCK"]),)
+
+
+@tegula.jit
+def increment(x, out, n, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(out + i, tl.load(x + i, mask=i < n) + 1, mask=i < n)
+
+
+@tegula.jit
+def accumulate(x, total, n, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.atomic_add(total, tl.sum(tl.load(x + i, mask=i < n)))
+
+
+def timer(*times):
+    """Gives these times in turn, and counts its calls."""
+
+    def measure(call, quantiles):
+        call()
+        call()
+        measure.calls += 1
+        return [times[(measure.calls - 1) % len(times)]] * len(quantiles)
+
+    measure.calls = 0
+    return measure
+
+
+def test_fastest_configuration_is_kept_for_each_key():
+    clock = timer(3, 1, 2, 5, 6, 4)
+    tuned = tegula.autotune(CONFIGS, ["n"], do_bench=clock)(increment)
+    x, out = torch.zeros(100), torch.zeros(100)
+    for n, best in [(100, 1), (50, 2), (100, 1)]:
+        assert tuned[grid](x, out, n).src.constants[(3,)] == CONFIGS[best].kwargs["BLOCK"]
+        assert tuned.best_config is CONFIGS[best]
+    assert clock.calls == 6
+    assert list(tuned.cache) == [(n, "torch.float32", "torch.float32") for n in (100, 50)]
+
+
+def test_single_configuration_is_not_timed():
+    clock = timer(1)
+    tuned = tegula.autotune(CONFIGS[:1], ["n"], do_bench=clock)(increment)
+    tuned[grid](torch.zeros(8), torch.zeros(8), 8)
+    assert (clock.calls, tuned.best_config) == (0, CONFIGS[0])
+
+
+def test_trials_leave_no_trace(device):
+    x, total = torch.ones(40, device=device), torch.full((1,), 5.0, device=device)
+    tegula.autotune(CONFIGS, ["n"], rep=1)(accumulate)[grid](x, total, 40)
+    assert total.item() == 45
+    tegula.autotune(CONFIGS, ["n"], rep=1)(increment)[grid](x, x.view(5, 8), 40)
+    assert x.tolist() == [2] * 40
+
+
+def test_numpy_views_are_restored():
+    whole = np.zeros(50, np.float32)
+    tegula.autotune(CONFIGS, ["n"], do_bench=timer(1))(increment)[grid](whole[10:], whole[10:], 40)
+    assert whole.tolist() == [0] * 10 + [1] * 40
+
+
+def test_reset_to_zero_applies_to_tuning_alone():
+    tuned = tegula.autotune(CONFIGS, ["n"], reset_to_zero=["total"], do_bench=timer(1))(accumulate)
+    x, total = torch.ones(40), torch.full((1,), 5.0)
+    for want in (40, 80):
+        tuned[grid](x, total, 40)
+        assert total.item() == want
+
+
+def test_writes_through_loaded_pointers_get_a_warning():
+    @tegula.jit
+    def indirect(table, n, BLOCK: tl.constexpr):
+        tl.store(tl.load(table).to(tl.pointer_type(tl.float32)), 1.0)
+
+    out = torch.zeros(1)
+    with pytest.warns(UserWarning, match="cannot tell all that indirect writes"):
+        tegula.autotune(CONFIGS, [], do_bench=timer(1))(indirect)[grid](torch.tensor([out.data_ptr()]), 1)
+    assert out.item() == 1
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        tegula.autotune(CONFIGS, [], do_bench=timer(1))(increment)[grid](out, out, 1)
+
+
+@tegula.jit
+def picky(out, n, BLOCK: tl.constexpr):
+    tl.static_assert(BLOCK >= 32)
+    if BLOCK == 128:
+        tl.no_such_function()
+    tl.store(out, BLOCK)
+
+
+def test_unusable_configurations_lose_and_mistakes_propagate():
+    out = torch.zeros(1)
+    tegula.autotune(CONFIGS, [], do_bench=timer(1))(picky)[grid](out, 1)
+    assert out.item() == 32
+    with pytest.raises(CompileTimeAssertionFailure):
+        tegula.autotune([Config({"BLOCK": 8}), CONFIGS[0]], [])(picky)[grid](out, 1)
+    with pytest.raises(CompilationError, match="no_such_function"):
+        tegula.autotune([*CONFIGS, Config({"BLOCK": 128})], [])(picky)[grid](out, 1)
+    with pytest.raises(ArgumentError, match="Conflicting meta-parameters: BLOCK"):
+        tegula.autotune(CONFIGS, [])(picky)[grid](out, 1, BLOCK=64)
+
+
+def test_results_are_kept_on_disk(tmp_path):
+    def tune(*times):
+        tuned = tegula.autotune(CONFIGS, ["n"], do_bench=timer(*times), cache_results=True)(increment)
+        tuned[grid](torch.zeros(8), torch.zeros(8), 8)
+        return CONFIGS.index(tuned.best_config), tuned.do_bench.calls
+
+    assert [tune(2, 1, 3), tune(1, 2, 3)] == [(1, 3), (1, 0)]
+    (record,) = tmp_path.glob("*/autotune.txt")
+    record.write_text("damaged")
+    assert tune(3, 2, 1) == (2, 3)
+
+
+def test_pruning():
+    clock = timer(1)
+    pruning = {
+        "early_config_prune": lambda configs, named, **kwargs: [c for c in configs if c.kwargs["BLOCK"] < named["n"]],
+        "perf_model": lambda BLOCK, **others: -BLOCK,
+        "top_k": 1,
+    }
+    tuned = tegula.autotune(CONFIGS, ["n"], prune_configs_by=pruning, do_bench=clock)(increment)
+    tuned[grid](torch.zeros(40), torch.zeros(40), 40)
+    assert tuned.best_config is CONFIGS[1]
+
+
+def test_hooks_surround_each_trial():
+    events = []
+    tuned = tegula.autotune(
+        CONFIGS[:2],
+        [],
+        pre_hook=lambda named, reset_only=False: events.append("reset" if reset_only else named["BLOCK"]),
+        post_hook=lambda named, exception: events.append(exception),
+        do_bench=timer(1),
+    )(increment)
+    tuned[grid](torch.zeros(8), torch.zeros(8), 8)
+    assert events == [16, None, 16, None, 32, None, 32, None, "reset"]
+
+
+def test_configuration_hook_may_reshape_a_descriptor():
+    @tegula.jit
+    def double(block, n, BLOCK: tl.constexpr):
+        tl.static_assert(block.block_shape[0] == BLOCK)
+        block.store([tl.program_id(0) * BLOCK], block.load([tl.program_id(0) * BLOCK]) * 2)
+
+    def reshape(named):
+        named["block"].block_shape = [named["BLOCK"]]
+
+    x = torch.ones(40)
+    tuned = tegula.autotune([Config({"BLOCK": b}, pre_hook=reshape) for b in (8, 16)], [], do_bench=timer(2, 1))(double)
+    tuned[grid](TensorDescriptor.from_tensor(x, [4]), 40)
+    assert (x.tolist(), tuned.best_config.kwargs) == ([2] * 40, {"BLOCK": 16})
+
+
+def test_heuristics_stack_on_either_side():
+    @tegula.heuristics({"HALF": lambda args: args["n"] // 2, "QUARTER": lambda args: args["HALF"] // 2})
+    @tegula.autotune(CONFIGS, ["QUARTER"], do_bench=timer(2, 1, 3))
+    @tegula.heuristics({"EVEN": lambda args: args["n"] % args["BLOCK"] == 0})
+    @tegula.jit
+    def report(out, n, HALF: tl.constexpr, QUARTER: tl.constexpr, EVEN: tl.constexpr, BLOCK: tl.constexpr):
+        tl.store(out, QUARTER * 1000 + BLOCK * EVEN)
+
+    out = torch.zeros(1)
+    report[(1,)](out, 96)
+    assert out.item() == 24_032
+
+
+def test_warmup_compiles_every_configuration_and_runs_none():
+    out = torch.zeros(1)
+    compiled = tegula.autotune(CONFIGS, [])(picky).warmup(out, 1, grid=(1,))
+    assert [kernel and kernel.src.constants[(2,)] for kernel in compiled] == [None, 32, 64]
+    assert out.item() == 0
+
+
+def test_config_is_a_value():
+    config = Config({"BLOCK": 8}, num_warps=2, maxnreg=64)
+    assert {config} == {copy.deepcopy(config), pickle.loads(pickle.dumps(config))}
+    assert config.all_kwargs() == {"BLOCK": 8, "num_warps": 2, "num_ctas": 1, "num_stages": 3, "maxnreg": 64}
+
+
+def test_do_bench_summaries():
+    weight = torch.ones(1, requires_grad=True)
+    weight.grad = torch.ones(1)
+    least, middle, most = do_bench(lambda: None, 0, 1, grad_to_none=[weight], quantiles=[0, 0.5, 1])
+    assert 0 <= least <= middle <= most and weight.grad is None
+    assert all(isinstance(time, float) for time in do_bench(lambda: None, 0, 1, return_mode="all"))
+    with pytest.raises(ArgumentError, match="return_mode"):
+        do_bench(lambda: None, return_mode="typical")
+
+
+@pytest.mark.filterwarnings("ignore:.*install matplotlib")
+def test_perf_report(tmp_path, capsys):
+    @perf_report(Benchmark(["M", "N"], [2, (3, 4)], "gain", [1, 10], ["plain", "loud"], "sweep", {"bias": 0.5}))
+    def sweep(M, N, gain, bias):
+        return M * N * gain + bias if gain == 1 else (M * N * gain + bias, 0, 200)
+
+    sweep.run(print_data=True, save_path=tmp_path, save_precision=1)
+    assert (tmp_path / "sweep.csv").read_text().split() == ["M,N,plain,loud", "2,2,4.5,40.5", "3,4,12.5,120.5"]
+    assert "3  4  12.500000  120.500000" in capsys.readouterr().out

@@ -1,0 +1,250 @@
+"""What kernels are specialised on, when they are compiled again, and the disk cache."""
+
+import importlib.util
+import itertools
+import pickle
+
+import pytest
+import torch
+
+import tegula
+import tegula.language as tl
+from tegula.compiler import ASTSource
+from tegula.errors import ArgumentError
+
+
+@pytest.fixture(autouse=True)
+def _quick_target(monkeypatch):
+    monkeypatch.setenv("TEGULA_TARGET", "interpreter")
+
+
+def total(out, a, b, c):
+    tl.store(out, a + b + c)
+
+
+def constant(out, VALUE: tl.constexpr):
+    tl.store(out, 1)
+
+
+def assumptions(compiled):
+    """For each parameter "one" or its divisibility."""
+    source = compiled.src
+    return ["one" if (i,) in source.constants else source.attrs.get((i,), [["", 1]])[0][1] for i in range(4)]
+
+
+def test_ones_and_powers_of_two_up_to_16():
+    kernel, out = tegula.jit(total), torch.zeros(8, dtype=torch.int32)
+    assert assumptions(kernel[(1,)](out, 5000, 2040, 1)) == [16, 8, 8, "one"]
+    assert assumptions(kernel[(1,)](out[1:], 0, -6, 4096)) == [4, 16, 2, 16]
+    assert assumptions(kernel[(1,)](out[2:], 12, 7, -1)) == [8, 4, 1, 1]
+    assert out[:3].tolist() == [7041, 4090, 18]
+    assert kernel[(1,)](out, 8, 24, 1) is kernel[(1,)](out, 5000, 2040, 1)
+
+
+def test_do_not_specialize():
+    kernel = tegula.jit(total, do_not_specialize=["out", 1], do_not_specialize_on_alignment=["b", "c"])
+    out = torch.zeros(1, dtype=torch.int32)
+    assert assumptions(kernel[(1,)](out, 1, 32, 1)) == [1, 1, 1, "one"]
+
+
+def test_variants_are_bounded_and_keep_what_never_varies():
+    kernel, out = tegula.jit(total), torch.zeros(1, dtype=torch.int32)
+    compiled = set()
+    for a, b in itertools.product([1, 2, 3, 4, 8, 16], repeat=2):
+        variant = kernel[(1,)](out, a, b, 2040)
+        assert out.item() == a + b + 2040
+        assert assumptions(variant)[::3] == [16, 8]
+        compiled.add(variant)
+    assert len(compiled) <= 13
+
+
+def test_constants_that_python_calls_equal_are_told_apart():
+    kernel, out = tegula.jit(constant), torch.zeros(1)
+    values = [1, True, 1.0, 0.0, -0.0, "1", None, (1,), (True,), [1], 2**70, tl.int32, tl.uint32, {"a": 1}, kernel]
+    compiled = [kernel[(1,)](out, value) for value in values]
+    assert len(set(compiled)) == len(values)
+    again = [1, True, 1.0, 0.0, -0.0, str(1), None, (1,), (True,), [1], 2**35 * 2**35, tl.int32, tl.uint32, {"a": 1}]
+    assert [kernel[(1,)](out, value) for value in again] == compiled[:-1]
+
+
+GAIN = tl.constexpr(3)
+
+
+@tegula.jit
+def amplify(x):
+    return x * GAIN
+
+
+@tegula.jit
+def store_amplified(out):
+    tl.store(out, amplify(2))
+
+
+def test_changed_global_gives_a_new_kernel(monkeypatch):
+    out = torch.zeros(1)
+    store_amplified[(1,)](out)
+    assert out.item() == 6
+    monkeypatch.setitem(globals(), "GAIN", tl.constexpr(5))
+    store_amplified[(1,)](out)
+    assert out.item() == 10
+
+
+def test_cache_key_follows_callees_and_their_constants(monkeypatch):
+    before = tegula.jit(store_amplified.fn).cache_key
+    assert tegula.jit(store_amplified.fn).cache_key == before
+    monkeypatch.setitem(globals(), "GAIN", tl.constexpr(5))
+    assert tegula.jit(store_amplified.fn).cache_key != before
+
+
+def test_replaced_source_is_compiled():
+    kernel, out = tegula.jit(constant), torch.zeros(1)
+    kernel[(1,)](out, 0)
+    kernel._unsafe_update_src(kernel.src.replace("1", "7"))
+    kernel[(1,)](out, 0)
+    assert out.item() == 7
+
+
+def test_source_is_that_of_the_import(tmp_path):
+    path = tmp_path / "fleeting.py"
+    path.write_text("import tegula, tegula.language as tl\n\n@tegula.jit\ndef kernel(out):\n    tl.store(out, 4)\n")
+    spec = importlib.util.spec_from_file_location("fleeting", path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    path.unlink()
+    out = torch.zeros(1)
+    module.kernel[(1,)](out)
+    assert (out.item(), module.kernel.file_name, module.kernel.starting_line_number) == (4, str(path), 4)
+
+
+def test_compiled_kernel_takes_all_arguments_or_the_run_time_ones():
+    @tegula.jit
+    def scaled(out, SCALE: tl.constexpr, a, step):
+        tl.store(out, a * SCALE + step)
+
+    out = torch.zeros(1)
+    compiled = scaled.warmup(torch.float32, 10, 24, 1, grid=(1,))
+    for args, want in [((10, 8, 1), 81), ((40, 1), 401), ((56,), 561), ((3, 1), 31)]:
+        compiled[(1,)](out, *args)
+        assert out.item() == want
+    with pytest.raises(ArgumentError, match="takes 4 arguments"):
+        compiled[(1,)](out)
+    with pytest.raises(ArgumentError, match="argument 0 is less aligned"):
+        compiled[(1,)](torch.zeros(2)[1:], 8, 1)
+
+
+@tegula.jit
+def weighted(x, out, weight, n, stride, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    tl.store(out + i, tl.load(x + i * stride, mask=i < n) * weight, mask=i < n)
+
+
+def weighted_source(**changes):
+    signature = {"x": "*fp32", "out": "*fp32", "weight": "fp64", "n": "i32", "stride": "constexpr"} | changes
+    return ASTSource(weighted, signature, {"stride": 1, "BLOCK": 8}, {(0,): [["tt.divisibility", 16]]})
+
+
+def test_compile_for_a_signature_then_run_positionally(device):
+    compiled = tegula.compile(weighted_source(), target="sm_90" if device == "cuda" else None, options={"novel": 1})
+    x, out = torch.arange(8.0, device=device), torch.zeros(8, device=device)
+    compiled.run(1, 1, 1, 0, compiled.function, compiled.packed_metadata, None, None, None, x, out, 0.5, 3, -1, -1)
+    assert out.tolist() == [0, 0.5, 1, 0, 0, 0, 0, 0]
+
+
+def test_compiled_kernel_crosses_processes_as_plain_data():
+    compiled = tegula.compile(weighted_source())
+    compiled._init_handles()
+    compiled.src.fn = bare = tegula.jit(weighted.fn)
+    assert bare.arg_names and bare.src
+    bare.fn = bare.__globals__ = None
+    out = torch.zeros(8)
+    pickle.loads(pickle.dumps(compiled))[(1,)](torch.ones(8), out, 2.0, 8, 1, 8)
+    assert out.tolist() == [2] * 8
+
+
+@pytest.mark.parametrize("name", ["sm_80", "sm_86", "sm_89", "sm_90", "sm_80@sm_90"])
+def test_gpu_code_compiles_without_a_gpu(name):
+    compiled = tegula.compile(weighted_source(), name, {"num_warps": 2})
+    assert f".target {name[:5]}" in compiled.asm["ptx"]
+    assert (compiled.metadata.num_warps, compiled.metadata.plain_abi) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("changes", "target", "message"),
+    [
+        ({"n": "int"}, "cpu", "'int' is not a type"),
+        ({"n": "constexpr"}, "cpu", "'n' needs a type or a constant"),
+        ({"m": "i32"}, "cpu", "no parameter 'm'"),
+        ({}, "sm_75", "too old"),
+        ({}, "sm_90@sm_80", "cannot run on an sm_80"),
+    ],
+)
+def test_bad_compile_request(changes, target, message):
+    with pytest.raises(tegula.TegulaError, match=message):
+        tegula.compile(weighted_source(**changes), target)
+
+
+def test_failed_guard_runs_a_kernel_without_guards(monkeypatch):
+    """Each step reads what the one before wrote, so prefetching is right only if the arrays are disjoint."""
+    monkeypatch.setenv("TEGULA_TARGET", "sim:sm_90")
+
+    @tegula.jit
+    def chain(x, w, out, steps):
+        tile = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :]
+        for step in range(steps):
+            product = tl.dot(tl.load(x + step * 4096 + tile), tl.load(w + tile))
+            tl.store(out + step * 4096 + tile, product)
+
+    shift = torch.eye(64).roll(1, 1).half()
+    first = torch.randint(-9, 9, (64, 64)).half()
+    x, out = first.repeat(4, 1, 1), torch.zeros(3, 64, 64).half()
+    chain[(1,)](x, shift, out, 3)
+    assert torch.equal(out, first.roll(1, 1).expand(3, 64, 64))
+    chain[(1,)](x, shift, x[1:], 3)
+    assert torch.equal(x, torch.stack([first.roll(step, 1) for step in range(4)]))
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("TEGULA_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def launch_anew():
+    out = torch.zeros(1)
+    compiled = tegula.jit(constant)[(1,)](out, 0)
+    assert out.item() == 1
+    return compiled
+
+
+def test_disk_entry_is_reused_and_a_damaged_one_replaced(cache):
+    entry = cache / launch_anew().hash / "kernel.tegula"
+    whole, first = entry.read_bytes(), entry.stat()
+    launch_anew()
+    assert (entry.stat().st_ino, entry.stat().st_mtime_ns) == (first.st_ino, first.st_mtime_ns)
+    for damaged in (b"", whole[:-1], whole.replace(b"constant", b"konstant"), whole + b"\0"):
+        entry.write_bytes(damaged)
+        launch_anew()
+        assert entry.read_bytes() == whole
+    assert [path.name for path in cache.glob("*/*")] == ["kernel.tegula"]
+
+
+def test_cache_that_cannot_be_written_is_no_error(cache):
+    cache.write_text("a file in the folder's place")
+    launch_anew()
+
+
+def test_key_holds_only_the_options_that_a_target_heeds():
+    def keys(target):
+        return {tegula.compile(weighted_source(), target, {"num_warps": warps}).hash for warps in (1, 2)}
+
+    assert [len(keys("interpreter")), len(keys("sim:sm_80") | keys("sim:sm_90"))] == [1, 4]
+
+
+def test_dump_is_not_hidden_by_the_cache(cache, tmp_path, monkeypatch):
+    monkeypatch.setenv("TEGULA_TARGET", "sim:sm_90")
+    launch_anew()
+    monkeypatch.setenv("TEGULA_DUMP", str(tmp_path / "dump"))
+    compiled = launch_anew()
+    (folder,) = (tmp_path / "dump").iterdir()
+    assert (folder / "00-front_end.ir").read_text() == compiled.asm["tile"]
+    assert len((folder / "times.txt").read_text().splitlines()) == len(list(folder.iterdir())) - 1 > 3
