@@ -16,6 +16,7 @@
 #include "cpu/llvm_support.h"
 #include "cpu/lower.h"
 #include "cpu/orient.h"
+#include "passes/translate_ptx.h"
 #include "support/error.h"
 
 namespace tegula::cpu {
@@ -87,6 +88,7 @@ std::string generate(LLVMModuleRef module, LLVMTargetMachineRef machine, LLVMCod
 }  // namespace
 
 std::string compile(const ir::Function& function, const Target& target, const ir::Options& options, Output output) {
+  if (passes::has_inline_ptx(function)) return compile(passes::translate_ptx(function), target, options, output);
   Emitter emitter(target);
   abi::Description description{
       .parameters = function.parameters.size(),

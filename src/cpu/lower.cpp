@@ -82,9 +82,6 @@ class Lowering {
       case Opcode::While: return lower_loop(op);
       case Opcode::If: return lower_if(op);
       case Opcode::Yield: return;
-      case Opcode::InlineAsm:
-        fail(ErrorKind::Unsupported, function_.describe(op.location),
-             ": a CPU cannot run inline PTX; write this step with the language's own operations, or run on a GPU");
       default: fail(ErrorKind::Internal, "the CPU back end was given '", info(op.code).text, "', which is not tile IR");
     }
   }
