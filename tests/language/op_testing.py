@@ -1,9 +1,10 @@
 """What the tests of the ops share. Their inputs are small whole numbers, so sums are exact in any order."""
 
 import pytest
+import torch
+
 import tegula
 import tegula.language as tl
-import torch
 
 f16, bf16, f32, f64 = torch.float16, torch.bfloat16, torch.float32, torch.float64
 e4m3, e5m2 = torch.float8_e4m3fn, torch.float8_e5m2

@@ -9,9 +9,10 @@ import linecache
 import types
 
 import pytest
+import torch
+
 import tegula
 import tegula.language as tl
-import torch
 
 UNWRITTEN = -77
 DEVICE = "cpu"

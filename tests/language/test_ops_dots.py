@@ -1,7 +1,5 @@
 """Dots of every type and size, alone, chained and in pipelined loops."""
 
-import tegula
-import tegula.language as tl
 import torch
 from op_testing import (
     UNWRITTEN,
@@ -21,6 +19,9 @@ from op_testing import (
     on,
     whole,
 )
+
+import tegula
+import tegula.language as tl
 
 
 def sum_type(dtype):

@@ -1,8 +1,6 @@
 """Element-wise ops and casts on every type, against PyTorch and NumPy."""
 
 import numpy as np
-import tegula
-import tegula.language as tl
 import torch
 from op_testing import (
     assert_same,
@@ -24,6 +22,9 @@ from op_testing import (
     u32,
     u64,
 )
+
+import tegula
+import tegula.language as tl
 from tegula.language.extra import libdevice
 
 N = 256

@@ -2,8 +2,6 @@
 
 import math
 
-import tegula
-import tegula.language as tl
 import torch
 from op_testing import (
     assert_same,
@@ -23,6 +21,9 @@ from op_testing import (
     store_tile,
     whole,
 )
+
+import tegula
+import tegula.language as tl
 
 SHAPES = cases(
     "shape dtype warps",

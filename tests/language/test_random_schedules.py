@@ -1,11 +1,12 @@
-"""Random kernels must give on every target what they give in the interpreter."""
+"""Random loops of loads and dots must give on every target what they give in the interpreter."""
 
 import importlib.util
 
 import pytest
 import torch
 from op_testing import assert_same, bf16, blank, e4m3, f16, f32, i8, i32, on, whole
-from random_kernel import OUTPUT_PITCH, PROGRAMS, SIDE, RandomKernel
+from random_schedule import OUTPUT_PITCH, PROGRAMS, SIDE, RandomSchedule
+
 from tegula.errors import OutOfResources
 
 DTYPES = {"float16": f16, "bfloat16": bf16, "float32": f32, "int8": i8, "float8e4nv": e4m3}
@@ -32,10 +33,10 @@ def run(kernel, plan, inputs, device):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_random_kernel(target, seed, tmp_path, monkeypatch):
+def test_random_schedule(target, seed, tmp_path, monkeypatch):
     if target.name == "interpreter":
         pytest.skip("it is the reference")
-    plan = RandomKernel(seed)
+    plan = RandomSchedule(seed)
     kernel = load_kernel(tmp_path / f"random_{seed}.py", plan.source)
     inputs = whole((2, SIDE, SIDE), -2, 2)
     try:

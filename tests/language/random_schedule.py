@@ -39,7 +39,7 @@ class Tile:
         return f"{self.name}.to(tl.float32)"
 
 
-class RandomKernel:
+class RandomSchedule:
     def __init__(self, seed):
         self.random = random.Random(seed)
         pick = self.random.choice
