@@ -124,7 +124,7 @@ class BoxPlanner::Attempt {
   Polynomial start_for(const Polynomial& upper, const Polynomial& stride) {
     return 0 - upper.only([&](const Monomial& monomial) {
       Polynomial part(monomial);
-      return !terms_.is_exact(part) || (monomial.coefficient < 0 && holds(0 - part * stride));
+      return !terms_.is_exact(part) || holds(0 - part * stride);
     });
   }
 

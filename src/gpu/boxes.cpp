@@ -15,11 +15,6 @@ using analysis::Polynomial;
 
 namespace {
 
-bool only_plain_maps() {
-  const char* setting = std::getenv("TEGULA_PLAIN_TENSOR_MAPS");
-  return setting && *setting && std::string_view(setting) != "0";
-}
-
 class FormBoxes : public Rewriter {
  public:
   FormBoxes(const Function& function, const std::map<OpId, BoxPlan>& plans) : Rewriter(function), plans_(plans) {
@@ -84,6 +79,11 @@ class FormBoxes : public Rewriter {
 };
 
 }  // namespace
+
+bool only_plain_maps() {
+  const char* setting = std::getenv("TEGULA_PLAIN_TENSOR_MAPS");
+  return setting && *setting && std::string_view(setting) != "0";
+}
 
 Function form_boxes(const Function& function, const std::vector<OpId>& candidates, Assumptions& assumptions,
                     std::vector<Refusal>* refusals) {

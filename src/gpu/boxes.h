@@ -18,9 +18,10 @@ struct Refusal {
 /// it a map of its own in the recipe, complete but for `box` and `swizzle_bytes`. The rest are left alone and add no
 /// guard. Coordinates beyond the first two have a box extent of 1; an offset within the tile may be added to the first
 /// two. Ordering the copies against other accesses is the caller's job.
-///
-/// TEGULA_PLAIN_TENSOR_MAPS=1 allows only maps of two axes, whose strides NVIDIA documents.
 ir::Function form_boxes(const ir::Function& function, const std::vector<ir::OpId>& candidates, Assumptions& assumptions,
                         std::vector<Refusal>* refusals = nullptr);
+
+/// Whether TEGULA_PLAIN_TENSOR_MAPS=1 rules out the maps of over two axes, whose strides NVIDIA does not document.
+bool only_plain_maps();
 
 }  // namespace tegula::gpu
