@@ -124,9 +124,8 @@ void add_expanded_functions(Overloads& all) {
     all["clz"].push_back({types, "", one_op, Opcode::LeadingZeros});
     all["popc"].push_back({types, "", one_op, Opcode::PopCount});
   }
-  all["exp"] = {{"ff", "", one_op, Opcode::Exp}, {"dd", "exp"}};
   all["exp2"] = {{"ff", "", one_op, Opcode::Exp2}, {"dd", "exp2"}};
-  all["fast_expf"] = {{"ff", "", one_op, Opcode::Exp}};
+  all["fast_expf"] = {{"ff", "", one_op, Opcode::Exp}, {"dd", "exp"}};
   all["fast_dividef"] = {{"fff", "", one_op, Opcode::FDiv}};
   all["mulhi"] = {{"iii", "mulhi"},
                   {"lll", "mul64hi"},
@@ -142,13 +141,12 @@ void add_expanded_functions(Overloads& all) {
 }
 
 void add_called_functions(Overloads& all) {
-  for (const char* name : {"acos",   "acosh", "asin",    "asinh",   "atan",          "atanh",
-                           "cbrt",   "cos",   "cosh",    "cospi",   "cyl_bessel_i0", "cyl_bessel_i1",
-                           "erf",    "erfc",  "erfcinv", "erfcx",   "erfinv",        "exp10",
-                           "expm1",  "j0",    "j1",      "lgamma",  "log",           "log10",
-                           "log1p",  "log2",  "logb",    "normcdf", "normcdfinv",    "rcbrt",
-                           "round",  "sin",   "sinh",    "sinpi",   "tan",           "tanh",
-                           "tgamma", "y0",    "y1"})
+  for (const char* name :
+       {"acos",   "acosh", "asin",          "asinh",         "atan",    "atanh",      "cbrt",    "cos",
+        "cosh",   "cospi", "cyl_bessel_i0", "cyl_bessel_i1", "erf",     "erfc",       "erfcinv", "erfcx",
+        "erfinv", "exp",   "exp10",         "expm1",         "j0",      "j1",         "lgamma",  "log",
+        "log10",  "log1p", "log2",          "logb",          "normcdf", "normcdfinv", "rcbrt",   "round",
+        "sin",    "sinh",  "sinpi",         "tan",           "tanh",    "tgamma",     "y0",      "y1"})
     add_real(all, name, {"ff"});
   for (const char* name : {"atan2", "fdim", "hypot", "nextafter", "pow", "remainder", "rhypot"})
     add_real(all, name, {"fff"});

@@ -18,12 +18,12 @@ Value extremum(Call& call) {
   return call.builder.extremum(greatest, call["x"].tensor(), call["y"].tensor(), call["propagate_nan"].flag());
 }
 
-/// The function of the same name in libdevice.
+/// The function of the same name in libdevice, except that `tl.exp` trades the last bits for speed.
 Value real_function(Call& call) {
   Tensor x = call["x"].tensor();
   if (!x.dtype.is_float())
     reject("expected floats, not ", call.builder.describe(x), "; convert them with .to(tl.float32)");
-  return call_libdevice(call.evaluator, call.builtin.name, {x});
+  return call_libdevice(call.evaluator, call.builtin.name == "exp" ? "fast_expf" : call.builtin.name, {x});
 }
 
 Value divide(Call& call, bool precise) {

@@ -1,0 +1,99 @@
+"""The accuracy of the math functions, and libdevice's overloads."""
+
+import math
+
+import pytest
+import torch
+
+import tegula
+import tegula.language as tl
+from tegula.language.extra import libdevice
+
+BLOCK = 512
+SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.5, 2.5, math.inf, -math.inf, math.nan, 1e-45, 1e-38, 3.4e38, -3.4e38, 88.7, -103.0]
+
+
+@tegula.jit
+def apply(out, x, y, function: tl.constexpr, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(out + i, function(tl.load(x + i)) if y is None else function(tl.load(x + i), tl.load(y + i)))
+
+
+def run(device, function, x, y=None, dtype=None):
+    out = torch.empty(len(x), dtype=dtype or x.dtype, device=device)
+    block = min(BLOCK, len(x))
+    apply[(len(x) // block,)](out, x.to(device), y if y is None else y.to(device), function, block)
+    return out.cpu()
+
+
+def samples(count):
+    """Any bit pattern, ordinary sizes, and the floats nearest to multiples of pi / 2."""
+    x = torch.cat(
+        [
+            torch.randint(-(2**31), 2**31, (count,)).int().view(torch.float32),
+            torch.randn(count),
+            torch.randn(count) * 30,
+            (torch.arange(count, dtype=torch.float64) * (math.pi / 2)).float(),
+        ]
+    )
+    x[: len(SPECIAL) + 1] = torch.tensor([*SPECIAL, 16367173 * 2.0**72])
+    return x
+
+
+@pytest.mark.parametrize(
+    ("name", "ulps"),
+    [
+        ("log", 1.5), ("log2", 1.5), ("log10", 2), ("log1p", 1.5), ("exp", 3), ("exp10", 3), ("expm1", 2), ("tanh", 3),
+        ("erf", 2), ("sin", 2), ("cos", 2), ("tan", 4), ("atan", 3), ("round", 0),
+    ],
+)  # fmt: skip
+def test_float32_accuracy(target, name, ulps):
+    x = samples(2**16 if target.name in ("cpu", "cuda") else BLOCK)
+    references = {"exp10": lambda x: 10**x, "round": lambda x: torch.copysign((x.abs() + 0.5).floor(), x)}
+    exact = (references.get(name) or getattr(torch, name))(x.double())
+    got, nearest = run(target.device, getattr(libdevice, name), x), exact.float()
+
+    finite = nearest.isfinite()
+    torch.testing.assert_close(got[~finite], nearest[~finite], equal_nan=True)
+    assert torch.equal(got.signbit()[finite], nearest.signbit()[finite])
+    unit = torch.exp2(exact.abs().log2().floor().clamp(min=-126) - 23)
+    error = torch.where(finite, (got.double() - exact).abs() / unit, 0)
+    assert error.max() <= ulps, f"at {x[error.argmax()].item()!r}"
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.float64])
+@pytest.mark.parametrize("name", ["exp", "exp2", "log", "log2", "sin", "cos", "sqrt", "rsqrt", "erf", "floor", "ceil"])
+def test_functions_keep_their_operand_type(monkeypatch, name, dtype):
+    monkeypatch.setenv("TEGULA_TARGET", "interpreter")
+    x = (torch.rand(64) * 4 + 0.1).to(dtype)
+    got = run("cpu", getattr(tl, name), x, dtype=torch.float64)
+    assert torch.equal(got, got.to(dtype).double())
+    torch.testing.assert_close(got.to(dtype), getattr(torch, name)(x.double()).to(dtype))
+
+
+def test_overloads_follow_the_operand_types(device):
+    x = torch.rand(32) + 0.5
+    torch.testing.assert_close(run(device, libdevice.pow, x, x), x**x)
+    n = torch.arange(-16, 16, dtype=torch.int32)
+    torch.testing.assert_close(run(device, libdevice.pow, x.double(), n), x.double() ** n)
+    assert run(device, libdevice.popc, n).tolist() == [(v % 2**32).bit_count() for v in n.tolist()]
+
+
+def test_directed_rounding(device):
+    x = torch.tensor([1.0, -1.0])
+    tiny, step = torch.full((2,), 1e-20), 2.0**-23
+    assert run(device, libdevice.add_ru, x, tiny).tolist() == [1 + step, -1 + step / 2]
+    assert run(device, libdevice.add_rz, x, tiny).tolist() == [1, -1 + step / 2]
+    assert run(device, libdevice.float2int_rd, x * 2.5, dtype=torch.int32).tolist() == [2, -3]
+    assert run(device, libdevice.int2float_ru, torch.tensor([2**24 + 1] * 2).int(), dtype=x.dtype)[0] == 2**24 + 2
+
+
+def test_classification(device):
+    x = torch.tensor([*SPECIAL, -2.0])
+    for function, reference in [
+        (libdevice.isnan, torch.isnan),
+        (libdevice.isinf, torch.isinf),
+        (libdevice.finitef, torch.isfinite),
+        (libdevice.signbit, torch.signbit),
+    ]:
+        assert torch.equal(run(device, function, x, dtype=torch.bool), reference(x))
