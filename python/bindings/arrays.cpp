@@ -79,17 +79,27 @@ std::optional<Array> from_buffer(nb::handle object) {
   return array;
 }
 
-/// The slow way, which also explains why an array is refused.
+/// The fields of `tegula.runtime._arguments.Description`.
+enum DescriptionField : uint8_t { Address, Element, Place, Bounds, Stream, ReadOnly };
+
+/// A `Description` or None. Our own arrays hold theirs; Python works out the others', or explains why it cannot.
+nb::object description_of(nb::handle object) {
+  static PyObject* const ready = permanent_name("__tegula_array__");
+  nb::object description = nb::getattr(object, ready, nb::none());
+  return PyTuple_Check(description.ptr()) ? description : helper("describe_array")(object);
+}
+
 std::optional<Array> from_description(nb::handle object) {
-  nb::object description = helper("describe_array")(object);
+  nb::object description = description_of(object);
   if (description.is_none()) return std::nullopt;
-  std::optional<DType> element = frontend::parse_dtype(nb::str(description.attr("element")).c_str());
+  auto field = [&](DescriptionField which) -> nb::object { return description[size_t{which}]; };
+  std::optional<DType> element = frontend::parse_dtype(nb::str(field(Element)).c_str());
   TEGULA_ASSERT(element);
-  return Array{.address = nb::cast<uint64_t>(description.attr("address")),
+  return Array{.address = nb::cast<uint64_t>(field(Address)),
                .element = *element,
-               .place = nb::cast<int>(description.attr("place")),
-               .read_only = nb::cast<bool>(description.attr("read_only")),
-               .stream = nb::cast<runtime::Stream>(description.attr("stream"))};
+               .place = nb::cast<int>(field(Place)),
+               .read_only = nb::cast<bool>(field(ReadOnly)),
+               .stream = nb::cast<runtime::Stream>(field(Stream))};
 }
 
 /// The address, element type, place and read-only flag in a capsule from `__dlpack__`, which stays its producer's.
@@ -150,7 +160,8 @@ runtime::Storage storage_of(nb::handle array) {
     }
     PyErr_Clear();
   }
-  nb::object bounds = helper("storage_of")(array);
+  nb::object description = description_of(array);
+  nb::object bounds = description.is_none() ? description : nb::object(description[size_t{Bounds}]);
   if (bounds.is_none()) return {};
   return {nb::cast<uint64_t>(bounds[0]), nb::cast<uint64_t>(bounds[1])};
 }

@@ -47,10 +47,12 @@ class Category(enum.IntEnum):
 
 
 class Description(NamedTuple):
+    """An array. bindings/arrays.cpp reads the fields by position."""
+
     address: int
     element: str
     place: int
-    storage: tuple[int, int] | None = None
+    storage: tuple[int, int] | None = None  # The allocation's first address and the one after its last, if known.
     stream: int = 0
     read_only: bool = False
 
@@ -102,12 +104,6 @@ def describe_array(value: Any) -> Description | None:
         address, element, place, read_only = _native.read_capsule(capsule)
         return Description(address, SPELLINGS[element], place, None, 0, read_only)
     return None
-
-
-def storage_of(value: object) -> tuple[int, int] | None:
-    """The first address of the allocation that an array lies in and the one after its last, if they are known."""
-    description = describe_array(value)
-    return description.storage if description else None
 
 
 def _place_of(value: object, address: int) -> int:

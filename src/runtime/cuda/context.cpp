@@ -21,11 +21,11 @@ Context::Scope::Scope(Context& context) {
   context.check(driver().current_context(&current), "finding the current CUDA context");
   if (current == wanted) return;
   context.check(driver().set_context(wanted), "entering the device's CUDA context");
-  displaced_ = current;
+  if (current || context.device_ != 0) displaced_ = current;
 }
 
 Context::Scope::~Scope() {
-  if (displaced_) driver().set_context(displaced_);
+  if (displaced_) driver().set_context(*displaced_);
 }
 
 ContextHandle Context::handle() {

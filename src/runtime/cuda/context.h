@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <optional>
 
 #include "nvidia/ptx.h"
 #include "runtime/cuda/driver.h"
@@ -26,7 +27,8 @@ class Context {
  public:
   explicit Context(int device) : device_(device) {}
 
-  /// Makes the context current for its own lifetime. A thread that had none keeps it, as with the CUDA runtime.
+  /// Makes the context current for its own lifetime. A thread that had none keeps GPU 0's, which is what having none
+  /// means to the CUDA runtime; keeping another would change the thread's current device.
   class Scope {
    public:
     explicit Scope(Context& context);
@@ -35,7 +37,7 @@ class Context {
     ~Scope();
 
    private:
-    ContextHandle displaced_ = nullptr;
+    std::optional<ContextHandle> displaced_;
   };
 
   /// Throws an `Error` unless the driver's call worked. Once a kernel has failed every call does, so this is also where

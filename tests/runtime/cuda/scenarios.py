@@ -5,7 +5,7 @@ import gc
 import json
 import os
 import struct
-import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -109,12 +109,17 @@ def test_launch_attributes_and_stream(kernel):
     assert second["stream"] == 0x7000_0000_1234
 
 
-def test_thread_without_a_context_can_launch(kernel):
-    x = floats()
-    thread = threading.Thread(target=lambda: kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=128))
-    thread.start()
-    thread.join()
-    assert [launch["device"] for launch in calls("launch")] == [0]
+@pytest.mark.parametrize("gpu", [0, 1])
+def test_thread_without_a_context_can_launch(kernel, gpu):
+    x = floats(f"cuda:{gpu}")
+
+    def launch():
+        kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=128)
+        return tegula.device.current()
+
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(launch).result() == "cuda:0"
+    assert [launch["device"] for launch in calls("launch")] == [gpu]
 
 
 def test_arrays_choose_the_gpu_and_the_current_one_stays(kernel):
