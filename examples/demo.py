@@ -116,7 +116,7 @@ def run(demo: Demo) -> bool:
 
 
 def main() -> int:
-    print(f"Tegula {tegula.__version__} on {tegula.device.name()}, in {np.dtype(DTYPE)}\n")
+    print(f"Tegula on {tegula.device.name()}, in {np.dtype(DTYPE)}\n")
     print(f"{'kernel':30}{'first call':>12}{'later calls':>13}{'speed':>20}   result")
     results = [run(make()) for make in (vector_add, softmax, matmul, attention)]
     return 0 if all(results) else 1
