@@ -16,6 +16,8 @@ using Kind = LaunchTerms::Kind;
 namespace {
 
 constexpr int64_t alignment = 16;
+constexpr size_t tensor_map_bytes = 128;
+constexpr size_t max_parameter_bytes = 4096;
 /// Rows and offsets reach this many bytes in the clipping form, whose last stride is this less the pitch.
 constexpr int64_t clip_period = int64_t{1} << 34;
 /// Along an axis without bounds, a step of more bytes than this is taken for a batch offset, which may outgrow i32.
@@ -188,7 +190,8 @@ class BoxPlanner::Attempt {
       if (!claim_.require(extent, {1, huge_extent})) return refuse("its mask lets nothing through");
     for (const Polynomial& lower : view_.mask.axes[axis].lower) {
       if (along.clips_below && lower + along.start == 0) continue;
-      // Any other lower bound must never bite. A test for a sum's sign seldom does; one against an offset is meant to.
+      // Any other lower bound must never bite. One that tests a sum's sign seldom does; one with a difference is meant
+      // to.
       if (has_negative_part(0 - lower) || !claim_.require(0 - lower, {0, INT64_MAX}))
         return refuse("its mask hides leading rows or columns that the map would show");
     }
@@ -325,6 +328,10 @@ std::variant<BoxPlan, std::string> BoxPlanner::plan(const Op& access) {
   bool is_access = access.code == Opcode::Load || access.code == Opcode::Store;
   if (!is_access || forms_.function().type(access.operands[0]).rank() != 2)
     return "it is not a load or store of a two-dimensional tile";
+  // Each map is passed by value, and aligning the first may waste almost another.
+  size_t used = sizeof(uint64_t) * forms_.function().parameters.size();
+  if (used + (assumptions_.recipe.tensor_maps.size() + 2) * tensor_map_bytes > max_parameter_bytes)
+    return "the kernel's parameters have no room for another tensor map";
   return Attempt(*this, access).run();
 }
 

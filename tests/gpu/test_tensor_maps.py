@@ -12,7 +12,7 @@ import tegula.language as tl
 from tegula.tools.tensor_descriptor import TensorDescriptor
 
 f16, bf16, fp8 = torch.float16, torch.bfloat16, torch.float8_e4m3fn
-TILE = dict(BM=64, BN=64, BK=32)
+TILE = {"BM": 64, "BN": 64, "BK": 32}
 FALLS_BACK = "falls back"
 
 with pytest.MonkeyPatch.context() as patch:

@@ -133,7 +133,7 @@ TEST(Boxes, ARefusalSaysWhyAndLeavesNoGuard) {
   EXPECT_THAT(Boxed({{"x", "parameter %x: ptr divisibility=8"}}).refusal(), HasSubstr("base"));
   EXPECT_THAT(Boxed({{"pitch", "parameter %pitch: i32 divisibility=4"}}).refusal(), HasSubstr("pitch"));
   EXPECT_THAT(Boxed({{"n0", "%n0: i32 = mul %p1, i32 28"}}).refusal(), HasSubstr("first column"));
-  EXPECT_THAT(Boxed({{"m0", "%m0: i32 = sub %p0, i32 1"}}).refusal(), HasSubstr("before its argument"));
+  EXPECT_THAT(Boxed({{"m0", "%m0: i32 = sub %p0, i32 1"}}).refusal(), HasSubstr("negative"));
   EXPECT_THAT(Boxed({{"m_in", "%m_in: i1[64] = icmp %m, %Ms compare=ne"}}).refusal(), HasSubstr("rectangle"));
 }
 
@@ -142,6 +142,17 @@ TEST(Boxes, AStoreNeedsAnAlignedColumnBound) {
   EXPECT_EQ(Boxed(ragged).map().rank, 2);
   EXPECT_THAT(Boxed(ragged, Opcode::Store).refusal(), HasSubstr("stores up to"));
   EXPECT_EQ(ops_with(Boxed({}, Opcode::Store).function, Opcode::BoxStore).size(), 1);
+}
+
+TEST(Boxes, MapsStopWhereTheParametersWouldOverflow) {
+  std::string stores;
+  for (int i = 0; i < 40; ++i) stores += "store %to, %inside, %tile\n";
+  ir::Function function = tile_copy({{"store", stores}});
+  std::vector<ir::OpId> candidates;
+  for (const ir::Op* store : ops_with(function, Opcode::Store)) candidates.push_back(store->id);
+  Assumptions assumptions(true);
+  EXPECT_EQ(ops_with(form_boxes(function, candidates, assumptions), Opcode::Store).size(), 10);
+  EXPECT_EQ(assumptions.recipe.tensor_maps.size(), 30);
 }
 
 TEST(AssumeSigns, GuardsARemainderThatFeedsAnAddress) {
