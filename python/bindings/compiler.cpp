@@ -1,6 +1,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "analysis/effects.h"
 #include "bindings/host.h"
 #include "bindings/interop.h"
 #include "nvidia/ptxas.h"
@@ -112,7 +113,12 @@ void bind_compiler(nb::module_& module) {
                                   .items = std::move(items)};
           },
           nb::arg("items"), nb::arg("named").none());
-  nb::class_<LoweredKernel> lowered_kernel(module, "LoweredKernel");
+  nb::class_<LoweredKernel>(module, "LoweredKernel").def("effects", [](const LoweredKernel& kernel) {
+    nb::list effects;
+    for (auto [reads, writes] : analysis::parameter_effects(kernel.function))
+      effects.append(nb::make_tuple(reads, writes));
+    return effects;
+  });
   module.def("lower", lower);
   module.def("compile", compile, nb::arg("kernel"), nb::arg("target"), nb::arg("num_warps"), nb::arg("num_stages"),
              nb::arg("max_registers"), nb::arg("fp_fusion"), nb::arg("guards"), nb::arg("plain_abi"));

@@ -11,7 +11,7 @@ using frontend::DType;
 using runtime::Assumption;
 
 /// Starts each item of a key. Together with its payload, it says how many words follow.
-enum class Tag : uint8_t { Runtime, Descriptor, Tuple, None, Boolean, Integer, Real, Sequence, Wrapper, Object, Text };
+enum class Tag : uint8_t { Runtime, Descriptor, Tuple, None, Boolean, Integer, Real, Sequence, Wrapper, Object };
 
 uint64_t tagged(Tag tag, uint64_t payload = 0) { return payload << 8 | static_cast<uint8_t>(tag); }
 uint64_t tagged(Tag tag, DType dtype) { return tagged(tag, std::bit_cast<uint32_t>(dtype)); }
@@ -44,6 +44,11 @@ ConstantTable::ConstantTable(nb::list& owner) {
 uint64_t ConstantTable::number_of(nb::handle value) {
   if (auto found = by_identity_.find(value.ptr()); found != by_identity_.end()) return found->second;
   PyObject* first = PyDict_SetDefault(by_value_.ptr(), nb::make_tuple(value.type(), value).ptr(), value.ptr());
+  if (!first && PyErr_ExceptionMatches(PyExc_TypeError)) {
+    // What cannot be hashed may change, so it goes by its present text and never by its address.
+    PyErr_Clear();
+    return number_of(nb::make_tuple(value.type(), nb::repr(value)));
+  }
   if (!first) throw nb::python_error();
   auto number = reinterpret_cast<uint64_t>(first);
   by_identity_.emplace(first, number);
@@ -69,8 +74,6 @@ void ArgumentReader::add_constant(nb::handle value) {
   } else if (class_of(value).category == Category::Wrapper) {
     add_word(tagged(Tag::Wrapper));
     add_constant(value.attr("value"));
-  } else if (Py_TYPE(object)->tp_hash == PyObject_HashNotImplemented) {
-    key_.append({{tagged(Tag::Text), constants_.number_of(nb::repr(value))}});
   } else {
     key_.append({{tagged(Tag::Object), constants_.number_of(value)}});
   }

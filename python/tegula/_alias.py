@@ -16,6 +16,7 @@ _FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "compat", "al
 
 # Triton's modules that have another name here, submodules included.
 _MOVED = {
+    "triton._C": "tegula.compat.native",
     "triton._utils": "tegula.compat.paths",
     "triton.backends": "tegula.compat.backends",
     "triton.compiler.errors": "tegula.errors",
@@ -24,7 +25,7 @@ _MOVED = {
     "triton.runtime.interpreter": "tegula.compat.interpreter",
 }
 # Those that `import triton` alone makes reachable as attributes.
-_EAGER = ("triton.backends", "triton.compiler.errors", "triton.runtime.cache", "triton.runtime.errors")
+_EAGER = ("triton._C", "triton.backends", "triton.compiler.errors", "triton.runtime.cache", "triton.runtime.errors")
 
 
 def _real_name(alias: str) -> str:
@@ -60,6 +61,17 @@ class _Importer:
             yield TritonDistribution()
 
 
+def _rename_language() -> None:
+    """PyTorch rebuilds a kernel's imports from `__module__`, and follows only names that start with `triton`."""
+    public = [name for name in sys.modules if name.startswith("triton.language") and "._" not in name]
+    for module_name in sorted(public, key=len):
+        for name, item in vars(sys.modules[module_name]).items():
+            if getattr(item, "__name__", None) == name and getattr(item, "__module__", "").startswith(
+                "tegula.language"
+            ):
+                item.__module__ = module_name
+
+
 def install() -> None:
     """From here on `import triton` gives Tegula, in child processes too. Call it before anything imports Triton."""
     package = sys.modules["tegula"]
@@ -80,6 +92,7 @@ def install() -> None:
             sys.modules["triton" + name.removeprefix("tegula")] = module
     for name in _EAGER:
         importlib.import_module(name)
+    _rename_language()
     vars(package)["__version__"] = TRITON_VERSION
 
     if _FOLDER not in sys.path:

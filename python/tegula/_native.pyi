@@ -59,7 +59,8 @@ class Argument:
     @staticmethod
     def tuple(items: Sequence[Argument], named: type | None) -> Argument: ...
 
-class LoweredKernel: ...
+class LoweredKernel:
+    def effects(self) -> list[tuple[bool, bool]]: ...
 
 def lower(
     function: object, arguments: Sequence[Argument], target: str, debug: bool, forced_precision: str, /

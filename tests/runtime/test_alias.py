@@ -4,6 +4,8 @@ import subprocess
 import sys
 import textwrap
 
+import pytest
+
 
 def python(*words, cwd=None):
     return subprocess.run([sys.executable, *map(str, words)], capture_output=True, text=True, cwd=cwd)
@@ -58,7 +60,7 @@ def test_names_under_the_alias_are_the_same_objects(tmp_path):
 def test_children_get_the_alias(tmp_path):
     source = """
         import subprocess, sys
-        subprocess.run([sys.executable, "-c", "import triton.language as tl, triton; print(triton.__name__)"], check=True)
+        subprocess.run([sys.executable, "-c", "import triton.language; print(triton.__name__)"], check=True)
     """
     assert run_script(tmp_path, source) == "tegula"
 
@@ -77,3 +79,37 @@ def test_bad_command_lines():
 def test_install_after_triton_is_loud():
     result = python("-c", "import sys, types, tegula; sys.modules['triton'] = types.ModuleType('t'); tegula.install()")
     assert "Triton is already imported" in result.stderr
+
+
+@pytest.mark.slow
+def test_torch_compile_on_the_cpu(tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "inductor"))
+    source = """
+        import torch, torch._inductor.config, triton, triton.language as tl
+        from torch._higher_order_ops.triton_kernel_wrap import identify_mutated_tensors
+        from torch._inductor.async_compile import AsyncCompile
+        from triton.language import load
+
+        GAIN: tl.constexpr = tl.constexpr(2)
+
+        @triton.jit
+        def kernel(x, n, out, rarely, BLOCK: tl.constexpr):
+            i = tl.arange(0, BLOCK)
+            tl.store(out + i, load(x + i, mask=i < n) * GAIN, mask=i < n)
+            if n > 1000:
+                tl.store(rarely, 1)
+
+        def model(x):
+            out = torch.empty_like(x)
+            kernel[(1,)](x, x.numel(), out, torch.empty_like(x), 64)
+            return torch.softmax(out + x.sin(), 1).sum(0)
+
+        torch._inductor.config.cpu_backend = "triton"
+        torch._inductor.config.compile_threads = 2
+        AsyncCompile.warm_pool()
+        AsyncCompile.wait_pool_ready()
+        x = torch.randn(5, 7)
+        torch.testing.assert_close(torch.compile(model, fullgraph=True)(x), model(x))
+        print(identify_mutated_tensors(kernel, {"x": x, "n": 2, "out": x, "rarely": x, "BLOCK": 64}, {}))
+    """
+    assert run_script(tmp_path, source) == "['out', 'rarely']"

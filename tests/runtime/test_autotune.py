@@ -70,6 +70,13 @@ def test_single_configuration_is_not_timed():
     assert (clock.calls, tuned.best_config) == (0, CONFIGS[0])
 
 
+def test_configurations_that_give_one_launch_are_timed_once():
+    configs = [Config({"BLOCK": block}, num_warps=warps) for block in (16, 32) for warps in (1, 2, 4)]
+    tuned = tegula.autotune(configs, [], rep=1)(increment)
+    tuned[grid](torch.zeros(8), torch.zeros(8), 8)
+    assert len({id(times) for times in tuned.configs_timings.values()}) == 2
+
+
 def test_trials_leave_no_trace(device):
     x, total = torch.ones(40, device=device), torch.full((1,), 5.0, device=device)
     tegula.autotune(CONFIGS, ["n"], rep=1)(accumulate)[grid](x, total, 40)

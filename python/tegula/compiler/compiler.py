@@ -10,13 +10,14 @@ from contextvars import ContextVar
 from typing import Any
 
 from tegula import _native, knobs
+from tegula.compiler.backend import make_backend
 from tegula.compiler.options import Options
 from tegula.compiler.source import ASTSource
-from tegula.errors import ArgumentError, UnsupportedError
+from tegula.errors import ArgumentError
 from tegula.runtime import _arguments
-from tegula.runtime.driver import GPUTarget
+from tegula.runtime.driver import GPUTarget, target_name
 
-__all__ = ["ASTSource", "Backend", "CompiledKernel", "GPUTarget", "compile", "make_backend"]
+__all__ = ["ASTSource", "CompiledKernel", "GPUTarget", "compile", "make_backend"]
 
 _pool: ContextVar[Any] = ContextVar("compile_pool", default=None)
 
@@ -26,12 +27,14 @@ def in_parallel() -> Iterator[None]:
     """Inside the block, back ends run on other threads. A kernel raises its back end's error when it is first used."""
     from concurrent.futures import ThreadPoolExecutor
 
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0)), "tegula-compile") as pool:
-        token = _pool.set(pool)
-        try:
-            yield
-        finally:
-            _pool.reset(token)
+    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)), "tegula-compile")
+    token = _pool.set(pool)
+    try:
+        yield
+        pool.shutdown()
+    finally:
+        _pool.reset(token)
+        pool.shutdown(cancel_futures=True)  # After an error or an interrupt, what is left compiles on demand.
 
 
 @functools.cache
@@ -188,7 +191,7 @@ class CompiledKernel:
     def _accesses(self, values: Mapping[str, object]) -> list[tuple[object, bool, bool]]:
         """Each run-time value, and whether the kernel may read and may write through it."""
         pairs = zip(self.src._operands(values), self._facts["effects"], strict=True)
-        return [(value, read, written) for value, (read, written) in pairs if read or written]
+        return [(value, read, written) for (_, value), (read, written) in pairs if read or written]
 
 
 def _recompile(
@@ -220,21 +223,15 @@ def build(
         guards=guards and from_launch,
         plain_abi=options.plain_abi,
     )
-    pool = _pool.get()
-    compiled = CompiledKernel(src, target, options, pool.submit(back_end).result if pool else back_end, from_launch)
-    if not pool:
+    future = pool.submit(back_end) if (pool := _pool.get()) else None
+
+    def await_facts() -> Any:
+        return back_end() if future is None or future.cancelled() else future.result()
+
+    compiled = CompiledKernel(src, target, options, await_facts, from_launch)
+    if future is None:
         compiled._finish()
     return compiled, lowered
-
-
-def _target_name(target: GPUTarget | str | None) -> str:
-    if isinstance(target, str):
-        return target
-    if target is None or target.backend == "cpu":
-        return _native.device_at(_arguments.ON_HOST if target else _arguments.current_place()).target
-    if target.backend != "cuda":
-        raise UnsupportedError(f"Tegula has no '{target.backend}' back end; it has 'cuda' and 'cpu'")
-    return f"sm_{target.arch}"
 
 
 def compile(
@@ -246,22 +243,5 @@ def compile(
     """
     if not isinstance(src, ASTSource):
         raise ArgumentError(f"compile takes an ASTSource, not a {type(src).__name__}; Triton's IR files are not read")
-    return build(src, _target_name(target), Options(options or {}), from_launch=False)[0]
-
-
-class Backend:
-    """What `torch.compile` asks about a target."""
-
-    def __init__(self, target: GPUTarget) -> None:
-        self.target = target
-        self.binary_ext = "cubin" if target.backend == "cuda" else "o"
-
-    def hash(self) -> str:
-        return f"tegula-{_native.build_id()}-{self.target.backend}-{self.target.arch}"
-
-    def parse_options(self, options: Mapping[str, Any]) -> Options:
-        return Options(options)
-
-
-def make_backend(target: GPUTarget) -> Backend:
-    return Backend(target)
+    _ = src.fn.cache_key  # PyTorch's workers send the kernel on without the function that this is found from.
+    return build(src, target_name(target), Options(options or {}), from_launch=False)[0]

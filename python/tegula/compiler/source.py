@@ -6,6 +6,7 @@ from typing import Any
 
 from tegula import _native
 from tegula.errors import ArgumentError
+from tegula.runtime.driver import target_name
 
 Path = tuple[int, ...]
 
@@ -13,7 +14,7 @@ _DESCRIPTOR = re.compile(r"tensordesc<(\w+)\[([\d, ]+)\](, nan)?>")
 
 
 class ASTSource:
-    """`signature` maps each parameter's name to a type such as "i32" or "*fp16", to "constexpr", or to a tuple of those.
+    """`signature` maps each parameter's name to a type such as "i32" or "*fp16", "constexpr", or a tuple of those.
 
     `constexprs` and `attrs` are keyed by paths: a parameter's index, then indices into its tuples. A constant may also
     go by its parameter's name. The one attribute that counts is `["tt.divisibility", n]`.
@@ -45,6 +46,12 @@ class ASTSource:
     def parse_options(self) -> dict[str, Any]:
         return {}
 
+    def make_ir(self, target: Any, options: object, codegen_fns: object, module_map: object, context: object) -> Any:
+        """What `torch.compile` walks to find the arguments that the kernel writes."""
+        from tegula.compat.mutation import Summary
+
+        return Summary(self, target_name(target))
+
     def _divisibility(self, path: Path) -> int:
         return int(next((value for name, value in self.attrs.get(path, ()) if name == "tt.divisibility"), 1))
 
@@ -73,8 +80,8 @@ class ASTSource:
 
         return [convert(param, self.signature.get(param.name), (param.num,)) for param in self.fn.params]
 
-    def _operands(self, values: Mapping[str, object]) -> Iterator[object]:
-        """What each of the compiled code's parameters comes from, given the arguments by name; None where unknown."""
+    def _operands(self, values: Mapping[str, object]) -> Iterator[tuple[str, object]]:
+        """For each parameter of the compiled code: the name of the kernel's that it is in, and its value if known."""
 
         def flatten(spelling: Any, value: Any, path: Path) -> Iterator[object]:
             if path in self.constants or spelling in (None, "constexpr"):
@@ -89,4 +96,4 @@ class ASTSource:
                 yield value
 
         for index, name in enumerate(self.fn.arg_names):
-            yield from flatten(self.signature.get(name), values.get(name), (index,))
+            yield from ((name, leaf) for leaf in flatten(self.signature.get(name), values.get(name), (index,)))

@@ -5,8 +5,17 @@ from contextvars import ContextVar
 
 Allocator = Callable[[int, int, int | None], object]
 
-# Libraries read it to see whether somebody has already set one.
-_allocator: ContextVar[Allocator | None] = ContextVar("allocator", default=None)
+
+class NullAllocator:
+    """What is set until somebody sets another."""
+
+    def __call__(self, size: int, alignment: int, stream: int | None) -> object:
+        raise RuntimeError("no allocator has been set")
+
+
+_NONE_SET = NullAllocator()
+# Libraries read it, to put it back after setting their own.
+_allocator: ContextVar[Allocator] = ContextVar("allocator", default=_NONE_SET)
 
 
 def set_allocator(allocator: Allocator) -> None:

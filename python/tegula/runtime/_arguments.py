@@ -84,7 +84,7 @@ def element_of(dtype: object) -> str:
 
 def describe_array(value: Any) -> Description | None:
     """None if the value is no array."""
-    if isinstance(value, type):
+    if isinstance(value, type | numbers.Number):
         return None
     if ready := getattr(value, "__tegula_array__", None):
         return Description(*ready)

@@ -1,9 +1,8 @@
 """`autotune` and `heuristics`: choosing a kernel's compile-time arguments by measurement or by rule."""
 
-import functools
 import math
 import os
-import sys
+import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,21 +12,13 @@ from typing import Any
 from tegula import _native, knobs
 from tegula.compiler.compiler import CompiledKernel, in_parallel
 from tegula.errors import ArgumentError, AutotunerError, CompileTimeAssertionFailure, OutOfResources, PTXASError
-from tegula.runtime import _arguments
-from tegula.runtime._snapshot import Snapshot
-from tegula.runtime._timing import Stopwatch, quantiles_of
+from tegula.runtime._trials import QUANTILES, Trials, progress, read_times, write_times
 from tegula.runtime.jit import JITCallable, KernelInterface, MockTensor
 
 __all__ = ["Autotuner", "Config", "Heuristics", "OutOfResources", "PTXASError", "autotune", "heuristics"]
 
 # What makes a configuration infinitely slow. Any other error is the user's to see.
 _UNUSABLE = (OutOfResources, CompileTimeAssertionFailure, PTXASError)
-
-_QUANTILES = (0.5, 0.2, 0.8)
-_FIRST_SAMPLES = 3
-_CLEAR_LOSS = 1.25  # A configuration whose first samples all take this many times the best so far gets no more.
-_BUDGET_MS = 20
-_MOST_SAMPLES = 40
 
 
 class Config:
@@ -74,32 +65,6 @@ class Config:
         return hash((frozenset(self.all_kwargs().items()), self.pre_hook))
 
 
-class _Trials:
-    """What the trial runs for one key share."""
-
-    def __init__(self, named: Mapping[str, object]) -> None:
-        self.snapshot = Snapshot()
-        self.best = math.inf
-        self.warned = False
-        places = [array.place for value in named.values() if (array := _array_in(value))]
-        self.place = max(places) if places else _arguments.current_place()
-
-    @functools.cached_property
-    def stopwatch(self) -> Stopwatch:
-        return Stopwatch(self.place)
-
-
-def _array_in(value: Any) -> _arguments.Description | None:
-    """The array that an argument is, describes or starts with."""
-    if isinstance(value, tuple):
-        return next(filter(None, map(_array_in, value)), None)
-    if hasattr(value, "block_shape"):
-        value = getattr(value, "base", None)
-    with suppress(ArgumentError, TypeError):  # A constexpr argument may be anything.
-        return _arguments.describe_array(value)
-    return None
-
-
 def _zero(array: Any) -> None:
     if hasattr(array, "zero_"):
         array.zero_()
@@ -131,6 +96,7 @@ class Autotuner(KernelInterface[Any]):
         while isinstance(self.base_fn, KernelInterface | JITCallable):
             self.base_fn = self.base_fn.fn  # type: ignore[union-attr]
         self.arg_names = arg_names
+        self._parameters = frozenset(arg_names)
         self.configs = configs or [Config({})]
         self.keys = key
         self.cache: dict[tuple[Any, ...], Config] = {}
@@ -152,7 +118,7 @@ class Autotuner(KernelInterface[Any]):
         # Hooks and timers of the user's own may do or measure what a stored result cannot stand for.
         by_default = not (do_bench or pre_hook or post_hook)
         self.cache_results = cache_results or (by_default if knobs.autotuning.cache is None else knobs.autotuning.cache)
-        self._trials: _Trials | None = None
+        self._trials: dict[int, Trials] = {}  # By thread.
 
     @property
     def do_bench(self) -> Callable[..., Any]:
@@ -206,7 +172,7 @@ class Autotuner(KernelInterface[Any]):
 
     def _key_of(self, named: Mapping[str, Any]) -> tuple[Any, ...]:
         """Libraries build these keys themselves, so the form is Triton's."""
-        names = self.arg_names
+        names = self._parameters
         values = [named[name] for name in self.keys if name in named and name in names]
         dtypes = [str(value.dtype) for name, value in named.items() if hasattr(value, "dtype") and name in names]
         return (*values, *dtypes)
@@ -250,11 +216,11 @@ class Autotuner(KernelInterface[Any]):
         configs = self.prune_configs(kwargs)
         with self._trying(self._named(configs[0], args, kwargs)) as trials:
             record = self._record_path(key, configs, trials.place)
-            times = _read_times(record, len(configs)) if len(configs) > 1 else [[0.0] * len(_QUANTILES)]
+            times = read_times(record, len(configs)) if len(configs) > 1 else [[0.0] * len(QUANTILES)]
             if times is None:
                 times = self._time_all(configs, args, kwargs, trials)
                 if record and min(times)[0] < math.inf:
-                    _native.write_file(record, "\n".join(" ".join(map(repr, row)) for row in times).encode())
+                    write_times(record, times)
         self.configs_timings = dict(zip(configs, times, strict=True))
         self.bench_time = time.perf_counter() - started
         # If none is usable, the launch of the first shows why.
@@ -264,40 +230,42 @@ class Autotuner(KernelInterface[Any]):
             print(f"Tuned {self.base_fn.__name__} for {key} in {self.bench_time:.2f} s; best config selected: {best}")
 
     def _time_all(
-        self, configs: Sequence[Config], args: Sequence[Any], kwargs: dict[str, Any], trials: _Trials
+        self, configs: Sequence[Config], args: Sequence[Any], kwargs: dict[str, Any], trials: Trials
     ) -> list[list[float]]:
-        with _progress(self.base_fn.__name__) as show:
+        with progress(self.base_fn.__name__) as show:
             show(f"compiling {len(configs)} configurations")
-            for config, kernel in zip(configs, self._compile_all(configs, args, kwargs), strict=True):
+            compiled = self._compile_all(configs, args, kwargs)
+            for config, kernel in zip(configs, compiled, strict=True):
                 self._protect(trials, kernel, self._named(config, args, kwargs))
             times: list[list[float]] = []
-            for config in configs:
+            launches = []
+            for config, kernel in zip(configs, compiled, strict=True):
                 show(f"timing {len(times) + 1} of {len(configs)}")
+                # On the CPU, configurations that differ only in warps or stages are one and the same launch.
+                launches.append((getattr(kernel, "hash", config), config.kwargs, config.pre_hook))
+                if not self._do_bench and (first := launches.index(launches[-1])) < len(times):
+                    times.append(times[first])
+                    continue
                 measured = self._bench(*args, config=config, **kwargs)
                 times.append([float(x) for x in (measured if isinstance(measured, Sequence) else [measured])])
         return times
 
     @contextmanager
-    def _trying(self, named: Mapping[str, object]) -> Iterator[_Trials]:
+    def _trying(self, named: Mapping[str, object]) -> Iterator[Trials]:
         """Subclasses call `_bench` from their own `run`, so it may be the outermost user."""
-        if self._trials:
-            yield self._trials
+        thread = threading.get_ident()
+        if thread in self._trials:
+            yield self._trials[thread]
             return
-        self._trials = trials = _Trials(named)
+        self._trials[thread] = trials = Trials(named)
         try:
             yield trials
         finally:
-            self._trials = None
+            del self._trials[thread]
             trials.snapshot.close()
 
-    def _protect(self, trials: _Trials, kernel: object, named: Mapping[str, Any]) -> None:
-        """Adds to the snapshot what the user asks for, and what this configuration updates in place."""
-        complete = all(trials.snapshot.add(named[name]) for name in self.restore_value)
-        if isinstance(kernel, CompiledKernel):
-            accesses = kernel._accesses(named)
-            complete &= trials.snapshot.add_updated(accesses)
-            strays = kernel._facts["uses_raw_pointers"] and any(written for _, _, written in accesses)
-            complete &= not (strays or any(isinstance(value, int) and written for value, _, written in accesses))
+    def _protect(self, trials: Trials, kernel: object, named: Mapping[str, Any]) -> None:
+        complete = trials.protect(kernel, named, self.restore_value)
         if not (complete or trials.warned or self.user_defined_pre_hook or self.user_defined_post_hook):
             trials.warned = True
             warnings.warn(
@@ -334,24 +302,15 @@ class Autotuner(KernelInterface[Any]):
                 with suppress(*_UNUSABLE):  # The trial meets the error again, and tells the hook.
                     self._protect(trials, self._launch(config, args, {**meta, "warmup": True}), named)
                 if self._do_bench:
-                    return self._do_bench(trial, quantiles=_QUANTILES)
+                    return self._do_bench(trial, quantiles=QUANTILES)
                 trial()
-                return self._sample(trials, launch, prepare)
+                return trials.sample(launch, prepare, self.num_reps)
             except _UNUSABLE as error:
                 if knobs.autotuning.print:
                     print(f"Autotuning skips {config}: {error}")
-                return [math.inf] * len(_QUANTILES)
+                return [math.inf] * len(QUANTILES)
             finally:
                 trials.snapshot.restore()
-
-    def _sample(self, trials: _Trials, launch: Callable[[], None], prepare: Callable[[], None]) -> list[float]:
-        times = trials.stopwatch.milliseconds(launch, _FIRST_SAMPLES, prepare)
-        if min(times) < _CLEAR_LOSS * trials.best:
-            repeats = trials.stopwatch.repeats_in(self.num_reps or _BUDGET_MS, min(times))
-            times += trials.stopwatch.milliseconds(launch, min(repeats, _MOST_SAMPLES), prepare)
-        result = quantiles_of(times, _QUANTILES)
-        trials.best = min(trials.best, result[0])
-        return result
 
     def _record_path(self, key: tuple[Any, ...], configs: Sequence[Config], place: int) -> str | None:
         folder = knobs.cache.dir
@@ -368,33 +327,6 @@ class Autotuner(KernelInterface[Any]):
 
 def _do_nothing(named: Mapping[str, Any], exception: Exception | None) -> None:
     pass
-
-
-def _read_times(path: str | None, count: int) -> list[list[float]] | None:
-    """A record has one line of times for each configuration."""
-    if path is None:
-        return None
-    try:
-        with open(path) as record:
-            times = [[float(word) for word in line.split()] for line in record]
-    except (OSError, ValueError):
-        return None
-    return times if len(times) == count and all(times) else None
-
-
-@contextmanager
-def _progress(name: str) -> Iterator[Callable[[str], None]]:
-    """One line on a terminal, which is gone at the end."""
-    on_terminal = sys.stderr is not None and sys.stderr.isatty()
-
-    def overwrite(text: str) -> None:
-        if on_terminal:
-            print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
-
-    try:
-        yield lambda step: overwrite(f"tuning {name}: {step}")
-    finally:
-        overwrite("")
 
 
 def autotune(

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from tegula import _native
+from tegula.errors import UnsupportedError
 from tegula.runtime import _arguments
 
 
@@ -13,6 +14,17 @@ class GPUTarget(NamedTuple):
     backend: str  # "cuda" or "cpu"
     arch: int | str  # For "cuda" the compute capability, such as 90.
     warp_size: int
+
+
+def target_name(target: GPUTarget | str | None) -> str:
+    """The compiler's name for a target, or for the current device's."""
+    if isinstance(target, str):
+        return target
+    if target is None or target.backend == "cpu":
+        return _native.device_at(_arguments.ON_HOST if target else _arguments.current_place()).target
+    if target.backend != "cuda":
+        raise UnsupportedError(f"Tegula has no '{target.backend}' back end; it has 'cuda' and 'cpu'")
+    return f"sm_{target.arch}"
 
 
 class Driver:

@@ -204,8 +204,10 @@ class JITFunction(JITCallable, KernelInterface[_T]):
     def __repr__(self) -> str:
         return f"JITFunction({self.module}:{self.__qualname__})"
 
+    def __deepcopy__(self, memo: object) -> "JITFunction[_T]":
+        return self  # As a function is.
+
     def __getstate__(self) -> dict[str, Any]:
-        # Whoever pickles a kernel may first have taken away its function, so what needs that was found at compile time.
         return {**vars(self), "_dispatcher": None, "_file_lines": [] if "src" in vars(self) else self._file_lines}
 
     # The native dispatcher calls the two below.
@@ -235,7 +237,7 @@ class JITFunction(JITCallable, KernelInterface[_T]):
         return compiled, lowered
 
     def _specialize(self, values: list[object], spellings: Iterator[str], divisors: Iterator[int]) -> ASTSource:
-        """There is a spelling for each leaf of a run-time parameter, and a divisor for each operand; 0 means 1 itself."""
+        """Takes a spelling for each leaf of a run-time parameter, and a divisor for each operand: 0 if it is 1."""
         constants: dict[Any, object] = {}
         attrs: dict[tuple[int, ...], list[list[Any]]] = {}
 
@@ -369,3 +371,14 @@ def mangle_type(arg: Any, specialize: bool = False) -> Any:
     if specialize and type(arg) is int and arg == 1:
         return "constexpr"
     return _native.spell_type(arg)
+
+
+def native_specialize_impl(backend: object, arg: Any, is_const: bool, specialize: bool, align: bool) -> tuple[Any, Any]:
+    """An argument's spelling, and "D" if it is a multiple of 16, as PyTorch asks for them."""
+    array = _arguments.describe_array(arg)
+    number = array.address if array else arg
+    is_aligned = specialize and align and type(number) is int and number % 16 == 0
+    return mangle_type(arg, specialize), "D" if is_aligned else None
+
+
+type_canonicalisation_dict = _arguments.SPELLINGS

@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from tegula.compiler.compiler import Backend as BaseBackend
+from tegula.compiler.backend import Backend as BaseBackend
 from tegula.runtime.driver import CpuDriver, CudaDriver
 from tegula.runtime.driver import Driver as DriverBase
 

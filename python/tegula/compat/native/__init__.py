@@ -1,0 +1,5 @@
+"""`triton._C`."""
+
+from . import libtriton
+
+__all__ = ["libtriton"]

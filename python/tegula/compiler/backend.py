@@ -1,0 +1,39 @@
+"""The object through which `torch.compile` asks about a target."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tegula import _native
+from tegula.compiler.options import Options
+from tegula.runtime.driver import GPUTarget
+
+
+class Backend:
+    def __init__(self, target: GPUTarget) -> None:
+        self.target = target
+        self.binary_ext = "cubin" if target.backend == "cuda" else "o"
+
+    def hash(self) -> str:
+        return f"tegula-{_native.build_id()}-{self.target.backend}-{self.target.arch}"
+
+    def parse_options(self, options: Mapping[str, Any]) -> Options:
+        return Options(options)
+
+    @staticmethod
+    def parse_attr(letters: str) -> list[list[Any]]:
+        return [["tt.divisibility", 16]] if "D" in letters else []
+
+    # The rest prepare Triton's code generator. Their results go to `ASTSource.make_ir`, which has no use for them.
+
+    def load_dialects(self, context: object) -> None:
+        pass
+
+    def get_codegen_implementation(self, options: Options) -> dict[str, Any]:
+        return {}
+
+    def get_module_map(self) -> dict[str, Any]:
+        return {}
+
+
+def make_backend(target: GPUTarget) -> Backend:
+    return Backend(target)
