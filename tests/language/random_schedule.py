@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 SIDE = 768  # Of each square input.
-MOST_STEPS = 4  # Of any loop.
-PROGRAMS = 3
+MOST_STEPS = 5  # Of any loop.
+PROGRAMS = 5  # More than the simulator keeps resident, so that persistent blocks loop.
 OUTPUT_PITCH = 160
 
 PRELUDE = """\
@@ -43,7 +43,7 @@ class RandomSchedule:
     def __init__(self, seed):
         self.random = random.Random(seed)
         pick = self.random.choice
-        self.options = {"num_warps": pick([1, 2, 4, 4, 4, 4, 8, 8]), "num_stages": pick([1, 2, 3, 3, 4])}
+        self.options = {"num_warps": pick([1, 2, 4, 4, 4, 4, 4, 8, 8, 8, 16]), "num_stages": pick([1, 2, 3, 3, 4])}
         sizes = [16, 32, 64, 64, 64, 128] if self.options["num_warps"] >= 4 else [16, 32]
         self.extents = [pick(sizes) if self.chance(0.9) else pick([4, 8, 24, 48]) for _ in range(3)]
         self.dtype = pick(["float16"] * 4 + ["bfloat16", "float32", "int8", "float8e4nv"])
@@ -54,6 +54,9 @@ class RandomSchedule:
         self.tiles = []
         self.indices = []
         self.depth = 1
+        if self.chance(0.1):
+            with self.block("if program == few:"):
+                self.write("return")
         for _ in range(self.random.randint(1, 3)):
             self.loop() if self.chance(0.6) else self.statement()
         for tile in self.tiles[-2:]:
@@ -120,7 +123,8 @@ class RandomSchedule:
             rows = f"({rows} % limit)"
         offsets = f"{rows} * pitch + {columns}" if self.chance(0.7) else f"{rows} + {columns} * pitch"
         masking = mask and f", {mask}, {self.random.choice([0.0, 0.0, 0.0, 1.0])}"
-        return self.define(f"tl.load({self.random.choice('ab')} + ({offsets}){masking})", shape, 2)
+        base = self.random.choice("ab") + self.random.choice(["", "", "", " + program * limit", " + tl.load(picks) * pitch"])
+        return self.define(f"tl.load({base} + ({offsets}){masking})", shape, 2)
 
     def store(self, tile):
         """To rows of its own in each program and iteration."""
@@ -133,7 +137,8 @@ class RandomSchedule:
         if self.chance(0.2):
             rows, columns, lines = columns, rows, tile.shape[1]
         offsets = f"({self.output_rows} + {slot} * {lines} + {rows}) * {OUTPUT_PITCH} + {columns}"
-        self.write(f"tl.store({self.random.choice(['wide', 'narrow'])} + {offsets}, {tile.wide}{mask})")
+        access = self.random.choice(["store(wide", "store(narrow"] * 5 + ["atomic_add(wide"])
+        self.write(f"tl.{access} + {offsets}, {tile.wide}{mask})")
         self.output_rows += slots * lines
 
     def product(self, shape, addend=None):
@@ -144,7 +149,7 @@ class RandomSchedule:
             return f"tl.dot({factors}).to(tl.float32)"
         if self.dtype in ("int8", "float8e4nv") or self.chance(0.3):
             return f"{addend} + tl.dot({factors})"
-        return f"tl.dot({factors}, {addend})"
+        return f"tl.dot({factors}, {addend}, {self.random.choice([None, None, 'ieee', 'tf32x3'])!r})"
 
     def statement(self):
         kind = self.random.choice(["dot"] * 4 + ["sum", "reduce", "reduce", "scan", "mask", "store", "memory", "loop"])
@@ -195,6 +200,9 @@ class RandomSchedule:
         index = f"i{len(self.lines)}"
         with self.block(f"for {index} in range({self.random.choice(['few', 'many', 'many', 'program + 1', '3'])}):"):
             self.indices.append(index)
+            if self.chance(0.1):
+                with self.block(f"if tl.load(picks + {index}) == program:"):
+                    self.write(self.random.choice(["break", "continue"]))
             for total in totals:
                 while self.chance(0.35):
                     self.statement()

@@ -25,7 +25,7 @@ def run(kernel, plan, inputs, device):
     dtype = DTYPES[plan.dtype]
     outputs = [blank(device, (plan.output_rows, OUTPUT_PITCH), each) for each in (f32, f16)]
     scratch = blank(device, (PROGRAMS, 128, 128), dtype)
-    picks = on(device, torch.tensor([5, 0, 9, 2]), i32)
+    picks = on(device, torch.tensor([5, 0, 9, 2, 3]), i32)
     kernel[(PROGRAMS,)](
         *(on(device, x, dtype) for x in inputs), *outputs, scratch, picks, *plan.scalars, **plan.options
     )
