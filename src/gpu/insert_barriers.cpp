@@ -57,9 +57,26 @@ class BarrierInserter : public Rewriter {
     Value pointer = later.operands[0];
     if (earlier.is_from_earlier_iteration || earlier.global->operands[0] != pointer) return false;
     if (!source.type(pointer).is_tile() || copy_bits(layout_of(source, pointer, team_)) != 0) return false;
+    return has_distinct_elements(pointer, std::max(element_bytes(*earlier.global), element_bytes(later)));
+  }
+
+  int element_bytes(const Op& access) const { return byte_width(source.type(access.operands[2]).element); }
+
+  /// Whether a pointer tile steps evenly along each axis, and each step clears all that the shorter ones span.
+  bool has_distinct_elements(Value pointer, uint64_t bytes) const {
     const Shape& shape = source.type(pointer).shape;
-    for (size_t axis = 0; axis < shape.size(); ++axis)
-      if (shape[axis] > 1 && facts_.of(pointer).axes[axis].step.value_or(0) == 0) return false;
+    std::vector<std::pair<uint64_t, int32_t>> steps;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const analysis::AxisFacts& along = facts_.of(pointer).axes[axis];
+      if (shape[axis] == 1) continue;
+      if (along.run < shape[axis] || !along.step || *along.step < INT32_MIN || *along.step > INT32_MAX) return false;
+      steps.emplace_back(std::abs(*along.step), shape[axis]);
+    }
+    std::ranges::sort(steps);
+    for (auto [step, extent] : steps) {
+      if (step < bytes) return false;
+      bytes += step * (extent - 1);
+    }
     return true;
   }
 

@@ -123,7 +123,9 @@ class RandomSchedule:
             rows = f"({rows} % limit)"
         offsets = f"{rows} * pitch + {columns}" if self.chance(0.7) else f"{rows} + {columns} * pitch"
         masking = mask and f", {mask}, {self.random.choice([0.0, 0.0, 0.0, 1.0])}"
-        base = self.random.choice("ab") + self.random.choice(["", "", "", " + program * limit", " + tl.load(picks) * pitch"])
+        base = self.random.choice("ab") + self.random.choice(
+            ["", "", "", " + program * limit", " + tl.load(picks) * pitch"]
+        )
         return self.define(f"tl.load({base} + ({offsets}){masking})", shape, 2)
 
     def store(self, tile):

@@ -79,6 +79,21 @@ def test_update_in_place_happens_once(device, n):
 
 
 @tegula.jit
+def increment_repeated(wrapped, diagonal):
+    cells = wrapped + tl.arange(0, 1024) % 16
+    tl.store(cells, tl.load(cells) + 1)
+    cells = diagonal + tl.arange(0, 32)[:, None] + tl.arange(0, 32)[None, :]
+    tl.store(cells, tl.load(cells) + 1)
+
+
+def test_update_through_repeated_addresses_happens_once(device):
+    wrapped, diagonal = on(device, torch.arange(16), i32), on(device, torch.arange(63), i32)
+    increment_repeated[(1,)](wrapped, diagonal)
+    assert_same(wrapped, torch.arange(16) + 1)
+    assert_same(diagonal, torch.arange(63) + 1)
+
+
+@tegula.jit
 def each_atomic(cells, values, old, N: tl.constexpr):
     i = tl.arange(0, N)
     x = tl.load(values + i)

@@ -7,7 +7,7 @@ import torch
 from op_testing import assert_same, bf16, blank, e4m3, f16, f32, i8, i32, on, whole
 from random_schedule import OUTPUT_PITCH, PROGRAMS, SIDE, RandomSchedule
 
-from tegula.errors import OutOfResources
+from tegula.errors import OutOfResources, PTXASError
 
 DTYPES = {"float16": f16, "bfloat16": bf16, "float32": f32, "int8": i8, "float8e4nv": e4m3}
 SEEDS = [seed if seed < 12 else pytest.param(seed, marks=pytest.mark.slow) for seed in range(300)]
@@ -43,6 +43,10 @@ def test_random_schedule(target, seed, tmp_path, monkeypatch):
         outputs = run(kernel, plan, inputs, target.device)
     except OutOfResources:
         pytest.skip("its tiles do not fit in shared memory")
+    except PTXASError as error:
+        if "insufficient register" not in str(error):
+            raise
+        pytest.skip("its tiles do not fit in registers")
     monkeypatch.setenv("TEGULA_TARGET", "interpreter")
     for got, want in zip(outputs, run(kernel, plan, inputs, "cpu"), strict=True):
         assert_same(got, want, f"{plan.options} {plan.scalars}\n{plan.source}")
