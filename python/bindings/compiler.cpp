@@ -1,9 +1,11 @@
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include "analysis/effects.h"
 #include "bindings/host.h"
 #include "bindings/interop.h"
+#include "compiler/libraries.h"
 #include "nvidia/ptxas.h"
 #include "runtime/cache.h"
 #include "support/bits.h"
@@ -38,7 +40,7 @@ KernelArgument descriptor_argument(const std::string& element, const std::vector
 }
 
 LoweredKernel lower(nb::handle function, const std::vector<KernelArgument>& arguments, const std::string& target_name,
-                    bool debug, const std::string& forced_precision) {
+                    bool debug, const std::string& forced_precision, const std::vector<compiler::Library>& libraries) {
   compiler::Target target = compiler::parse_target(target_name);
   frontend::Settings settings{
       .debug = debug, .backend = target.runs_on_host() ? "cpu" : "cuda", .architecture = target.capability};
@@ -50,7 +52,9 @@ LoweredKernel lower(nb::handle function, const std::vector<KernelArgument>& argu
                              : forced_precision == "tf32" ? ir::Precision::Tf32
                                                           : ir::Precision::Tf32x3;
   }
-  return lower_kernel(function, arguments, settings);
+  LoweredKernel kernel = lower_kernel(function, arguments, settings);
+  if (!target.runs_on_host()) compiler::attach_libraries(kernel.function, libraries);
+  return kernel;
 }
 
 /// An artifact as plain Python data: itself in bytes, and the facts that `CompiledKernel` shows.

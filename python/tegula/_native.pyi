@@ -63,7 +63,13 @@ class LoweredKernel:
     def effects(self) -> list[tuple[bool, bool]]: ...
 
 def lower(
-    function: object, arguments: Sequence[Argument], target: str, debug: bool, forced_precision: str, /
+    function: object,
+    arguments: Sequence[Argument],
+    target: str,
+    debug: bool,
+    forced_precision: str,
+    libraries: Sequence[tuple[str, str]],
+    /,
 ) -> LoweredKernel: ...
 def compile(
     kernel: LoweredKernel,

@@ -1,11 +1,16 @@
 #include "compiler/pipeline.h"
 
+#include <unistd.h>
+
+#include <set>
+
 #include "analysis/effects.h"
 #include "compiler/trace.h"
 #include "cpu/compile.h"
 #include "gpu/boxes.h"
 #include "gpu/pipeline.h"
 #include "ir/text.h"
+#include "nvidia/installation.h"
 #include "nvidia/ptx.h"
 #include "nvidia/ptxas.h"
 #include "nvidia/target.h"
@@ -20,6 +25,18 @@ namespace {
 bool needs_ptx(const Target& target) {
   return target.backend == Backend::Nvidia ||
          (target.backend == Backend::Simulator && environment_flag("TEGULA_ASSEMBLE"));
+}
+
+/// Any pass may have a switch of its own in the environment, so all of ours count but those known not to steer one.
+std::string describe_switches() {
+  std::set<std::string_view> switches;
+  for (char** entry = environ; *entry; ++entry) {
+    std::string_view setting = *entry;
+    std::string_view name = setting.substr(0, setting.find('='));
+    if (name.starts_with("TEGULA_") && name != "TEGULA_CACHE_DIR" && name != "TEGULA_DUMP" && name != "TEGULA_TARGET")
+      switches.insert(setting);
+  }
+  return concat("switches ", join(switches, " "), "\n");
 }
 
 bool makes_raw_pointer(const ir::Function& function, const ir::Op& op) {
@@ -120,9 +137,9 @@ std::string describe_compilation(const Target& target, const ir::Options& option
   if (target.capability != 0 && gpu::only_plain_maps()) text += "plain tensor maps\n";
   if (needs_ptx(target)) {
     std::optional<nvidia::Ptxas> ptxas = nvidia::find_ptxas();
-    text += concat("assembler ", ptxas ? ptxas->identity : "driver", "\n");
+    text += concat("assembler ", ptxas ? ptxas->identity : "driver", "\nlibdevice ", nvidia::find_libdevice(), "\n");
   }
-  return text;
+  return text + describe_switches();
 }
 
 }  // namespace tegula::compiler

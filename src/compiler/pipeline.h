@@ -14,8 +14,8 @@ namespace tegula::compiler {
 /// if the assembler refuses it or undoes its schedule.
 Artifact compile(const ir::Function& kernel, const Target& target, const ir::Options& options);
 
-/// Everything but the kernel that decides what `compile` gives: this build, the target, its assembler, and the options
-/// that the target heeds.
+/// Everything but the kernel that decides what `compile` gives: this build, the target, its assembler, the options that
+/// the target heeds, and the switches in the environment.
 std::string describe_compilation(const Target& target, const ir::Options& options);
 
 }  // namespace tegula::compiler

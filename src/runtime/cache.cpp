@@ -1,5 +1,6 @@
 #include "runtime/cache.h"
 
+#include "compiler/libraries.h"
 #include "compiler/pipeline.h"
 #include "compiler/trace.h"
 #include "ir/text.h"
@@ -8,24 +9,6 @@
 #include "support/text.h"
 
 namespace tegula::runtime {
-namespace {
-
-/// The user's own bitcode libraries, which the IR names only by path.
-std::string describe_libraries(const ir::Function& kernel) {
-  std::vector<std::string> paths;
-  kernel.walk([&](const ir::Op& op) {
-    size_t space = op.code == ir::Opcode::Call ? op.text.find(' ') : std::string::npos;
-    if (space == std::string::npos) return;
-    std::string path = op.text.substr(space + 1);
-    std::erase(paths, path);
-    paths.push_back(path);
-  });
-  std::string text;
-  for (const std::string& path : paths) text += concat("library ", sha256(read_file(path).value_or("")), "\n");
-  return text;
-}
-
-}  // namespace
 
 std::string cache_folder() {
   for (const char* variable : {"TEGULA_CACHE_DIR", "TRITON_CACHE_DIR"})
@@ -37,8 +20,8 @@ std::string cache_folder() {
 }
 
 CacheEntry compile_cached(const ir::Function& kernel, const compiler::Target& target, const ir::Options& options) {
-  std::string key =
-      sha256(compiler::describe_compilation(target, options) + describe_libraries(kernel) + ir::print(kernel));
+  std::string key = sha256(compiler::describe_compilation(target, options) + compiler::describe_libraries(kernel) +
+                           ir::print(kernel));
   std::string folder = cache_folder();
   if (folder.empty()) return {key, compiler::compile(kernel, target, options)};
 

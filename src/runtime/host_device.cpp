@@ -14,7 +14,7 @@
 namespace tegula::runtime {
 namespace {
 
-void* pointer_to(uint64_t address) { return reinterpret_cast<void*>(address); }  // NOLINT(performance-no-int-to-ptr)
+void* pointer_to(uint64_t address) { return reinterpret_cast<void*>(address); }
 
 void check_residency(const Launch& launch, int at_once) {
   const ir::Grid& grid = launch.grid;

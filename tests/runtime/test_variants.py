@@ -3,6 +3,7 @@
 import importlib.util
 import itertools
 import pickle
+from pathlib import Path
 
 import pytest
 import torch
@@ -11,6 +12,8 @@ import tegula
 import tegula.language as tl
 from tegula.compiler import ASTSource
 from tegula.errors import ArgumentError
+
+LIBDEVICE = Path("/usr/local/cuda/nvvm/libdevice/libdevice.10.bc")
 
 
 @pytest.fixture(autouse=True)
@@ -238,6 +241,25 @@ def test_key_holds_only_the_options_that_a_target_heeds():
         return {tegula.compile(weighted_source(), target, {"num_warps": warps}).hash for warps in (1, 2)}
 
     assert [len(keys("interpreter")), len(keys("sim:sm_80") | keys("sim:sm_90"))] == [1, 4]
+
+
+def test_key_holds_the_switches_in_the_environment(monkeypatch):
+    before = tegula.compile(weighted_source(), "sim:sm_90").hash
+    monkeypatch.setenv("TEGULA_PLAIN_TENSOR_MAPS", "1")
+    assert tegula.compile(weighted_source(), "sim:sm_90").hash != before
+
+
+@pytest.mark.skipif(not LIBDEVICE.exists(), reason="needs a CUDA toolkit")
+def test_extern_libs_supply_functions(tmp_path):
+    @tegula.jit
+    def invert(x):
+        tl.store(x, tl.extra.libdevice.erfinv(tl.load(x)))
+
+    source, library = ASTSource(invert, {"x": "*fp32"}), tmp_path / "mine.bc"
+    with pytest.raises(ArgumentError, match=r"cannot read .*mine\.bc"):
+        tegula.compile(source, "sm_90", {"extern_libs": {"libdevice": library}})
+    library.write_bytes(LIBDEVICE.read_bytes())
+    assert str(library) in tegula.compile(source, "sm_90", {"extern_libs": {"libdevice": library}}).asm["tile"]
 
 
 def test_dump_is_not_hidden_by_the_cache(cache, tmp_path, monkeypatch):

@@ -57,7 +57,7 @@ TEST(Artifact, AnyDamageIsNoticed) {
 
 TEST(Variants, AreSoundAndBounded) {
   constexpr size_t arguments = 6;
-  std::mt19937 random(1);  // NOLINT(cert-msc*): the same cases on every run.
+  std::mt19937 random(1);
   Variants variants;
   std::vector<Assumptions> compiled;
   for (int launch = 0; launch < 5000; ++launch) {

@@ -211,7 +211,9 @@ def build(
     """Only a kernel that is compiled from a launch has guards, since only it may be compiled again when one fails."""
     if "sm_" in target:
         _announce_package_folders()
-    lowered = _native.lower(src.fn, src._arguments(), target, options.debug, knobs.language.fp32_default or "")
+    libraries = [(name, os.path.abspath(path)) for name, path in options.extern_libs if path]
+    precision = knobs.language.fp32_default or ""
+    lowered = _native.lower(src.fn, src._arguments(), target, options.debug, precision, libraries)
     back_end = functools.partial(
         _native.compile,
         lowered,

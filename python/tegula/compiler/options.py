@@ -11,7 +11,6 @@ from tegula.errors import ArgumentError
 _IGNORED: dict[str, object] = {
     "num_ctas": 1,
     "warp_size": 32,
-    "extern_libs": None,
     "sanitize_overflow": True,
     "enable_reflect_ftz": True,
     "ptx_version": None,
@@ -50,6 +49,7 @@ class Options:
         self.enable_fp_fusion = bool(given.get("enable_fp_fusion", knobs.language.default_fp_fusion))
         self.launch_cooperative_grid = bool(given.get("launch_cooperative_grid"))
         self.launch_pdl = bool(given.get("launch_pdl"))
+        self.extern_libs = tuple(dict(given.get("extern_libs", ())).items())
         self.plain_abi = bool(given.get("plain_abi", knobs.compilation.plain_abi))
         vars(self).update({name: given.get(name, default) for name, default in _IGNORED.items()})
 

@@ -52,7 +52,7 @@ class Context {
       Scope scope(*this);
       OutsideCapture outside_capture;
       free();
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the driver has shut down, and has freed everything.
+    } catch (const Error&) {  // The driver has shut down, and has freed everything.
     }
   }
   /// Where this context's kernels record a failed assert. Call it inside a scope.

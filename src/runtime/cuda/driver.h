@@ -110,7 +110,7 @@ struct LaunchConfig {
 inline constexpr unsigned stream_non_blocking = 1;
 
 struct Driver {
-#define TEGULA_DECLARE(member, symbol, parameters) Result(*member) parameters = nullptr;  // NOLINT(*-macro-parentheses)
+#define TEGULA_DECLARE(member, symbol, parameters) Result(*member) parameters = nullptr;
   TEGULA_CUDA_FUNCTIONS(TEGULA_DECLARE)
 #undef TEGULA_DECLARE
   int version = 0;  ///< 12040 for CUDA 12.4.
@@ -124,8 +124,6 @@ struct Driver {
 /// no function may be called.
 const Driver& driver();
 
-inline StreamHandle stream_handle(uintptr_t stream) {
-  return reinterpret_cast<StreamHandle>(stream);  // NOLINT(performance-no-int-to-ptr)
-}
+inline StreamHandle stream_handle(uintptr_t stream) { return reinterpret_cast<StreamHandle>(stream); }
 
 }  // namespace tegula::runtime::cuda

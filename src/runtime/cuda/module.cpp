@@ -32,7 +32,7 @@ void encode(const ir::TensorMap& map, EncodedTensorMap& encoded) {
                        : map.swizzle_bytes == 32 ? MapSwizzle::Bytes32
                                                  : MapSwizzle::None;
   constexpr uint32_t element_steps[ir::max_tensor_rank] = {1, 1, 1, 1, 1};
-  void* address = reinterpret_cast<void*>(map.address);  // NOLINT(performance-no-int-to-ptr)
+  void* address = reinterpret_cast<void*>(map.address);
   Result result = driver().encode_tensor_map(&encoded, element, map.rank, address, map.extents.data(),
                                              map.strides.data(), map.box.data(), element_steps, MapInterleave::None,
                                              swizzle, MapL2Promotion::Bytes128, MapFill::Zero);
@@ -116,7 +116,7 @@ class CudaModule : public Module {
 
     char log[4096] = {};
     JitOption options[] = {JitOption::ErrorLog, JitOption::ErrorLogBytes};
-    void* values[] = {log, reinterpret_cast<void*>(sizeof log - 1)};  // NOLINT(performance-no-int-to-ptr)
+    void* values[] = {log, reinterpret_cast<void*>(sizeof log - 1)};
     std::string ptx(artifact.listing("ptx"));
     Result result = driver().load_module(&module, ptx.c_str(), std::size(options), options, values);
     if (result != success && log[0] != '\0')
