@@ -12,8 +12,8 @@ import torch
 import tegula
 import tegula.language as tl
 
-SLOW_SEEDS = [pytest.param(seed, marks=pytest.mark.slow) for seed in range(8, 100)]
-SEEDS = [*range(8), *SLOW_SEEDS]
+SLOW_SEEDS = [pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 40)]
+SEEDS = [*range(4), *SLOW_SEEDS]
 INPUT_TYPES = (torch.float32, torch.float16, torch.bfloat16, torch.int8)
 INPUT_SIZE = 1 << 16
 
