@@ -28,7 +28,7 @@ Reg reversed(Reg vector) {
 
 }  // namespace
 
-void for_each_place(Emitter& emitter, const ir::Shape& shape, const std::function<void(const Place&)>& visit) {
+void for_each_place(Emitter& emitter, const ir::Shape& shape, const std::function<void(const Place&, Reg)>& visit) {
   int64_t total = ir::element_count(shape);
   emitter.count(total, 1, [&](Reg index) {
     Place place(shape.size());
@@ -38,7 +38,7 @@ void for_each_place(Emitter& emitter, const ir::Shape& shape, const std::functio
       inner *= shape[axis];
       place[axis].start = inner == total && shape[axis] > 1 ? coordinate : urem(coordinate, shape[axis]);
     }
-    visit(place);
+    visit(place, index);
   });
 }
 

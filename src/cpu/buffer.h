@@ -15,8 +15,8 @@ struct Coordinate {
 };
 using Place = SmallVector<Coordinate, 4>;
 
-/// Visits every place of a shape in one loop.
-void for_each_place(Emitter& emitter, const ir::Shape& shape, const std::function<void(const Place&)>& visit);
+/// Visits every place of a shape in one loop, and gives its row-major index too.
+void for_each_place(Emitter& emitter, const ir::Shape& shape, const std::function<void(const Place&, Reg)>& visit);
 /// The same element of a shape that differs only in axes of extent 1.
 Place same_place(Emitter& emitter, const Place& place, const ir::Shape& from, const ir::Shape& to);
 
@@ -51,6 +51,7 @@ class Arena {
  public:
   explicit Arena(Reg memory) : memory_(memory) {}
 
+  Reg start() const { return memory_; }
   /// The space is kept until the op at position `last_use` has ended.
   Reg allocate(int64_t bytes, uint32_t last_use);
   Buffer allocate(Lane lane, const ir::Shape& shape, uint32_t last_use);

@@ -100,7 +100,13 @@ Reg Cursor::load(const Op& op, const Place& place) {
 void Cursor::store(const Op& op) {
   Reg value = at(op.operands[2]);
   Reg mask = run_ && run_->access(op).mask ? Reg() : mask_of(op, place_);
-  if (Reg address = address_in_run(op)) return store_lanes(address, mask, value);
+  if (Reg address = address_in_run(op)) {
+    if (!run_->streams) return store_lanes(address, mask, value);
+    frame_.emitter.branch(
+        run_->streams, [&] { return frame_.emitter.store_streaming(address, value), Regs(); },
+        [&] { return frame_.emitter.store(address, value), Regs(); });
+    return;
+  }
 
   Reg addresses = at(op.operands[0]);
   if (lanes_ == 1) return store_lanes(addresses.to(address_lane), mask, value);

@@ -41,6 +41,7 @@ class Product {
   void build() {
     lhs_ = prepare_lhs();
     rhs_ = prepare_rhs();
+    forecasts_ = frame_.lookahead.claim_loads(op_.block);
     int64_t width = panel_width();
     emitter_.count(result_.shape.size() == 3 ? result_.shape[0] : 1, 1, [&](Reg batch) {
       batch_ = batch;
@@ -95,8 +96,17 @@ class Product {
     return found;
   }
 
+  void prefetch_next_operands(Reg row, Reg column) const {
+    int64_t blocks = rows_ / block_rows_, panels = std::max<int64_t>(columns_ / panel_width(), 1);
+    Reg part = udiv(column, panel_width()) * blocks + udiv(row, block_rows_);
+    for (const Lookahead::Forecast& forecast : forecasts_) prefetch_share(forecast, part, panels * blocks);
+  }
+
   void multiply_panel(Reg column, int64_t width) {
-    emitter_.count(rows_ / block_rows_, block_rows_, [&](Reg row) { multiply_block(row, block_rows_, column, width); });
+    emitter_.count(rows_ / block_rows_, block_rows_, [&](Reg row) {
+      if (width == std::min(panel_width(), columns_)) prefetch_next_operands(row, column);
+      multiply_block(row, block_rows_, column, width);
+    });
     if (int rest = static_cast<int>(rows_ % block_rows_))
       multiply_block(emitter_.index(rows_ - rest), rest, column, width);
   }
@@ -152,6 +162,7 @@ class Product {
   int64_t rows_, columns_, depth_;
   int lanes_, block_vectors_, block_rows_;
   Buffer lhs_, rhs_;
+  Lookahead::Forecasts forecasts_;
   Reg batch_;
 };
 

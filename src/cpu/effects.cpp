@@ -43,10 +43,12 @@ Reg combine_floats_atomically(const Op& op, ir::Scalar format, Reg address, Reg 
 }  // namespace
 
 void lower_store(Frame& frame, const Op& op) {
-  auto store = [&] {
+  const ir::Type& type = frame.function.type(op.operands[2]);
+  auto store = [&](Reg may_stream) {
     build(frame, {.shape = frame.shape(op.operands[0]),
                   .inputs = op.operands,
                   .store = &op,
+                  .may_stream = may_stream,
                   .step = [&](Cursor& cursor, const Regs&) { return cursor.store(op), Regs(); }});
     return Regs();
   };
@@ -61,9 +63,10 @@ void lower_store(Frame& frame, const Op& op) {
           {load->result(), frame.arena.allocate(frame.lane(load->result()), shape, frame.plan.position(op))});
     }
     flush(frame);
-    return store();
+    return store({});
   };
-  frame.emitter.branch(loads.empty() ? frame.emitter.boolean(true) : are_disjoint(frame, op, loads), store,
+  auto fused = [&] { return store(frame.streaming_bytes <= type.elements() * byte_width(type.element)); };
+  frame.emitter.branch(loads.empty() ? frame.emitter.boolean(true) : are_disjoint(frame, op, loads), fused,
                        load_then_store);
 }
 

@@ -2,6 +2,8 @@
 
 #include <llvm-c/Core.h>
 
+#include <algorithm>
+
 #include "support/bits.h"
 #include "support/error.h"
 
@@ -144,6 +146,15 @@ Reg Emitter::load(Reg address, Lane lane, int lanes, bool is_volatile) {
 }
 
 void Emitter::store(Reg address, Reg value) { LLVMSetAlignment(LLVMBuildStore(builder_, value.ref, address.ref), 1); }
+
+void Emitter::store_streaming(Reg address, Reg vector) {
+  LLVMValueRef access = LLVMBuildStore(builder_, vector.ref, address.ref);
+  LLVMSetAlignment(access, std::min(vector.lanes() * vector.lane().bits / 8, cache_line));
+  LLVMMetadataRef one = LLVMValueAsMetadata(constant(int_lane(32), 1).ref);
+  constexpr std::string_view kind = "nontemporal";
+  LLVMSetMetadata(access, LLVMGetMDKindIDInContext(context_, kind.data(), kind.size()),
+                  LLVMMetadataAsValue(context_, LLVMMDNodeInContext2(context_, &one, 1)));
+}
 
 Reg Emitter::call(const std::string& symbol, Lane result, const Regs& arguments) {
   SmallVector<LLVMTypeRef> types;

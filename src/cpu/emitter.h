@@ -142,6 +142,8 @@ class Emitter {
   Reg stack_slot(int bytes);
   Reg load(Reg address, Lane lane, int lanes = 1, bool is_volatile = false);
   void store(Reg address, Reg value);
+  /// Bypasses the caches. The address is a multiple of the vector's size or of a cache line.
+  void store_streaming(Reg address, Reg vector);
   /// Calls a function of the host.
   Reg call(const std::string& symbol, Lane result, const Regs& arguments);
   Reg call_intrinsic(std::string_view name, std::span<const LLVMTypeRef> overloads, const Regs& arguments);

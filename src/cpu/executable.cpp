@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
@@ -15,6 +16,32 @@ namespace {
 
 /// A launch that touches fewer elements than this ends before another thread could be of help.
 constexpr uint64_t tiny_work = 1 << 16;
+
+/// Of the outermost cache; 0 if the system does not say.
+int64_t cache_bytes() {
+  for (char level : {'3', '2'}) {
+    FILE* file = std::fopen(concat("/sys/devices/system/cpu/cpu0/cache/index", level, "/size").c_str(), "re");
+    if (file == nullptr) continue;
+    char kibibytes[32] = {};
+    bool is_read = std::fgets(kibibytes, sizeof kibibytes, file) != nullptr;
+    std::fclose(file);
+    if (is_read) return std::strtoll(kibibytes, nullptr, 10) << 10;
+  }
+  return 0;
+}
+
+/// An output of half the cache would be gone before anyone read it, so it is written past the cache, which saves
+/// fetching each line first. Programs that communicate need ordinary stores, which keep their order.
+int64_t streaming_bytes(const abi::Description& kernel, uint64_t programs) {
+  static const int64_t cache = cache_bytes();
+  return kernel.communicates || cache == 0 ? INT64_MAX : static_cast<int64_t>(cache / 2 / programs);
+}
+
+void finish_streaming() {
+#if defined(__x86_64__)
+  __builtin_ia32_sfence();
+#endif
+}
 
 /// At least so many bytes that belong to the calling thread; null if memory is short.
 void* thread_arena(size_t bytes) {
@@ -66,21 +93,23 @@ class Launch {
       run_programs(first, count, arena);
       first = next_;
     }
+    finish_streaming();
   }
 
   void run_programs(uint64_t first, uint64_t count, void* arena) {
     uint64_t row = first / grid_[0];
-    abi::Position position{{static_cast<uint32_t>(first % grid_[0]), static_cast<uint32_t>(row % grid_[1]),
-                            static_cast<uint32_t>(row / grid_[1])},
-                           grid_};
+    abi::Context context{{static_cast<uint32_t>(first % grid_[0]), static_cast<uint32_t>(row % grid_[1]),
+                          static_cast<uint32_t>(row / grid_[1])},
+                         grid_,
+                         streaming_bytes(kernel_.description, programs_)};
     for (; count > 0; --count) {
-      if (const char* message = kernel_.entry(arguments_, &position, arena)) {
+      if (const char* message = kernel_.entry(arguments_, &context, arena)) {
         const char* none = nullptr;
-        if (failure_.compare_exchange_strong(none, message)) failed_program_ = position.program;
+        if (failure_.compare_exchange_strong(none, message)) failed_program_ = context.program;
         return;
       }
-      for (size_t axis = 0; axis < grid_.size() && ++position.program[axis] == grid_[axis]; ++axis)
-        position.program[axis] = 0;
+      for (size_t axis = 0; axis < grid_.size() && ++context.program[axis] == grid_[axis]; ++axis)
+        context.program[axis] = 0;
     }
   }
 

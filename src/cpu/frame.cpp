@@ -10,6 +10,7 @@ Frame::Frame(const ir::Function& function, Emitter& emitter, Reg arena_memory, b
       plan(function),
       emitter(emitter),
       arena(arena_memory),
+      lookahead(function, arena),
       fp_fusion(fp_fusion),
       scalars_(function.value_count()),
       buffers_(function.value_count()) {}

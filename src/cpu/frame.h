@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "cpu/buffer.h"
+#include "cpu/lookahead.h"
 #include "cpu/plan.h"
 
 namespace tegula::cpu {
@@ -16,7 +17,12 @@ class Frame {
   const Plan plan;
   Emitter& emitter;
   Arena arena;
+  Lookahead lookahead;
   const bool fp_fusion;
+  /// The block being lowered.
+  ir::BlockId block = ir::Function::body();
+  /// A store of at least so many bytes should bypass the caches.
+  Reg streaming_bytes;
 
   struct Fill {
     ir::Value tile;

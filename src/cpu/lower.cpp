@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <utility>
 
 #include "cpu/abi.h"
 #include "cpu/dot.h"
@@ -27,8 +28,10 @@ class Lowering {
       : function_(function),
         emitter_(emitter),
         frame_(function, emitter, parameters[2], fp_fusion),
-        position_(parameters[1]),
+        context_(parameters[1]),
         carried_into_(function.value_count()) {
+    frame_.streaming_bytes =
+        emitter.load(context_.advanced(emitter.index(offsetof(abi::Context, streaming_bytes))), int_lane(64));
     const Values& arguments = function.block(function.body()).arguments;
     for (size_t i = 0; i < arguments.size(); ++i) {
       Lane lane = frame_.lane(arguments[i]);
@@ -47,7 +50,9 @@ class Lowering {
  private:
   /// Returns what the block yields.
   const Values& lower_block(BlockId block) {
+    ir::BlockId outer = std::exchange(frame_.block, block);
     for (ir::OpId id : function_.block(block).ops) lower(function_.op(id));
+    frame_.block = outer;
     return function_.terminator(block).operands;
   }
 
@@ -59,8 +64,8 @@ class Lowering {
       case Opcode::Assume: return;
       case Opcode::Constant:
         return define(op, emitter_.constant(frame_.lane(op.result()), op.get<uint64_t>(Attr::Bits)));
-      case Opcode::ProgramId: return define(op, read_position(op, offsetof(abi::Position, program)));
-      case Opcode::NumPrograms: return define(op, read_position(op, offsetof(abi::Position, grid)));
+      case Opcode::ProgramId: return define(op, read_context(op, offsetof(abi::Context, program)));
+      case Opcode::NumPrograms: return define(op, read_context(op, offsetof(abi::Context, grid)));
       case Opcode::Reduce: return lower_reduce(frame_, op, inline_region_);
       case Opcode::Scan: return lower_scan(frame_, op, inline_region_);
       default: break;
@@ -94,8 +99,8 @@ class Lowering {
 
   void define(const Op& op, Reg scalar) { frame_.scalar(op.result()) = scalar; }
 
-  Reg read_position(const Op& op, int64_t offset) {
-    return emitter_.load(position_.advanced(emitter_.index(offset + op.get(Attr::Axis) * 4)), int_lane(32));
+  Reg read_context(const Op& op, int64_t offset) {
+    return emitter_.load(context_.advanced(emitter_.index(offset + op.get(Attr::Axis) * 4)), int_lane(32));
   }
 
   void lower_scalar(const Op& op) {
@@ -231,7 +236,7 @@ class Lowering {
   const ir::Function& function_;
   Emitter& emitter_;
   Frame frame_;
-  Reg position_;
+  Reg context_;
   /// For each value that a loop's body yields, the variable that it becomes.
   std::vector<Value> carried_into_;
   InlineRegion inline_region_ = [this](BlockId region, const Regs& arguments) {

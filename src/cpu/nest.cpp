@@ -28,10 +28,12 @@ class NestBuilder {
   }
 
   void build() {
+    if (accesses_.empty() && lanes_ > 1) forecasts_ = frame_.lookahead.claim_accesses(frame_.block, nest_.shape);
     ir::Shape rows = nest_.shape;
     if (axis_ >= 0) rows[axis_] = 1;
-    for_each_place(emitter_, rows, [&](const Place& row) {
+    for_each_place(emitter_, rows, [&](const Place& row, Reg index) {
       row_ = row;
+      row_index_ = index;
       Regs carried = accesses_.empty() || lanes_ == 1 || extent_ < lanes_ ? plain_row() : row_in_runs();
       if (nest_.end_row) nest_.end_row(row, carried);
     });
@@ -51,6 +53,11 @@ class NestBuilder {
   }
 
   Regs step(Reg column, const Regs& carried, Reg active, const Run* run) {
+    for (const Lookahead::Forecast& forecast : forecasts_) {
+      Reg ahead = forecast.row(row_index_).advanced(column * forecast.element_bytes);
+      for (int64_t offset = 0; offset < lanes_ * forecast.element_bytes; offset += cache_line)
+        emitter_.prefetch(ahead.advanced(emitter_.index(offset)));
+    }
     Cursor cursor(frame_, nest_.shape, place_at(column), lanes_, active, run);
     for (const Frame::Fill& fill : fills_) cursor.write(fill.buffer, cursor.at(fill.tile));
     return nest_.step ? nest_.step(cursor, carried) : carried;
@@ -67,6 +74,22 @@ class NestBuilder {
     return extent_ % lanes_ == 0 ? carried : step(end, carried, lanes_inside(end), nullptr);
   }
 
+  void store_run(Run& run, Reg first, Reg end) {
+    if (const Run::Access& access = run.access(*nest_.store); access.origin && !access.is_uniform) {
+      Reg wanted = access.origin;
+      int bytes = frame_.lane(access.op->operands[2]).bits / 8;
+      if (nest_.may_stream && access.mask && lanes_ * bytes >= 16) {
+        // Only whole cache lines gain from it.
+        Reg misalignment =
+            (access.origin.advanced(first * bytes).to_int(64) | ((end - first) * bytes)) & (cache_line - 1);
+        run.streams = nest_.may_stream & equal(misalignment, 0);
+        wanted = select(run.streams, frame_.lookahead.idle_address(), wanted);
+      }
+      frame_.lookahead.note(*access.op, row_index_, wanted);
+    }
+    whole_vectors(first, end, {}, &run);
+  }
+
   /// Each turn takes all the whole vectors of a run, or else one vector in the general way.
   Regs row_in_runs() {
     Regs initial = nest_.initial;
@@ -80,8 +103,11 @@ class NestBuilder {
           run.length >= lanes_,
           [&] {
             Reg end = column + (run.length & -lanes_);
+            for (const Run::Access& access : run.accesses)
+              if (access.origin && access.op != nest_.store)
+                frame_.lookahead.note(*access.op, row_index_, access.origin);
             if (!nest_.store) return then_at(whole_vectors(column, end, carried, &run), end);
-            emitter_.when(run.access(*nest_.store).mask, [&] { whole_vectors(column, end, {}, &run); });
+            emitter_.when(run.access(*nest_.store).mask, [&] { store_run(run, column, end); });
             return Regs{end};
           },
           [&] { return then_at(step(column, carried, lanes_inside(column), nullptr), column + lanes_); });
@@ -100,7 +126,9 @@ class NestBuilder {
   int64_t extent_;
   int lanes_;
   SmallVector<const ir::Op*> accesses_;
+  Lookahead::Forecasts forecasts_;
   Place row_;
+  Reg row_index_;
 };
 
 }  // namespace

@@ -12,6 +12,7 @@ struct Nest {
   int lanes = 0;                  ///< 0 for the target's choice.
   ir::Values inputs;              ///< The tiles that `step` evaluates.
   const ir::Op* store = nullptr;  ///< If set, `step` does nothing but this store.
+  Reg may_stream;                 ///< Whether the store should bypass the caches where it can; absent for no.
   /// Values that are carried along each row, and the code that updates them and that receives them in the end.
   Regs initial;
   std::function<Regs(Cursor&, const Regs& carried)> step;

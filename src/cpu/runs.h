@@ -16,6 +16,7 @@ struct Run {
 
   Reg length;  ///< In elements; may be 0, and never passes the row's end.
   SmallVector<Access> accesses;
+  Reg streams;  ///< Whether its store bypasses the caches; absent for no.
 
   const Access& access(const ir::Op& op) const;
 };

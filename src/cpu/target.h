@@ -6,6 +6,8 @@
 
 namespace tegula::cpu {
 
+inline constexpr int cache_line = 64;
+
 enum class InstructionSet : uint8_t { Sse2, Avx2, Avx512, Neon };
 
 /// Everything that code generation knows about a processor.

@@ -41,7 +41,7 @@ bool copy_by_transposing(const Buffer& to, const Buffer& from, const std::functi
   blocks[read] /= side;
   // Blocks are taken in the order in which the source lies.
   std::swap(blocks[written], blocks[read]);
-  for_each_place(emitter, blocks, [&](Place corner) {
+  for_each_place(emitter, blocks, [&](Place corner, Reg) {
     std::swap(corner[written], corner[read]);
     for (int axis : {written, read}) corner[axis].start = corner[axis].start * side;
     Reg source = from.address(corner), target = to.address(corner);

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <vector>
+
+#include "cpu/buffer.h"
+#include "ir/function.h"
+
+namespace tegula::cpu {
+
+/// Keeps memory busy while a program computes. Each large access leaves a note in the arena of where it went. The next
+/// iteration or program tends to go as far again, so loops that touch only the arena prefetch that guess.
+class Lookahead {
+ public:
+  Lookahead(const ir::Function& function, Arena& arena);
+
+  /// Where an access is expected next.
+  struct Forecast {
+    Reg first_row;
+    Reg pitch;
+    int64_t rows;
+    int64_t element_bytes;
+    int64_t row_bytes;
+
+    Reg row(Reg index) const { return first_row.advanced(index * pitch); }
+  };
+  using Forecasts = SmallVector<Forecast>;
+
+  /// Records where a row of an access starts; rows come in order.
+  void note(const ir::Op& access, Reg row, Reg origin);
+  /// The accesses of this shape in a block, except those that other loops already prefetch.
+  Forecasts claim_accesses(ir::BlockId block, const ir::Shape& shape);
+  /// Likewise, the loads of any shape that have been built so far.
+  Forecasts claim_loads(ir::BlockId block);
+  /// An address that is in the cache already.
+  Reg idle_address() const { return idle_; }
+
+ private:
+  struct Stream {
+    const ir::Op* access;
+    Reg notes;
+    bool is_noted = false;
+    bool is_claimed = false;
+  };
+  Forecasts claim(ir::BlockId block, const std::function<bool(const Stream&)>& wanted);
+  Forecast forecast(const Stream& stream) const;
+
+  const ir::Function& function_;
+  Reg idle_;
+  std::vector<Stream> streams_;
+};
+
+/// Prefetches one of `parts` equal shares of a forecast's rows.
+void prefetch_share(const Lookahead::Forecast& forecast, Reg part, int64_t parts);
+
+}  // namespace tegula::cpu
