@@ -80,8 +80,7 @@ class NestBuilder {
       int bytes = frame_.lane(access.op->operands[2]).bits / 8;
       if (nest_.may_stream && access.mask && lanes_ * bytes >= 16) {
         // Only whole cache lines gain from it.
-        Reg misalignment =
-            (access.origin.advanced(first * bytes).to_int(64) | ((end - first) * bytes)) & (cache_line - 1);
+        Reg misalignment = (access.origin.advanced(first * bytes).to_int(64) | (run.length * bytes)) & (cache_line - 1);
         run.streams = nest_.may_stream & equal(misalignment, 0);
         wanted = select(run.streams, frame_.lookahead.idle_address(), wanted);
       }
@@ -148,7 +147,9 @@ void flush(Frame& frame) {
 
 void fill(Frame& frame, const Buffer& buffer, ir::Value tile, const Convert& convert) {
   Convert converted = convert ? convert : [](Reg vector) { return vector; };
-  if (Buffer view = view_of(frame, tile); view && copy_by_transposing(buffer, view, converted)) return;
+  // When this packs an operand, the dot has more time to spare for prefetching.
+  auto claim = [&] { return convert ? Lookahead::Forecasts() : frame.lookahead.claim_loads(frame.block); };
+  if (Buffer view = view_of(frame, tile); view && copy_by_transposing(buffer, view, converted, claim)) return;
   for_each_vector(frame, {tile}, [&](Cursor& cursor) { cursor.write(buffer, converted(cursor.at(tile))); });
 }
 

@@ -27,7 +27,8 @@ std::vector<Reg> turn(std::vector<Reg> rows) {
 
 }  // namespace
 
-bool copy_by_transposing(const Buffer& to, const Buffer& from, const std::function<Reg(Reg)>& convert) {
+bool copy_by_transposing(const Buffer& to, const Buffer& from, const std::function<Reg(Reg)>& convert,
+                         const std::function<Lookahead::Forecasts()>& claim_forecasts) {
   Emitter& emitter = *to.base.emitter;
   int written = vector_axis(to.shape), read = 0;
   while (read < written && (from.strides[read] != 1 || from.shape[read] == 1)) ++read;
@@ -41,7 +42,9 @@ bool copy_by_transposing(const Buffer& to, const Buffer& from, const std::functi
   blocks[read] /= side;
   // Blocks are taken in the order in which the source lies.
   std::swap(blocks[written], blocks[read]);
-  for_each_place(emitter, blocks, [&](Place corner, Reg) {
+  Lookahead::Forecasts forecasts = claim_forecasts();
+  for_each_place(emitter, blocks, [&](Place corner, Reg index) {
+    for (const Lookahead::Forecast& forecast : forecasts) prefetch_share(forecast, index, ir::element_count(blocks));
     std::swap(corner[written], corner[read]);
     for (int axis : {written, read}) corner[axis].start = corner[axis].start * side;
     Reg source = from.address(corner), target = to.address(corner);
