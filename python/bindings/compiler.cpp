@@ -58,8 +58,7 @@ LoweredKernel lower(nb::handle function, const std::vector<KernelArgument>& argu
 }
 
 /// An artifact as plain Python data: itself in bytes, and the facts that `CompiledKernel` shows.
-nb::dict describe(const runtime::CacheEntry& entry, const std::string& serialized) {
-  const compiler::Artifact& artifact = entry.artifact;
+nb::dict describe(const compiler::Artifact& artifact, const std::string& serialized, const std::string& key) {
   nb::dict listings;
   for (const compiler::Artifact::Listing& listing : artifact.listings) listings[listing.name.c_str()] = listing.text;
   nb::list effects;
@@ -68,7 +67,7 @@ nb::dict describe(const runtime::CacheEntry& entry, const std::string& serialize
   nb::dict facts;
   facts["artifact"] = nb::bytes(serialized.data(), serialized.size());
   facts["code"] = nb::bytes(artifact.code.data(), artifact.code.size());
-  facts["key"] = entry.key;
+  facts["key"] = key;
   facts["name"] = artifact.name;
   facts["listings"] = listings;
   facts["effects"] = effects;
@@ -81,22 +80,34 @@ nb::dict describe(const runtime::CacheEntry& entry, const std::string& serialize
   return facts;
 }
 
-nb::dict compile(const LoweredKernel& kernel, const std::string& target, int num_warps, int num_stages,
-                 int max_registers, bool fp_fusion, bool guards, bool plain_abi) {
-  runtime::CacheEntry entry;
-  std::string serialized;
-  {
-    nb::gil_scoped_release unlocked;
-    entry = runtime::compile_cached(kernel.function, compiler::parse_target(target),
-                                    {.num_warps = num_warps,
-                                     .num_stages = num_stages,
-                                     .max_registers = max_registers,
-                                     .fp_fusion = fp_fusion,
-                                     .guards = guards && !plain_abi,
-                                     .plain_abi = plain_abi});
-    serialized = compiler::serialize(entry.artifact);
+/// The back end's share of one compilation, which any thread may run.
+struct Job {
+  const ir::Function& kernel;
+  compiler::Target target;
+  ir::Options options;
+  std::string key = runtime::cache_key(kernel, target, options);
+
+  nb::dict run() const {
+    compiler::Artifact artifact;
+    std::string serialized;
+    {
+      nb::gil_scoped_release unlocked;
+      artifact = runtime::compile_cached(key, kernel, target, options);
+      serialized = compiler::serialize(artifact);
+    }
+    return describe(artifact, serialized, key);
   }
-  return describe(entry, serialized);
+};
+
+void make_job(Job* self, const LoweredKernel& kernel, const std::string& target, int num_warps, int num_stages,
+              int max_registers, bool fp_fusion, bool guards, bool plain_abi) {
+  new (self) Job{kernel.function, compiler::parse_target(target),
+                 {.num_warps = num_warps,
+                  .num_stages = num_stages,
+                  .max_registers = max_registers,
+                  .fp_fusion = fp_fusion,
+                  .guards = guards && !plain_abi,
+                  .plain_abi = plain_abi}};
 }
 
 }  // namespace
@@ -124,8 +135,11 @@ void bind_compiler(nb::module_& module) {
     return effects;
   });
   module.def("lower", lower);
-  module.def("compile", compile, nb::arg("kernel"), nb::arg("target"), nb::arg("num_warps"), nb::arg("num_stages"),
-             nb::arg("max_registers"), nb::arg("fp_fusion"), nb::arg("guards"), nb::arg("plain_abi"));
+  nb::class_<Job>(module, "Job")
+      .def("__init__", make_job, nb::arg("kernel"), nb::arg("target"), nb::arg("num_warps"), nb::arg("num_stages"),
+           nb::arg("max_registers"), nb::arg("fp_fusion"), nb::arg("guards"), nb::arg("plain_abi"), nb::keep_alive<1, 2>())
+      .def_ro("key", &Job::key)
+      .def("run", &Job::run);
   module.def("cache_folder", runtime::cache_folder);
   module.def("build_id", [] { return std::string(build_id()); });
   module.def("sha256", [](const std::string& text) { return sha256(text); });

@@ -71,16 +71,22 @@ def lower(
     libraries: Sequence[tuple[str, str]],
     /,
 ) -> LoweredKernel: ...
-def compile(
-    kernel: LoweredKernel,
-    target: str,
-    num_warps: int,
-    num_stages: int,
-    max_registers: int,
-    fp_fusion: bool,
-    guards: bool,
-    plain_abi: bool,
-) -> dict[str, Any]: ...
+
+class Job:
+    key: str
+    def __init__(
+        self,
+        kernel: LoweredKernel,
+        target: str,
+        num_warps: int,
+        num_stages: int,
+        max_registers: int,
+        fp_fusion: bool,
+        guards: bool,
+        plain_abi: bool,
+    ) -> None: ...
+    def run(self) -> dict[str, Any]: ...
+
 def cache_folder() -> str: ...
 def build_id() -> str: ...
 def sha256(text: str, /) -> str: ...

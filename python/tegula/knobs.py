@@ -121,12 +121,16 @@ class _Nvidia(_Group):
 class _Runtime(_Group):
     debug = _Flag("TRITON_DEBUG", False, changes_code=True)
     interpret = _Flag("TRITON_INTERPRET", False)
+    jit_cache_hook: Callable[..., object] | None = None
     jit_post_compile_hook: Callable[..., object] | None = None
+    kernel_load_start_hook: Any
+    kernel_load_end_hook: Any
     launch_enter_hook: Any
     launch_exit_hook: Any
 
     def __init__(self) -> None:
-        vars(self).update(launch_enter_hook=HookChain(), launch_exit_hook=HookChain())
+        for event in ("kernel_load_start", "kernel_load_end", "launch_enter", "launch_exit"):
+            vars(self)[f"{event}_hook"] = HookChain()
 
     def __setattr__(self, name: str, value: object) -> None:
         super().__setattr__(name, value)

@@ -19,19 +19,22 @@ std::string cache_folder() {
   return {};
 }
 
-CacheEntry compile_cached(const ir::Function& kernel, const compiler::Target& target, const ir::Options& options) {
-  std::string key = sha256(compiler::describe_compilation(target, options) + compiler::describe_libraries(kernel) +
-                           ir::print(kernel));
+std::string cache_key(const ir::Function& kernel, const compiler::Target& target, const ir::Options& options) {
+  return sha256(compiler::describe_compilation(target, options) + compiler::describe_libraries(kernel) + ir::print(kernel));
+}
+
+compiler::Artifact compile_cached(const std::string& key, const ir::Function& kernel, const compiler::Target& target,
+                                  const ir::Options& options) {
   std::string folder = cache_folder();
-  if (folder.empty()) return {key, compiler::compile(kernel, target, options)};
+  if (folder.empty()) return compiler::compile(kernel, target, options);
 
   std::string path = concat(folder, "/", key, "/kernel.tegula");
   if (!compiler::dumps_requested())
     if (std::optional<compiler::Artifact> stored = compiler::deserialize(read_file(path).value_or("")))
-      return {key, std::move(*stored)};
+      return std::move(*stored);
   compiler::Artifact artifact = compiler::compile(kernel, target, options);
   write_file_atomically(path, compiler::serialize(artifact));
-  return {key, std::move(artifact)};
+  return artifact;
 }
 
 }  // namespace tegula::runtime

@@ -11,13 +11,13 @@ namespace tegula::runtime {
 /// read on each call, because PyTorch sets them for each job of its compile workers.
 std::string cache_folder();
 
-struct CacheEntry {
-  std::string key;  ///< Names the entry's folder in the cache.
-  compiler::Artifact artifact;
-};
+/// A hash of the tile IR and of all else that decides the code, so that an entry cannot go stale. It names the entry's
+/// folder in the cache.
+std::string cache_key(const ir::Function& kernel, const compiler::Target& target, const ir::Options& options);
 
-/// `compiler::compile` behind the disk cache. The key is a hash of the tile IR and of all else that decides the code,
-/// so an entry cannot go stale. A damaged entry is replaced, and a cache that cannot be written only costs time.
-CacheEntry compile_cached(const ir::Function& kernel, const compiler::Target& target, const ir::Options& options);
+/// `compiler::compile` behind the disk cache, given the `cache_key` of the other three. A damaged entry is replaced,
+/// and a cache that cannot be written only costs time.
+compiler::Artifact compile_cached(const std::string& key, const ir::Function& kernel, const compiler::Target& target,
+                                  const ir::Options& options);
 
 }  // namespace tegula::runtime

@@ -99,6 +99,28 @@ def test_cache_key_follows_callees_and_their_constants(monkeypatch):
     assert tegula.jit(store_amplified.fn).cache_key != before
 
 
+def test_hooks_see_each_compilation_and_load():
+    events, kernel = [], tegula.jit(constant)
+    with tegula.knobs.runtime.scope():
+        tegula.knobs.runtime.jit_cache_hook = lambda fn, **others: events.append(fn.name)
+        tegula.knobs.runtime.jit_post_compile_hook = lambda compile, **others: events.append(compile["num_warps"])
+        tegula.knobs.runtime.kernel_load_end_hook = lambda module, function, name, files, key: events.append(key)
+        compiled = [kernel[(1,)](torch.zeros(1), 0, num_warps=2) for _ in range(2)]
+    assert events == ["constant", 2, compiled[0].hash]
+
+
+def test_debug_knob_reaches_kernels_that_are_already_compiled():
+    @tegula.jit
+    def doubtful(x):
+        assert tl.load(x) > 0, "positive"
+
+    doubtful[(1,)](torch.zeros(1))
+    with tegula.knobs.runtime.scope(), pytest.raises(tegula.errors.KernelFault, match="positive"):
+        tegula.knobs.runtime.debug = True
+        doubtful[(1,)](torch.zeros(1))
+    doubtful[(1,)](torch.zeros(1))
+
+
 def test_replaced_source_is_compiled():
     kernel, out = tegula.jit(constant), torch.zeros(1)
     kernel[(1,)](out, 0)

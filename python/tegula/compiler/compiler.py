@@ -19,22 +19,38 @@ from tegula.runtime.driver import GPUTarget, target_name
 
 __all__ = ["ASTSource", "CompiledKernel", "GPUTarget", "compile", "make_backend"]
 
-_pool: ContextVar[Any] = ContextVar("compile_pool", default=None)
+
+class _Pool:
+    """Threads for back ends. Jobs with one key run once."""
+
+    def __init__(self) -> None:
+        from concurrent.futures import ThreadPoolExecutor
+
+        self.executor = ThreadPoolExecutor(len(os.sched_getaffinity(0)), "tegula-compile")
+        self._futures: dict[str, Any] = {}
+
+    def start(self, job: _native.Job) -> Callable[[], dict[str, Any]]:
+        """Returns a function that waits for the result."""
+        if job.key not in self._futures:
+            self._futures[job.key] = self.executor.submit(job.run)
+        future = self._futures[job.key]
+        return lambda: job.run() if future.cancelled() else future.result()
+
+
+_pool: ContextVar[_Pool | None] = ContextVar("compile_pool", default=None)
 
 
 @contextmanager
 def in_parallel() -> Iterator[None]:
     """Inside the block, back ends run on other threads. A kernel raises its back end's error when it is first used."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)), "tegula-compile")
+    pool = _Pool()
     token = _pool.set(pool)
     try:
         yield
-        pool.shutdown()
+        pool.executor.shutdown()
     finally:
         _pool.reset(token)
-        pool.shutdown(cancel_futures=True)  # After an error or an interrupt, what is left compiles on demand.
+        pool.executor.shutdown(cancel_futures=True)  # After an error or an interrupt, what is left compiles on demand.
 
 
 @functools.cache
@@ -173,9 +189,13 @@ class CompiledKernel:
 
     def _load(self, place: int) -> _native.Launcher:
         launcher = self.module or self._make_launcher()
+        if hook := knobs.runtime.kernel_load_start_hook:
+            hook(self.module, self.function, self.name, {}, self.hash)
         self.n_regs, local_bytes = launcher.load(place)
         self.n_spills = local_bytes // 4
         self.module, self.function, self.run = launcher, id(launcher), launcher.run
+        if hook := knobs.runtime.kernel_load_end_hook:
+            hook(self.module, self.function, self.name, {}, self.hash)
         return launcher
 
     def _make_launcher(self, guards: bool = True) -> _native.Launcher:
@@ -214,8 +234,7 @@ def build(
     libraries = [(name, os.path.abspath(path)) for name, path in options.extern_libs if path]
     precision = knobs.language.fp32_default or ""
     lowered = _native.lower(src.fn, src._arguments(), target, options.debug, precision, libraries)
-    back_end = functools.partial(
-        _native.compile,
+    job = _native.Job(
         lowered,
         target,
         num_warps=options.num_warps,
@@ -225,13 +244,9 @@ def build(
         guards=guards and from_launch,
         plain_abi=options.plain_abi,
     )
-    future = pool.submit(back_end) if (pool := _pool.get()) else None
-
-    def await_facts() -> Any:
-        return back_end() if future is None or future.cancelled() else future.result()
-
-    compiled = CompiledKernel(src, target, options, await_facts, from_launch)
-    if future is None:
+    pool = _pool.get()
+    compiled = CompiledKernel(src, target, options, pool.start(job) if pool else job.run, from_launch)
+    if not pool:
         compiled._finish()
     return compiled, lowered
 

@@ -18,7 +18,9 @@ def _overlap(first: Description, second: Description) -> bool:
 class Snapshot:
     """One copy of each storage that trial runs would corrupt."""
 
-    def __init__(self) -> None:
+    def __init__(self, place: int) -> None:
+        """`place` is where the kernel runs."""
+        self._place = place
         self._copies: dict[tuple[int, int], tuple[Description, Scratch]] = {}
         self._clones: dict[int, tuple[Any, Any]] = {}
 
@@ -46,13 +48,13 @@ class Snapshot:
             copy = Scratch(array.place, end - begin)
         except DeviceError:
             copy = Scratch(ON_HOST, end - begin)
-        _native.device_at(array.place).copy(copy.address, begin, copy.nbytes, array.stream)
+        self._copy(array, copy.address, begin, copy.nbytes)
         self._copies[array.storage] = array, copy
         return True
 
     def restore(self) -> None:
         for (begin, _), (array, copy) in self._copies.items():
-            _native.device_at(array.place).copy(begin, copy.address, copy.nbytes, array.stream)
+            self._copy(array, begin, copy.address, copy.nbytes)
         for value, clone in self._clones.values():
             if hasattr(value, "copy_"):
                 value.copy_(clone)
@@ -63,3 +65,8 @@ class Snapshot:
         """Waits for the last copies, so that their sources may be freed."""
         for place in {array.place for array, _ in self._copies.values()}:
             _native.device_at(place).synchronize()
+
+    def _copy(self, array: Description, to: int, source: int, nbytes: int) -> None:
+        if array.place != self._place:  # Pinned or a peer's memory, which no stream orders against the kernel.
+            _native.device_at(self._place).synchronize()
+        _native.device_at(array.place).copy(to, source, nbytes, array.stream)

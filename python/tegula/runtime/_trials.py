@@ -29,7 +29,7 @@ class Trials:
     def __init__(self, named: Mapping[str, object]) -> None:
         places = [array.place for value in named.values() if (array := _array_in(value))]
         self.place = max(places) if places else _arguments.current_place()
-        self.snapshot = Snapshot()
+        self.snapshot = Snapshot(self.place)
         self.warned = False
         self._best = math.inf
 

@@ -223,18 +223,23 @@ class JITFunction(JITCallable, KernelInterface[_T]):
             raise ArgumentError(f"{self.__name__} has no parameter '{min(unknown)}', and no option has that name")
         source = self._specialize(values, iter(spellings), iter(divisors))
         options = Options(keywords | {"debug": keywords.get("debug", self.debug)})
-        compiled, lowered = build(source, target, options, from_launch=True)
-        if hook := knobs.runtime.jit_post_compile_hook:
-            key = source.hash()
-            hook(
-                key=key,
-                repr=f"{self.__name__}{source.signature}",
-                fn=SimpleNamespace(module=self.module, name=self.__qualname__, jit_function=self),
-                compile={**vars(options), "key": key, "signature": source.signature, "constants": source.constants},
-                is_manual_warmup=False,
-                already_compiled=False,
-            )
-        return compiled, lowered
+        self._announce(knobs.runtime.jit_cache_hook, source, options)
+        built = build(source, target, options, from_launch=True)
+        self._announce(knobs.runtime.jit_post_compile_hook, source, options)
+        return built
+
+    def _announce(self, hook: Callable[..., object] | None, source: ASTSource, options: Options) -> None:
+        if hook is None:
+            return
+        key = source.hash()
+        hook(
+            key=key,
+            repr=f"{self.__name__}{source.signature}",
+            fn=SimpleNamespace(module=self.module, name=self.__qualname__, jit_function=self),
+            compile={**vars(options), "key": key, "signature": source.signature, "constants": source.constants},
+            is_manual_warmup=False,
+            already_compiled=False,
+        )
 
     def _specialize(self, values: list[object], spellings: Iterator[str], divisors: Iterator[int]) -> ASTSource:
         """Takes a spelling for each leaf of a run-time parameter, and a divisor for each operand: 0 if it is 1."""

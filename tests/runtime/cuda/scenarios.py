@@ -221,6 +221,17 @@ def test_device_array_round_trip_and_release():
     assert len(calls("free")) == 1
 
 
+def test_autotuner_restores_device_memory_and_frees_its_own():
+    x = DeviceArray.from_numpy(np.ones(256, np.float32))
+    configs = [tegula.Config({"BLOCK": block}) for block in (128, 256)]
+    # No kernel runs here, so the hook does the damage in its place.
+    tuned = tegula.autotune(configs, [], post_hook=lambda named, exception: x.zero_())(tegula.jit(scale))
+    tuned[(1,)](x, x, 1.0, 256, 1)
+    assert x.numpy().all()
+    assert [tuned.configs_timings[config][0] for config in configs] == [2.5, 2.5]
+    assert len(calls("free")) == 2  # the snapshot, and what clears the L2
+
+
 def test_do_bench_reads_the_device_clock():
     assert tegula.testing.do_bench(lambda: None, warmup=1, rep=10) == 2.5
 
