@@ -101,7 +101,8 @@ struct Job {
 
 void make_job(Job* self, const LoweredKernel& kernel, const std::string& target, int num_warps, int num_stages,
               int max_registers, bool fp_fusion, bool guards, bool plain_abi) {
-  new (self) Job{kernel.function, compiler::parse_target(target),
+  new (self) Job{kernel.function,
+                 compiler::parse_target(target),
                  {.num_warps = num_warps,
                   .num_stages = num_stages,
                   .max_registers = max_registers,
@@ -137,7 +138,8 @@ void bind_compiler(nb::module_& module) {
   module.def("lower", lower);
   nb::class_<Job>(module, "Job")
       .def("__init__", make_job, nb::arg("kernel"), nb::arg("target"), nb::arg("num_warps"), nb::arg("num_stages"),
-           nb::arg("max_registers"), nb::arg("fp_fusion"), nb::arg("guards"), nb::arg("plain_abi"), nb::keep_alive<1, 2>())
+           nb::arg("max_registers"), nb::arg("fp_fusion"), nb::arg("guards"), nb::arg("plain_abi"),
+           nb::keep_alive<1, 2>())
       .def_ro("key", &Job::key)
       .def("run", &Job::run);
   module.def("cache_folder", runtime::cache_folder);

@@ -11,31 +11,28 @@ namespace {
 constexpr std::string_view format_line = "tegula artifact 1\n";
 constexpr size_t digest_bytes = 64;
 
-// Each record names its fields once, for writing and for reading.
+// The records, for writing and for reading. A structured binding must name every field, so none can be forgotten.
 template <typename Record, typename Archive>
 void visit_fields(Record& record, Archive& archive) {
-  using Plain = std::remove_const_t<Record>;
-  if constexpr (std::is_same_v<Plain, Artifact>)
-    archive(record.name, record.entry, record.target, record.code, record.listings, record.parameters,
-            record.uses_raw_pointers, record.assert_messages, record.recipe, record.threads, record.shared_bytes,
-            record.max_registers, record.registers, record.spill_bytes);
-  else if constexpr (std::is_same_v<Plain, Artifact::Parameter>)
-    archive(record.name, record.is_pointer, record.read, record.written);
-  else if constexpr (std::is_same_v<Plain, Artifact::Listing>)
-    archive(record.name, record.text);
-  else if constexpr (std::is_same_v<Plain, Target>)
-    archive(record.backend, record.capability, record.card);
-  else if constexpr (std::is_same_v<Plain, ir::LaunchRecipe>)
-    archive(record.terms, record.range_guards, record.disjoint_guards, record.tensor_maps, record.persistent);
-  else if constexpr (std::is_same_v<Plain, ir::Term>)
-    archive(record.kind, record.bits, record.lhs, record.rhs, record.number);
-  else if constexpr (std::is_same_v<Plain, ir::RangeGuard>)
-    archive(record.term, record.least, record.most);
-  else if constexpr (std::is_same_v<Plain, ir::DisjointGuard>)
-    archive(record.first, record.second);
-  else
-    archive(record.address, record.extents, record.strides, record.box, record.rank, record.element_bytes,
-            record.swizzle_bytes);
+#define FIELDS(Type, ...)                                            \
+  if constexpr (std::is_same_v<std::remove_const_t<Record>, Type>) { \
+    auto& [__VA_ARGS__] = record;                                    \
+    archive(__VA_ARGS__);                                            \
+  } else
+  // clang-format off
+  FIELDS(Artifact, name, entry, target, code, listings, parameters, uses_raw_pointers, assert_messages, recipe, threads,
+         shared_bytes, max_registers, registers, spill_bytes)
+  FIELDS(Artifact::Parameter, name, is_pointer, read, written)
+  FIELDS(Artifact::Listing, name, text)
+  FIELDS(Target, backend, capability, card)
+  FIELDS(ir::LaunchRecipe, terms, range_guards, disjoint_guards, tensor_maps, persistent)
+  FIELDS(ir::Term, kind, bits, lhs, rhs, number)
+  FIELDS(ir::RangeGuard, term, least, most)
+  FIELDS(ir::DisjointGuard, first, second)
+  FIELDS(ir::TensorMapRecipe, address, extents, strides, box, rank, element_bytes, swizzle_bytes)
+  static_assert(sizeof(Record) == 0, "list this record's fields above");
+  // clang-format on
+#undef FIELDS
 }
 
 template <typename T>

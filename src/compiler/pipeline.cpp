@@ -7,7 +7,6 @@
 #include "analysis/effects.h"
 #include "compiler/trace.h"
 #include "cpu/compile.h"
-#include "gpu/boxes.h"
 #include "gpu/pipeline.h"
 #include "ir/text.h"
 #include "nvidia/installation.h"
@@ -134,7 +133,6 @@ std::string describe_compilation(const Target& target, const ir::Options& option
   if (target.capability != 0)
     text += concat("warps ", options.num_warps, "\nstages ", options.num_stages, "\nregisters ", options.max_registers,
                    "\nguards ", int{options.guards}, "\nplain_abi ", int{options.plain_abi}, "\n");
-  if (target.capability != 0 && gpu::only_plain_maps()) text += "plain tensor maps\n";
   if (needs_ptx(target)) {
     std::optional<nvidia::Ptxas> ptxas = nvidia::find_ptxas();
     text += concat("assembler ", ptxas ? ptxas->identity : "driver", "\nlibdevice ", nvidia::find_libdevice(), "\n");

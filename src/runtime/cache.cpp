@@ -20,7 +20,8 @@ std::string cache_folder() {
 }
 
 std::string cache_key(const ir::Function& kernel, const compiler::Target& target, const ir::Options& options) {
-  return sha256(compiler::describe_compilation(target, options) + compiler::describe_libraries(kernel) + ir::print(kernel));
+  return sha256(compiler::describe_compilation(target, options) + compiler::describe_libraries(kernel) +
+                ir::print(kernel));
 }
 
 compiler::Artifact compile_cached(const std::string& key, const ir::Function& kernel, const compiler::Target& target,
