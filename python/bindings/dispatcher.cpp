@@ -29,7 +29,7 @@ bool same_name(PyObject* a, PyObject* b) {
 /// The compiled variants of one `JITFunction`, which replaces its dispatcher when they go stale.
 class Dispatcher {
  public:
-  /// `options` are the keywords that steer the compiler, even where a parameter has the same name.
+  /// `options` are the keywords that steer the compiler, even where an integer parameter has the same name.
   Dispatcher(std::string name, nb::handle parameters, nb::handle options);
   Dispatcher(const Dispatcher&) = delete;
   Dispatcher& operator=(const Dispatcher&) = delete;
@@ -116,7 +116,7 @@ Dispatcher::Binding Dispatcher::bind(Call call, std::span<const size_t> skipped_
     // From the end, where the parameters that are given by name usually are.
     size_t after = count;
     while (after > 0 && !same_name(parameters_[after - 1].name.ptr(), call.keyword(k))) --after;
-    if (after == 0 || is_option_[after - 1]) binding.options.push_back(k);
+    if (after == 0 || (is_option_[after - 1] && PyLong_Check(call.keyword_value(k)))) binding.options.push_back(k);
     if (after == 0) continue;
     if (binding.values[after - 1])
       fail(ErrorKind::Argument, name_, " was given argument '", nb::str(call.keyword(k)).c_str(), "' twice");
@@ -234,9 +234,10 @@ nb::object Dispatcher::run(nb::handle function, nb::handle grid, Call call, std:
 
 nb::object dispatch(nb::handle function, nb::handle grid, Call call, std::span<const size_t> skipped_keywords = {}) {
   static PyObject* const attribute = permanent_name("_dispatcher");
+  static const nb::handle dispatcher_class = nb::type<Dispatcher>();
   // The reference keeps it alive while the GIL is released.
   nb::object dispatcher = checked(PyObject_GetAttr(function.ptr(), attribute));
-  if (dispatcher.is_none() || nb::inst_ptr<Dispatcher>(dispatcher)->is_stale())
+  if (!dispatcher.type().is(dispatcher_class) || nb::inst_ptr<Dispatcher>(dispatcher)->is_stale())
     dispatcher = function.attr("_renew_dispatcher")();
   return nb::inst_ptr<Dispatcher>(dispatcher)->run(function, grid, call, skipped_keywords);
 }

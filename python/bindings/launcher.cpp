@@ -96,10 +96,12 @@ bool Launcher::gather(const Form& form, nb::handle value, Operands& operands) {
       return divisible;
     }
     case Kind::Descriptor:
-      if (class_of(value).category != Category::Descriptor ||
-          operands.add_descriptor(value).block_shape.size() != form.block_shape.size())
-        fail(ErrorKind::Argument, "expected a tensor descriptor of rank ", form.block_shape.size());
-      return true;
+      if (class_of(value).category == Category::Descriptor) {
+        DescriptorType given = operands.add_descriptor(value);
+        if (given.element.bits() == form.dtype.bits() && given.block_shape == form.block_shape) return true;
+      }
+      fail(ErrorKind::Argument, "expected a tensor descriptor of ", form.dtype, " with block shape [",
+           join(form.block_shape, ", "), "]");
     case Kind::Runtime: break;
   }
   if (!form.dtype.is_pointer() || PyLong_Check(value.ptr())) {

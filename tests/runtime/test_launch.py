@@ -39,6 +39,16 @@ def test_positional_keyword_and_default_arguments(device):
     assert out[:3].tolist() == [4, 4, 3]
 
 
+def test_parameter_may_have_the_name_of_an_option():
+    @tegula.jit
+    def probe(debug, num_warps: tl.constexpr):
+        tl.store(debug, num_warps)
+
+    out = torch.zeros(2)
+    assert probe[(1,)](debug=out, num_warps=2).metadata.num_warps == 2
+    assert out.tolist() == [2, 0]
+
+
 def test_grid_forms(device):
     @tegula.jit
     def count(out, BLOCK: tl.constexpr):
@@ -227,8 +237,10 @@ def test_descriptor(device):
 
     x, out = torch.randn(5, 12, device=device), torch.zeros(4, 8, device=device)
     descriptor = TensorDescriptor.from_tensor(x, [4, 8])
-    corner[(1,)](descriptor, out)
+    compiled = corner[(1,)](descriptor, out)
     assert torch.equal(out, torch.nn.functional.pad(x[2:, 8:], (0, 4, 0, 1)))
+    with pytest.raises(ArgumentError, match=r"block shape \[4, 8\]"):
+        compiled[(1,)](TensorDescriptor.from_tensor(x, [8, 8]), out)
     descriptor.strides = [11, 1]
     with pytest.raises(ArgumentError, match="multiples of 16 bytes"):
         corner[(1,)](descriptor, out)

@@ -109,6 +109,35 @@ def test_launch_attributes_and_stream(kernel):
     assert second["stream"] == 0x7000_0000_1234
 
 
+def test_array_with_an_exchange_table_brings_its_stream(kernel):
+    """As PyTorch's tensors do."""
+    x = floats("cuda:1")
+
+    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p)
+    def view(array, tensor):
+        cuda, float_code = 2, 2
+        fields = struct.pack("PiiiBBHPPQ", x.data_ptr(), cuda, 1, 0, float_code, 32, 1, 0, 0, 16)
+        ctypes.memmove(tensor, fields, len(fields))
+        return 0
+
+    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.POINTER(ctypes.c_size_t))
+    def current_stream(device_type, ordinal, stream):
+        stream[0] = 1000 * device_type + ordinal
+        return 0
+
+    functions = [ctypes.cast(function, ctypes.c_void_p).value for function in (view, current_stream)]
+    table = ctypes.create_string_buffer(struct.pack("II6P", 1, 3, 0, 0, 0, 0, *functions))
+    signature = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)
+
+    class Tensor:
+        __dlpack_c_exchange_api__ = signature(("PyCapsule_New", ctypes.pythonapi))(table, b"dlpack_exchange_api", None)
+
+    configure(recorded_parameters=1)
+    kernel[(1,)](Tensor(), Tensor(), 1.0, 64, 1, BLOCK=128)
+    (launch,) = calls("launch")
+    assert (launch["device"], launch["stream"], launch["parameters"]) == (1, 2001, [x.data_ptr() + 16])
+
+
 @pytest.mark.parametrize("gpu", [0, 1])
 def test_thread_without_a_context_can_launch(kernel, gpu):
     x = floats(f"cuda:{gpu}")
