@@ -40,10 +40,13 @@ KernelArgument descriptor_argument(const std::string& element, const std::vector
 }
 
 LoweredKernel lower(nb::handle function, const std::vector<KernelArgument>& arguments, const std::string& target_name,
-                    bool debug, const std::string& forced_precision, const std::vector<compiler::Library>& libraries) {
+                    bool debug, int num_warps, const std::string& forced_precision,
+                    const std::vector<compiler::Library>& libraries) {
   compiler::Target target = compiler::parse_target(target_name);
-  frontend::Settings settings{
-      .debug = debug, .backend = target.runs_on_host() ? "cpu" : "cuda", .architecture = target.capability};
+  frontend::Settings settings{.debug = debug,
+                              .backend = target.runs_on_host() ? "cpu" : "cuda",
+                              .architecture = target.capability,
+                              .num_warps = num_warps};
   if (!forced_precision.empty()) {
     if (forced_precision != "ieee" && forced_precision != "tf32" && forced_precision != "tf32x3")
       fail(ErrorKind::Argument, "TRITON_F32_DEFAULT must be ieee, tf32 or tf32x3, not '", forced_precision, "'");

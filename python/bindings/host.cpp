@@ -94,6 +94,8 @@ class PythonHost final : public frontend::Host {
       bool symbolic = nb::cast<bool>(values.bridge("takes_symbolic_values")(function));
       auto convert = [&](const Value& value) {
         if (symbolic) return values.to_python(value, Constants::Wrapped);
+        if (compound_of(value, frontend::Compound::Kind::Range))
+          return values.to_python(Value::tuple(evaluator.iterate(value)));
         return values.to_python(map_leaves(value, [&](const Value& leaf) { return evaluator.folded(leaf); }));
       };
       nb::list positional;

@@ -67,6 +67,7 @@ def lower(
     arguments: Sequence[Argument],
     target: str,
     debug: bool,
+    num_warps: int,
     forced_precision: str,
     libraries: Sequence[tuple[str, str]],
     /,

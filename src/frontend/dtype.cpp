@@ -23,6 +23,7 @@ constexpr Spelling spellings[] = {
     {uint32, "uint32", "u32"},
     {uint64, "uint64", "u64"},
     {float8e4nv, "fp8e4nv", "float8e4nv"},
+    {float8e4b15, "fp8e4b15", "float8e4b15"},
     {float8e5, "fp8e5", "float8e5"},
     {float8e4b8, "fp8e4b8", "float8e4b8"},
     {float8e5b16, "fp8e5b16", "float8e5b16"},
@@ -34,7 +35,9 @@ constexpr Spelling spellings[] = {
 
 }  // namespace
 
-DType integer_dtype(int bits, bool is_signed) { return {ir::integer_of_width(bits), !is_signed || bits == 1}; }
+DType integer_dtype(int bits, bool is_signed) {
+  return {ir::integer_of_width(bits), is_signed && bits > 1 ? DType::Reading::Usual : DType::Reading::Unsigned};
+}
 
 std::optional<DType> parse_dtype(std::string_view text) {
   if (text.starts_with('*')) {

@@ -11,8 +11,15 @@ namespace tegula::frontend {
 
 /// An element type of the language. It keeps what the IR forgets: an integer's sign and a pointer's pointee.
 struct DType {
+  /// What the bits mean, where the IR's type leaves that open.
+  enum class Reading : uint8_t {
+    Usual,
+    Unsigned,  ///< For i1 too.
+    Bias15,    ///< float8e4b15, which the IR carries as f8e4m3 and never interprets.
+  };
+
   ir::Scalar base = ir::Scalar::I32;  ///< What is left after following every pointer.
-  bool base_unsigned = false;         ///< Set for i1 too.
+  Reading reading = Reading::Usual;   ///< Of `base`.
   uint8_t pointer_depth = 0;
   bool is_const = false;  ///< Whether stores through this pointer are refused.
 
@@ -21,28 +28,29 @@ struct DType {
   constexpr int bits() const { return ir::bit_width(scalar()); }
   constexpr bool is_bool() const { return scalar() == ir::Scalar::I1; }
   constexpr bool is_integer() const { return ir::is_integer(scalar()); }
-  constexpr bool is_signed() const { return is_integer() && !base_unsigned; }
-  constexpr bool is_unsigned() const { return is_integer() && base_unsigned; }
+  constexpr bool is_signed() const { return is_integer() && reading == Reading::Usual; }
+  constexpr bool is_unsigned() const { return is_integer() && reading == Reading::Unsigned; }
   constexpr bool is_float() const { return ir::is_float(scalar()); }
   constexpr bool is_float8() const { return ir::is_float8(scalar()); }
 
   constexpr DType pointer(bool to_const = false) const {
-    return {base, base_unsigned, static_cast<uint8_t>(pointer_depth + 1), to_const};
+    return {base, reading, static_cast<uint8_t>(pointer_depth + 1), to_const};
   }
-  constexpr DType pointee() const { return {base, base_unsigned, static_cast<uint8_t>(pointer_depth - 1)}; }
+  constexpr DType pointee() const { return {base, reading, static_cast<uint8_t>(pointer_depth - 1)}; }
   friend bool operator==(DType, DType) = default;
 };
 
-inline constexpr DType int1{ir::Scalar::I1, true};
+inline constexpr DType int1{ir::Scalar::I1, DType::Reading::Unsigned};
 inline constexpr DType int8{ir::Scalar::I8};
 inline constexpr DType int16{ir::Scalar::I16};
 inline constexpr DType int32{ir::Scalar::I32};
 inline constexpr DType int64{ir::Scalar::I64};
-inline constexpr DType uint8{ir::Scalar::I8, true};
-inline constexpr DType uint16{ir::Scalar::I16, true};
-inline constexpr DType uint32{ir::Scalar::I32, true};
-inline constexpr DType uint64{ir::Scalar::I64, true};
+inline constexpr DType uint8{ir::Scalar::I8, DType::Reading::Unsigned};
+inline constexpr DType uint16{ir::Scalar::I16, DType::Reading::Unsigned};
+inline constexpr DType uint32{ir::Scalar::I32, DType::Reading::Unsigned};
+inline constexpr DType uint64{ir::Scalar::I64, DType::Reading::Unsigned};
 inline constexpr DType float8e4nv{ir::Scalar::F8E4M3};
+inline constexpr DType float8e4b15{ir::Scalar::F8E4M3, DType::Reading::Bias15};
 inline constexpr DType float8e5{ir::Scalar::F8E5M2};
 inline constexpr DType float8e4b8{ir::Scalar::F8E4M3Fnuz};
 inline constexpr DType float8e5b16{ir::Scalar::F8E5M2Fnuz};

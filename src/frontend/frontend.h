@@ -23,6 +23,7 @@ struct Settings {
   bool force_dot_precision = false;
   std::string backend = "cuda";  ///< "cuda", "hip" or "cpu".
   int architecture = 0;          ///< For `tl.target_info`: 90 for sm_90.
+  int num_warps = 4;             ///< For `tl.extra.cuda.num_warps`.
 };
 
 /// What is known of one argument when a kernel is compiled. `Constant` is how the caller holds compile-time values.

@@ -63,10 +63,9 @@ def test_float32_accuracy(target, name, ulps):
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.float64])
 @pytest.mark.parametrize("name", ["exp", "exp2", "log", "log2", "sin", "cos", "sqrt", "rsqrt", "erf", "floor", "ceil"])
-def test_functions_keep_their_operand_type(monkeypatch, name, dtype):
-    monkeypatch.setenv("TEGULA_TARGET", "interpreter")
+def test_functions_keep_their_operand_type(host, name, dtype):
     x = (torch.rand(64) * 4 + 0.1).to(dtype)
-    got = run("cpu", getattr(tl, name), x, dtype=torch.float64)
+    got = run(host, getattr(tl, name), x, dtype=torch.float64)
     assert torch.equal(got, got.to(dtype).double())
     torch.testing.assert_close(got.to(dtype), getattr(torch, name)(x.double()).to(dtype))
 

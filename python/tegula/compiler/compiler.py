@@ -233,7 +233,7 @@ def build(
         _announce_package_folders()
     libraries = [(name, os.path.abspath(path)) for name, path in options.extern_libs if path]
     precision = knobs.language.fp32_default or ""
-    lowered = _native.lower(src.fn, src._arguments(), target, options.debug, precision, libraries)
+    lowered = _native.lower(src.fn, src._arguments(), target, options.debug, options.num_warps, precision, libraries)
     job = _native.Job(
         lowered,
         target,

@@ -59,6 +59,7 @@ from tegula.language.core import (
     load_tensor_descriptor,
     make_block_ptr,
     make_tensor_descriptor,
+    map_elementwise,
     max_constancy,
     max_contiguous,
     maximum,

@@ -18,6 +18,7 @@ _FLOATS = {
     "bf16": ("bfloat16",),
     "fp32": ("float32",),
     "fp64": ("float64",),
+    "fp8e4b15": ("float8e4b15",),
     "fp8e4nv": ("float8e4nv", "float8_e4m3fn"),
     "fp8e5": ("float8e5", "float8_e5m2"),
     "fp8e4b8": ("float8e4b8", "float8_e4m3fnuz"),

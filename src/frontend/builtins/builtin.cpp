@@ -26,8 +26,9 @@ constexpr unsigned char scaled_source[] = {
 const std::vector<std::unique_ptr<Builtin>>& sorted_builtins() {
   static const auto entries = [] {
     BuiltinTable table;
-    for (auto add : {add_python_builtins, add_type_builtins, add_shape_builtins, add_math_builtins, add_memory_builtins,
-                     add_block_builtins, add_debug_builtins, add_foreign_builtins, add_libdevice_builtins})
+    for (auto add :
+         {add_python_builtins, add_type_builtins, add_shape_builtins, add_math_builtins, add_memory_builtins,
+          add_block_builtins, add_debug_builtins, add_foreign_builtins, add_map_builtins, add_libdevice_builtins})
       add(table);
     const std::span<const unsigned char> files[] = {standard_source, sorting_source, random_source, elementary_source,
                                                     scaled_source};

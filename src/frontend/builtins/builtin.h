@@ -57,6 +57,7 @@ void add_memory_builtins(BuiltinTable& table);
 void add_block_builtins(BuiltinTable& table);
 void add_debug_builtins(BuiltinTable& table);
 void add_foreign_builtins(BuiltinTable& table);
+void add_map_builtins(BuiltinTable& table);
 void add_libdevice_builtins(BuiltinTable& table);
 
 /// A block of `block_shape` that can be placed anywhere in an array whose last stride is 1.

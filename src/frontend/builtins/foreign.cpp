@@ -1,6 +1,7 @@
 // Code that is not in the language: inline PTX, and functions of a bitcode library.
 
 #include "frontend/builtins/call.h"
+#include "frontend/builtins/ptx_translation.h"
 
 namespace tegula::frontend {
 namespace {
@@ -19,12 +20,14 @@ Tensors create_foreign(KernelBuilder& builder, ir::Op op, Tensors operands, std:
   return results;
 }
 
-Tensors create_assembly(KernelBuilder& builder, std::string_view code, std::string_view constraints,
-                        const Tensors& operands, std::span<const DType> dtypes, bool pure, int64_t pack) {
+Tensors create_assembly(Call& call, std::string_view code, std::string_view constraints, const Tensors& operands,
+                        std::span<const DType> dtypes, bool pure, int64_t pack) {
+  if (call.evaluator.settings.backend != "cuda")
+    return translate_ptx(call.evaluator, code, operands, dtypes, static_cast<int>(pack));
   ir::Op op{.code = Opcode::InlineAsm,
             .attributes = {{Attr::Pack, pack}, {Attr::Impure, !pure}},
             .text = concat(constraints, "\n", code)};
-  return create_foreign(builder, std::move(op), operands, dtypes);
+  return create_foreign(call.builder, std::move(op), operands, dtypes);
 }
 
 Value inline_assembly(Call& call) {
@@ -33,8 +36,8 @@ Value inline_assembly(Call& call) {
   if (dtypes.empty()) call["dtype"].refuse("one or more dtypes");
   int64_t pack = call["pack"].integer();
   if (pack < 1 || pack > 1024) call["pack"].refuse("from 1 to 1024");
-  Tensors results = create_assembly(call.builder, call["asm"].text(), call["constraints"].text(),
-                                    call["args"].tensors(), dtypes, call["is_pure"].flag(), pack);
+  Tensors results = create_assembly(call, call["asm"].text(), call["constraints"].text(), call["args"].tensors(),
+                                    dtypes, call["is_pure"].flag(), pack);
   return call["dtype"].value.items() ? Value::tuple(results) : results[0];
 }
 
@@ -64,11 +67,14 @@ void add_foreign_builtins(BuiltinTable& table) {
   table.add("inline_asm_elementwise", "asm, constraints, args, dtype, is_pure, pack", inline_assembly);
   table.add("extern_elementwise", "lib_name, lib_path, args, arg_type_symbol_dict, is_pure", external_function);
   table.add("cuda.globaltimer", "", [](Call& call) -> Value {
-    return create_assembly(call.builder, "mov.u64 $0, %globaltimer;", "=l", {}, {&int64, 1}, false, 1)[0];
+    return create_assembly(call, "mov.u64 $0, %globaltimer;", "=l", {}, {&int64, 1}, false, 1)[0];
   });
   table.add("cuda.smid", "", [](Call& call) -> Value {
-    return create_assembly(call.builder, "mov.u32 $0, %smid;", "=r", {}, {&int32, 1}, true, 1)[0];
+    return create_assembly(call, "mov.u32 $0, %smid;", "=r", {}, {&int32, 1}, true, 1)[0];
   });
+  table.add("cuda.num_warps", "", [](Call& call) { return Value::integer(call.evaluator.settings.num_warps); });
+  table.add("cuda.num_threads", "",
+            [](Call& call) { return Value::integer(Int128{32} * call.evaluator.settings.num_warps); });
   table.add("cuda.gdc_wait", "", no_dependent_launch);
   table.add("cuda.gdc_launch_dependents", "", no_dependent_launch);
 }

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <tuple>
 
 #include "frontend/typing/kernel_builder.h"
@@ -23,8 +24,9 @@ DType promote(DType a, DType b, bool divides) {
   if (either(bfloat16)) return a == b && !divides ? bfloat16 : float32;
   if (a.is_float8() && b.is_float8()) return a == b ? a : float16;
   if (!a.is_integer() || !b.is_integer()) reject(a, " and ", b, " have no common type; convert one with .to()");
+  // Tests written for Triton match this wording, and that for bitwise operators on floats.
   if (divides && a.is_signed() != b.is_signed())
-    reject("cannot divide ", a, " by ", b, ": their signedness differs; convert one with .to()");
+    reject("Cannot use division on ", a, " and ", b, " because they have different signedness; convert one with .to()");
   return promote_integers(a, b);
 }
 
@@ -58,7 +60,8 @@ Opcode float_opcode(Operator op, DType dtype) {
     case Operator::Mod: return Opcode::FRem;
     case Operator::FloorDiv: reject("'//' needs integers, not ", dtype, "; write tl.floor(x / y)");
     default:
-      reject("'", spelling(op), "' needs integers, not ", dtype, "; to reach the bits, use .to(..., bitcast=True)");
+      reject("invalid operands of type ", dtype, " for '", spelling(op),
+             "', which needs integers; to reach the bits, use .to(..., bitcast=True)");
   }
 }
 
@@ -193,8 +196,12 @@ Iterations KernelBuilder::iterations(const Operand& start, const Operand& end, c
   std::optional<Number> known_step = known_value(bounds[2]);
   if (known_step && !known_step->truth()) reject("the step of a range must not be zero");
 
-  // Counting in 64 bits makes the distance between unsigned 32-bit bounds a signed number.
-  DType counter = dtype.bits() == 64 || dtype == uint32 ? int64 : int32;
+  // Counting in 64 bits keeps the distance between the bounds a signed number, where 32 might not.
+  auto is_huge = [&](Tensor bound) {
+    std::optional<Number> known = known_value(bound);
+    return known && (known->integer < -(1 << 30) || known->integer > 1 << 30);
+  };
+  DType counter = dtype.bits() == 64 || dtype == uint32 || std::ranges::any_of(bounds, is_huge) ? int64 : int32;
   ir::Value from = cast(bounds[0], counter).value;
   ir::Value to = cast(bounds[1], counter).value;
   ir::Value stride = cast(bounds[2], counter).value;

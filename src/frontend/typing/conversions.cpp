@@ -15,7 +15,7 @@ std::string KernelBuilder::describe(Tensor tensor) const {
 }
 
 std::optional<Number> KernelBuilder::known_value(Tensor tensor) const {
-  if (rank(tensor) != 0 || tensor.dtype.is_pointer()) return std::nullopt;
+  if (rank(tensor) != 0 || tensor.dtype.is_pointer() || tensor.dtype == float8e4b15) return std::nullopt;
   std::optional<uint64_t> bits = ir::constant_bits(ir.function(), tensor.value);
   if (!bits) return std::nullopt;
   if (tensor.dtype.is_bool()) return Number::of_bool(*bits != 0);
@@ -39,6 +39,7 @@ DType KernelBuilder::natural_dtype(const Number& number) {
 }
 
 Tensor KernelBuilder::constant(const ir::Shape& shape, const Number& number, DType dtype) {
+  if (dtype == float8e4b15) return cast(constant(shape, number, float32), dtype);
   ir::Type type(dtype.scalar(), shape);
   if (dtype.is_float()) return {ir.floating(type, number.as_double()), dtype};
   if (dtype.is_bool()) return {ir.constant(type, number.truth()), dtype};
@@ -72,6 +73,8 @@ Tensor KernelBuilder::cast(Tensor input, DType to, ir::Rounding rounding) {
   if (from.is_pointer()) return cast(bitcast(input, uint64), to);
   if (to.is_pointer()) return bitcast(cast(input, int64), to);
 
+  if (from == float8e4b15) return cast(widen_bias_15(input), to, rounding);
+  if (to == float8e4b15) return narrow_to_bias_15(input, rounding);
   if (from.is_float() && to.is_float()) return convert(Opcode::FCast, {{ir::Attr::Rounding, rounding}});
   if (from.is_float8() || to.is_float8()) return cast(cast(input, float32), to, rounding);
   if (to.is_bool()) return {ir.compare(ir::Compare::Ne, input.value, zeros(shape(input), from).value), to};
@@ -81,6 +84,18 @@ Tensor KernelBuilder::cast(Tensor input, DType to, ir::Rounding rounding) {
     return convert(from.is_signed() ? Opcode::SToF : Opcode::UToF, {{ir::Attr::Rounding, rounding}});
   if (to.bits() < 32) return cast(cast(input, int32), to);
   return convert(to.is_signed() ? Opcode::FToS : Opcode::FToU);
+}
+
+Tensor KernelBuilder::widen_bias_15(Tensor input) {
+  // The bias is float16's. Extending the sign puts a copy of it where float16 has one more bit of exponent.
+  Tensor shifted = binary(Operator::Shl, cast(bitcast(input, int8), int16), 7);
+  return bitcast(binary(Operator::And, shifted, ~0x4000), float16);
+}
+
+Tensor KernelBuilder::narrow_to_bias_15(Tensor input, ir::Rounding rounding) {
+  // As e4m3 with its bias of 7, the same bits are 2^8 times as large, and the largest value is the same code.
+  Tensor scaled = binary(Operator::Mul, cast(input, input.dtype == float64 ? float64 : float32), 256);
+  return bitcast(cast(scaled, float8e4nv, rounding), float8e4b15);
 }
 
 Tensor KernelBuilder::bitcast(Tensor input, DType to) {

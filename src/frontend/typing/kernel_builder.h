@@ -138,6 +138,10 @@ class KernelBuilder {
   /// One position along an axis, which the result lacks. A negative index counts from the end.
   Tensor pick(Tensor input, int axis, const Operand& index);
   Tensor gather(Tensor input, Tensor index, int64_t axis);
+  /// Deals the elements out in turn to `hands` one-dimensional tiles, with zeros if they do not come out even.
+  Tensors deal(Tensor input, int hands);
+  /// The inverse of `deal`.
+  Tensor collect(std::span<const Tensor> hands, const ir::Shape& to);
 
   // Memory: memory.cpp
 
@@ -162,6 +166,9 @@ class KernelBuilder {
 
  private:
   Tensor constant(const ir::Shape& shape, const Number& number, DType dtype);
+  /// float8e4b15 is converted in integer arithmetic, since no target has it.
+  Tensor widen_bias_15(Tensor input);
+  Tensor narrow_to_bias_15(Tensor input, ir::Rounding rounding);
   Tensor compare(Operator op, const Operand& lhs, const Operand& rhs);
   Tensor offset_pointer(Tensor pointer, Tensor offset, bool backward);
   /// The pointee, after checking that `pointer` is one.

@@ -18,6 +18,8 @@ DType product_dtype(DType operand, std::optional<DType> wanted) {
 
 Tensor KernelBuilder::dot(Tensor lhs, Tensor rhs, std::optional<Tensor> addend, const DotOptions& options) {
   auto both = [&] { return concat(describe(lhs), " and ", describe(rhs)); };
+  if (lhs.dtype.is_float8() && rhs.dtype.is_float8() && (lhs.dtype == float8e4b15 || rhs.dtype == float8e4b15))
+    return dot(cast(lhs, float16), cast(rhs, float16), addend, options);
   DType a = lhs.dtype;
   DType b = rhs.dtype;
   bool bytes = a.bits() == 8 && b.bits() == 8 && a.is_float() == b.is_float();

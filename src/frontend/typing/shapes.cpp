@@ -178,4 +178,23 @@ Tensor KernelBuilder::gather(Tensor input, Tensor index, int64_t along) {
   return {ir.create(Opcode::Gather, {input.value, cast(index, int32).value}, type, {{Attr::Axis, axis}}), input.dtype};
 }
 
+Tensors KernelBuilder::deal(Tensor input, int hands) {
+  if (hands == 1) return {input};
+  auto count = static_cast<int32_t>(ir::element_count(shape(input)));
+  input = reshape(input, {count});
+  if (count % hands != 0) input = concatenate(input, zeros({hands - count % hands}, input.dtype), 0);
+  input = reshape(input, {shape(input)[0] / hands, hands});
+  Tensors dealt;
+  for (int hand = 0; hand < hands; ++hand) dealt.push_back(pick(input, 1, hand));
+  return dealt;
+}
+
+Tensor KernelBuilder::collect(std::span<const Tensor> hands, const Shape& to) {
+  if (hands.size() == 1) return hands[0];
+  Tensor all = expand_dims(hands[0], 1);
+  for (Tensor hand : hands.subspan(1)) all = concatenate(all, expand_dims(hand, 1), 1);
+  all = reshape(all, {static_cast<int32_t>(ir::element_count(shape(all)))});
+  return reshape(slice(all, 0, 0, ir::element_count(to), 1), to);
+}
+
 }  // namespace tegula::frontend

@@ -1,0 +1,8 @@
+import pytest
+
+
+@pytest.fixture
+def host(monkeypatch):
+    """The device for a test of the front end alone, which need not run on every target."""
+    monkeypatch.setenv("TEGULA_TARGET", "interpreter")
+    return "cpu"

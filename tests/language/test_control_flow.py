@@ -1,0 +1,198 @@
+"""Branches, loops and early exits. Python running the same function on integers is the reference."""
+
+import itertools
+import random
+import textwrap
+
+import pytest
+import torch
+from running import check, define
+
+import tegula
+import tegula.language as tl
+
+
+@tegula.jit
+def tabulate(out, table, function: tl.constexpr):
+    row = table + tl.program_id(0) * 3
+    tl.store(out + tl.program_id(0), function(tl.load(row), tl.load(row + 1), tl.load(row + 2)))
+
+
+def agrees_with_python(device, body, cases):
+    source = "def f(a, b, c):\n" + textwrap.indent(textwrap.dedent(body), "    ")
+    python = define(source.replace("tl.static_range", "range"), "f")
+    out = torch.zeros(len(cases), dtype=torch.int32, device=device)
+    tabulate[(len(cases),)](out, torch.tensor(cases, dtype=torch.int32, device=device), tegula.jit(define(source, "f")))
+    assert out.tolist() == [python(*case) for case in cases], source
+
+
+SMALL = list(itertools.product((0, 1, 4), (0, 2, 5), (0, 3)))
+PROGRAMS = {
+    "elif": """
+        if a > b: x = 1
+        elif c: x = b + 2
+        else: x = 3 if a else c - 4
+        return x
+    """,
+    "returns": """
+        if a:
+            if b > 2:
+                return 7
+            c += 1
+        if c == 3:
+            return b
+        return a + c
+    """,
+    "return_from_nested_loops": """
+        for i in range(a):
+            for j in range(b):
+                c += i
+                if i * j == 3:
+                    return c * 100 + j
+        return c
+    """,
+    "while_with_exits": """
+        n = 0
+        while True:
+            n += 1
+            if n == a: continue
+            if n > b: break
+            c = c * 2 + n
+        return c + n
+    """,
+    "exits_from_an_unrolled_loop": """
+        for i in tl.static_range(4):
+            if i == a: continue
+            if i == b: break
+            c = c * 3 + i
+        return c
+    """,
+    "tuples_are_carried": """
+        pair = (a, (b, 1))
+        for _ in range(c):
+            pair = (pair[1][0], (pair[0] + pair[1][0], 2))
+        return pair[0] * 10 + pair[1][1]
+    """,
+    "the_index_outlives_its_loop": """
+        for i in range(2, b + 9, 3):
+            if i > a + c: break
+        return i
+    """,
+    "walrus_in_a_condition": """
+        while (a := a + 2) < b + c:
+            b -= 1
+        return a * 10 + b
+    """,
+    "a_name_is_reused_with_another_type": """
+        t = 1.5
+        for i in range(a):
+            t = i + b
+            c += t
+        return c
+    """,
+}
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_program(device, name):
+    agrees_with_python(device, PROGRAMS[name], SMALL)
+
+
+@pytest.mark.parametrize("step", ["c", "1", "-1", "3", "-2"])
+def test_range_counts_like_python(host, step):
+    cases = list(itertools.product((-5, 0, 4), (-6, 0, 4, 7), (-3, -1, 1, 2)))
+    agrees_with_python(host, f"t = 0\nfor i in range(a, b, {step}):\n    t = t * 2 + i + 9\nreturn t", cases)
+
+
+def test_range_with_distant_bounds(host):
+    body = "t = 0\nfor i in range({}):\n    t += 1\nreturn t"
+    for bounds in ("a, b, c", "-2_000_000_000, 2_000_000_000, 1 << 28", "0, 2**31 - 1, 1 << 28"):
+        agrees_with_python(host, body.format(bounds), [(-(2**31), 2**31 - 1, 2**29), (2**31 - 1, -(2**31), 5)])
+
+
+def random_block(rng, depth, in_loop):
+    def value():
+        return f"({rng.choice('abc')} + {rng.choice('abc')} * {rng.randrange(4)} + {rng.randrange(5)}) % 11"
+
+    def nested(header, in_loop):
+        return [header, *("    " + line for line in random_block(rng, depth - 1, in_loop))]
+
+    lines = []
+    for _ in range(rng.randint(1, 3)):
+        kind = rng.randrange(7) if depth else 0
+        if kind < 2:
+            lines.append(f"{rng.choice('abc')} = {value()}")
+        elif kind < 5:
+            lines += nested(f"if {value()} < 5:", in_loop) + (nested("else:", in_loop) if kind == 2 else [])
+        elif kind == 5:
+            lines += nested(f"for i in {rng.choice(['tl.static_range(2)', f'range({value()} % 4)'])}:", True)
+        else:
+            lines += [f"n{depth} = 0", *nested(f"while (n{depth} := n{depth} + 1) < {value()} % 4:", True)]
+    exits = [f"return {value()}", *(["break", "continue"] * in_loop)]
+    return lines + [rng.choice(exits)] * (depth < 4 and rng.random() < 0.3)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_exits(host, seed):
+    lines = random_block(random.Random(seed), 4, False)
+    agrees_with_python(host, "\n".join([*lines, "return a + 11 * b + 121 * c"]), SMALL)
+
+
+def test_an_argument_equal_to_one_can_change_in_a_loop(host):
+    check(host, "for _ in range(k):\n    n *= 3\nn", 27, n=1, k=3)
+
+
+def test_a_constant_that_a_dead_branch_assigns_stays_constant(host):
+    body = """
+        WIDTH: tl.constexpr = 4
+        total = tl.zeros([4], tl.int32)
+        for _ in range(k):
+            if WIDTH > 8:
+                WIDTH = 8
+            total += tl.arange(0, WIDTH)
+        total
+    """
+    check(host, body, [0, 3, 6, 9], k=3)
+
+
+@tegula.jit
+def sum_until(out, x, limit):
+    if tl.program_id(0) == 1:
+        return
+    total = tl.zeros([8], tl.int32)
+    for row in range(4):
+        if row == limit:
+            return
+        total += tl.load(x + row * 8 + tl.arange(0, 8))
+        tl.store(out + tl.program_id(0) * 8 + tl.arange(0, 8), total)
+
+
+def test_a_kernel_stores_nothing_after_it_returns(device):
+    x, out = torch.arange(32, dtype=torch.int32, device=device), torch.zeros(2, 8, dtype=torch.int32, device=device)
+    sum_until[(2,)](out, x, 2)
+    assert out.tolist() == [(x[:8] + x[8:16]).tolist(), [0] * 8]
+
+
+@tegula.jit
+def collatz(n, bound):
+    steps = 0
+    for _ in range(bound):
+        while n % 2 == 0:
+            n //= 2
+        if n == 1:
+            break
+        n, steps = 3 * n + 1, steps + 1
+    return steps, n
+
+
+@tegula.jit
+def exchange(a, b):
+    return b, a
+
+
+def test_map_elementwise(device):
+    x = torch.arange(1, 33, dtype=torch.int32).reshape(4, 8)
+    expected = torch.tensor([collatz.fn(n, n % 7) for n in range(1, 33)]).T.reshape(2, 4, 8)
+    body = "steps, last = tl.map_elementwise(collatz, x, x % 7)\nlast * 100 + steps"
+    check(device, body, expected[1] * 100 + expected[0], {"collatz": collatz}, x=x)
+    check(device, "tl.map_elementwise(f, x, pack=2)", x.reshape(-1, 2).flip(1).reshape(4, 8), {"f": exchange}, x=x)

@@ -1,0 +1,131 @@
+"""Loads, stores, atomics, block pointers and descriptors."""
+
+import math
+
+import pytest
+import torch
+from running import kernel_of
+
+import tegula
+import tegula.language as tl
+from tegula.tools.tensor_descriptor import TensorDescriptor
+
+
+def test_a_masked_load_without_other_gives_zero(device):
+    x, out = torch.ones(8, device=device), torch.full((8,), 5.0, device=device)
+    kernel_of(["out", "x"], "i = tl.arange(0, 8)\ntl.store(out + i, tl.load(x + i, i < 3))")[(1,)](out, x)
+    assert out.tolist() == [1] * 3 + [0] * 5
+
+
+def test_bools_are_bytes_of_zero_or_one(device):
+    flags = torch.zeros(4, dtype=torch.bool, device=device)
+    kernel_of(["flags"], "i = tl.arange(0, 4)\ntl.store(flags + i, i * 128)")[(1,)](flags)
+    assert flags.view(torch.uint8).tolist() == [0, 1, 1, 1]
+
+
+def test_pointers_loaded_from_memory(device):
+    arrays = [torch.full((4,), float(i), device=device) for i in range(2)]
+    table, out = torch.tensor([array.data_ptr() for array in arrays], device=device), torch.zeros(2, device=device)
+    body = """
+        i = tl.arange(0, 2)
+        ends = tl.load(table.to(tl.pointer_type(tl.pointer_type(tl.float32))) + i) + 4
+        tl.store(out + i, tl.load(ends - 1) + 10)
+    """
+    kernel_of(["out", "table"], body)[(1,)](out, table)
+    assert out.tolist() == [10, 11]
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "expected"),
+    [
+        ("add", torch.float16, 3), ("max", torch.float32, 5), ("min", torch.float64, -2), ("min", torch.int64, -2),
+        ("and", torch.int32, 0), ("or", torch.int32, -1), ("xor", torch.int32, 5 ^ -2 ^ -1 ^ 0 ^ 1),
+    ],
+)  # fmt: skip
+def test_atomics_combine_across_programs(device, name, dtype, expected):
+    cell = torch.tensor([5, 0], dtype=dtype, device=device)
+    body = f"tl.atomic_{name}(cell, tl.program_id(0) - 2, mask=tl.program_id(0) < 4, sem='relaxed')"
+    kernel_of(["cell"], body)[(6,)](cell)
+    assert cell.tolist() == [expected, 0]
+
+
+def test_compare_and_swap_returns_the_old_value(device):
+    cells, old = torch.tensor([1, 2], device=device), torch.zeros(2, dtype=torch.int64, device=device)
+    kernel_of(["cells", "old"], "i = tl.arange(0, 2)\ntl.store(old + i, tl.atomic_cas(cells + i, 2, 9))")[(1,)](
+        cells, old
+    )
+    assert (cells.tolist(), old.tolist()) == ([1, 9], [1, 2])
+
+
+@tegula.jit
+def shift_blocks(out, x, rows, columns):
+    source = tl.make_block_ptr(x, (rows, columns), (columns, 1), (-1, 0), (8, 4), (1, 0))
+    target = tl.make_block_ptr(out, (8, 10), (1, 8), (0, 0), (8, 4), (0, 1))
+    for _ in range(3):
+        block = tl.load(source, boundary_check=(0, 1), padding_option="nan")
+        tl.store(target, block.to(target.dtype.element_ty), boundary_check=(1,))
+        source, target = tl.advance(source, (0, 4)), target.advance((0, 4))
+
+
+def test_block_pointers_clip_on_both_sides(device):
+    x, out = torch.randn(5, 9, device=device), torch.zeros(12, 8, device=device)
+    shift_blocks[(1,)](out, x, 5, 9)
+    expected = torch.zeros(8, 12, device=device)
+    expected[:, :10] = math.nan
+    expected[1:6, :9] = x
+    torch.testing.assert_close(out.T, expected, equal_nan=True)
+
+
+@tegula.jit
+def add_blocks(out, x, rows):
+    target = tl.make_tensor_descriptor(out, [rows, 12], [12, 1], x.block_shape)
+    at = [tl.program_id(0) * 4, 8]
+    target.atomic_add(at, x.load(at).to(target.dtype) + 1)
+
+
+def test_descriptors_from_the_host_and_from_the_kernel(device):
+    x, out = torch.randn(5, 12, device=device), torch.ones(8, 12, device=device)
+    add_blocks[(2,)](out, TensorDescriptor.from_tensor(x, [4, 8]), 6)
+    expected = torch.ones_like(out)
+    expected[:6, 8:] = 2
+    expected[:5, 8:] += x[:, 8:]
+    torch.testing.assert_close(out, expected)
+
+
+def test_descriptors_gather_and_scatter_rows(device):
+    x = torch.arange(64.0, device=device).reshape(8, 8)
+    expected = torch.cat([x[:4], x[[0, 2, 4, 6]]])
+    body = """
+        rows = tl.make_tensor_descriptor(x, [8, 8], [8, 1], [1, 8])
+        rows.scatter(rows.gather(tl.arange(0, 8) * 2, 0), tl.arange(4, 12), 0)
+    """
+    kernel_of(["x"], body)[(1,)](x)
+    assert torch.equal(x, expected)
+
+
+def test_a_hint_as_a_statement_marks_its_variable(host):
+    kernel = kernel_of(["x", "n"], "tl.multiple_of(n, 8)\ntl.store(x + n, 1.0)")
+    text = kernel[(1,)](torch.zeros(9), 8).asm["ttir"]
+    hinted = next(line.split(":")[0].strip() for line in text.splitlines() if " = hint " in line)
+    assert any("add_ptr" in line and hinted in line for line in text.splitlines())
+
+
+def test_device_print(host, capfd):
+    body = "tl.device_print('100%', tl.arange(0, 2) - 1)\nprint('h', tl.full((), 10, tl.uint8), 1.0, hex=True)"
+    kernel_of([], body)[(1,)]()
+    assert capfd.readouterr().out.splitlines() == [
+        "pid (0, 0, 0) idx (0) 100%: -1",
+        "pid (0, 0, 0) idx (1) 100%: 0",
+        "pid (0, 0, 0) idx () h: (operand 0) 0x0a",
+        "pid (0, 0, 0) idx () h: (operand 1) 0x3f800000",
+    ]
+
+
+def test_asserts_run_only_in_debug_mode(host):
+    kernel = kernel_of(
+        ["n"], "i = tl.arange(0, 8)\ntl.device_assert(i < n, 'masked', mask=i < 2)\nassert i < n, 'too few'"
+    )
+    kernel[(1,)](4)
+    kernel[(1,)](8, debug=True)
+    with pytest.raises(tegula.TegulaError, match="too few"):
+        kernel[(1,)](4, debug=True)

@@ -1,0 +1,188 @@
+"""Source text, names, calls and the objects that cross between Python and kernels."""
+
+import copy
+import importlib.util
+import inspect
+import pickle
+import types
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+import torch
+from running import check, define, kernel_of
+
+import tegula
+import tegula.language as tl
+from tegula import _native
+
+
+def test_byte_order_mark_crlf_tabs_and_unicode(host, tmp_path):
+    lines = [
+        "\ufeffimport tegula, tegula.language as tl",
+        "@tegula.jit",
+        "def kernel(out,  # café",
+        "\t\tgröße):",
+        '\t"""A docstring',
+        'at the margin."""',
+        "\tif größe > 2: π = größe + \\",
+        "  1; π *= 2",
+        "# a comment at the margin",
+        "\telse:",
+        "\t\tπ = 0",
+        "\ttl.store(out, π)",
+    ]
+    path = tmp_path / "windows.py"
+    path.write_bytes("\r\n".join(lines).encode())
+    spec = importlib.util.spec_from_file_location("windows", path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    out = torch.zeros(1)
+    module.kernel[(1,)](out, 5)
+    assert out.item() == 12
+
+
+def test_any_python_may_stand_where_compilation_does_not_reach(host):
+    body = """
+        if False:
+            import os.path as p; from os import (sep,
+                name)
+            global g
+            @decorated(1)
+            async def inner(a, /, *b, c: int = 1, **d) -> None:
+                async with a as b: await b
+            class C(object, metaclass=type): x = 1
+            try: raise ValueError("x") from None
+            except (A, B) as e: pass
+            else: pass
+            finally: del e
+            match x:
+                case [1, *rest] if rest: pass
+                case _: pass
+            match = {1, 2}, {k: v for k, v in d}, {**d}, lambda a, b=lambda: 1: a, 1j, b"\\0", ...
+            with (a as b, c as d): a[1:2, ::3] @= tl.cidv(*a, **b)
+            for a.b, *c in d, e: pass
+            else: pass
+        7
+    """
+    check(host, body, 7)
+
+
+@tegula.jit
+def power(x, n: tl.constexpr = 3, *, extra=tl.float64):
+    return x.to(extra) if n == 1 else x * power(x, n - 1)
+
+
+@tegula.jit
+def fold(function, first, *rest):
+    for item in rest:
+        first = function(first, item)
+    return first
+
+
+def test_defaults_recursion_and_functions_as_arguments(host):
+    scope = {"power": power, "fold": fold, "larger": tl.maximum}
+    check(host, "fold(larger, power(x), *(power(n=2, x=x), 1))", [9.0, 1.0, 8.0], scope, x=torch.tensor([-3, 0, 2]))
+
+
+def test_closures_and_numpy_constants(host):
+    scale, out = tl.constexpr(np.int64(3)), torch.zeros(1)
+
+    @tegula.jit
+    def kernel(out, SHIFT: tl.constexpr):
+        tl.store(out, scale.value * scale + SHIFT)
+
+    kernel[(1,)](out, np.float32(0.5))
+    assert out.item() == 9.5
+
+
+def test_a_launch_never_uses_a_stale_global(host):
+    settings, out = types.ModuleType("settings"), torch.zeros(1)
+    settings.GAIN = 2
+    kernel = kernel_of(["out"], "tl.store(out, settings.GAIN)", settings=settings)
+    kernel[(1,)](out)
+    settings.GAIN = 3
+    kernel[(1,)](out)
+    assert out.item() == 3
+
+
+class Strided(NamedTuple):
+    pointer: object
+    stride: object
+
+
+def test_named_tuples(host):
+    body = "view = Strided(stride=x.stride * 2, pointer=x.pointer + 1)\ntl.store(view.pointer + view[1], 5)"
+    x = torch.zeros(8)
+    kernel_of(["x"], body, Strided=Strided)[(1,)](Strided(x, 3))
+    assert x.tolist() == [0] * 7 + [5]
+
+
+@tl.core.aggregate
+class Counter:
+    total: tl.tensor
+    step: tl.constexpr = 2
+
+    @tegula.jit
+    def next(self):
+        return tl.core.aggregate_replace(self, total=self.total + self.step)
+
+    @tegula.jit
+    def __add__(self, other):
+        return self.total + other
+
+
+@tl.core.aggregate
+class Doubled(Counter):
+    def __init__(self, total):
+        self.total = tl.cast(total * 2, tl.int64)
+        self.step = tl.constexpr(10)
+
+
+def test_aggregates_are_carried_by_loops(host):
+    body = "c = Kind(x)\nfor _ in range(n):\n    c = c.next()\nc + 100"
+    check(host, body, [106, 107], {"Kind": Counter}, x=torch.arange(2), n=3)
+    check(host, body, [130, 132], {"Kind": Doubled}, x=torch.arange(2), n=3)
+
+
+@tl.core.extern
+def cube_root(x, _semantic=None):
+    overloads = {(tl.float32,): ("__nv_cbrtf", tl.float32)}
+    return tl.core.extern_elementwise("", "", [x], overloads, is_pure=True, _semantic=_semantic)
+
+
+def test_builtins_written_in_python(host):
+    check(host, "cube_root(x)", [2.0, -3.0], {"cube_root": cube_root}, tolerance=1e-6, x=torch.tensor([8.0, -27.0]))
+
+
+def test_a_tensor_cannot_outlive_its_kernel(host):
+    kept = []
+    kernel_of([], "keep(tl.program_id(0))", keep=kept.append)[(1,)]()
+    with pytest.raises(tegula.CompilationError, match="belongs to another kernel"):
+        kernel_of([], "x = kept[0]", kept=kept)[(1,)]()
+
+
+def test_static_print(host, capsys):
+    kernel_of([], "tl.static_print(tl.arange(0, 4)[None], (1, 'a'), tl.float16, sep='; ')")[(1,)]()
+    assert capsys.readouterr().out == "int32[1, 4]; (1, 'a'); fp16\n"
+
+
+def test_every_builtin_is_exported_and_parses():
+    for name in _native.builtin_names():
+        if "." not in name and not name.startswith("_"):
+            assert hasattr(tl, name) or hasattr(tl.core, name), name
+        assert _native.builtin_source(name).startswith("def ")
+    assert list(inspect.signature(tl.dot).parameters)[:3] == ["input", "other", "acc"]
+    with pytest.raises(ValueError, match="inside a @jit function"):
+        tl.program_id(0)
+
+
+def test_language_objects_copy_by_value():
+    for item in (tl.bfloat16, tl.pointer_type(tl.int8, const=True), tl.constexpr(3), tl.load):
+        assert pickle.loads(pickle.dumps(item)) == item == copy.deepcopy(item)
+    assert eval(repr(tl.float8e4nv), {"triton": tegula}) is tl.float8e4nv
+
+
+def test_functions_come_from_their_own_source(host):
+    helper = define("@tegula.jit\ndef helper(x):\n    return x + GAIN\n", "helper", GAIN=tl.constexpr(4))
+    check(host, "helper(GAIN)", 5, {"helper": helper, "GAIN": 1})
