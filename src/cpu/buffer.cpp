@@ -22,10 +22,6 @@ Reg lane_addresses(const Buffer& buffer, const Place& place, int lanes) {
   return buffer.address(place).to_int(64) + steps;
 }
 
-Reg reversed(Reg vector) {
-  return shuffle(vector, vector, vector.lanes(), [&](int i) { return vector.lanes() - 1 - i; });
-}
-
 }  // namespace
 
 void for_each_place(Emitter& emitter, const ir::Shape& shape, const std::function<void(const Place&, Reg)>& visit) {
@@ -92,14 +88,10 @@ Reg Buffer::read(const Place& place, int lanes, Reg active) const {
   Emitter& emitter = *base.emitter;
   Lane stored = lane_in_memory(*this);
   int64_t stride = lanes == 1 ? 0 : lane_stride(*this, place);
-  if (stride == 0 || stride == 1) return emitter.load(address(place), stored, stride == 0 ? 1 : lanes).to(lane);
-  if (stride == -1) {
-    Reg lowest = address(place).advanced(emitter.index(int64_t{1 - lanes} * element_bytes()));
-    return reversed(emitter.load(lowest, stored, lanes)).to(lane);
-  }
-  if (stride == 2) {
-    Reg pairs = emitter.load(address(place), stored, 2 * lanes);
-    return shuffle(pairs, pairs, lanes, [](int i) { return 2 * i; }).to(lane);
+  if (stride == 0) return emitter.load(address(place), stored).to(lane);
+  if (Window::suits(stride)) {
+    Window window{lanes, stride};
+    return window.compact(emitter.load(window.start(address(place), stored), stored, window.width())).to(lane);
   }
   return gather(lane_addresses(*this, place, lanes), active, emitter.constant(stored, 0).splat(lanes)).to(lane);
 }
@@ -117,17 +109,14 @@ void Buffer::write(const Place& place, Reg value, Reg active) const {
   int lanes = value.lanes();
   value = value.to(lane_in_memory(*this), false);
   int64_t stride = lanes == 1 ? 1 : lane_stride(*this, place);
-  if (stride != 1 && stride != -1) return scatter(lane_addresses(*this, place, lanes), active, value);
+  if (!Window::suits(stride)) return scatter(lane_addresses(*this, place, lanes), active, value);
 
-  Reg lowest = address(place);
-  if (stride == -1) {
-    lowest = lowest.advanced(emitter.index(int64_t{1 - lanes} * element_bytes()));
-    value = reversed(value);
-    if (active) active = reversed(active);
-  }
-  if (!active || has_masked_access(emitter.target(), value.lane())) return store_lanes(lowest, active, value);
+  Window window{lanes, stride};
+  Reg start = window.start(address(place), value.lane());
+  Reg wide = window.spread(value), mask = window.spread_mask(emitter, active);
+  if (!mask || has_masked_access(emitter.target(), value.lane())) return store_lanes(start, mask, wide);
   // No other thread sees the arena, so the neighbours can be written back.
-  emitter.store(lowest, select(active, value, emitter.load(lowest, value.lane(), lanes)));
+  emitter.store(start, select(mask, wide, emitter.load(start, value.lane(), window.width())));
 }
 
 Reg Arena::allocate(int64_t bytes, uint32_t last_use) {

@@ -17,6 +17,12 @@ Reg are_adjacent(Reg addresses, Reg mask, Reg data) {
   return all_lanes(mask ? in_line | ~mask : in_line);
 }
 
+/// For lanes that all read one address.
+Reg load_once(Reg address, Reg mask, Reg fill) {
+  Reg element = load_lanes(address, mask ? ~all_lanes(~mask) : mask, fill.like(0));
+  return mask ? select(mask, element, fill) : element;
+}
+
 }  // namespace
 
 Cursor::Cursor(Frame& frame, ir::Shape shape, Place place, int lanes, Reg active, const Run* run)
@@ -75,22 +81,22 @@ Reg Cursor::mask_of(const Op& access, const Place& place) {
 }
 
 Reg Cursor::address_in_run(const Op& access) const {
-  if (run_ == nullptr) return {};
-  const Run::Access& known = run_->access(access);
-  if (!known.origin || known.is_uniform) return {};
-  return known.origin.advanced(place_[vector_axis(shape_)].start * (frame_.lane(access.operands[2]).bits / 8));
+  if (run_ == nullptr || !run_->access(access).origin) return {};
+  int64_t step = run_->access(access).stride * frame_.lane(access.operands[2]).bits / 8;
+  return run_->access(access).origin.advanced(place_[vector_axis(shape_)].start * step);
 }
 
 Reg Cursor::load(const Op& op, const Place& place) {
   Reg fill = at(op.operands[2], place), mask = mask_of(op, place);
-  if (Reg address = address_in_run(op)) return load_lanes(address, mask, fill);
+  if (Reg address = address_in_run(op)) {
+    Window window{lanes_, run_->access(op).stride};
+    if (window.stride == 0) return load_once(address, mask, fill);
+    return window.compact(
+        load_lanes(window.start(address, fill.lane()), window.spread_mask(frame_.emitter, mask), window.spread(fill)));
+  }
 
   Reg addresses = evaluate(op.operands[0], place);
-  if (addresses.lanes() == 1) {
-    Reg wanted = mask ? ~all_lanes(~mask) : mask;
-    Reg element = load_lanes(addresses.to(address_lane), wanted, fill.like(0));
-    return mask ? select(mask, element, fill) : element;
-  }
+  if (addresses.lanes() == 1) return load_once(addresses.to(address_lane), mask, fill);
   return frame_.emitter.branch(
       are_adjacent(addresses, mask, fill),
       [&] { return Regs{load_lanes(addresses.extract(0).to(address_lane), mask, fill)}; },
@@ -101,7 +107,10 @@ void Cursor::store(const Op& op) {
   Reg value = at(op.operands[2]);
   Reg mask = run_ && run_->access(op).mask ? Reg() : mask_of(op, place_);
   if (Reg address = address_in_run(op)) {
-    if (!run_->streams) return store_lanes(address, mask, value);
+    Window window{lanes_, run_->access(op).stride};
+    if (!run_->streams)
+      return store_lanes(window.start(address, value.lane()), window.spread_mask(frame_.emitter, mask),
+                         window.spread(value));
     frame_.emitter.branch(
         run_->streams, [&] { return frame_.emitter.store_streaming(address, value), Regs(); },
         [&] { return frame_.emitter.store(address, value), Regs(); });

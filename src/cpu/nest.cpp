@@ -75,7 +75,7 @@ class NestBuilder {
   }
 
   void store_run(Run& run, Reg first, Reg end) {
-    if (const Run::Access& access = run.access(*nest_.store); access.origin && !access.is_uniform) {
+    if (const Run::Access& access = run.access(*nest_.store); access.origin && access.stride == 1) {
       Reg wanted = access.origin;
       int bytes = frame_.lane(access.op->operands[2]).bits / 8;
       if (nest_.may_stream && access.mask && lanes_ * bytes >= 16) {
@@ -103,7 +103,7 @@ class NestBuilder {
           [&] {
             Reg end = column + (run.length & -lanes_);
             for (const Run::Access& access : run.accesses)
-              if (access.origin && access.op != nest_.store)
+              if (access.origin && access.stride == 1 && access.op != nest_.store)
                 frame_.lookahead.note(*access.op, row_index_, access.origin);
             if (!nest_.store) return then_at(whole_vectors(column, end, carried, &run), end);
             emitter_.when(run.access(*nest_.store).mask, [&] { store_run(run, column, end); });

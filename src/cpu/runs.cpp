@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "cpu/arithmetic.h"
+#include "cpu/vector_memory.h"
 
 namespace tegula::cpu {
 namespace {
@@ -75,7 +76,9 @@ class Tracer {
       case Opcode::Broadcast:
       case Opcode::Transpose:
       case Opcode::Slice: return trace(op.operands[0], frame_.source_place(op, place));
-      default: return has_trait(op.code, ir::Elementwise) ? trace_elementwise(op, place) : std::nullopt;
+      default:
+        return op.code == Opcode::Load || has_trait(op.code, ir::Elementwise) ? trace_elementwise(op, place)
+                                                                              : std::nullopt;
     }
   }
 
@@ -93,6 +96,10 @@ class Tracer {
     bool varies = std::ranges::any_of(in, [](const Linear& operand) { return static_cast<bool>(operand.step); });
     Found result = varies ? course(op, in) : Linear{};
     if (!result) return std::nullopt;
+    if (op.code == Opcode::Load) {
+      // Within an empty run the operands mean nothing.
+      result->first = load_lanes(firsts[0].to(address_lane), both(firsts[1], limit ? limit > 0 : Reg()), firsts[2]);
+    }
     if (!result->first) result->first = apply_elementwise(frame_.function, op, firsts, frame_.fp_fusion);
     result->limit = tighter(limit, result->limit);
     return result;
@@ -201,6 +208,12 @@ class Tracer {
   std::unordered_map<uint32_t, std::vector<std::pair<Place, Found>>> known_;
 };
 
+bool is_simple(const Frame& frame, const Op& access, int64_t stride) {
+  if (stride == 0) return access.code == Opcode::Load;
+  return Window::suits(stride) &&
+         (stride <= 1 || has_masked_access(frame.emitter.target(), frame.lane(access.operands[2])));
+}
+
 }  // namespace
 
 const Run::Access& Run::access(const Op& op) const { return *std::ranges::find(accesses, &op, &Access::op); }
@@ -222,12 +235,13 @@ Run measure_run(Frame& frame, std::span<const Op* const> accesses, const ir::Sha
     Place here = same_place(frame.emitter, place, shape, frame.shape(op->operands[0]));
     int64_t bytes = frame.lane(op->operands[2]).bits / 8;
     if (Found pointer = tracer.trace(op->operands[0], here)) {
-      access.is_uniform = !pointer->step;
-      Reg is_adjacent = equal(pointer->step_or_zero(), access.is_uniform ? 0 : bytes);
-      if (is_adjacent.constant() != 0) {
-        access.origin = (access.is_uniform ? pointer->first : pointer->first - start * bytes).to(address_lane);
+      // A step that is known only at run time is most likely one element.
+      int64_t step = pointer->step_or_zero().constant().value_or(bytes);
+      access.stride = step / bytes;
+      if (step % bytes == 0 && is_simple(frame, *op, access.stride)) {
+        access.origin = (pointer->first - start * step).to(address_lane);
         limit_to(pointer->limit);
-        limit_to(tracer.only_if(is_adjacent));
+        limit_to(tracer.only_if(equal(pointer->step_or_zero(), step)));
       }
     }
     if (Found mask = tracer.trace(op->operands[1], here)) {

@@ -4,14 +4,14 @@
 
 namespace tegula::cpu {
 
-/// A stretch of a tile's row over which accesses are simple: each walks adjacent addresses, under a mask that does not
-/// change. A row is cut into runs at run time, where a bound is crossed or an index wraps.
+/// A stretch of a tile's row over which accesses are simple: each walks through memory in small, even steps, under a
+/// mask that does not change. A row is cut into runs at run time, where a bound is crossed or an index wraps.
 struct Run {
   struct Access {
     const ir::Op* op = nullptr;
-    Reg origin;  ///< The address that the row's first element would have. Absent if addresses are irregular.
-    bool is_uniform = false;  ///< Every element is at `origin`.
-    Reg mask;                 ///< A scalar. Absent if the mask is irregular.
+    Reg origin;          ///< The address that the row's first element would have. Absent if addresses are irregular.
+    int64_t stride = 1;  ///< In elements: 0, or one that suits a `Window`.
+    Reg mask;            ///< A scalar. Absent if the mask is irregular.
   };
 
   Reg length;  ///< In elements; may be 0, and never passes the row's end.

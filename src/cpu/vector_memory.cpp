@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/bits.h"
+
 namespace tegula::cpu {
 namespace {
 
@@ -52,6 +54,31 @@ void store_lanes(Reg address, Reg mask, Reg value) {
         all_lanes(mask), [&] { return emitter.store(address, value), Regs(); },
         [&] { return scatter(adjacent_addresses(address, value), mask, value), Regs(); });
   }
+}
+
+int Window::width() const { return stride > 1 ? lanes * static_cast<int>(next_power_of_two(stride)) : lanes; }
+
+Reg Window::start(Reg address, Lane lane) const {
+  return stride > 0 ? address : address.advanced(address.emitter->index(int64_t{1 - lanes} * lane.bits / 8));
+}
+
+Reg Window::compact(Reg window) const {
+  if (stride == 1) return window;
+  return shuffle(window, window, lanes,
+                 [&](int i) { return stride < 0 ? lanes - 1 - i : i * static_cast<int>(stride); });
+}
+
+Reg Window::spread(Reg vector) const {
+  if (stride == 1 || vector.lanes() == 1) return vector;
+  return shuffle(vector, vector, width(),
+                 [&](int i) { return stride < 0 ? lanes - 1 - i : i / static_cast<int>(stride) % lanes; });
+}
+
+Reg Window::spread_mask(Emitter& emitter, Reg mask) const {
+  if (mask) mask = spread(mask);
+  if (stride <= 1) return mask;
+  Reg index = emitter.ramp(int_lane(32), width());
+  return both(mask, equal(urem(index, stride), 0) & (index < lanes * stride));
 }
 
 Reg gather(Reg addresses, Reg mask, Reg fill) {

@@ -13,6 +13,22 @@ bool has_masked_access(const Target& target, Lane lane);
 Reg load_lanes(Reg address, Reg mask, Reg fill);
 void store_lanes(Reg address, Reg mask, Reg value);
 
+/// The adjacent elements among which a vector's lanes lie, `stride` elements apart. If the stride is small, accessing
+/// them all and shuffling is far faster than a gather or a scatter.
+struct Window {
+  int lanes;
+  int64_t stride;
+
+  static bool suits(int64_t stride) { return stride == -1 || (stride >= 1 && stride <= 4); }
+  int width() const;
+  /// Where the window starts, given the address of the first lane.
+  Reg start(Reg address, Lane lane) const;
+  Reg compact(Reg window) const;
+  Reg spread(Reg vector) const;
+  /// Selects nothing between the lanes.
+  Reg spread_mask(Emitter& emitter, Reg mask) const;
+};
+
 /// Elements at a vector of i64 addresses.
 Reg gather(Reg addresses, Reg mask, Reg fill);
 void scatter(Reg addresses, Reg mask, Reg value);

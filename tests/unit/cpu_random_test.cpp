@@ -18,7 +18,7 @@ using ir::Shape;
 using ir::Value;
 using ir::Values;
 
-constexpr int largest_tile = 3000, shared_elements = 4 * largest_tile;
+constexpr int largest_tile = 3000, shared_elements = 7 * largest_tile;
 
 class RandomProgram : public TestKernel {
  public:
@@ -76,7 +76,8 @@ class RandomProgram : public TestKernel {
   /// No two elements share an index.
   Value distinct_indices(const Shape& shape) {
     Value index = filled(with(Opcode::Add, number, below(2) * below(2 * largest_tile - 100)), shape);
-    int64_t stride = pick({1, 1, 1, 2});
+    int64_t stride = pick({1, 1, 1, 1, 2, 3, 5, -1});
+    if (stride < 0) index = with(Opcode::Add, index, largest_tile);
     SmallVector<int32_t> order = random_order(shape.size());
     for (size_t i = order.size(); i-- > 0; stride *= shape[order[i]])
       index = builder.add(index, with(Opcode::Mul, builder.coordinate(shape, order[i]), stride));
@@ -109,6 +110,12 @@ class RandomProgram : public TestKernel {
       case 4: index = builder.apply(Opcode::SMin, {index, with(Opcode::Mul, period, 2)}); break;
       case 5: index = pool_.empty() ? index : with(Opcode::And, tile_like(shape), 1023); break;
       case 6: index = builder.resize(index, Scalar::I64); break;
+      case 7: {
+        Value row = pointers(with(Opcode::SDiv, index, 32), Scalar::I32);
+        row = builder.apply(Opcode::Load, {row, random_mask(shape), filled(number, shape)});
+        index = builder.add(with(Opcode::And, row, 1023), with(Opcode::SRem, index, 32));
+        break;
+      }
       default: break;
     }
     return builder.apply(Opcode::Load, {pointers(index, Scalar::I32), random_mask(shape),
