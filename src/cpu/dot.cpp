@@ -16,6 +16,15 @@ using ir::Value;
 /// More rows than this add code, but no speed.
 constexpr int most_rows = 8;
 
+/// Views a buffer of 16-bit elements, adjacent along an axis of even extent, as one of 32-bit elements.
+Buffer as_pairs(Buffer buffer, size_t axis) {
+  buffer.lane = int_lane(32);
+  buffer.shape[axis] /= 2;
+  for (int64_t& stride : buffer.strides) stride /= 2;
+  buffer.strides[axis] = 1;
+  return buffer;
+}
+
 class Product {
  public:
   Product(Frame& frame, const ir::Op& op, const Buffer& result)
@@ -36,11 +45,17 @@ class Product {
         static_cast<int>(std::min<int64_t>(target.registers / 8, next_power_of_two(ceil_div(columns_, lanes_))));
     // The registers hold the sums, a row of the panel, and two values in passing.
     block_rows_ = std::min((target.registers - block_vectors_ - 2) / block_vectors_, most_rows);
+    auto is_bf16 = [&](int operand) { return frame.function.type(op.operands[operand]).element == Scalar::BF16; };
+    multiplies_pairs_ = target.has_bf16_dot && is_bf16(0) && is_bf16(1) && lanes_ == target.lanes && depth_ % 2 == 0;
   }
 
   void build() {
-    lhs_ = prepare_lhs();
-    rhs_ = prepare_rhs();
+    if (multiplies_pairs_) {
+      prepare_pairs();
+    } else {
+      lhs_ = prepare_lhs();
+      rhs_ = prepare_rhs();
+    }
     forecasts_ = frame_.lookahead.claim_loads(op_.block);
     int64_t width = panel_width();
     emitter_.count(result_.shape.size() == 3 ? result_.shape[0] : 1, 1, [&](Reg batch) {
@@ -58,6 +73,10 @@ class Product {
     return is_float(format) ? widen(vector, format).to(lane_) : vector.to(lane_, !is_unsigned);
   }
 
+  Buffer scratch(Lane lane, const ir::Shape& shape) {
+    return frame_.arena.allocate(lane, shape, frame_.plan.position(op_));
+  }
+
   Buffer packed(Buffer buffer, Value operand, Attr is_unsigned) {
     fill(frame_, buffer, operand, [&](Reg vector) { return to_sum_type(operand, vector, op_.get<bool>(is_unsigned)); });
     return buffer;
@@ -67,27 +86,59 @@ class Product {
   Buffer prepare_lhs() {
     Value operand = op_.operands[0];
     if (Buffer view = view_of(frame_, operand); view && view.lane == lane_) return view;
-    return packed(frame_.arena.allocate(lane_, frame_.shape(operand), frame_.plan.position(op_)), operand,
-                  Attr::LhsUnsigned);
+    return packed(scratch(lane_, frame_.shape(operand)), operand, Attr::LhsUnsigned);
   }
 
   /// The right operand is cut into panels, so that the micro-kernel reads it from front to back.
-  Buffer prepare_rhs() {
-    Value operand = op_.operands[1];
-    ir::Shape shape = frame_.shape(operand);
-    uint32_t position = frame_.plan.position(op_);
-    if (columns_ <= panel_width()) {
-      if (const Buffer& stored = frame_.buffer(operand); stored && stored.lane == lane_) return stored;
-      return packed(frame_.arena.allocate(lane_, shape, position), operand, Attr::RhsUnsigned);
-    }
+  Buffer allocate_panels(Lane lane, ir::Shape shape) {
+    if (columns_ <= panel_width()) return scratch(lane, shape);
     shape.back() = static_cast<int32_t>(panel_width());
-    Buffer panels = Buffer::dense({}, lane_, shape);
-    panels.shape = frame_.shape(operand);
+    Buffer panels = Buffer::dense({}, lane, shape);
+    panels.shape.back() = static_cast<int32_t>(columns_);
     panels.panel_width = panel_width();
     panels.panel_stride = ir::element_count(shape);
-    panels.base = frame_.arena.allocate(
-        ceil_div(columns_, panel_width()) * panels.panel_stride * panels.element_bytes(), position);
-    return packed(panels, operand, Attr::RhsUnsigned);
+    int64_t bytes = ceil_div(columns_, panel_width()) * panels.panel_stride * panels.element_bytes();
+    panels.base = frame_.arena.allocate(bytes, frame_.plan.position(op_));
+    return panels;
+  }
+
+  Buffer prepare_rhs() {
+    Value operand = op_.operands[1];
+    if (const Buffer& stored = frame_.buffer(operand); stored && stored.lane == lane_ && columns_ <= panel_width())
+      return stored;
+    return packed(allocate_panels(lane_, frame_.shape(operand)), operand, Attr::RhsUnsigned);
+  }
+
+  /// The operand as it is, in a buffer whose adjacent elements lie along one of the last `axes` axes.
+  Buffer unconverted(Value operand, size_t axes) {
+    Buffer view = view_of(frame_, operand);
+    if (view && std::ranges::count(view.strides.from(view.strides.size() - axes), 1) != 0) return view;
+    Buffer buffer = scratch(frame_.lane(operand), frame_.shape(operand));
+    fill(frame_, buffer, operand, [](Reg vector) { return vector; });
+    return buffer;
+  }
+
+  /// For the bf16 instruction, each i32 holds two elements that are neighbours along K.
+  void prepare_pairs() {
+    size_t last = result_.shape.size() - 1;
+    lhs_ = as_pairs(unconverted(op_.operands[0], 1), last);
+    Buffer source = unconverted(op_.operands[1], 2);
+    ir::Shape shape = source.shape;
+    shape[last - 1] /= 2;
+    rhs_ = allocate_panels(lhs_.lane, shape);
+    depth_ /= 2;
+    if (source.strides[last - 1] == 1) return copy(frame_, rhs_, as_pairs(source, last - 1));
+    auto interleave = [&](Cursor& cursor, const Regs&) {
+      auto row = [&](int parity) {
+        Place place = cursor.place();
+        place[last - 1].start = place[last - 1].start * 2 + parity;
+        return source.read(place, cursor.lanes(), cursor.active()).to(rhs_.lane, false);
+      };
+      Reg even = row(0);
+      cursor.write(rhs_, even | row(1) << 16);
+      return Regs();
+    };
+    cpu::build(frame_, {.shape = shape, .step = interleave});
   }
 
   Place place(Reg row, Reg column, int64_t step) const {
@@ -125,6 +176,7 @@ class Product {
       return found;
     };
 
+    auto* accumulate = multiplies_pairs_ ? multiply_add_pairs : multiply_add;
     Regs zeros(static_cast<size_t>(height) * vectors, emitter_.constant(lane_, 0).splat(lanes_));
     Regs sums = emitter_.loop(zero, emitter_.index(depth_), 1, zeros, [&](Reg k, Regs partial) {
       Regs right;
@@ -132,7 +184,7 @@ class Product {
       for (int r = 0; r < height; ++r) {
         Reg left = lhs.read(within(emitter_.index(r), k, 0), 1).splat(lanes_);
         for (int v = 0; v < vectors; ++v)
-          partial[r * vectors + v] = multiply_add(left, right[v], partial[r * vectors + v]);
+          partial[r * vectors + v] = accumulate(left, right[v], partial[r * vectors + v]);
       }
       return partial;
     });
@@ -161,6 +213,7 @@ class Product {
   Lane lane_;  ///< Of the sums.
   int64_t rows_, columns_, depth_;
   int lanes_, block_vectors_, block_rows_;
+  bool multiplies_pairs_;
   Buffer lhs_, rhs_;
   Lookahead::Forecasts forecasts_;
   Reg batch_;

@@ -96,6 +96,8 @@ Reg minimum(Reg lhs, Reg rhs);
 Reg maximum(Reg lhs, Reg rhs);
 /// `lhs * rhs + addend` in the fewest instructions, rounded once or twice.
 Reg multiply_add(Reg lhs, Reg rhs, Reg addend);
+/// Adds to each f32 the products of the two bf16 in a lane of `lhs` with those in `rhs`; see `Target::has_bf16_dot`.
+Reg multiply_add_pairs(Reg lhs, Reg rhs, Reg addend);
 /// Lets a float sum or product fuse with its neighbour.
 Reg fusable(Reg value);
 /// The conjunction of two masks, where an absent mask means all lanes.

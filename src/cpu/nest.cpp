@@ -9,6 +9,8 @@
 namespace tegula::cpu {
 namespace {
 
+Reg unchanged(Reg vector) { return vector; }
+
 class NestBuilder {
  public:
   NestBuilder(Frame& frame, const Nest& nest)
@@ -146,7 +148,7 @@ void flush(Frame& frame) {
 }
 
 void fill(Frame& frame, const Buffer& buffer, ir::Value tile, const Convert& convert) {
-  Convert converted = convert ? convert : [](Reg vector) { return vector; };
+  Convert converted = convert ? convert : unchanged;
   // When this packs an operand, the dot has more time to spare for prefetching.
   auto claim = [&] { return convert ? Lookahead::Forecasts() : frame.lookahead.claim_loads(frame.block); };
   if (Buffer view = view_of(frame, tile); view && copy_by_transposing(buffer, view, converted, claim)) return;
@@ -154,6 +156,7 @@ void fill(Frame& frame, const Buffer& buffer, ir::Value tile, const Convert& con
 }
 
 void copy(Frame& frame, const Buffer& to, const Buffer& from) {
+  if (copy_by_transposing(to, from, unchanged, [] { return Lookahead::Forecasts(); })) return;
   auto step = [&](Cursor& cursor, const Regs&) {
     cursor.write(to, from.read(cursor.place(), cursor.lanes(), cursor.active()));
     return Regs();

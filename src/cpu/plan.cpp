@@ -14,6 +14,9 @@ using ir::Value;
 /// Integer ops weigh little, because index arithmetic that stays in sight turns into scalar code outside the loops.
 constexpr int integer_cost = 1, float_cost = 30, cheap = 64, dear = cheap + 1;
 
+/// Tiles are evaluated by recursion, and an unrolled loop can chain thousands of ops.
+constexpr int deepest = 256;
+
 bool is_volatile(const Op& op) { return op.code == Opcode::Load && op.get<bool>(Attr::Volatile); }
 
 int own_cost(const ir::Function& function, const Op& op) {
@@ -141,7 +144,7 @@ void Plan::decide(const Op& op) {
       facts.stored = false;
       return;
     }
-    facts.stored |= facts.cost > cheap && (facts.repeated || !can_wait_for_site(op));
+    facts.stored |= facts.cost > cheap && (facts.repeated || facts.depth >= deepest || !can_wait_for_site(op));
     if (!facts.stored) need = facts;
   }
   bool moves = info(op.code).rule == ir::TypeRule::Shaping && !keeps_order(function_, op);
@@ -176,6 +179,7 @@ void Plan::add_need(Value tile, const Need& need) {
   ir::BlockId home = function_.block_of(tile);
   facts.repeated |= need.repeated || (facts.site && facts.site != need.site) || function_.op(need.site).block != home;
   facts.rearranged |= need.rearranged;
+  facts.depth = std::max(facts.depth, need.depth + 1);
   facts.site = need.site;
   // What a loop reads must last until the loop ends.
   const Op* last = &function_.op(need.last);

@@ -37,6 +37,7 @@ class Plan {
   struct Need {
     ir::OpId site;            ///< An op whose loops evaluate the tile.
     ir::OpId last;            ///< The last such op.
+    int depth = 0;            ///< The most ops that lie between a site and the tile.
     bool repeated = false;    ///< There are several, or one may evaluate an element more than once.
     bool rearranged = false;  ///< An element is read while some other place of the same shape is being computed.
   };

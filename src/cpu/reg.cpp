@@ -150,6 +150,14 @@ Reg multiply_add(Reg lhs, Reg rhs, Reg addend) {
   return intrinsic("llvm.fma", {lhs, rhs, addend});
 }
 
+Reg multiply_add_pairs(Reg lhs, Reg rhs, Reg addend) {
+  Emitter* emitter = lhs.emitter;
+  LLVMTypeRef halves =
+      LLVMVectorType(LLVMBFloatTypeInContext(LLVMGetModuleContext(emitter->module())), 2 * lhs.lanes());
+  auto as_halves = [&](Reg pairs) { return Reg{emitter, LLVMBuildBitCast(emitter->builder(), pairs.ref, halves, "")}; };
+  return emitter->call_intrinsic("llvm.x86.avx512bf16.dpbf16ps.512", {}, {addend, as_halves(lhs), as_halves(rhs)});
+}
+
 Reg fusable(Reg value) {
   if (LLVMIsAInstruction(value.ref) != nullptr) LLVMSetFastMathFlags(value.ref, LLVMFastMathAllowContract);
   return value;

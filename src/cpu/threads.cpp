@@ -22,9 +22,7 @@ using Task = void (*)(void*);
 class Pool {
  public:
   void run(int threads, Task task, void* context) {
-    // Another launch has the pool; the cores are busy anyway.
-    std::unique_lock lock(in_use_, std::try_to_lock);
-    if (!lock) return task(context);
+    std::scoped_lock lock(in_use_);
     while (workers_ < threads - 1 && start_worker()) ++workers_;
     task_ = task;
     context_ = context;

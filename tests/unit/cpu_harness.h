@@ -17,11 +17,8 @@ namespace tegula::cpu {
 /// Every target that this machine can run.
 inline std::vector<Target> runnable_targets() {
   std::vector<Target> targets;
-  for (const char* name : {"sse2", "avx2", "avx512", "neon"}) {
-    Target target = target_named(name);
-    if (target.triple == host_target().triple && target.instruction_set <= host_target().instruction_set)
-      targets.push_back(target);
-  }
+  for (std::string_view name : target_names)
+    if (Target target = target_named(name); host_target().runs(target)) targets.push_back(target);
   return targets;
 }
 

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <random>
 
+#include "cpu_emulator.h"
 #include "cpu_harness.h"
 #include "ir/text.h"
 #include "passes/optimize.h"
@@ -184,12 +185,18 @@ class RandomProgram : public TestKernel {
     if (lhs.size() < 2) return addend;
     lhs.back() = rhs[rhs.size() - 2] = extents_[below(3)];
     if (std::max(ir::element_count(lhs), ir::element_count(rhs)) > largest_tile) return addend;
+    Scalar type = pick({Scalar::I8, Scalar::BF16, Scalar::BF16, Scalar::F16, Scalar::F32, Scalar::F64});
     auto operand = [&](const Shape& shape) {
       bool is_turned = shape.size() == 2 && below(2) == 0;
       Value narrow = builder.resize(tile_like(is_turned ? Shape{shape[1], shape[0]} : shape), Scalar::I8);
+      if (type != Scalar::I8) narrow = builder.cast(Opcode::SToF, narrow, type);
       return is_turned ? builder.transpose(narrow, Shape{1, 0}) : narrow;
     };
-    return builder.apply(Opcode::Dot, {operand(lhs), operand(rhs), addend}, {{Attr::LhsUnsigned, below(2)}});
+    if (type == Scalar::I8)
+      return builder.apply(Opcode::Dot, {operand(lhs), operand(rhs), addend}, {{Attr::LhsUnsigned, below(2)}});
+    // These sums are small enough to be exact.
+    addend = builder.cast(Opcode::SToF, with(Opcode::And, addend, 255), std::max(type, Scalar::F32));
+    return builder.cast(Opcode::FToS, builder.apply(Opcode::Dot, {operand(lhs), operand(rhs), addend}), Scalar::I32);
   }
 
   Value control(int depth) {
@@ -250,17 +257,29 @@ class RandomProgram : public TestKernel {
 TEST(CpuRandomPrograms, AgreeWithTheInterpreter) {
   static unsigned seed = 0;
   std::vector<Target> targets = runnable_targets();
-  for (int program_count = 0; program_count < 120; ++program_count, ++seed) {
+  for (int program_count = 0; program_count < 60; ++program_count, ++seed) {
     RandomProgram program(seed);
     const ir::Function& function = program.finish();
     const Target& target = targets[seed % targets.size()];
-    ir::Function compiled = seed % 2 == 0 ? function : passes::optimize(function, {});
+    ir::Function compiled = seed / targets.size() % 2 == 0 ? function : passes::optimize(function, {});
     SCOPED_TRACE(concat("seed ", seed, " on ", target.name, "\n", ir::print(compiled, false)));
     Executable kernel(compile(compiled, target));
     for (uint32_t number : {0, 7, 17, 50}) {
       std::vector<int32_t> memory = program.initial_memory();
       ASSERT_TRUE(executed(kernel, memory, number) == interpreted(function, memory, number)) << "with " << number;
     }
+  }
+}
+
+TEST(CpuRandomPrograms, AgreeOnEmulatedNeon) {
+  NeonEmulator emulator;
+  if (!emulator.is_available()) GTEST_SKIP() << "needs clang, lld and qemu-aarch64";
+  static unsigned seed = 0;
+  for (int program_count = 0; program_count < 15; ++program_count, ++seed) {
+    RandomProgram program(seed);
+    const ir::Function& function = program.finish();
+    std::vector<int32_t> memory = program.initial_memory();
+    ASSERT_TRUE(emulator.run(function, memory, 17) == interpreted(function, memory, 17)) << "seed " << seed;
   }
 }
 

@@ -1,0 +1,112 @@
+"""What only the CPU back end has: overlap tests, streaming stores, PyTorch's threads, a choice of instruction sets."""
+
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+import tegula
+import tegula.language as tl
+
+
+@tegula.jit
+def doubled(source, target, n, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(target + i, 2 * tl.load(source + i, i < n), i < n)
+
+
+@tegula.jit
+def product(a, b, c, b_k, b_n, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr):
+    m, n, k = tl.arange(0, M)[:, None], tl.arange(0, N)[None, :], tl.arange(0, K)
+    tl.store(c + m * N + n, tl.dot(tl.load(a + m * K + k[None, :]), tl.load(b + k[:, None] * b_k + n * b_n)))
+
+
+@tegula.jit
+def long_chain(x, STEPS: tl.constexpr):
+    at = x + tl.arange(0, 32)
+    value = tl.load(at)
+    for step in tl.static_range(STEPS):
+        value = (value ^ step) + 3
+    tl.store(at, value)
+
+
+@pytest.mark.parametrize("shift", [-256, -17, -1, 0, 1, 17, 255, 256])
+def test_a_store_follows_the_whole_load_that_it_overlaps(shift):
+    memory = torch.arange(768.0)
+    expected = memory.clone()
+    expected[256 + shift : 512 + shift] = 2 * memory[256:512]
+    doubled[(1,)](memory[256:], memory[256 + shift :], 256, BLOCK=256)
+    assert torch.equal(memory, expected)
+
+
+@pytest.mark.parametrize("offset", [0, 4, 1])
+def test_an_output_larger_than_the_cache(offset):
+    n = (1 << 24) + 5
+    source, target = torch.arange(n, dtype=torch.int32), torch.zeros(n + 16, dtype=torch.int32)
+    doubled[(tegula.cdiv(n, 1024),)](source, target[offset:], n, BLOCK=1024)
+    assert torch.equal(target[offset : offset + n], 2 * source)
+    assert not target[offset + n :].any()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize("shape", [(64, 128, 32), (13, 83, 18), (5, 16, 7), (1, 200, 2)], ids=str)
+def test_blocks_and_remainders_of_a_product(shape, transposed, dtype):
+    m, n, k = shape
+    a, b, c = torch.randint(-8, 9, (m, k)).to(dtype), torch.randint(-8, 9, (k, n)).to(dtype), torch.empty(m, n)
+    if transposed:
+        b = b.T.contiguous().T
+    product[(1,)](a, b, c, *b.stride(), m, n, k)
+    assert torch.equal(c, a.float() @ b.float())
+
+
+def test_a_long_unrolled_chain():
+    x = torch.arange(32, dtype=torch.int32)
+    expected = x.clone()
+    for step in range(400):
+        expected = (expected ^ step) + 3
+    long_chain[(1,)](x, 400)
+    assert torch.equal(x, expected)
+
+
+def run_script(script, **environment):
+    """Runs code in a new process, with this module's names."""
+    prelude = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r}); from {Path(__file__).stem} import *\n"
+    command = [sys.executable, "-c", prelude + script]
+    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=120)
+
+
+def check_parallel_launch():
+    source, target = torch.arange(1 << 14).numpy().repeat(64), torch.empty(1 << 20, dtype=torch.int64).numpy()
+    doubled[(1024,)](source, target, 1 << 20, BLOCK=1024)
+    assert (target == 2 * source).all()
+
+
+def test_borrows_pytorchs_threads_except_after_fork():
+    result = run_script("""
+threads = lambda: len(os.listdir("/proc/self/task"))
+torch.set_num_threads(3)
+torch.ones(1 << 20).exp()
+before = threads()
+check_parallel_launch()
+assert threads() == before
+if os.fork() == 0:
+    check_parallel_launch()
+    os._exit(0 if threads() == 3 else 1)
+assert os.wait()[1] == 0
+""")
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 instruction sets")
+def test_the_instruction_set_can_be_chosen(tmp_path):
+    result = run_script("check_parallel_launch()", TEGULA_CPU="sse2", TEGULA_DUMP=str(tmp_path))
+    assert result.returncode == 0, result.stderr
+    assembly = next(tmp_path.glob("doubled*/*.s")).read_text()
+    assert "%xmm" in assembly
+    assert "%ymm" not in assembly
+    assert "TEGULA_CPU asks for neon" in run_script("check_parallel_launch()", TEGULA_CPU="neon").stderr

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <vector>
+
+#include "cpu/compile.h"
+#include "support/text.h"
+
+namespace tegula::cpu {
+
+/// Runs one program of a `TestKernel` as AArch64 code under QEMU. The kernel may call no library.
+class NeonEmulator {
+ public:
+  NeonEmulator() {
+    if (mkdtemp(folder_.data()) == nullptr) return;
+    write("driver.c", driver);
+    is_available_ =
+        shell("command -v qemu-aarch64 && command -v ld.lld && clang --target=aarch64-linux-gnu -c driver.c");
+  }
+  NeonEmulator(const NeonEmulator&) = delete;
+  NeonEmulator& operator=(const NeonEmulator&) = delete;
+  ~NeonEmulator() { std::filesystem::remove_all(folder_); }
+
+  bool is_available() const { return is_available_; }
+
+  /// The memory afterwards; empty if anything failed.
+  std::vector<int32_t> run(const ir::Function& function, std::vector<int32_t> memory, int32_t number) const {
+    write("kernel.o", compile(function, target_named("neon")));
+    memory.push_back(number);
+    auto bytes = static_cast<std::streamsize>(memory.size() * sizeof(int32_t));
+    write("before", {reinterpret_cast<const char*>(memory.data()), static_cast<size_t>(bytes)});
+    if (!shell("ld.lld driver.o kernel.o -o program && qemu-aarch64 program < before > after")) return {};
+    std::ifstream(folder_ + "/after", std::ios::binary).read(reinterpret_cast<char*>(memory.data()), bytes);
+    memory.pop_back();
+    return memory;
+  }
+
+ private:
+  static constexpr const char* driver = R"(
+    const char* tegula_program(const long* arguments, const void* context, void* arena);
+    static int memory[1 << 20];
+    static _Alignas(64) char arena[1 << 22];
+    static struct { int program[3], grid[3]; long streaming_bytes; } context = {{0, 0, 0}, {1, 1, 1}, 0};
+    static long call_linux(long code, long first, long second, long third) {
+      register long x8 __asm__("x8") = code, x0 __asm__("x0") = first, x1 __asm__("x1") = second, x2 __asm__("x2") = third;
+      __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2) : "memory");
+      return x0;
+    }
+    void _start(void) {
+      enum { read = 63, write = 64, exit = 93 };
+      long bytes = call_linux(read, 0, (long)memory, sizeof memory);
+      long arguments[] = {(long)memory, memory[bytes / 4 - 1]};
+      tegula_program(arguments, &context, arena);
+      call_linux(exit, call_linux(write, 1, (long)memory, bytes) != bytes, 0, 0);
+    }
+  )";
+
+  void write(const char* name, std::string_view bytes) const {
+    std::ofstream(concat(folder_, "/", name), std::ios::binary) << bytes;
+  }
+  bool shell(const char* command) const {
+    return std::system(concat("cd '", folder_, "' && (", command, ") > /dev/null").c_str()) == 0;
+  }
+
+  std::string folder_ = std::filesystem::temp_directory_path() / "tegula-neon-XXXXXX";
+  bool is_available_ = false;
+};
+
+}  // namespace tegula::cpu
