@@ -11,6 +11,7 @@
 #include "gpu/insert_barriers.h"
 #include "gpu/lower/lower.h"
 #include "gpu/make_persistent.h"
+#include "gpu/overlap_dots.h"
 #include "gpu/pad.h"
 #include "gpu/place_dots.h"
 #include "gpu/release_slots.h"
@@ -78,6 +79,7 @@ class Pipeline {
     f = seen("place-dots", place_dots(f, target_, team_));
     f = seen("assign-layouts", assign_layouts(f, team_));
     f = seen("release-slots", release_slots(f));
+    if (!std::getenv("X_NO_OVERLAP")) f = seen("overlap-dots", overlap_dots(f, team_));
     f = seen("allocate-shared", allocate_shared(std::move(f), team_));
     return prepared;
   }

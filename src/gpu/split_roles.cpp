@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "gpu/dot_layouts.h"
 #include "gpu/rings.h"
@@ -20,7 +21,7 @@ class RoleSplitter : public Rewriter {
  public:
   RoleSplitter(const Function& function, const Target& machine, Team team, const RoleOptions& options)
       : Rewriter(function), machine_(machine), team_(team), options_(options) {
-    plan(Function::body(), 0);
+    plan();
   }
 
   Function split() {
@@ -44,9 +45,9 @@ class RoleSplitter : public Rewriter {
 
  private:
   struct RingPlan {
-    int depth;
     int stages;
     int64_t bytes;
+    BlockId latest;  ///< Of the last batch that was given the ring.
     Value value;
   };
   struct Member {
@@ -71,35 +72,44 @@ class RoleSplitter : public Rewriter {
     return is_innermost ? std::min(std::max(asked, 2), options_.most_stages) : 1;
   }
 
-  /// A block is done with its slots when it ends, so blocks of one depth may use the same rings.
-  void plan(BlockId block, int depth) {
-    std::vector<const Op*> batch;
-    std::set<size_t> taken;
-    auto close_batch = [&] {
-      if (batch.empty()) return;
-      RingPlan wanted{depth, stages_in(block), 0, {}};
-      for (const Op* load : batch) {
-        int64_t bytes = tile_bytes(source.type(load->result()));
-        members_[load->id].offset = wanted.bytes;
-        members_[batch.front()->id].announced_bytes += bytes;
-        wanted.bytes += round_up(bytes, buffer_alignment);
-      }
-      auto serves = [&](const RingPlan& ring) {
-        return ring.depth == depth && ring.stages == wanted.stages && ring.bytes == wanted.bytes;
-      };
-      size_t ring = 0;
-      while (ring < rings_.size() && (taken.contains(ring) || !serves(rings_[ring]))) ++ring;
-      if (ring == rings_.size()) rings_.push_back(wanted);
-      taken.insert(ring);
-      for (const Op* load : batch) members_[load->id].ring = ring;
-      members_[batch.back()->id].is_last = true;
-      batch.clear();
-    };
+  /// Loads with no dot or control flow between them, which fill one slot.
+  struct Batch {
+    std::vector<const Op*> loads;
+    int stages = 0;
+    int64_t bytes = 0;
+  };
+
+  void find_batches(BlockId block, std::vector<Batch>& batches) {
+    bool is_open = false;
     for (OpId id : source.block(block).ops) {
       const Op& op = source.op(id);
-      if (op.code == Opcode::BoxLoad) batch.push_back(&op);
-      if (op.code == Opcode::Dot || op.code == Opcode::Yield || !op.regions.empty()) close_batch();
-      for (BlockId region : op.regions) plan(region, depth + 1);
+      if (op.code == Opcode::BoxLoad) {
+        if (!std::exchange(is_open, true)) batches.push_back({.stages = stages_in(block)});
+        Batch& batch = batches.back();
+        batch.loads.push_back(&op);
+        int64_t bytes = tile_bytes(source.type(op.result()));
+        members_[id].offset = batch.bytes;
+        members_[batch.loads.front()->id].announced_bytes += bytes;
+        batch.bytes += round_up(bytes, buffer_alignment);
+      }
+      if (op.code == Opcode::Dot || !op.regions.empty()) is_open = false;
+      for (BlockId region : op.regions) find_batches(region, batches);
+    }
+  }
+
+  /// A block is done with its slots when it ends, so the batches after it may use its rings.
+  void plan() {
+    std::vector<Batch> batches;
+    find_batches(Function::body(), batches);
+    for (const Batch& batch : batches) {
+      auto serves = [&](const RingPlan& ring) {
+        return ring.stages >= batch.stages && ring.bytes == batch.bytes && !source.encloses(ring.latest, batch.loads[0]->block);
+      };
+      size_t ring = std::ranges::find_if(rings_, serves) - rings_.begin();
+      if (ring == rings_.size()) rings_.push_back({batch.stages, batch.bytes});
+      rings_[ring].latest = batch.loads[0]->block;
+      for (const Op* load : batch.loads) members_[load->id].ring = ring;
+      members_[batch.loads.back()->id].is_last = true;
     }
   }
 

@@ -45,23 +45,35 @@ Value Lowering::tensor_map(int64_t id) const {
   return target.block(Function::body()).arguments[source.parameters.size() + id];
 }
 
-Values Lowering::flatten(std::span<const Value> values) const {
+/// A narrow element that crosses a loop's edge alone would take a whole register.
+bool Lowering::is_carried_packed(Value value) const {
+  const Type& type = source.type(value);
+  return type.is_tile() && type.element != Scalar::I1 && register_count(layout(value)) >= 4;
+}
+
+Values Lowering::flatten(std::span<const Value> values) {
   Values flat;
-  for (Value value : values) flat.append(registers(value));
+  for (Value value : values) flat.append(is_carried_packed(value) ? pack(registers(value)) : Values(registers(value)));
   return flat;
 }
 
 std::vector<Type> Lowering::flat_types(std::span<const Value> values) const {
   std::vector<Type> types;
-  for (Value value : values) types.insert(types.end(), register_count(layout(value)), source.type(value).element);
+  for (Value value : values) {
+    size_t count = register_count(layout(value));
+    Scalar element = source.type(value).element;
+    for (const Type& type : is_carried_packed(value) ? word_types(element, count) : std::vector<Type>(count, element))
+      types.push_back(type);
+  }
   return types;
 }
 
 void Lowering::define_all(std::span<const Value> values, std::span<const Value> flat) {
   for (Value value : values) {
-    size_t count = register_count(layout(value));
-    define(value, {flat.begin(), flat.begin() + static_cast<ptrdiff_t>(count)});
-    flat = flat.subspan(count);
+    size_t words = flat_types({&value, 1}).size();
+    Values elements = is_carried_packed(value) ? unpack(flat.first(words), source.type(value).element) : Values(flat.first(words));
+    define(value, {elements.begin(), elements.end()});
+    flat = flat.subspan(words);
   }
 }
 

@@ -96,7 +96,8 @@ class Lowering {
   void lower_control(const Op& op);
   void lower_per_register(const Op& op);
   void lower_shape(const Op& op);
-  Values flatten(std::span<const Value> values) const;
+  bool is_carried_packed(Value value) const;
+  Values flatten(std::span<const Value> values);
   std::vector<Type> flat_types(std::span<const Value> values) const;
   void define_all(std::span<const Value> values, std::span<const Value> flat);
 

@@ -2,6 +2,7 @@
 // mbarriers per slot, "full" and "empty".
 
 #include "gpu/choose_boxes.h"
+#include "gpu/dot_layouts.h"
 #include "gpu/lower/lowering.h"
 #include "gpu/rings.h"
 #include "support/error.h"
@@ -12,6 +13,7 @@ namespace {
 using namespace ir;
 
 constexpr int barrier_bytes = 8;
+constexpr int first_turn_barrier = 2;
 
 Value full_barrier(Lowering& lowering, const Op& ring, Value slot) {
   Builder& builder = lowering.builder;
@@ -100,6 +102,18 @@ void store_box(Lowering& lowering, const Op& op) {
                {{Attr::Uniform, true}});
 }
 
+/// Each warp group waits at a barrier of its own, at which the other only arrives.
+void lower_turn(Lowering& lowering, const Op& op) {
+  Builder& builder = lowering.builder;
+  bool takes = op.code == Opcode::TakeTurn;
+  Value group = builder.apply_constant(Opcode::UDiv, lowering.uniform_warp, group_warps);
+  Value barrier = builder.apply_constant(Opcode::Xor, group, first_turn_barrier + (takes ? 0 : 1));
+  int64_t only = op.get(Attr::Id);
+  builder.when(only == 0 ? builder.boolean(true) : builder.compare(Compare::Eq, group, builder.i32(only - 1)),
+               [&] { builder.emit(takes ? Opcode::SyncThreads : Opcode::ArriveThreads, {barrier}, {{Attr::Count, lowering.team.threads()}}); },
+               {{Attr::Uniform, true}});
+}
+
 /// Whether ordinary loads, and not only tensor cores, read a ring's slots.
 bool is_read_by_threads(const Function& source, const Op& ring) {
   bool is_read = false;
@@ -147,6 +161,8 @@ void lower_ring_op(Lowering& lowering, const Op& op) {
   auto ring_at = [&](size_t operand) -> const Op& { return *lowering.source.definition(op.operands[operand]); };
   switch (op.code) {
     case Opcode::Roles: return lower_roles(lowering, op);
+    case Opcode::TakeTurn:
+    case Opcode::PassTurn: return lower_turn(lowering, op);
     case Opcode::BoxStore: return store_box(lowering, op);
     case Opcode::Ring: return is_between_roles(op) ? set_up_barriers(lowering, op) : void();
     case Opcode::RingSlot: {
