@@ -15,6 +15,7 @@ using namespace ir;
 
 constexpr int scratch_alignment = 128;
 constexpr int barrier_bytes_per_slot = 16;
+constexpr int most_private_scratch_bytes = 2048;
 
 struct Buffer {
   OpId op;
@@ -35,6 +36,7 @@ std::vector<Buffer> find_buffers(const Function& function, Team team) {
 
   std::vector<Buffer> buffers;
   std::map<OpId, size_t> owned;
+  int64_t private_budget = most_private_scratch_bytes;
   auto keep_until = [&](const Op& owner, const Op& user) {
     size_t& last = buffers[owned.at(owner.id)].last;
     last = std::max(last, times[user.id.index]);
@@ -50,6 +52,11 @@ std::vector<Buffer> find_buffers(const Function& function, Team team) {
       owned[op.id] = buffers.size();
       buffers.push_back(
           {op.id, Attr::SharedOffset, bytes, is_swizzled ? buffer_alignment : scratch_alignment, now, now});
+    }
+    // Small scratch that is never reused saves the barrier that reuse would need.
+    if (op.code == Opcode::Reduce && owned.contains(op.id) && buffers.back().bytes <= private_budget / 4) {
+      private_budget -= round_up(buffers.back().bytes, scratch_alignment);
+      buffers.back().last = end;
     }
     if (op.code == Opcode::Ring && is_between_roles(op))
       buffers.push_back(

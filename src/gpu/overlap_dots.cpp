@@ -25,11 +25,14 @@ using Ops = std::vector<const Op*>;
 
 /// A loop's body, cut into the pieces that the new order interleaves.
 struct Split {
-  Ops head;       ///< Up to the start of the first dot.
-  Ops middle;     ///< From the wait for it on.
-  Ops late;       ///< Narrowing casts into the tail's operands, whose registers are free only once the tail is done.
-  Ops tail;       ///< Up to the start of the last dot.
-  Ops tail_end;   ///< From the wait for it on.
+  Ops head;      ///< Up to the start of the first dot.
+  Ops middle;    ///< From the wait for it on.
+  Ops late;      ///< Narrowing casts into the tail's operands, whose registers are free only once the tail is done.
+  Ops tail;      ///< Up to the start of the last dot.
+  Ops tail_end;  ///< From the wait for it on.
+  /// A wait for a slot that the tail still holds. Repeating it passes at once, but ends a basic block, and so keeps the
+  /// assembler from lifting the wait for the tail above the arithmetic that is meant to overlap it.
+  Ops pin;
   size_t sum = 0;   ///< The place of the carried value that the tail accumulates in.
   Values crossing;  ///< What the tail needs of the rest of its iteration.
 };
@@ -43,7 +46,8 @@ class Splitter {
   }
 
   std::optional<Split> run() {
-    if (waits_.size() < 2 || !std::ranges::all_of(ops_, [&](const Op* op) { return may_be_reordered(*op); })) return std::nullopt;
+    if (waits_.size() < 2 || !std::ranges::all_of(ops_, [&](const Op* op) { return may_be_reordered(*op); }))
+      return std::nullopt;
     const Values& yielded = ops_.back()->operands;
     size_t sum = std::ranges::find(yielded, waits_.back()->result()) - yielded.begin();
     if (sum == yielded.size() || users(yielded[sum]).size() != 1 || !find_tail(sum)) return std::nullopt;
@@ -53,12 +57,18 @@ class Splitter {
       if (!tail_.contains(op)) continue;
       (op == waits_.back() || !split.tail_end.empty() ? split.tail_end : split.tail).push_back(op);
       for (Value operand : op->operands) {
-        if (function_.block_of(operand) != body_ || operand == carried(sum) || tail_.contains(function_.definition(operand))) continue;
+        if (function_.block_of(operand) != body_ || operand == carried(sum) ||
+            tail_.contains(function_.definition(operand)))
+          continue;
         if (function_.type(operand).storage == Storage::Shared) return std::nullopt;
         if (std::ranges::count(split.crossing, operand) == 0) split.crossing.push_back(operand);
       }
     }
     for (const Op* op : ops_) {
+      auto releases_it = [&](const Op* end) {
+        return end->code == Opcode::RingRelease && end->operands[0] == op->operands[0];
+      };
+      if (op->code == Opcode::RingWait && std::ranges::any_of(split.tail_end, releases_it)) split.pin = {op};
       if (tail_.contains(op) || op->code == Opcode::Yield) continue;
       bool has_waited = op == waits_[0] || !split.middle.empty();
       bool is_late = op->code == Opcode::FCast && serves_only_tail(*op);
@@ -106,7 +116,8 @@ class Splitter {
         return false;
       }
     }
-    for (auto after = std::ranges::find(ops_, waits_.back()) + 1; (*after)->code == Opcode::RingRelease; ++after) tail_.insert(*after);
+    for (auto after = std::ranges::find(ops_, waits_.back()) + 1; (*after)->code == Opcode::RingRelease; ++after)
+      tail_.insert(*after);
 
     // What costs nothing to repeat goes along, so that as little as possible lives from one iteration to the next.
     for (const Op* op : std::views::reverse(ops_)) {
@@ -122,7 +133,8 @@ class Splitter {
   }
 
   bool renames_registers(const Op& convert) const {
-    return same_threads(function_.layout_of(function_.type(convert.operands[0])), function_.layout_of(function_.type(convert.result())));
+    return same_threads(function_.layout_of(function_.type(convert.operands[0])),
+                        function_.layout_of(function_.type(convert.result())));
   }
 
   const Function& function_;
@@ -140,7 +152,8 @@ class DotOverlapper : public Rewriter {
   int64_t registers_of(std::span<const Value> values) const {
     int64_t bytes = 0;
     for (Value value : values)
-      if (const Type& type = source.type(value); type.is_tile()) bytes += int64_t{register_count(source.layout_of(type))} * stored_bytes(type);
+      if (const Type& type = source.type(value); type.is_tile())
+        bytes += int64_t{register_count(source.layout_of(type))} * stored_bytes(type);
     return bytes / 4;
   }
 
@@ -148,7 +161,8 @@ class DotOverlapper : public Rewriter {
     int64_t registers = registers_of(loop.results) + registers_of(split.crossing);
     for (const Op* op : split.middle)
       if (op->code == Opcode::DotWait) registers += registers_of(op->results);
-    return registers <= most_tile_registers && constant_integer(source, loop.operands[0]).value_or(least_iterations) >= least_iterations;
+    return registers <= most_tile_registers &&
+           constant_integer(source, loop.operands[0]).value_or(least_iterations) >= least_iterations;
   }
 
   void copy_all(const Ops& ops, size_t from = 0) {
@@ -192,20 +206,23 @@ class DotOverlapper : public Rewriter {
     for (const Ops* ops : {&split.head, &split.middle, &split.late}) copy_all(*ops);
 
     turn(Opcode::PassTurn, 2);
-    Values last = builder.loop(builder.apply_constant(Opcode::Add, count, -1), leave(initial[split.sum]), [&](Value index, const Values& state) {
-      enter(builder.apply_constant(Opcode::Add, index, 1), state);
-      copy_all({split.head.begin(), split.head.end() - 1});
-      turn(Opcode::TakeTurn);
-      copy_all({split.head.back()});
-      as_previous_iteration(state, split.tail);
-      turn(Opcode::PassTurn);
-      const Op& wait = *split.middle[0];
-      map(wait.result(), builder.create(Opcode::DotWait, mapped(wait.operands), source.type(wait.result()), {{Attr::Count, 1}}));
-      copy_all(split.middle, 1);
-      as_previous_iteration(state, split.tail_end);
-      copy_all(split.late);
-      return leave(mapped(yielded[split.sum]));
-    });
+    Values last = builder.loop(builder.apply_constant(Opcode::Add, count, -1), leave(initial[split.sum]),
+                               [&](Value index, const Values& state) {
+                                 enter(builder.apply_constant(Opcode::Add, index, 1), state);
+                                 copy_all({split.head.begin(), split.head.end() - 1});
+                                 turn(Opcode::TakeTurn);
+                                 copy_all({split.head.back()});
+                                 as_previous_iteration(state, split.tail);
+                                 turn(Opcode::PassTurn);
+                                 const Op& wait = *split.middle[0];
+                                 map(wait.result(), builder.create(Opcode::DotWait, mapped(wait.operands),
+                                                                   source.type(wait.result()), {{Attr::Count, 1}}));
+                                 copy_all(split.middle, 1);
+                                 if (!std::getenv("X_NO_PIN")) as_previous_iteration(state, split.pin);
+                                 as_previous_iteration(state, split.tail_end);
+                                 copy_all(split.late);
+                                 return leave(mapped(yielded[split.sum]));
+                               });
     turn(Opcode::TakeTurn, 1);
     as_previous_iteration(last, split.tail);
     as_previous_iteration(last, split.tail_end);
@@ -219,7 +236,8 @@ class DotOverlapper : public Rewriter {
     if (!split || !is_worthwhile(op, *split)) return copy(op);
     Value count = mapped(op.operands[0]);
     Value runs = builder.compare(Compare::Gt, count, builder.integer(builder.type(count), 0));
-    map(op.results, builder.branch(runs, [&] { return overlap(op, *split); }, [&] { return mapped(op.operands.from(1)); }));
+    map(op.results,
+        builder.branch(runs, [&] { return overlap(op, *split); }, [&] { return mapped(op.operands.from(1)); }));
   }
 
   Team team_;

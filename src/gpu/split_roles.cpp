@@ -103,7 +103,8 @@ class RoleSplitter : public Rewriter {
     find_batches(Function::body(), batches);
     for (const Batch& batch : batches) {
       auto serves = [&](const RingPlan& ring) {
-        return ring.stages >= batch.stages && ring.bytes == batch.bytes && !source.encloses(ring.latest, batch.loads[0]->block);
+        return ring.stages >= batch.stages && ring.bytes == batch.bytes &&
+               !source.encloses(ring.latest, batch.loads[0]->block);
       };
       size_t ring = std::ranges::find_if(rings_, serves) - rings_.begin();
       if (ring == rings_.size()) rings_.push_back({batch.stages, batch.bytes});

@@ -36,13 +36,11 @@ std::vector<Piece> cut_into_pieces(Lowering& lowering, const Op& op) {
   // Registers whose addresses are a known distance apart share one address, and those whose masks agree one mask.
   SmallVector<int64_t, 8> distances(layout.registers.size(), 0);
   int by_distance = 0;
-  int same_mask = 0;
   for (int axis = 0; axis < static_cast<int>(shape.size()); ++axis) {
     const analysis::AxisFacts& along = lowering.facts.of(pointer).axes[axis];
     for (int64_t step = 1; step < shape[axis]; step *= 2) {
       int bit = find_basis(layout.registers, step * axis_stride(shape, axis));
       if (bit < 0) continue;
-      if (step < lowering.facts.of(op.operands[1]).constancy(axis)) same_mask |= 1 << bit;
       if (step >= along.run || !along.step || *along.step < 0 || *along.step > largest_immediate / step) continue;
       distances[bit] = step * *along.step;
       by_distance |= 1 << bit;
@@ -50,6 +48,7 @@ std::vector<Piece> cut_into_pieces(Lowering& lowering, const Op& op) {
   }
 
   std::vector<Piece> pieces;
+  int same_mask = lowering.equal_registers(op.operands[1]);
   for (int first = 0; first < register_count(layout); ++first) {
     if (first & mask_of(vector_bits)) continue;
     Piece piece{spanned(first, vector_bits), lowering.registers(pointer)[first & ~by_distance], 0,

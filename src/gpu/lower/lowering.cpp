@@ -1,5 +1,7 @@
 #include "gpu/lower/lowering.h"
 
+#include <algorithm>
+
 #include "gpu/lower/lower.h"
 #include "gpu/scratch.h"
 #include "ir/rewriter.h"
@@ -9,6 +11,19 @@
 namespace tegula::gpu::lower {
 
 using namespace ir;
+
+namespace {
+
+/// A bfloat16 that lies in a word becomes a float32 by one shift or mask, without being taken out first. Else none.
+Value widen_in_word(Builder& builder, Value narrow) {
+  const Op* unpack = builder.function().definition(narrow, Opcode::Unpack);
+  if (!unpack || builder.type(narrow) != Scalar::BF16 || builder.type(unpack->operands[0]) != Scalar::I32) return {};
+  Value bits = narrow == unpack->result() ? builder.apply_constant(Opcode::Shl, unpack->operands[0], 16)
+                                          : builder.apply_constant(Opcode::And, unpack->operands[0], 0xFFFF0000);
+  return builder.cast(Opcode::Bitcast, bits, Scalar::F32);
+}
+
+}  // namespace
 
 Lowering::Lowering(const Function& source, const Target& machine, Team team, size_t tensor_maps)
     : source(source),
@@ -71,7 +86,8 @@ std::vector<Type> Lowering::flat_types(std::span<const Value> values) const {
 void Lowering::define_all(std::span<const Value> values, std::span<const Value> flat) {
   for (Value value : values) {
     size_t words = flat_types({&value, 1}).size();
-    Values elements = is_carried_packed(value) ? unpack(flat.first(words), source.type(value).element) : Values(flat.first(words));
+    Values elements =
+        is_carried_packed(value) ? unpack(flat.first(words), source.type(value).element) : Values(flat.first(words));
     define(value, {elements.begin(), elements.end()});
     flat = flat.subspan(words);
   }
@@ -101,13 +117,27 @@ void Lowering::lower_control(const Op& op) {
   define_all(op.results, builder.create(lowered, flat_types(op.results)));
 }
 
+int Lowering::equal_registers(Value value) const {
+  const Shape& shape = source.type(value).shape;
+  int bits = 0;
+  for (int axis = 0; axis < static_cast<int>(shape.size()); ++axis) {
+    uint32_t run = std::min<int64_t>(facts.of(value).constancy(axis), shape[axis]);
+    bits |= register_of(source.layout_of(source.type(value)), (run - 1) * axis_stride(shape, axis));
+  }
+  return bits;
+}
+
 void Lowering::lower_per_register(const Op& op) {
   Registers results(register_count(layout(op.result())));
   Type type = source.type(op.result()).element;
-  for (size_t r = 0; r < results.size(); ++r) {
+  int equal = equal_registers(op.result());
+  for (int r = 0; r < static_cast<int>(results.size()); ++r) {
     Op lowered{.code = op.code, .attributes = op.attributes, .text = op.text};
     for (Value operand : op.operands) lowered.operands.push_back(registers(operand)[r]);
-    results[r] = builder.create(std::move(lowered), {&type, 1})[0];
+    if (r & equal) results[r] = results[r & ~equal];
+    if (!results[r] && op.code == Opcode::FCast && type == Scalar::F32)
+      results[r] = widen_in_word(builder, lowered.operands[0]);
+    if (!results[r]) results[r] = builder.create(std::move(lowered), {&type, 1})[0];
   }
   define(op.result(), std::move(results));
 }

@@ -41,6 +41,8 @@ class Lowering {
   Value scalar(Value value) const { return registers(value)[0]; }
   void define(Value value, Registers registers) { registers_[value.index] = std::move(registers); }
   Layout layout(Value value) const;
+  /// The bits of a register's number that the facts say make no difference to a value.
+  int equal_registers(Value value) const;
   /// Lowers a block in place, given all its arguments' registers in a row; returns those that it yields likewise.
   Values lower_block(ir::BlockId block, std::span<const Value> arguments);
   Value tensor_map(int64_t id) const;

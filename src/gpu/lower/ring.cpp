@@ -110,7 +110,10 @@ void lower_turn(Lowering& lowering, const Op& op) {
   Value barrier = builder.apply_constant(Opcode::Xor, group, first_turn_barrier + (takes ? 0 : 1));
   int64_t only = op.get(Attr::Id);
   builder.when(only == 0 ? builder.boolean(true) : builder.compare(Compare::Eq, group, builder.i32(only - 1)),
-               [&] { builder.emit(takes ? Opcode::SyncThreads : Opcode::ArriveThreads, {barrier}, {{Attr::Count, lowering.team.threads()}}); },
+               [&] {
+                 builder.emit(takes ? Opcode::SyncThreads : Opcode::ArriveThreads, {barrier},
+                              {{Attr::Count, lowering.team.threads()}});
+               },
                {{Attr::Uniform, true}});
 }
 
