@@ -2,13 +2,18 @@
 """Fits the polynomials of stdlib/elementary.py, and prints their float32 coefficients, highest power first."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Function = Callable[[Array], Array]
 
 erf, erfc = np.vectorize(math.erf), np.vectorize(math.erfc)
 
 
-def minimax(basis, target):
+def minimax(basis: Array, target: Array) -> Array:
     """Lawson's iteration: least squares, reweighted toward the largest errors."""
     weights = np.ones(len(target))
     for _ in range(300):
@@ -19,7 +24,7 @@ def minimax(basis, target):
     return solution
 
 
-def fit(name, low, high, powers, wanted, scale):
+def fit(name: str, low: float, high: float, powers: range, wanted: Function, scale: Function) -> None:
     """A sum of these powers of x that is near `wanted(x)`, relative to `scale(x)`."""
     x = (low + high) / 2 + (high - low) / 2 * np.cos(np.linspace(0, np.pi, 1000))
     basis = x[:, None] ** np.array(powers) / scale(x)[:, None]

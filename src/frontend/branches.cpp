@@ -145,13 +145,8 @@ void Evaluator::drop_hints(const Variables& before) {
   for (size_t slot = 0; slot < before.size(); ++slot) {
     Value& variable = frame_->variables[slot];
     if (!variable.tensor() || !before[slot].tensor()) continue;
-    Tensor plain = *variable.tensor();
-    while (plain != *before[slot].tensor()) {
-      const ir::Op* hint = builder.ir.function().definition(plain.value, ir::Opcode::Hint);
-      if (!hint) break;
-      plain.value = hint->operands[0];
-    }
-    if (plain == *before[slot].tensor()) variable = plain;
+    if (builder.without_hints(*variable.tensor()) == builder.without_hints(*before[slot].tensor()))
+      variable = before[slot];
   }
 }
 

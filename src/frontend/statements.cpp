@@ -77,12 +77,10 @@ void Evaluator::execute_expression(const Node& node) {
   if (node.kind == Kind::String) return;
   Value result = evaluate(node);
   if (!result.tensor()) return;
-  ir::Value plain = result.tensor()->value;
-  while (const ir::Op* hint = builder.ir.function().definition(plain, ir::Opcode::Hint)) {
-    plain = hint->operands[0];
-    for (Value& variable : frame_->variables)
-      if (variable.tensor() && *variable.tensor() == Tensor{plain, result.tensor()->dtype}) variable = result;
-  }
+  Tensor plain = builder.without_hints(*result.tensor());
+  if (plain == *result.tensor()) return;
+  for (Value& variable : frame_->variables)
+    if (variable.tensor() && builder.without_hints(*variable.tensor()) == plain) variable = result;
 }
 
 void Evaluator::execute_with(const Node& node, size_t item) {

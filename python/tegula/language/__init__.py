@@ -1,6 +1,7 @@
 """The kernel language, usually imported as `tl`. See docs/language.md."""
 
 # ruff: noqa: F401
+# mypy: implicit-reexport
 
 from tegula.language import core, extra, math, random, standard, target_info
 from tegula.language._dtypes import str_to_ty
@@ -151,5 +152,3 @@ from tegula.language.standard import (
     zeros,
     zeros_like,
 )
-
-__all__ = [name for name in dir() if not name.startswith("_")]

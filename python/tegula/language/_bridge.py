@@ -58,7 +58,8 @@ def default_of(jit_function: Any, name: str) -> Any:
 
 
 def takes_symbolic_values(function: object) -> bool:
-    return is_builtin(function) or hasattr(function, "__aggregate_fields__") or function is isinstance
+    owner = getattr(function, "__self__", function)
+    return is_builtin(function) or hasattr(owner, "__aggregate_fields__") or function is isinstance
 
 
 class _Semantic:

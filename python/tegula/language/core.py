@@ -1,6 +1,7 @@
 """The language's types and primitive operations."""
 
 # ruff: noqa: F401 (libraries reach these names through this module)
+# mypy: implicit-reexport
 
 import builtins
 import enum
@@ -51,8 +52,8 @@ class const:
 
 
 extern = builtin
-slice = builtins.slice
-tuple = builtins.tuple
+slice: type = builtins.slice
+tuple: type = builtins.tuple
 _aggregate = aggregate
 _unwrap_if_constexpr = unwrap
 

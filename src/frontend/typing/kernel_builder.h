@@ -154,6 +154,7 @@ class KernelBuilder {
   std::pair<Tensor, Tensor> addresses(const BlockView& view, unsigned checked);
   /// `key` is `Divisibility`, `Contiguity` or `Constancy`.
   Tensor hint(Tensor input, ir::Attr key, std::span<const int64_t> values);
+  Tensor without_hints(Tensor input) const;
 
   // Products, reductions and scans: reductions.cpp
 

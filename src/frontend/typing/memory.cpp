@@ -122,12 +122,17 @@ Tensor KernelBuilder::hint(Tensor input, Attr key, std::span<const int64_t> valu
     reject("a hint on ", describe(input), " needs one value for each axis, not ", values.size());
   if (input.dtype.is_float()) return input;
   ir::Shape promises;
-  // Only the power of two in a promise is of use.
   for (int64_t value : values) {
     if (value < 1) reject("a hint must be positive, not ", value);
-    promises.push_back(static_cast<int32_t>(std::min<int64_t>(value & -value, 1 << 30)));
+    if (key == Attr::Divisibility || value > 1 << 30) value = std::min<int64_t>(value & -value, 1 << 30);
+    promises.push_back(static_cast<int32_t>(value));
   }
   return {ir.apply(Opcode::Hint, {input.value}, ir::Attributes().set_list(key, promises)), input.dtype};
+}
+
+Tensor KernelBuilder::without_hints(Tensor input) const {
+  while (const ir::Op* op = ir.function().definition(input.value, Opcode::Hint)) input.value = op->operands[0];
+  return input;
 }
 
 }  // namespace tegula::frontend
