@@ -81,6 +81,8 @@ TEST(InlinePtx, RunsArithmetic) {
   EXPECT_EQ(run_ptx("shf.l.wrap.b32 $0, $1, $1, 40;"), 0x34567812);
   EXPECT_EQ(run_ptx("prmt.b32 $0, $1, $2, 0x04c3;"), 0x78FDFF12);
   EXPECT_EQ(run_ptx("lop3.b32 $0, $1, 0xF0F0, 1, 0xEA;"), 0x5071);
+  EXPECT_EQ(run_ptx("brev.b32 $0, $1;"), 0x1E6A2C48);
+  EXPECT_EQ(run_ptx("add.sat.f32 $0, 0.75, 0.5;"), 0x3F800000);
   EXPECT_EQ(run_ptx("mul.hi.s32 ${0}, $1, $2;"), -1);
   EXPECT_EQ(run_ptx("{ .reg .pred p; setp.lt.u32 p, $1, $2; @p mov.b32 $0, 1; @!p mov.b32 $0, 2; }"), 1);
   EXPECT_EQ(run_ptx("{ .reg .f32 t; cvt.rn.f32.s32 t, $2; ex2.approx.ftz.f32 t, t; // an eighth\\n"

@@ -72,6 +72,7 @@ class Instruction {
 
   void translate() {
     flushes_ = accept("ftz");
+    if (is_float(types_[0]->element) && !is_float8(types_[0]->element)) clamp_ = accept_any({"relu", "sat"});
     Value result = flushed(compute());
     if (!modifiers_.empty()) refuse();
     Value guard = statement_.guard.empty() ? Value() : read(statement_.guard, I1);
@@ -111,7 +112,20 @@ class Instruction {
     return b_.select(is_tiny, from_bits(b_, with(Opcode::And, bits, INT32_MIN), F32), value);
   }
 
+  /// `relu` keeps a NaN and has no upper bound; `sat` gives 0 to 1.
+  Value clamped(Value value) {
+    if (clamp_ < 0) return value;
+    bool is_relu = clamp_ == 0;
+    value = b_.apply(Opcode::FMax, {value, b_.floating(b_.type(value), 0)}, {{Attr::PropagateNan, is_relu}});
+    return is_relu ? value : b_.apply(Opcode::FMin, {value, b_.floating(b_.type(value), 1)});
+  }
+  Value call(std::string_view name, Value argument) {
+    ir::Op op{.code = Opcode::Call, .operands = {argument}, .text = concat("__nv_", name)};
+    return b_.create(std::move(op), {&b_.type(argument), 1})[0];
+  }
+
   Value read(std::string_view name, Scalar type) {
+    if (type == I1 && name.starts_with('!')) return b_.logical_not(read(name.substr(1), I1));
     Value value = registers_.read(name, type);
     if (!value) refuse();
     return value;
@@ -147,7 +161,7 @@ class Instruction {
     for (int part = 0; part < type.parts; ++part) {
       Values operands;
       for (size_t i = 1; i < statement_.operands.size(); ++i) operands.push_back(in(i, type, part));
-      parts.push_back(compute_float(operands, how, nan_wins));
+      parts.push_back(clamped(compute_float(operands, how, nan_wins)));
     }
     return join_parts(b_, parts);
   }
@@ -155,6 +169,7 @@ class Instruction {
   Value test(const PtxType& type) {
     Value lhs = in(1, type);
     Value rhs = in(2, type);
+    if (is_float(type.element) && accept("neu")) return b_.compare(Compare::Ne, lhs, rhs);
     int how = accept_any({"eq", "ne", "lt", "le", "gt", "ge", "lo", "ls", "hi", "hs"});
     constexpr int to_unsigned = static_cast<int>(Compare::ULt) - static_cast<int>(Compare::Lt);
     if (how < 0 || (is_float(type.element) && static_cast<Compare>(how) > Compare::Ge)) refuse();
@@ -188,9 +203,7 @@ class Instruction {
     if (own == F64) refuse();
     if (is("ex2")) return narrowed(b_.apply(Opcode::Exp2, {wide}));
     if (!is("lg2") && !is("sin") && !is("cos") && !is("tanh")) refuse();
-    ir::Op call{
-        .code = Opcode::Call, .operands = {wide}, .text = concat("__nv_", is("lg2") ? "log2" : statement_.name, "f")};
-    return narrowed(b_.create(std::move(call), {&b_.type(wide), 1})[0]);
+    return narrowed(call(concat(is("lg2") ? "log2" : statement_.name, "f"), wide));
   }
 
   Value compute_integer(const PtxType& type) {
@@ -212,6 +225,7 @@ class Instruction {
       return is("mad") ? b_.add(product, in(3, element(product))) : product;
     }
     if (type.element != I32) refuse();
+    if (is("brev")) return call("brev", first);
     if (is("shf")) return funnel_shift(join_parts(b_, {first, in(2, I32)}), in(3, I32));
     if (is("prmt")) return permute(join_parts(b_, {first, in(2, I32)}), in(3, I32));
     if (is("lop3")) return look_up({in(3, I32), in(2, I32), first}, in(4, I32));
@@ -273,7 +287,7 @@ class Instruction {
       Value value = from.parts == 2 ? in(1, from, part) : in(to.parts - part, from);
       if (to_whole >= 0 && (is_integer(from.element) || is_float8(from.element))) refuse();
       if (to_whole >= 0) value = b_.apply(Opcode::Round, {value}, {{Attr::Rounding, to_whole}});
-      parts.push_back(convert_part(value, to, from, how));
+      parts.push_back(clamped(convert_part(value, to, from, how)));
     }
     return join_parts(b_, parts);
   }
@@ -307,6 +321,7 @@ class Instruction {
   std::vector<const PtxType*> types_;
   std::vector<std::string_view> modifiers_;
   bool flushes_ = false;
+  int clamp_ = -1;
 };
 
 }  // namespace
