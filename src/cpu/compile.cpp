@@ -16,6 +16,7 @@
 #include "cpu/llvm_support.h"
 #include "cpu/lower.h"
 #include "cpu/orient.h"
+#include "cpu/widen_sums.h"
 #include "passes/translate_ptx.h"
 #include "support/error.h"
 
@@ -92,7 +93,7 @@ std::string compile(const ir::Function& function, const Target& target, const ir
   Emitter emitter(target);
   abi::Description description{
       .parameters = function.parameters.size(),
-      .arena_bytes = static_cast<uint64_t>(lower(orient_accesses(function), emitter, options.fp_fusion)),
+      .arena_bytes = static_cast<uint64_t>(lower(orient_accesses(widen_sums(function)), emitter, options.fp_fusion)),
       .work = work_of(function, function.body()),
       .communicates = analysis::communicates(function),
   };

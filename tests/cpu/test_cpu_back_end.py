@@ -34,6 +34,19 @@ def long_chain(x, STEPS: tl.constexpr):
     tl.store(at, value)
 
 
+@tegula.jit
+def column_sums(x, sums, ROWS: tl.constexpr):
+    columns = tl.arange(0, 16)
+    tl.store(sums + columns, tl.sum(tl.load(x + 16 * tl.arange(0, ROWS)[:, None] + columns), axis=0))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_a_long_sum_of_narrow_floats_keeps_growing(dtype):
+    sums = torch.empty(16, dtype=dtype)
+    column_sums[(1,)](torch.ones(4096, 16, dtype=dtype), sums, 4096)
+    assert sums.tolist() == [4096] * 16
+
+
 @pytest.mark.parametrize("shift", [-256, -17, -1, 0, 1, 17, 255, 256])
 def test_a_store_follows_the_whole_load_that_it_overlaps(shift):
     memory = torch.arange(768.0)
