@@ -87,7 +87,7 @@ class BarrierInserter : public Rewriter {
       return (earlier.writes || later.writes) && earlier.begin < later.end && later.begin < earlier.end;
     if (analysis::is_fence(*earlier.global) || analysis::is_fence(*later.global)) return true;
     if ((!earlier.writes && !later.writes) || is_thread_private(earlier, *later.global)) return false;
-    return (!outermost_loop(source, *later.global) && !std::getenv("X_GUARD")) ||
+    return !outermost_loop(source, *later.global) ||
            !assumptions_.assume_disjoint(dependences_.roots(earlier.global->operands[0]),
                                          dependences_.roots(later.global->operands[0]));
   }

@@ -1,7 +1,6 @@
 #include "gpu/overlap_dots.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <optional>
 #include <ranges>
 #include <set>
@@ -25,14 +24,11 @@ using Ops = std::vector<const Op*>;
 
 /// A loop's body, cut into the pieces that the new order interleaves.
 struct Split {
-  Ops head;      ///< Up to the start of the first dot.
-  Ops middle;    ///< From the wait for it on.
-  Ops late;      ///< Narrowing casts into the tail's operands, whose registers are free only once the tail is done.
-  Ops tail;      ///< Up to the start of the last dot.
-  Ops tail_end;  ///< From the wait for it on.
-  /// A wait for a slot that the tail still holds. Repeating it passes at once, but ends a basic block, and so keeps the
-  /// assembler from lifting the wait for the tail above the arithmetic that is meant to overlap it.
-  Ops pin;
+  Ops head;         ///< Up to the start of the first dot.
+  Ops middle;       ///< From the wait for it on.
+  Ops late;         ///< Narrowing casts into the tail's operands, whose registers are free only once the tail is done.
+  Ops tail;         ///< Up to the start of the last dot.
+  Ops tail_end;     ///< From the wait for it on.
   size_t sum = 0;   ///< The place of the carried value that the tail accumulates in.
   Values crossing;  ///< What the tail needs of the rest of its iteration.
 };
@@ -65,10 +61,6 @@ class Splitter {
       }
     }
     for (const Op* op : ops_) {
-      auto releases_it = [&](const Op* end) {
-        return end->code == Opcode::RingRelease && end->operands[0] == op->operands[0];
-      };
-      if (op->code == Opcode::RingWait && std::ranges::any_of(split.tail_end, releases_it)) split.pin = {op};
       if (tail_.contains(op) || op->code == Opcode::Yield) continue;
       bool has_waited = op == waits_[0] || !split.middle.empty();
       bool is_late = op->code == Opcode::FCast && serves_only_tail(*op);
@@ -174,7 +166,7 @@ class DotOverlapper : public Rewriter {
 
   /// `group` is 1 + the only warp group that does it, or 0 for both.
   void turn(Opcode code, int group = 0) {
-    if (team_.warps == 2 * group_warps && !std::getenv("X_NO_TURNS")) builder.emit(code, {}, {{Attr::Id, group}});
+    if (team_.warps == 2 * group_warps) builder.emit(code, {}, {{Attr::Id, group}});
   }
 
   Values overlap(const Op& loop, const Split& split) {
@@ -218,7 +210,6 @@ class DotOverlapper : public Rewriter {
                                  map(wait.result(), builder.create(Opcode::DotWait, mapped(wait.operands),
                                                                    source.type(wait.result()), {{Attr::Count, 1}}));
                                  copy_all(split.middle, 1);
-                                 if (!std::getenv("X_NO_PIN")) as_previous_iteration(state, split.pin);
                                  as_previous_iteration(state, split.tail_end);
                                  copy_all(split.late);
                                  return leave(mapped(yielded[split.sum]));

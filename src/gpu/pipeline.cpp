@@ -1,7 +1,6 @@
 #include "gpu/pipeline.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "gpu/allocate_shared.h"
 #include "gpu/assign_layouts.h"
@@ -79,7 +78,7 @@ class Pipeline {
     f = seen("place-dots", place_dots(f, target_, team_));
     f = seen("assign-layouts", assign_layouts(f, team_));
     f = seen("release-slots", release_slots(f));
-    if (!std::getenv("X_NO_OVERLAP")) f = seen("overlap-dots", overlap_dots(f, team_));
+    f = seen("overlap-dots", overlap_dots(f, team_));
     f = seen("allocate-shared", allocate_shared(std::move(f), team_));
     return prepared;
   }
@@ -91,12 +90,9 @@ class Pipeline {
     prepared.function.walk([&](const ir::Op& op) { asked = std::max(asked, op.get<int>(ir::Attr::Stages)); });
     // Beyond two warp groups, a producer would take registers that the others cannot spare.
     bool may_copy_boxes = target_.has_tensor_copies && prepared.assumptions.allowed() && team_.warps <= 2 * group_warps;
-    if (std::getenv("X_NO_TMA")) may_copy_boxes = false;
     int needed = 0;
     for (int stages = asked; stages >= 1; --stages) {
-      Ambition ambition{.most_stages = stages,
-                        .loads_boxes = may_copy_boxes && stages > 1,
-                        .stores_boxes = !std::getenv("X_NO_STORE")};
+      Ambition ambition{.most_stages = stages, .loads_boxes = may_copy_boxes && stages > 1, .stores_boxes = true};
       Schedule candidate = schedule(prepared, ambition);
       if (!fits(candidate) && !candidate.assumptions.recipe.tensor_maps.empty()) {
         ambition.stores_boxes = false;
@@ -104,7 +100,7 @@ class Pipeline {
       }
       needed = candidate.function.shared_bytes;
       if (!fits(candidate)) continue;
-      if (gains_from_persistence(candidate) && may_be_persistent(prepared.function) && !std::getenv("X_NO_PERSIST")) {
+      if (gains_from_persistence(candidate) && may_be_persistent(prepared.function)) {
         ambition.is_persistent = true;
         if (Schedule persistent = schedule(prepared, ambition); fits(persistent)) return persistent;
       }
