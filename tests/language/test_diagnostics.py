@@ -100,8 +100,8 @@ def test_a_failed_static_assert_has_its_own_class(host):
 
 
 def test_ptx_beyond_arithmetic_is_refused_by_name(host):
-    with pytest.raises(UnsupportedError, match=r"'mov\.u32 \$0, %smid' runs only on NVIDIA GPUs"):
-        kernel_of([], "tl.extra.cuda.smid()")[(1,)]()
+    with pytest.raises(UnsupportedError, match=r"`mov\.u32 \$0, %smid` runs only on an NVIDIA GPU"):
+        kernel_of([], "tl.device_print('', tl.extra.cuda.smid())")[(1,)]()
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 // Code that is not in the language: inline PTX, and functions of a bitcode library.
 
 #include "frontend/builtins/call.h"
-#include "frontend/builtins/ptx_translation.h"
 
 namespace tegula::frontend {
 namespace {
@@ -22,8 +21,6 @@ Tensors create_foreign(KernelBuilder& builder, ir::Op op, Tensors operands, std:
 
 Tensors create_assembly(Call& call, std::string_view code, std::string_view constraints, const Tensors& operands,
                         std::span<const DType> dtypes, bool pure, int64_t pack) {
-  if (call.evaluator.settings.backend != "cuda")
-    return translate_ptx(call.evaluator, code, operands, dtypes, static_cast<int>(pack));
   ir::Op op{.code = Opcode::InlineAsm,
             .attributes = {{Attr::Pack, pack}, {Attr::Impure, !pure}},
             .text = concat(constraints, "\n", code)};
