@@ -1,7 +1,6 @@
 #include "gpu/insert_barriers.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "analysis/dependences.h"
 #include "analysis/facts.h"
