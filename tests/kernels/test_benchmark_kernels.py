@@ -118,7 +118,7 @@ def matmul_workload(target, shape, dtype, form):
 
 
 def tiling(tile, warps, stages):
-    return dict(BM=tile[0], BN=tile[1], BK=tile[2], num_warps=warps, num_stages=stages)
+    return {"BM": tile[0], "BN": tile[1], "BK": tile[2], "num_warps": warps, "num_stages": stages}
 
 
 # "nn" multiplies row-major matrices; in "nt" the second is column-major.
