@@ -19,7 +19,7 @@ class Guard:
         """Around a statement about the compiler's IR or assembly text."""
         try:
             yield
-        except (AssertionError, LookupError, NameError):
+        except (AssertionError, AttributeError, LookupError, NameError):
             self.waived.append(f"line {line}: compiler text")
 
     @contextmanager

@@ -16,7 +16,7 @@ from itertools import zip_longest
 from types import SimpleNamespace
 from typing import Any
 
-from outside_tests import waivers
+from outside_tests import disguise, waivers
 from outside_tests.ledger import Ledger, Result
 
 
@@ -153,6 +153,10 @@ def work(options: Namespace, ledger: Ledger) -> None:
     guard = waivers.Guard()
     if options.under == "tegula":
         importlib.import_module("tegula").install()
+        if options.no_gpu:
+            disguise.keep_tensors_on_host()
+        if options.pose_as:
+            disguise.pose_as_card(options.pose_as)
         for supply in options.supply:
             _supply(*supply.split("=", 1))
         _guard_test_modules(guard)

@@ -1,0 +1,38 @@
+"""Lets tests that were written for a GPU run on Tegula's host targets."""
+
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+
+def _on_host(value: Any) -> Any:
+    is_device = isinstance(value, str) or type(value).__name__ == "device"
+    return "cpu" if is_device and str(value).partition(":")[0] == "cuda" else value
+
+
+def keep_tensors_on_host() -> None:
+    torch = importlib.import_module("torch")
+
+    def redirect(
+        _mode: object, function: Callable[..., Any], _types: object, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if function is torch.Tensor.cuda:
+            return args[0].clone()
+        keywords = {name: _on_host(value) for name, value in (kwargs or {}).items() if name != "pin_memory"}
+        return function(*map(_on_host, args), **keywords)
+
+    type("HostOnly", (torch.overrides.TorchFunctionMode,), {"__torch_function__": redirect})().__enter__()
+    vars(torch.cuda).update(synchronize=lambda *_: None, device=lambda *_: torch.no_grad())
+
+
+def pose_as_card(capability: int) -> None:
+    """Tests then take their branches for that card, such as 90, whichever target runs their kernels."""
+    torch = importlib.import_module("torch")
+    vars(torch.cuda).update(
+        get_device_capability=lambda *_: divmod(capability, 10), get_device_name=lambda *_: "", current_device=lambda: 0
+    )
+    drivers = importlib.import_module("tegula.runtime.driver")
+    host = drivers.CpuDriver()
+    host.get_current_target = lambda: drivers.GPUTarget("cuda", capability, 32)
+    host.get_device_interface = lambda: torch.cpu
+    drivers.driver.set_active(host)
