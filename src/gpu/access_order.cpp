@@ -26,6 +26,12 @@ bool AccessOrder::may_load_early(const Op& load, BlockId scope) {
   return is_free;
 }
 
+bool AccessOrder::may_load_again(const Op& load) {
+  bool is_free = true;
+  function_.walk([&](const Op& other) { is_free = is_free && is_independent(load, other); });
+  return is_free;
+}
+
 bool AccessOrder::may_store_late(const Op& store) {
   bool is_free = !outermost_loop(function_, store);
   bool is_past = false;

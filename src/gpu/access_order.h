@@ -13,6 +13,8 @@ class AccessOrder {
 
   /// Whether a load may happen as early as the start of `scope`, and in a loop's body, iterations early.
   bool may_load_early(const ir::Op& load, ir::BlockId scope);
+  /// Whether a load may be repeated at any time while the program runs.
+  bool may_load_again(const ir::Op& load);
   /// Whether a store may finish as late as the end of the program, unordered with the program's other stores.
   bool may_store_late(const ir::Op& store);
 

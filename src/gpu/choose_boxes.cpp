@@ -15,7 +15,7 @@ using namespace ir;
 constexpr int widest_box_bytes = 128;
 constexpr int longest_box_side = 256;
 
-/// Finds what a producer, which has no tiles in registers and runs ahead of the stores, can compute by itself.
+/// Finds what a producer can compute by itself. It has no tiles in registers, and runs ahead of or behind the stores.
 class ProducerReach {
  public:
   ProducerReach(const Function& function, AccessOrder& order) : function_(function), order_(order) {}
@@ -52,8 +52,7 @@ class ProducerReach {
              });
     }
     if (op->code == Opcode::Load)
-      return !function_.type(value).is_tile() && computes_all(op->operands) &&
-             order_.may_load_early(*op, Function::body());
+      return !function_.type(value).is_tile() && computes_all(op->operands) && order_.may_load_again(*op);
     bool is_cheap = has_trait(op->code, Elementwise) || op->code == Opcode::Hint || op->code == Opcode::Splat ||
                     op->code == Opcode::Broadcast || op->code == Opcode::Transpose ||
                     (op->operands.empty() && has_trait(op->code, Pure));

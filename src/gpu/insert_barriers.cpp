@@ -97,6 +97,8 @@ class BarrierInserter : public Rewriter {
   }
 
   void scan(const Op& op, Pending& pending) {
+    if (op.code == Opcode::TakeTurn && op.get(Attr::Id) == 0) turn_ = &op;
+    if (op.code == Opcode::PassTurn) turn_ = nullptr;
     SmallVector<Access> accesses;
     bool is_global = info(op.code).rule == TypeRule::Memory || op.code == Opcode::CopyTile ||
                      (op.code == Opcode::InlineAsm && op.get(Attr::Impure));
@@ -109,9 +111,10 @@ class BarrierInserter : public Rewriter {
     Access own = range_of(op, true);
     if (own.end > own.begin) accesses.push_back(own);
 
+    // The other warp group cannot come to a barrier during this one's turn. A turn only reads, so one before it serves.
     for (const Access& access : accesses)
       if (std::ranges::any_of(pending, [&](const Access& earlier) { return conflict(earlier, access); }))
-        needs_barrier_[op.id.index] = true;
+        needs_barrier_[(turn_ ? turn_ : &op)->id.index] = true;
     if (needs_barrier_[op.id.index] || holds_barrier(op)) pending.clear();
 
     if (own.end > own.begin && op.code != Opcode::ToShared && op.code != Opcode::Ring) {
@@ -160,6 +163,7 @@ class BarrierInserter : public Rewriter {
   analysis::Facts facts_;
   std::vector<uint32_t> uses_;
   std::vector<bool> needs_barrier_;
+  const Op* turn_ = nullptr;  ///< The `take_turn` whose turn the scan is in.
 };
 
 }  // namespace

@@ -48,6 +48,8 @@ class Splitter {
     size_t sum = std::ranges::find(yielded, waits_.back()->result()) - yielded.begin();
     if (sum == yielded.size() || users(yielded[sum]).size() != 1 || !find_tail(sum)) return std::nullopt;
 
+    if (releases_tail_slot_early()) return std::nullopt;
+
     Split split{.sum = sum};
     for (const Op* op : ops_) {
       if (!tail_.contains(op)) continue;
@@ -122,6 +124,16 @@ class Splitter {
       if (op->code == Opcode::RingWait && std::ranges::none_of(ops_, is_read_early)) tail_.insert(op);
     }
     return true;
+  }
+
+  /// Something after the last dot may read the same slot, and then frees it before the tail has run.
+  bool releases_tail_slot_early() const {
+    return std::ranges::any_of(ops_, [&](const Op* release) {
+      return release->code == Opcode::RingRelease && !tail_.contains(release) &&
+             std::ranges::any_of(tail_, [&](const Op* slot) {
+               return slot->code == Opcode::RingSlot && slot->operands[0] == release->operands[0];
+             });
+    });
   }
 
   bool renames_registers(const Op& convert) const {
@@ -214,7 +226,10 @@ class DotOverlapper : public Rewriter {
                                  copy_all(split.late);
                                  return leave(mapped(yielded[split.sum]));
                                });
+    // The second group must not pass a turn in the next loop before the first has taken the last one of this.
     turn(Opcode::TakeTurn, 1);
+    turn(Opcode::PassTurn, 1);
+    turn(Opcode::TakeTurn, 2);
     as_previous_iteration(last, split.tail);
     as_previous_iteration(last, split.tail_end);
     last[split.sum] = mapped(yielded[split.sum]);

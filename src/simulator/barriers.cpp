@@ -26,6 +26,11 @@ void NamedBarriers::arrive(Warp& warp, std::span<Warp> warps) {
   Barrier& barrier = barriers_[id];
   if (barrier.arrived != 0 && barrier.expected != count)
     warp.fault("other warps wait at barrier ", id, " for ", barrier.expected, " threads, not ", count);
+  for (const Warp& other : warps) {
+    Agent agent = other.clock.agent(Stream::Ordinary);
+    if (!warp.clock.has_seen(agent, barrier.previous[agent], true))
+      warp.fault("this may reach barrier ", id, " before warp ", other.index, " has come for the round before");
+  }
 
   barrier.expected = count;
   barrier.arrived += warp_size;
@@ -39,7 +44,7 @@ void NamedBarriers::arrive(Warp& warp, std::span<Warp> warps) {
     warps[index].clock.acquire(barrier.clock);
     warps[index].at_barrier = false;
   }
-  barrier = {};
+  barrier = {.previous = std::move(barrier.clock)};
 }
 
 uint16_t Mbarriers::index_of(uint32_t address) const {

@@ -24,6 +24,7 @@ class NamedBarriers {
     int64_t arrived = 0;
     std::vector<int> waiting;
     Clock clock;
+    Clock previous;  ///< Of the round before.
   };
   std::array<Barrier, 16> barriers_;
 };
