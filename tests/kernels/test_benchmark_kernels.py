@@ -1,48 +1,18 @@
 """The benchmark's kernels, under the benchmark's own checks, at sizes that are small, ragged or empty."""
 
-import importlib
-import sys
-from pathlib import Path
-
 import pytest
 import torch
+from benchmark_testing import bf16, cases, check, f16, f32, fp8, import_benchmark
 
 import tegula
-import tegula.language
 
-f16, bf16, f32, fp8 = torch.float16, torch.bfloat16, torch.float32, torch.float8_e4m3fn
-
-
-def import_benchmark():
-    """The benchmark says `import triton`. That means Tegula while it loads, and not for the other tests."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(Path(__file__).parents[2] / "bench")
-        patch.setitem(sys.modules, "triton", tegula)
-        patch.setitem(sys.modules, "triton.language", tegula.language)
-        return [importlib.import_module(name) for name in ("kernels", "workloads", "measure")]
-
-
-kernels, workloads, measure = import_benchmark()
-
-
-def check(work, **config):
-    """Every element is within the benchmark's tolerance, and nothing is written around the output."""
-    measure.check(work, config, work.expected().double())
+kernels, workloads = import_benchmark("kernels"), import_benchmark("workloads")
 
 
 def check_writes_nothing(work, **config):
     whole = work.out._base.fill_(float("nan"))
     work.launch(**config)
     assert whole.isnan().all()
-
-
-def cases(names, *rows):
-    """`parametrize`, with ids such as `128x64-float16-4`."""
-
-    def label(value):
-        return "x".join(map(str, value)) if isinstance(value, tuple) else str(value).removeprefix("torch.")
-
-    return pytest.mark.parametrize(names.split(), rows, ids=label)
 
 
 @cases("n block warps", (1, 1024, 4), (1000, 256, 2), (4096, 1024, 4), (4100, 4096, 8), (77, 16, 4))
