@@ -1,5 +1,7 @@
 #include "bindings/arrays.h"
 
+#include <algorithm>
+#include <span>
 #include <string_view>
 #include <unordered_map>
 
@@ -43,8 +45,11 @@ std::optional<Array> from_dlpack(const dlpack::Tensor& tensor) {
   bool on_gpu = tensor.device_type == Cuda || tensor.device_type == CudaManaged;
   if (!element || tensor.lanes != 1 || !(on_gpu || tensor.device_type == Cpu || tensor.device_type == CudaHost))
     return std::nullopt;
-  return Array{reinterpret_cast<uint64_t>(tensor.data) + tensor.byte_offset, *element,
-               on_gpu ? tensor.device_id : on_host};
+  uint64_t address = reinterpret_cast<uint64_t>(tensor.data) + tensor.byte_offset;
+  // A fake tensor, or one whose storage was freed, has elements but no address.
+  if (!tensor.data && std::ranges::count(std::span(tensor.shape, tensor.rank), 0) == 0)
+    return Array{address, *element, nowhere};
+  return Array{address, *element, on_gpu ? tensor.device_id : on_host};
 }
 
 std::optional<Array> from_exchange(nb::handle object, const dlpack::ExchangeApi& exchange) {

@@ -40,6 +40,7 @@ Selection resolve_slice(Evaluator& evaluator, const Compound& slice, int64_t len
 Tensor index_tile(Evaluator& evaluator, Tensor tile, std::span<const Value> indices) {
   KernelBuilder& builder = evaluator.builder;
   auto takes_axis = [](const Value& index) { return !index.is_none() && !index.is_ellipsis(); };
+  Tensor whole = tile;
   Integers added;
   int axis = 0;
   for (const Value& index : indices) {
@@ -53,7 +54,7 @@ Tensor index_tile(Evaluator& evaluator, Tensor tile, std::span<const Value> indi
     } else if (exhausted && slice && std::ranges::all_of(slice->items, &Value::is_none)) {
       // Triton ignores a surplus ':', and kernels apply x[:, None] to values that may be scalars.
     } else if (exhausted) {
-      reject("too many indices for ", builder.describe(tile));
+      reject("too many indices for ", builder.describe(whole));
     } else if (slice) {
       auto [first, count, step] = resolve_slice(evaluator, *slice, builder.shape(tile)[axis]);
       tile = builder.slice(tile, axis++, first, count, step);

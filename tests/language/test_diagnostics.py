@@ -27,6 +27,8 @@ MISTAKES = {
     "tl.store(p + i, m)": "cannot store fp32[4, 4] through pointer<fp32>[4]",
     "p + x": "a pointer's offset must be an integer, not fp32[4]",
     "p * 2": "'*' is not defined on pointer<fp32> and int32",
+    "i < p": "'<' is not defined on int32[4] and pointer<fp32>; load from the pointer",
+    "m[0, 0, 0]": "too many indices for fp32[4, 4]",
     "x // 2": "'//' needs integers, not fp32",
     "x ** 2": "'**' needs constants",
     "x + None": "'+' is not defined on fp32[4] and None",

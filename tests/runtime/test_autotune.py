@@ -91,6 +91,14 @@ def test_numpy_views_are_restored():
     assert whole.tolist() == [0] * 10 + [1] * 40
 
 
+def test_overlapping_views_of_a_foreign_buffer_are_restored():
+    whole = np.frombuffer(bytearray(4 * 50), np.float32)
+    tegula.autotune([tegula.Config({"BLOCK": b}) for b in (64, 128)], [], do_bench=timer(1))(increment)[(1,)](
+        whole[:40], whole[1:], 40
+    )
+    assert whole.tolist() == [0] + [1] * 40 + [0] * 9
+
+
 def test_reset_to_zero_applies_to_tuning_alone():
     tuned = tegula.autotune(CONFIGS, ["n"], reset_to_zero=["total"], do_bench=timer(1))(accumulate)
     x, total = torch.ones(40), torch.full((1,), 5.0)

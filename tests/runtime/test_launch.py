@@ -197,6 +197,10 @@ def test_read_only_array_may_be_read_but_not_written():
 def test_array_without_memory_is_refused():
     with pytest.raises(ArgumentError, match="'x' has no memory"):
         copy[(1,)](torch.empty(8, device="meta"), torch.zeros(8), 8)
+    freed = torch.zeros(8)
+    freed.untyped_storage().resize_(0)
+    with pytest.raises(ArgumentError, match="'x' has no memory"):
+        copy[(1,)](freed, torch.zeros(8), 8)
 
 
 def test_reinterpret(device):

@@ -3,6 +3,7 @@
 import enum
 import numbers
 import sys
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tegula import _native
@@ -130,9 +131,17 @@ def _numpy_storage(value: Any) -> tuple[int, int] | None:
     owner = value
     while getattr(owner, "base", None) is not None:
         owner = owner.base
-    if not hasattr(owner, "flags"):
+    if hasattr(owner, "flags"):
+        return _numpy_bounds(owner) if owner.flags.owndata else None
+    if hasattr(owner, "untyped_storage"):
         return _torch_storage(owner)
-    return (owner.ctypes.data, owner.ctypes.data + owner.nbytes) if owner.flags.owndata else None
+    with suppress(KeyError, TypeError, ValueError, BufferError):  # Unless it is a plain buffer, such as a mapped file.
+        return _numpy_bounds(sys.modules["numpy"].frombuffer(owner, "u1"))
+    return None
+
+
+def _numpy_bounds(array: Any) -> tuple[int, int]:
+    return array.ctypes.data, array.ctypes.data + array.nbytes
 
 
 def torch_with_cuda() -> Any:

@@ -137,6 +137,9 @@ Tensor KernelBuilder::offset_pointer(Tensor pointer, Tensor offset, bool backwar
 }
 
 Tensor KernelBuilder::compare(Operator op, const Operand& lhs, const Operand& rhs) {
+  if (op >= Operator::Lt && tensor(lhs).dtype.is_pointer() != tensor(rhs).dtype.is_pointer())
+    reject("'", spelling(op), "' is not defined on ", describe(tensor(lhs)), " and ", describe(tensor(rhs)),
+           "; load from the pointer, or pass the kernel a number instead of an array");
   auto comparable = [&](const Operand& operand) {
     Tensor x = tensor(operand);
     return x.dtype.is_pointer() ? cast(x, uint64) : x.dtype.is_float8() ? cast(x, float16) : x;
