@@ -5,6 +5,7 @@ The files in this folder are embedded in the library, and every function in them
 """
 
 import tegula.language as tl
+from tegula.language.extra import cuda
 
 
 def cdiv(x, div):
@@ -66,6 +67,33 @@ def swizzle2d(i, j, size_i, size_j, size_g):
 
 def clamp(x, min, max, propagate_nan=False):
     return tl.minimum(tl.maximum(x, min, propagate_nan), max, propagate_nan)
+
+
+def expect_zero(x, mask):
+    assert (x == 0) | ~tl.cast(mask, tl.int1), "expect_zero: a value is not zero where the mask holds"
+    return x
+
+
+def atomic_poll(pointer, expected_value, sem=None, scope=None, timeout_ns=None):
+    tl.static_assert(pointer.shape == (), "atomic_poll takes one pointer, not a tile of them")
+    expected = tl.cast(expected_value, pointer.dtype.element_ty)
+    deadline = None if timeout_ns is None else _common_time() + timeout_ns
+    seen = tl.atomic_load(pointer, None, sem, scope) == expected
+    while not seen and (deadline is None or _common_time() < deadline):
+        seen = tl.atomic_load(pointer, None, sem, scope) == expected
+    return seen
+
+
+def _common_time():
+    """Each thread reads a time of its own, but all must leave a loop together."""
+    threads = tl.arange(0, cuda.num_threads())
+    return tl.max(tl.inline_asm_elementwise("mov.u64 $0, %globaltimer;", "=l,r", [threads], tl.int64, False, 1))
+
+
+def _round_to_tf32(x):
+    bits = x.to(tl.uint32, bitcast=True)
+    nearest = (bits + 0xFFF + ((bits >> 13) & 1)) & 0xFFFFE000
+    return tl.where(x == x, nearest.to(tl.float32, bitcast=True), x)
 
 
 def sigmoid(x):

@@ -31,12 +31,14 @@ KernelArgument runtime_argument(const std::string& spelling, int32_t divisibilit
   return {.kind = Kind::Runtime, .dtype = dtype_spelled(spelling), .divisibility = divisibility};
 }
 
-KernelArgument descriptor_argument(const std::string& element, const std::vector<int32_t>& block, bool pads_with_nan) {
+KernelArgument descriptor_argument(const std::string& element, const std::vector<int32_t>& block, bool pads_with_nan,
+                                   bool rounds_to_tf32) {
   return {.kind = Kind::Descriptor,
           .dtype = dtype_spelled(element),
           .divisibility = 16,
           .block_shape = std::span(block),
-          .pads_with_nan = pads_with_nan};
+          .pads_with_nan = pads_with_nan,
+          .rounds_to_tf32 = rounds_to_tf32};
 }
 
 LoweredKernel lower(nb::handle function, const std::vector<KernelArgument>& arguments, const std::string& target_name,
@@ -132,12 +134,14 @@ void bind_compiler(nb::module_& module) {
                                   .items = std::move(items)};
           },
           nb::arg("items"), nb::arg("named").none());
-  nb::class_<LoweredKernel>(module, "LoweredKernel").def("effects", [](const LoweredKernel& kernel) {
-    nb::list effects;
-    for (auto [reads, writes] : analysis::parameter_effects(kernel.function))
-      effects.append(nb::make_tuple(reads, writes));
-    return effects;
-  });
+  nb::class_<LoweredKernel>(module, "LoweredKernel")
+      .def("rename", [](LoweredKernel& kernel, const std::string& name) { kernel.function.name = name; })
+      .def("effects", [](const LoweredKernel& kernel) {
+        nb::list effects;
+        for (auto [reads, writes] : analysis::parameter_effects(kernel.function))
+          effects.append(nb::make_tuple(reads, writes));
+        return effects;
+      });
   module.def("lower", lower);
   nb::class_<Job>(module, "Job")
       .def("__init__", make_job, nb::arg("kernel"), nb::arg("target"), nb::arg("num_warps"), nb::arg("num_stages"),

@@ -70,6 +70,8 @@ class PythonHost final : public frontend::Host {
     evaluator_ = &evaluator;
     return guarded([&]() -> std::optional<Value> {
       nb::object object = values.to_python(owner);
+      if (name == "type" && !owner.object() && !compound_of(owner, frontend::Compound::Kind::Record))
+        return values.from_python(values.bridge("type_of")(object));
       nb::str key = to_str(name);
       nb::object found = nb::steal(PyObject_GetAttr(object.ptr(), key.ptr()));
       if (!found.is_valid()) {
@@ -170,7 +172,8 @@ frontend::Argument convert_argument(const ValueConverter& values, const KernelAr
                                .dtype = argument.dtype,
                                .divisibility = argument.divisibility,
                                .block_shape = argument.block_shape,
-                               .pads_with_nan = argument.pads_with_nan};
+                               .pads_with_nan = argument.pads_with_nan,
+                               .rounds_to_tf32 = argument.rounds_to_tf32};
   if (argument.constant.is_valid()) converted.constant = std::make_shared<Value>(values.from_python(argument.constant));
   for (const KernelArgument& item : argument.items) converted.items.push_back(convert_argument(values, item));
   return converted;

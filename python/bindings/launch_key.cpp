@@ -144,11 +144,12 @@ void ArgumentReader::add_leaf(const Parameter& parameter, DType dtype, bool may_
 void ArgumentReader::add_descriptor(nb::handle value) {
   DescriptorType type = operands.add_descriptor(value);
   known_.resize(operands.words.size(), Assumption::Nothing);
-  key_.append({{tagged(Tag::Descriptor, type.element), type.block_shape.size(), uint64_t{type.pads_with_nan}}});
+  key_.append({{tagged(Tag::Descriptor, type.element), type.block_shape.size(), uint64_t{type.pads_with_nan},
+                uint64_t{type.rounds_to_tf32}}});
   for (int32_t extent : type.block_shape) add_word(extent);
   if (spellings)
     spellings.attr("append")(concat("tensordesc<", spelling_of(type.element), "[", join(type.block_shape, ", "), "]",
-                                    type.pads_with_nan ? ", nan>" : ">")
+                                    type.pads_with_nan ? ", nan" : "", type.rounds_to_tf32 ? ", tf32>" : ">")
                                  .c_str());
 }
 

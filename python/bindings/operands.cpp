@@ -122,6 +122,9 @@ DescriptorType Operands::add_descriptor(nb::handle descriptor) {
     fail(ErrorKind::Argument, "a descriptor needs 1 to 5 extents, and as many strides and block extents");
   if (strides.back() != 1) fail(ErrorKind::Argument, "a descriptor's last stride must be 1, not ", strides.back());
   DescriptorType type{array->element, {}, std::string_view(nb::str(descriptor.attr("padding")).c_str()) == "nan"};
+  type.rounds_to_tf32 = nb::getattr(descriptor, "round_f32_to_tf32", nb::none()).is(nb::bool_(true));
+  if (type.rounds_to_tf32 && type.element != frontend::float32)
+    fail(ErrorKind::Argument, "round_f32_to_tf32 needs a descriptor of fp32, not of ", type.element);
   uint64_t offsets = array->address;
   for (size_t axis = 0; axis < rank; ++axis) {
     if (shape[axis] < 0 || shape[axis] > INT32_MAX || block[axis] <= 0 || block[axis] > INT32_MAX)

@@ -19,6 +19,7 @@ struct DescriptorType {
   frontend::DType element;
   ir::Shape block_shape;
   bool pads_with_nan = false;
+  bool rounds_to_tf32 = false;
 };
 
 /// The run-time values of one launch as they are gathered from Python objects, and the device that they imply.

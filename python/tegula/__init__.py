@@ -6,11 +6,15 @@ from tegula import runtime  # First: `compiler` needs some of its modules, and t
 from tegula import compiler, errors, knobs, language, testing, tools
 from tegula._alias import install
 from tegula.compiler import compile
+from tegula.compiler.compiler import AsyncCompileMode
+from tegula.compiler.compiler import CompiledKernel as FutureKernel
 from tegula.device import DeviceArray
 from tegula.errors import CompilationError, OutOfResources, TegulaError
 from tegula.errors import TegulaError as TritonError
+from tegula.language.core import aggregate, aggregate_replace, must_use_result
 from tegula.runtime import (
     Config,
+    InterpreterError,
     JITFunction,
     KernelInterface,
     MockTensor,
@@ -25,9 +29,12 @@ from tegula.runtime.jit import constexpr_function, jit
 __version__ = "0.1.0"
 
 __all__ = [
+    "AsyncCompileMode",
     "CompilationError",
     "Config",
     "DeviceArray",
+    "FutureKernel",
+    "InterpreterError",
     "JITFunction",
     "KernelInterface",
     "MockTensor",
@@ -35,6 +42,8 @@ __all__ = [
     "TegulaError",
     "TensorWrapper",
     "TritonError",
+    "aggregate",
+    "aggregate_replace",
     "autotune",
     "cdiv",
     "compile",
@@ -46,6 +55,7 @@ __all__ = [
     "jit",
     "knobs",
     "language",
+    "must_use_result",
     "next_power_of_2",
     "reinterpret",
     "runtime",

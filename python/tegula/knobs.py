@@ -87,6 +87,7 @@ class _Group:
 class _Autotuning(_Group):
     print = _Flag("TRITON_PRINT_AUTOTUNING", False)
     cache = _Flag[bool | None]("TRITON_CACHE_AUTOTUNING", None)
+    listener: Callable[..., object] | None = None
 
 
 class _Cache(_Group):
@@ -120,6 +121,7 @@ class _Nvidia(_Group):
 
 class _Runtime(_Group):
     debug = _Flag("TRITON_DEBUG", False, changes_code=True)
+    override_arch = _Variable[str | None]("TRITON_OVERRIDE_ARCH", None, changes_code=True)
     interpret = _Flag("TRITON_INTERPRET", False)
     jit_cache_hook: Callable[..., object] | None = None
     jit_post_compile_hook: Callable[..., object] | None = None

@@ -119,7 +119,7 @@ def main() -> int:
         ledger = Ledger(Path(folder))
         _supervise(options, ledger, deadline)
         results = ledger.results()
-    _report(results)
     if options.json:
         options.json.write_text(json.dumps([asdict(result) for result in results], indent=1))
+    _report(results)
     return int(not results or any(result.outcome in ("failed", "unfinished") for result in results))

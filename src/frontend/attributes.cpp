@@ -109,6 +109,8 @@ std::optional<Value> Evaluator::find_attribute(const Value& owner, std::string_v
   if (owner.type()) found = type_attribute(*owner.type(), name);
   // Constants are not wrapped here, so unwrapping one does nothing.
   if (!found && name == "value" && !owner.object()) return owner;
+  if (!found && name == "type" && (!owner.compound() || owner.items() || compound_of(owner, Kind::Descriptor)))
+    return host.attribute(*this, owner, name);
   if (!found && owner.number()) found = tensor_attribute(*this, builder.tensor(*owner.number()), name);
   if (!found && (!owner.compound() || owner.compound()->kind <= Kind::Record))
     found = host.attribute(*this, owner, name);

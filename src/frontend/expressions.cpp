@@ -95,6 +95,7 @@ Value Evaluator::look_up(const Node& name) {
 std::optional<Value> Evaluator::find_global(std::string_view name) {
   if (frame_->function.is_library()) {
     if (name == "tl") return Value::Namespace{""};
+    if (name == "cuda") return Value::Namespace{"cuda."};
     if (name == "libdevice") return Value::Namespace{"libdevice."};
     if (const Builtin* helper = find_builtin(name); helper && name.starts_with('_')) return helper;
   } else if (std::optional<Value> found = host.global(*frame_->function.callee.object(), name)) {

@@ -21,7 +21,8 @@ Value declare_descriptor(KernelBuilder& builder, const std::string& name, const 
     int32_t divisibility = axis + 1 < rank ? 16 / ir::byte_width(argument.dtype.scalar()) : 1;
     strides.push_back(add_parameter(builder, concat(name, "_stride", axis), int64, divisibility));
   }
-  return make_descriptor(builder, base, extents, strides, argument.block_shape, argument.pads_with_nan);
+  return make_descriptor(builder, base, extents, strides, argument.block_shape, argument.pads_with_nan,
+                         argument.rounds_to_tf32);
 }
 
 Value declare(Evaluator& evaluator, const std::string& name, const Argument& argument) {

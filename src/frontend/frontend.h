@@ -43,8 +43,9 @@ struct ArgumentOf {
   int32_t divisibility = 1;
   Constant constant{};
   std::vector<ArgumentOf> items;
-  ir::Shape block_shape;       ///< Of a descriptor.
-  bool pads_with_nan = false;  ///< Of a descriptor.
+  ir::Shape block_shape;        ///< Of a descriptor.
+  bool pads_with_nan = false;   ///< Of a descriptor.
+  bool rounds_to_tf32 = false;  ///< Of a descriptor.
 };
 using Argument = ArgumentOf<std::shared_ptr<const Value>>;
 

@@ -116,7 +116,7 @@ struct Compound {
     StaticRange,   ///< start, end, step
     Method,        ///< function, self
     BlockPointer,  ///< base, shape, strides, block_shape, offsets
-    Descriptor,    ///< base, shape, strides, block_shape, padding
+    Descriptor,    ///< base, shape, strides, block_shape, padding, round_f32_to_tf32
   };
   Kind kind = Kind::Tuple;
   std::vector<Value> items;

@@ -129,3 +129,27 @@ def test_asserts_run_only_in_debug_mode(host):
     kernel[(1,)](8, debug=True)
     with pytest.raises(tegula.TegulaError, match="too few"):
         kernel[(1,)](4, debug=True)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_atomic_extrema_of_16_bit_floats(device, dtype):
+    x = torch.randn(4, 32).to(device, dtype)
+    least, most = x[0].clone(), x[0].clone()
+    body = """
+        i = tl.arange(0, 32)
+        row = tl.load(x + tl.program_id(0) * 32 + i)
+        tl.atomic_min(least + i, row)
+        tl.make_tensor_descriptor(most, [32], [1], [32]).atomic_max([0], row)
+    """
+    kernel_of(["least", "most", "x"], body)[(4,)](least, most, x)
+    assert torch.equal(least, x.amin(0))
+    assert torch.equal(most, x.amax(0))
+
+
+def test_a_descriptor_may_be_narrower_than_16_bytes(device):
+    x = torch.arange(32, dtype=torch.int16, device=device).reshape(4, 8)
+    expected = x.clone()
+    expected[2:, 7:] = x[:2, 1:2]
+    body = "block = tl.make_tensor_descriptor(x, [4, 8], [8, 1], [2, 2])\nblock.store([2, 7], block.load([0, 1]))"
+    kernel_of(["x"], body)[(1,)](x)
+    assert torch.equal(x, expected)

@@ -186,3 +186,17 @@ def test_language_objects_copy_by_value():
 def test_functions_come_from_their_own_source(host):
     helper = define("@tegula.jit\ndef helper(x):\n    return x + GAIN\n", "helper", GAIN=tl.constexpr(4))
     check(host, "helper(GAIN)", 5, {"helper": helper, "GAIN": 1})
+
+
+def test_every_value_has_a_type(host):
+    body = """
+        tl.static_assert(C.type == tl.constexpr_type(7) and C.type != tl.constexpr_type(8))
+        tl.static_assert((C, "a").type == tl.constexpr_type((7, "a")))
+        tl.static_assert((n, C).type == tl.tuple_type([tl.int32, C.type]))
+        block = tl.make_tensor_descriptor(x, [n], [1], [4])
+        tl.static_assert(isinstance(block.type, tl.tensor_descriptor_type) and block.type.block_type.shape == (4,))
+        tl.store(x, C.type.value)
+    """
+    x = torch.zeros(4)
+    kernel_of(["x", "n", "C: tl.constexpr"], body)[(1,)](x, 4, 7)
+    assert x[0] == 7

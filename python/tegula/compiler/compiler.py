@@ -20,37 +20,54 @@ from tegula.runtime.driver import GPUTarget, target_name
 __all__ = ["ASTSource", "CompiledKernel", "GPUTarget", "compile", "make_backend"]
 
 
-class _Pool:
-    """Threads for back ends. Jobs with one key run once."""
+class AsyncCompileMode:
+    """Inside the block, back ends run on the executor's threads, and the block's end waits for them.
 
-    def __init__(self) -> None:
-        from concurrent.futures import ThreadPoolExecutor
+    A kernel waits for its own back end when it is first used, and raises that one's error.
+    """
 
-        self.executor = ThreadPoolExecutor(len(os.sched_getaffinity(0)), "tegula-compile")
+    def __init__(self, executor: Any, *, ignore_errors: bool = False) -> None:
+        """Unless `ignore_errors`, the block's end raises a back end's error too."""
+        self.executor = executor
+        self.ignore_errors = ignore_errors
         self._futures: dict[str, Any] = {}
 
-    def start(self, job: _native.Job) -> Callable[[], dict[str, Any]]:
-        """Returns a function that waits for the result."""
+    def __enter__(self) -> "AsyncCompileMode":
+        self._token = _async_mode.set(self)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        _async_mode.reset(self._token)
+        try:
+            for future in self._futures.values() if error is None else ():
+                if (failure := future.exception()) and not self.ignore_errors:
+                    raise failure
+        finally:
+            # After an error or an interrupt, what is left compiles on demand.
+            while self._futures:
+                self._futures.popitem()[1].cancel()
+
+    def _start(self, job: _native.Job) -> Callable[[], dict[str, Any]]:
+        """Returns a function that waits for the result. Jobs with one key run once."""
         if job.key not in self._futures:
             self._futures[job.key] = self.executor.submit(job.run)
         future = self._futures[job.key]
         return lambda: job.run() if future.cancelled() else future.result()
 
 
-_pool: ContextVar[_Pool | None] = ContextVar("compile_pool", default=None)
+_async_mode: ContextVar[AsyncCompileMode | None] = ContextVar("async_compile_mode", default=None)
 
 
 @contextmanager
 def in_parallel() -> Iterator[None]:
-    """Inside the block, back ends run on other threads. A kernel raises its back end's error when it is first used."""
-    pool = _Pool()
-    token = _pool.set(pool)
-    try:
+    """`AsyncCompileMode` with a thread for each core."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with (
+        ThreadPoolExecutor(len(os.sched_getaffinity(0)), "tegula-compile") as threads,
+        AsyncCompileMode(threads, ignore_errors=True),
+    ):
         yield
-        pool.executor.shutdown()
-    finally:
-        _pool.reset(token)
-        pool.executor.shutdown(cancel_futures=True)  # After an error or an interrupt, what is left compiles on demand.
 
 
 @functools.cache
@@ -148,6 +165,11 @@ class CompiledKernel:
             return LazyDict(data, lambda: describe(grid, self.metadata, named))
         return LazyDict(data)
 
+    def result(self) -> "CompiledKernel":
+        """Waits for a compilation that `AsyncCompileMode` started."""
+        self._finish()
+        return self
+
     def close(self) -> None:
         """Lets go of the loaded code. A later launch loads it again."""
         self.module = self.function = None
@@ -225,15 +247,27 @@ def _recompile(
     return build(weaker, target, options, from_launch=True, guards=guards)[0]._make_launcher(guards)
 
 
+def _retarget(target: str, arch: str) -> str:
+    """Another generation's code, such as that of "sm80", assembled for the target's card if that can run it."""
+    capability, card = arch.removeprefix("sm").lstrip("_"), target.rpartition("_")[2]
+    if not capability.isdecimal():
+        raise ArgumentError(f"arch must name an NVIDIA generation, such as 'sm80', not {arch!r}")
+    return f"sm_{capability}@sm_{card}" if int(capability) < min(int(card), 90) else f"sm_{capability}"
+
+
 def build(
     src: ASTSource, target: str, options: Options, *, from_launch: bool, guards: bool = True
 ) -> tuple[CompiledKernel, _native.LoweredKernel]:
     """Only a kernel that is compiled from a launch has guards, since only it may be compiled again when one fails."""
+    if options.arch and target.startswith("sm_"):
+        target = _retarget(target, options.arch)
     if "sm_" in target:
         _announce_package_folders()
     libraries = [(name, os.path.abspath(path)) for name, path in options.extern_libs if path]
     precision = knobs.language.fp32_default or ""
     lowered = _native.lower(src.fn, src._arguments(), target, options.debug, options.num_warps, precision, libraries)
+    if src.fn._repr:
+        lowered.rename(src._chosen_name())
     job = _native.Job(
         lowered,
         target,
@@ -244,9 +278,9 @@ def build(
         guards=guards and from_launch,
         plain_abi=options.plain_abi,
     )
-    pool = _pool.get()
-    compiled = CompiledKernel(src, target, options, pool.start(job) if pool else job.run, from_launch)
-    if not pool:
+    mode = _async_mode.get()
+    compiled = CompiledKernel(src, target, options, mode._start(job) if mode else job.run, from_launch)
+    if not mode:
         compiled._finish()
     return compiled, lowered
 

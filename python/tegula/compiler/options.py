@@ -50,6 +50,7 @@ class Options:
         self.launch_cooperative_grid = bool(given.get("launch_cooperative_grid"))
         self.launch_pdl = bool(given.get("launch_pdl"))
         self.extern_libs = tuple(dict(given.get("extern_libs", ())).items())
+        self.arch = str(given.get("arch", knobs.runtime.override_arch or ""))
         self.plain_abi = bool(given.get("plain_abi", knobs.compilation.plain_abi))
         vars(self).update({name: given.get(name, default) for name, default in _IGNORED.items()})
 

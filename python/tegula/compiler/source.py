@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from types import SimpleNamespace
 from typing import Any
 
 from tegula import _native
@@ -10,7 +11,7 @@ from tegula.runtime.driver import target_name
 
 Path = tuple[int, ...]
 
-_DESCRIPTOR = re.compile(r"tensordesc<(\w+)\[([\d, ]+)\](, nan)?>")
+_DESCRIPTOR = re.compile(r"tensordesc<(\w+)\[([\d, ]+)\](, nan)?(, tf32)?>")
 
 
 class ASTSource:
@@ -52,6 +53,12 @@ class ASTSource:
 
         return Summary(self, target_name(target))
 
+    def _chosen_name(self) -> str:
+        """What the kernel's `repr` function calls this variant, as an identifier."""
+        constants = {self.fn.arg_names[path[0]]: value for path, value in self.constants.items() if len(path) == 1}
+        name = self.fn.repr(SimpleNamespace(constants=constants, signature=self.signature))
+        return re.sub(r"\W|^(?=\d|$)", "_", name)
+
     def _divisibility(self, path: Path) -> int:
         return int(next((value for name, value in self.attrs.get(path, ()) if name == "tt.divisibility"), 1))
 
@@ -75,7 +82,7 @@ class ASTSource:
                 raise ArgumentError(f"{self.name}: parameter '{param.name}' needs a type or a constant value")
             if descriptor := _DESCRIPTOR.fullmatch(spelling):
                 block_shape = [int(extent) for extent in descriptor[2].split(",")]
-                return _native.Argument.descriptor(descriptor[1], block_shape, bool(descriptor[3]))
+                return _native.Argument.descriptor(descriptor[1], block_shape, bool(descriptor[3]), bool(descriptor[4]))
             return _native.Argument.runtime(spelling, self._divisibility(path))
 
         return [convert(param, self.signature.get(param.name), (param.num,)) for param in self.fn.params]

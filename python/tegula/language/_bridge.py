@@ -11,6 +11,7 @@ from tegula.language._aggregate import rebuild_aggregate
 from tegula.language._constexpr import apply_operator, constexpr
 from tegula.language._dtypes import block_type, dtype, pointer_type
 from tegula.language._symbolic import Builtin, base_value, is_builtin, marker, markers_under, tensor, tensor_descriptor
+from tegula.language._value_types import type_of
 
 __all__ = [
     "Builtin",
@@ -23,6 +24,7 @@ __all__ = [
     "rebuild_aggregate",
     "tensor",
     "tensor_descriptor",
+    "type_of",
 ]
 
 # Real Python objects that the evaluator has its own version of.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 BINARY_OPERATORS = {
@@ -44,13 +45,27 @@ def unwrap(value: Any) -> Any:
     return value.value if isinstance(value, constexpr) else value
 
 
+@dataclass(unsafe_hash=True)
+class constexpr_type:
+    """Each constant has a type of its own."""
+
+    value: Any
+
+    def __post_init__(self) -> None:
+        self.value = unwrap(self.value)
+
+
 class constexpr:
     """A value that is known when a kernel is compiled. Outside kernels it behaves as the value does."""
 
     def __init__(self, value: Any) -> None:
         self.value: Any = value.value if isinstance(value, constexpr) else value
 
-    def __class_getitem__(cls, _: object) -> type[constexpr]:
+    @property
+    def type(self) -> constexpr_type:
+        return constexpr_type(self.value)
+
+    def __class_getitem__(cls, _: object) -> Any:
         return cls
 
     def __repr__(self) -> str:

@@ -7,7 +7,7 @@ import builtins
 import enum
 
 from tegula.language._aggregate import aggregate, aggregate_replace
-from tegula.language._constexpr import constexpr, unwrap
+from tegula.language._constexpr import constexpr, constexpr_type, unwrap
 from tegula.language._dtypes import (
     bfloat16,
     block_type,
@@ -35,6 +35,7 @@ from tegula.language._dtypes import (
     void,
 )
 from tegula.language._symbolic import base_value, builtin, is_builtin, marker, tensor, tensor_descriptor
+from tegula.language._value_types import tensor_descriptor_type, tuple_type
 
 TRITON_MAX_TENSOR_NUMEL = 1 << 20
 CONSTEXPR_0 = constexpr(0)
@@ -51,6 +52,11 @@ class const:
     """Annotates a pointer parameter that the kernel may not store through."""
 
 
+def must_use_result(x: object, s: object = True) -> object:
+    """Decorates a function whose result Triton forbids dropping. Here any result may be dropped."""
+    return (lambda function: function) if isinstance(x, str) else x
+
+
 extern = builtin
 slice: type = builtins.slice
 tuple: type = builtins.tuple
@@ -65,9 +71,12 @@ assume = marker("assume")
 atomic_add = marker("atomic_add")
 atomic_and = marker("atomic_and")
 atomic_cas = marker("atomic_cas")
+atomic_load = marker("atomic_load")
 atomic_max = marker("atomic_max")
 atomic_min = marker("atomic_min")
 atomic_or = marker("atomic_or")
+atomic_poll = marker("atomic_poll")
+atomic_store = marker("atomic_store")
 atomic_xchg = marker("atomic_xchg")
 atomic_xor = marker("atomic_xor")
 broadcast = marker("broadcast")
@@ -82,6 +91,7 @@ device_print = marker("device_print")
 dot = marker("dot")
 dot_scaled = marker("dot_scaled")
 expand_dims = marker("expand_dims")
+expect_zero = marker("expect_zero")
 extern_elementwise = marker("extern_elementwise")
 full = marker("full")
 gather = marker("gather")

@@ -217,6 +217,7 @@ class Autotuner(KernelInterface[Any]):
         with self._trying(self._named(configs[0], args, kwargs)) as trials:
             record = self._record_path(key, configs, trials.place)
             times = read_times(record, len(configs)) if len(configs) > 1 else [[0.0] * len(QUANTILES)]
+            cache_hit = times is not None
             if times is None:
                 times = self._time_all(configs, args, kwargs, trials)
                 if record and min(times)[0] < math.inf:
@@ -226,6 +227,15 @@ class Autotuner(KernelInterface[Any]):
         # If none is usable, the launch of the first shows why.
         self.cache[key] = best = configs[times.index(min(times))]
         self.pre_hook(self._named(best, args, kwargs), reset_only=True)
+        if listener := knobs.autotuning.listener:
+            listener(
+                fn=self._jit_function(),
+                key=key,
+                best_config=best,
+                configs_timings=self.configs_timings,
+                duration=None if cache_hit else self.bench_time,
+                cache_hit=cache_hit,
+            )
         if knobs.autotuning.print:
             print(f"Tuned {self.base_fn.__name__} for {key} in {self.bench_time:.2f} s; best config selected: {best}")
 
@@ -312,16 +322,19 @@ class Autotuner(KernelInterface[Any]):
             finally:
                 trials.snapshot.restore()
 
+    def _jit_function(self) -> JITCallable:
+        function = self.fn
+        while not isinstance(function, JITCallable):
+            function = function.fn
+        return function
+
     def _record_path(self, key: tuple[Any, ...], configs: Sequence[Config], place: int) -> str | None:
         folder = knobs.cache.dir
         if not (self.cache_results and folder):
             return None
-        function = self.fn
-        while not isinstance(function, JITCallable):
-            function = function.fn
         device = _native.device_at(place)
         machine = (_native.build_id(), device.target, device.properties.name, device.properties.multiprocessors)
-        name = _native.sha256(repr((machine, function.cache_key, key, configs)))
+        name = _native.sha256(repr((machine, self._jit_function().cache_key, key, configs)))
         return os.path.join(folder, name, "autotune.txt")
 
 

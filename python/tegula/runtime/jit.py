@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from types import MethodType, SimpleNamespace
@@ -13,6 +14,8 @@ from tegula.compiler.options import OPTION_NAMES, Options
 from tegula.compiler.source import ASTSource
 from tegula.errors import ArgumentError
 from tegula.runtime import _arguments, _source
+from tegula.runtime._preload import describe_variant, read_variant
+from tegula.runtime.driver import target_name
 
 _T = TypeVar("_T")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -133,6 +136,17 @@ class JITCallable:
         _native.forget_compiled_kernels()  # Its callers' too.
 
 
+class _Variants(dict[int, CompiledKernel]):
+    """What a jit function has compiled, in order. Clearing it makes the function compile again."""
+
+    def __init__(self, function: "JITFunction[Any]") -> None:
+        self._function = function
+
+    def clear(self) -> None:
+        super().clear()
+        self._function._dispatcher = None
+
+
 class JITFunction(JITCallable, KernelInterface[_T]):
     """A kernel, or a function that kernels call."""
 
@@ -183,6 +197,20 @@ class JITFunction(JITCallable, KernelInterface[_T]):
     def constexprs(self) -> list[int]:
         return [param.num for param in self.params if param.is_constexpr]
 
+    @functools.cached_property
+    def _variants(self) -> _Variants:
+        return _Variants(self)
+
+    @property
+    def device_caches(self) -> dict[object, tuple[_Variants]]:
+        """As in Triton, `device_caches[device][0]` holds the compiled variants. Here all devices share them."""
+        return defaultdict(lambda: (self._variants,), {0: (self._variants,)})
+
+    def preload(self, specialization_data: str) -> CompiledKernel:
+        """Compiles into the disk cache the variant that a compile hook was told of, in this process or another."""
+        source, options = read_variant(self, specialization_data)
+        return build(source, target_name(None), options, from_launch=True)[0]
+
     def repr(self, specialization: object) -> str:
         return self._repr(specialization) if self._repr else self.__name__
 
@@ -208,11 +236,13 @@ class JITFunction(JITCallable, KernelInterface[_T]):
         return self  # As a function is.
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_dispatcher": None, "_file_lines": [] if "src" in vars(self) else self._file_lines}
+        state = {name: value for name, value in vars(self).items() if name != "_variants"}
+        return {**state, "_dispatcher": None, "_file_lines": [] if "src" in vars(self) else self._file_lines}
 
     # The native dispatcher calls the two below.
 
     def _renew_dispatcher(self) -> _native.Dispatcher:
+        self._variants.clear()
         self._dispatcher = _native.Dispatcher(self.__name__, self.params, OPTION_NAMES)
         return self._dispatcher
 
@@ -225,6 +255,7 @@ class JITFunction(JITCallable, KernelInterface[_T]):
         options = Options(keywords | {"debug": keywords.get("debug", self.debug)})
         self._announce(knobs.runtime.jit_cache_hook, source, options)
         built = build(source, target, options, from_launch=True)
+        self._variants[len(self._variants)] = built[0]
         self._announce(knobs.runtime.jit_post_compile_hook, source, options)
         return built
 
@@ -236,7 +267,13 @@ class JITFunction(JITCallable, KernelInterface[_T]):
             key=key,
             repr=f"{self.__name__}{source.signature}",
             fn=SimpleNamespace(module=self.module, name=self.__qualname__, jit_function=self),
-            compile={**vars(options), "key": key, "signature": source.signature, "constants": source.constants},
+            compile={
+                **vars(options),
+                "key": key,
+                "signature": source.signature,
+                "constants": source.constants,
+                "specialization_data": describe_variant(source, options),
+            },
             is_manual_warmup=False,
             already_compiled=False,
         )

@@ -1,7 +1,5 @@
 """A GPU's nominal limits, to hold measurements against."""
 
-from collections.abc import Sequence
-
 from tegula import _native
 from tegula.errors import ArgumentError
 from tegula.runtime._arguments import current_place, element_of
@@ -14,14 +12,6 @@ def _properties(device: int | None) -> _native.DeviceProperties:
 def _bits(dtype: object) -> int:
     spelling = element_of(dtype)
     return 8 if spelling.startswith("fp8") else int(spelling.lstrip("bfpiu"))
-
-
-def nvsmi(attrs: Sequence[str]) -> list[int]:
-    """Asks `nvidia-smi` for numbers of GPU 0, such as "clocks.max.sm"."""
-    import subprocess
-
-    query = ["nvidia-smi", "-i", "0", f"--query-gpu={','.join(attrs)}", "--format=csv,noheader,nounits"]
-    return [int(float(word)) for word in subprocess.check_output(query, text=True).split(",")]
 
 
 def get_dram_gbps(device: int | None = None) -> float:

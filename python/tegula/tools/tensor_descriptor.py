@@ -20,6 +20,7 @@ class TensorDescriptor:
     strides: Sequence[int]  # In elements.
     block_shape: Sequence[int]
     padding: str = "zero"  # What a load gives outside the shape: "zero" or "nan".
+    round_f32_to_tf32: bool = False  # Whether loads round to the nearest tf32, where `dot` would truncate.
 
     def __post_init__(self) -> None:
         if not (1 <= len(self.shape) == len(self.strides) == len(self.block_shape) <= 5):
@@ -31,7 +32,9 @@ class TensorDescriptor:
             raise ArgumentError(f"a descriptor's padding is 'zero' or 'nan', not {self.padding!r}")
 
     @staticmethod
-    def from_tensor(tensor: Any, block_shape: Sequence[int], padding: str = "zero") -> "TensorDescriptor":
+    def from_tensor(
+        tensor: Any, block_shape: Sequence[int], padding: str = "zero", round_f32_to_tf32: bool = False
+    ) -> "TensorDescriptor":
         """Describes the whole of a PyTorch tensor, a NumPy array or a `DeviceArray`."""
         strides = tensor.stride() if hasattr(tensor, "stride") else [step // tensor.itemsize for step in tensor.strides]
-        return TensorDescriptor(tensor, tensor.shape, strides, block_shape, padding)
+        return TensorDescriptor(tensor, tensor.shape, strides, block_shape, padding, round_f32_to_tf32)

@@ -10,7 +10,7 @@ namespace tegula::frontend {
 namespace {
 
 using Kind = Compound::Kind;
-enum Part : uint8_t { Base, Extents, Strides, BlockShape, Offsets, Padding = Offsets };
+enum Part : uint8_t { Base, Extents, Strides, BlockShape, Offsets, Padding = Offsets, RoundsToTf32 };
 
 constexpr int max_descriptor_rank = 5;
 constexpr int descriptor_alignment = 16;
@@ -86,8 +86,6 @@ Value make_descriptor_in_kernel(Call& call) {
   if (shape.empty() || shape.size() > max_descriptor_rank) call["block_shape"].refuse("one to five extents");
   Tensor base = base_pointer(call);
   int64_t element_bytes = ir::byte_width(base.dtype.pointee().scalar());
-  if (shape.back() * element_bytes < descriptor_alignment)
-    call["block_shape"].refuse("at least 16 bytes wide along its last axis");
   Tensors strides = per_axis(call, "strides", shape.size(), int64);
   std::optional<Number> last = builder.known_value(strides.back());
   if (last && last->integer != 1) call["strides"].refuse("1 along the last axis");
@@ -124,8 +122,10 @@ std::pair<Tensor, Tensor> descriptor_addresses(Call& call, bool rows) {
 template <bool rows>
 Value descriptor_load(Call& call) {
   auto [pointers, inside] = descriptor_addresses(call, rows);
-  bool nan = *call["desc"].value.compound()->items[Padding].string() == "nan";
-  return call.builder.load(pointers, inside, padding_value(call.builder, pointers.dtype.pointee(), nan));
+  const std::vector<Value>& parts = call["desc"].value.compound()->items;
+  bool nan = *parts[Padding].string() == "nan";
+  Value block = call.builder.load(pointers, inside, padding_value(call.builder, pointers.dtype.pointee(), nan));
+  return call.evaluator.truth(parts[RoundsToTf32]) ? call.evaluator.call("_round_to_tf32", {block}) : block;
 }
 
 template <bool rows>
@@ -145,12 +145,12 @@ Value descriptor_atomic(Call& call) {
 }  // namespace
 
 Value make_descriptor(KernelBuilder& builder, Tensor base, Tensors extents, Tensors strides,
-                      const ir::Shape& block_shape, bool pads_with_nan) {
+                      const ir::Shape& block_shape, bool pads_with_nan, bool rounds_to_tf32) {
   strides.back() = builder.full({}, 1, int64);
   return Compound{Kind::Descriptor,
                   {base, Value::tuple(extents), Value::tuple(strides), Value::tuple(block_shape),
-                   Value::string(pads_with_nan ? "nan" : "zero")},
-                  {"base", "shape", "strides", "block_shape", "padding"}};
+                   Value::string(pads_with_nan ? "nan" : "zero"), Value::boolean(rounds_to_tf32)},
+                  {"base", "shape", "strides", "block_shape", "padding", "round_f32_to_tf32"}};
 }
 
 std::pair<Tensor, Tensor> block_addresses(Call& call, const Compound& block_pointer) {

@@ -62,6 +62,6 @@ void add_libdevice_builtins(BuiltinTable& table);
 
 /// A block of `block_shape` that can be placed anywhere in an array whose last stride is 1.
 Value make_descriptor(KernelBuilder& builder, Tensor base, Tensors extents, Tensors strides,
-                      const ir::Shape& block_shape, bool pads_with_nan);
+                      const ir::Shape& block_shape, bool pads_with_nan, bool rounds_to_tf32 = false);
 
 }  // namespace tegula::frontend

@@ -46,11 +46,26 @@ Value store(Call& call) {
   return {};
 }
 
+ir::Scope scope(Call& call) { return static_cast<ir::Scope>(call["scope"].choice({"gpu", "cta", "sys"})); }
+
 AtomicOptions atomic_options(Call& call) {
   using enum ir::Ordering;
   constexpr ir::Ordering orderings[] = {AcqRel, Relaxed, Acquire, Release};
-  return {orderings[call["sem"].choice({"acq_rel", "relaxed", "acquire", "release"})],
-          static_cast<ir::Scope>(call["scope"].choice({"gpu", "cta", "sys"}))};
+  return {orderings[call["sem"].choice({"acq_rel", "relaxed", "acquire", "release"})], scope(call)};
+}
+
+Value atomic_load(Call& call) {
+  bool relaxed = call["sem"].choice({"acquire", "relaxed"}) == 1;
+  return call.builder.atomic_load(call["pointer"].tensor(), call["mask"].optional_tensor(),
+                                  {relaxed ? ir::Ordering::Relaxed : ir::Ordering::Acquire, scope(call)});
+}
+
+Value atomic_store(Call& call) {
+  bool relaxed = call["sem"].choice({"release", "relaxed"}) == 1;
+  call.builder.atomic(AtomicKind::Exchange, call["pointer"].tensor(), call["val"].tensor(),
+                      call["mask"].optional_tensor(),
+                      {relaxed ? ir::Ordering::Relaxed : ir::Ordering::Release, scope(call)});
+  return {};
 }
 
 template <AtomicKind kind>
@@ -77,6 +92,8 @@ void add_memory_builtins(BuiltinTable& table) {
   table.add("atomic_min", parameters, atomic<AtomicKind::Min>);
   table.add("atomic_max", parameters, atomic<AtomicKind::Max>);
   table.add("atomic_xchg", parameters, atomic<AtomicKind::Exchange>);
+  table.add("atomic_store", parameters, atomic_store);
+  table.add("atomic_load", "pointer, mask=None, sem=None, scope=None", atomic_load);
   table.add("atomic_cas", "pointer, cmp, val, sem=None, scope=None", [](Call& call) -> Value {
     return call.builder.compare_exchange(call["pointer"].tensor(), call["cmp"].tensor(), call["val"].tensor(),
                                          atomic_options(call));

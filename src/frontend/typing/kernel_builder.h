@@ -148,6 +148,8 @@ class KernelBuilder {
   Tensor load(Tensor pointer, std::optional<Tensor> mask, std::optional<Tensor> other, AccessOptions options = {});
   void store(Tensor pointer, Tensor value, std::optional<Tensor> mask, AccessOptions options = {});
   Tensor atomic(AtomicKind kind, Tensor pointer, Tensor value, std::optional<Tensor> mask, AtomicOptions options);
+  /// Reads by an `or` with zero.
+  Tensor atomic_load(Tensor pointer, std::optional<Tensor> mask, AtomicOptions options);
   Tensor compare_exchange(Tensor pointer, Tensor expected, Tensor value, AtomicOptions options);
   /// The block's pointers, and which of them lie inside the array along the axes in the bit set `checked`. An offset
   /// may be a one-dimensional tile of positions instead of a scalar.

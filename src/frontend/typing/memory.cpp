@@ -80,12 +80,21 @@ void KernelBuilder::store(Tensor pointer, Tensor value, std::optional<Tensor> ma
 Tensor KernelBuilder::atomic(AtomicKind kind, Tensor pointer, Tensor value, std::optional<Tensor> mask,
                              AtomicOptions options) {
   DType element = pointee_of(pointer, true);
-  bool adds_halves = kind == AtomicKind::Add && element.is_float() && element.bits() == 16;
-  if (element.bits() < 32 && !adds_halves)
-    reject("this atomic does not support ", element, "; it needs 32 or 64 bits, or an addition of 16-bit floats");
+  if (element.bits() < (element.is_float() ? 16 : 32) && kind != AtomicKind::Exchange)
+    reject("this atomic does not support ", element, "; it needs 32 or 64 bits, or a 16-bit float");
   ir::Value stored = stored_form(value, pointer);
   ir::Attributes attributes = attributes_of(options).set({Attr::Combine, combiner_of(kind, element)});
-  return {ir.apply(Opcode::Atomic, {pointer.value, mask_for(mask, shape(pointer)), stored}, attributes), element};
+  ir::Value old = ir.apply(Opcode::Atomic, {pointer.value, mask_for(mask, shape(pointer)), stored}, attributes);
+  return cast({old, in_memory(element)}, element);
+}
+
+Tensor KernelBuilder::atomic_load(Tensor pointer, std::optional<Tensor> mask, AtomicOptions options) {
+  DType element = pointee_of(pointer, false);
+  if (mask) pointer = broadcast_to(pointer, common_shape(shape(pointer), shape(*mask)));
+  Tensor bits = zeros(shape(pointer), integer_dtype(in_memory(element).bits(), true));
+  bits.value = ir.apply(Opcode::Atomic, {pointer.value, mask_for(mask, shape(pointer)), bits.value},
+                        attributes_of(options).set({Attr::Combine, Combine::Or}));
+  return cast(bitcast(bits, in_memory(element)), element);
 }
 
 Tensor KernelBuilder::compare_exchange(Tensor pointer, Tensor expected, Tensor value, AtomicOptions options) {

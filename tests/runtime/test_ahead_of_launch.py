@@ -1,0 +1,57 @@
+"""Naming, listing and compiling variants before they are launched."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+
+import tegula
+import tegula.language as tl
+from tegula.compiler import ASTSource
+from tegula.errors import ArgumentError, OutOfResources
+
+
+def fill(x, pair, DTYPE: tl.constexpr):
+    tl.store(x, tl.cast(pair[0] + pair[1], DTYPE))
+
+
+def test_repr_names_each_variant(target):
+    kernel = tegula.jit(fill, repr=lambda variant: f"fill<{variant.signature['x']}, {variant.constants['DTYPE']}>")
+    x = torch.zeros(1, device=target.device)
+    assert kernel[(1,)](x, (2.5, 4), tl.int8).name == "fill__fp32__int8_"
+    assert x.item() == 6
+
+
+def test_a_hook_s_description_preloads_the_same_variant(target):
+    kernel, described = tegula.jit(fill), []
+    x = torch.zeros(1, device=target.device)
+    with tegula.knobs.runtime.scope():
+        tegula.knobs.runtime.jit_cache_hook = lambda **event: described.append(event["compile"]["specialization_data"])
+        first = kernel.warmup(x, (1, 32), tl.int8, num_warps=2)
+        assert list(kernel.device_caches[0][0].values()) == [first]
+        kernel.device_caches[0][0].clear()
+        assert kernel.warmup(x, (1, 32), tl.int8, num_warps=2) is not first
+    assert tegula.jit(fill).preload(described[1]).hash == first.hash
+    with pytest.raises(ArgumentError, match="cannot preload a variant of"):
+        kernel.preload(described[0].replace("fill", "other"))
+
+
+SOURCE = ASTSource(tegula.jit(fill), {"x": "*fp32", "pair": ("i32", "i32")}, {"DTYPE": tl.int8})
+
+
+def test_arch_chooses_a_generation():
+    assert ".target sm_80" in tegula.compile(SOURCE, "sm_90", {"arch": "sm80"}).asm["ptx"]
+    with tegula.knobs.runtime.scope():
+        tegula.knobs.runtime.override_arch = "sm90"
+        assert ".target sm_90" in tegula.compile(SOURCE, "sm_86").asm["ptx"]
+    with pytest.raises(ArgumentError, match="NVIDIA generation"):
+        tegula.compile(SOURCE, "sm_90", {"arch": "gfx942"})
+
+
+def test_compiling_on_an_executor():
+    with ThreadPoolExecutor(2) as threads:
+        with tegula.AsyncCompileMode(threads):
+            kernel = tegula.compile(SOURCE, "sm_90")
+        assert kernel.result().hash == tegula.compile(SOURCE, "sm_90").hash
+        with pytest.raises(OutOfResources), tegula.AsyncCompileMode(threads):
+            tegula.compile(SOURCE, "sm_90", {"num_warps": 64})
