@@ -1,6 +1,9 @@
 #include "gpu/assign_layouts.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
 #include <vector>
 
 #include "gpu/layout_choice.h"
@@ -10,6 +13,8 @@ namespace tegula::gpu {
 namespace {
 
 using namespace ir;
+
+constexpr int most_hoisted_registers = 16;
 
 class LayoutAssigner : public Rewriter {
  public:
@@ -27,7 +32,23 @@ class LayoutAssigner : public Rewriter {
   }
 
   Value converted(Value value, const Type& type) {
-    return builder.type(value) == type ? value : builder.create(Opcode::ConvertLayout, {value}, type);
+    if (builder.type(value) == type) return value;
+    BlockId block = block_for_conversion(value, type);
+    if (block == builder.block()) return builder.create(Opcode::ConvertLayout, {value}, type);
+    // The loop is appended to its block only when it is complete, so this lands before it.
+    Value& hoisted = hoisted_[{value, type.layout, block}];
+    Op convert{.code = Opcode::ConvertLayout, .operands = {value}, .location = builder.location};
+    return hoisted ? hoisted : hoisted = target.append(block, convert, {&type, 1}).result();
+  }
+
+  /// A small tile that passes between threads does so outside the loops that do not compute it.
+  BlockId block_for_conversion(Value value, const Type& type) const {
+    const Layout& layout = target.layout_of(type);
+    if (register_count(layout) > most_hoisted_registers || same_threads(layout, target.layout_of(builder.type(value))))
+      return builder.block();
+    size_t depth = open_blocks_.size() - 1;
+    while (loop_bodies_.contains(open_blocks_[depth]) && open_blocks_[depth] != target.block_of(value)) --depth;
+    return open_blocks_[depth];
   }
 
   /// A value of the source, as a value of this type.
@@ -80,6 +101,7 @@ class LayoutAssigner : public Rewriter {
       for (Value argument : block.arguments) arguments.push_back(at_home(argument));
       built.regions.push_back(builder.region(arguments, [&](const Values& values) {
         open_blocks_.push_back(builder.block());
+        if (info(op.code).rule == TypeRule::Loop) loop_bodies_.insert(builder.block());
         map(block.arguments, values);
         for (size_t i = 0; i + 1 < block.ops.size(); ++i) {
           builder.location = source.op(block.ops[i]).location;
@@ -106,6 +128,8 @@ class LayoutAssigner : public Rewriter {
   LayoutChoice choice_;
   std::vector<Values> versions_;
   std::vector<BlockId> open_blocks_{Function::body()};
+  std::set<BlockId> loop_bodies_;
+  std::map<std::tuple<Value, uint16_t, BlockId>, Value> hoisted_;
 };
 
 }  // namespace

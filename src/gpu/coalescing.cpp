@@ -22,10 +22,41 @@ int run_bytes(const Coalescing& wanted, const Layout& layout, const Shape& shape
   return std::min(count * wanted.element_bytes, sector_bytes);
 }
 
+/// The size of the aligned groups along an axis in which no true element of a mask follows a false one.
+int64_t falling_run(const ir::Function& function, const analysis::Facts& facts, ir::Value mask, int axis) {
+  using enum ir::Compare;
+  int64_t even = facts.of(mask).constancy(axis);
+  const ir::Op* op = function.definition(mask);
+  if (!op || even >= std::min(function.type(mask).shape[axis], widest_access_bytes)) return even;
+  auto of_operand = [&](int operand, int along) { return falling_run(function, facts, op->operands[operand], along); };
+  switch (op->code) {
+    case ir::Opcode::And: return std::max(even, std::min(of_operand(0, axis), of_operand(1, axis)));
+    case ir::Opcode::ConvertLayout: return of_operand(0, axis);
+    case ir::Opcode::Broadcast: {
+      SmallVector<int32_t> axes = op->attributes.list(ir::Attr::Axes);
+      size_t inner = std::ranges::find(axes, axis) - axes.begin();
+      return inner < axes.size() ? std::max(even, of_operand(0, static_cast<int>(inner))) : even;
+    }
+    case ir::Opcode::ICmp: {
+      auto how = op->get<ir::Compare>(ir::Attr::Compare);
+      if (how == Eq || how == Ne) return even;
+      bool is_less = how == Lt || how == Le || how == ULt || how == ULe;
+      const analysis::AxisFacts& index = facts.of(op->operands[!is_less]).axes[axis];
+      if (index.step != 1) return even;
+      // An aligned group cannot wrap.
+      int64_t run = std::min(index.run, facts.of(op->operands[is_less]).constancy(axis));
+      while (run > 1 && index.divisibility_at(run) < run) run /= 2;
+      return std::max(even, run);
+    }
+    default: return even;
+  }
+}
+
 }  // namespace
 
 Coalescing coalescing_of(const ir::Function& function, const analysis::Facts& facts, const ir::Op& access) {
   ir::Value pointer = access.operands[0];
+  ir::Value mask = access.operands[1];
   const Shape& shape = function.type(pointer).shape;
   Coalescing best{.axis = static_cast<int>(shape.size()) - 1,
                   .element_bytes = byte_width(function.type(access.operands[2]).element)};
@@ -33,7 +64,9 @@ Coalescing coalescing_of(const ir::Function& function, const analysis::Facts& fa
   bool is_atomic = access.code == ir::Opcode::Atomic || access.code == ir::Opcode::CompareExchange;
   for (int axis = best.axis; axis >= 0; --axis) {
     if (shape[axis] == 1) continue;
-    int64_t width = analysis::access_width(facts, function, pointer, access.operands[1], best.element_bytes, axis);
+    bool may_be_cut = !is_atomic && !access.get(ir::Attr::Volatile);
+    int64_t width = std::min(analysis::access_width(facts, function, pointer, {}, best.element_bytes, axis),
+                             may_be_cut ? falling_run(function, facts, mask, axis) : facts.of(mask).constancy(axis));
     int vector = static_cast<int>(std::min<int64_t>({width, widest_access_bytes / best.element_bytes, shape[axis]}));
     bool is_adjacent = vector > 1 || facts.of(pointer).axes[axis].step == best.element_bytes;
     if (is_atomic) vector = 1;

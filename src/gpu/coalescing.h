@@ -11,7 +11,7 @@ inline constexpr int widest_access_bytes = 16;
 struct Coalescing {
   int axis = 0;              ///< Along which addresses are most likely adjacent.
   bool is_adjacent = false;  ///< Whether they are expected to be so at all.
-  int vector = 1;            ///< Elements that one instruction may move.
+  int vector = 1;            ///< Elements that one instruction may move. A mask may cut their end off.
   int element_bytes = 1;
 };
 

@@ -53,6 +53,11 @@ LayoutChoice::LayoutChoice(const Function& function, Team team)
   });
 
   seed_dots();
+  // A dot's operand that is rebuilt from shared memory tells the vectors that scale it which layout to take.
+  function.walk([&](const Op& op) {
+    if (op.code == Opcode::ToShared && is_recomputed(op.operands[0])) wish(op.operands[0], working_layout(op));
+  });
+  spread();
   seed_accesses();
   function.walk([&](const Op& op) {
     for (Value result : op.results)

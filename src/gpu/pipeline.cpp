@@ -14,8 +14,10 @@
 #include "gpu/pad.h"
 #include "gpu/place_dots.h"
 #include "gpu/release_slots.h"
+#include "gpu/shrink_loads.h"
 #include "gpu/split_roles.h"
 #include "gpu/stage_loads.h"
+#include "gpu/turn_dots.h"
 #include "passes/hoist_invariants.h"
 #include "support/bits.h"
 #include "support/error.h"
@@ -49,7 +51,9 @@ class Pipeline {
     f = seen("expand", expand_for_gpu(f));
     f = seen("pad", pad_to_powers_of_two(f));
     f = seen("assume-signs", assume_signs(f, prepared.assumptions));
+    f = seen("shrink-loads", shrink_loads(f));
     f = seen("legalize-dots", legalize_dots(f, target_, team_));
+    f = seen("turn-dots", turn_dots(f, target_, team_));
     f.level = ir::Level::Scheduled;
 
     Schedule chosen = schedule_to_fit(prepared);

@@ -49,8 +49,14 @@ class DotLegalizer : public Rewriter {
 class DotPlacer : public Rewriter {
  public:
   DotPlacer(const Function& function, const Target& machine, Team team)
-      : Rewriter(function), machine_(machine), team_(team), facts_(function), wanted_axes_(function.value_count()) {
+      : Rewriter(function),
+        machine_(machine),
+        team_(team),
+        facts_(function),
+        sources_(function.value_count()),
+        wanted_axes_(function.value_count()) {
     function.walk([&](const Op& op) {
+      trace_sources(op);
       if (op.code != Opcode::Dot) return;
       for (int side : {0, 1})
         if (Placement place = placement(op, side); place.kind == Placement::Stored)
@@ -66,15 +72,37 @@ class DotPlacer : public Rewriter {
     int axis = 0;  ///< The origin's contiguous axis in shared memory.
   };
 
-  /// Whether a value is computed from tiles that a dot or a ring can deliver in the left operand's layout.
-  bool is_born_in_fragments(Value value, int depth = 0) const {
-    const Op* op = source.definition(value);
-    if (!op || depth > 24) return false;
-    if (op->code == Opcode::Dot || op->code == Opcode::FromShared) return true;
-    if (!has_trait(op->code, Elementwise)) return false;
-    for (Value operand : op->operands)
-      if (is_born_in_fragments(operand, depth + static_cast<int>(op->operands.size()))) return true;
-    return false;
+  /// What a tile is computed from, element by element.
+  struct Sources {
+    bool ring = false;
+    bool dot = false;
+    bool rearranged_dot = false;
+  };
+
+  void trace_sources(const Op& op) {
+    if (op.results.size() != 1) return;
+    Sources& found = sources_[op.result().index];
+    found = {.ring = op.code == Opcode::FromShared, .dot = op.code == Opcode::Dot};
+    bool rearranges = op.code == Opcode::Transpose || op.code == Opcode::Reshape || op.code == Opcode::Broadcast;
+    if (!rearranges && !has_trait(op.code, Elementwise)) return;
+    for (Value operand : op.operands) {
+      const Sources& inner = sources_[operand.index];
+      found.ring |= inner.ring;
+      found.rearranged_dot |= inner.rearranged_dot;
+      (rearranges ? found.rearranged_dot : found.dot) |= inner.dot;
+    }
+  }
+
+  /// Whether an operand can be computed in its own layout. A ring delivers tiles in any, and a dot in the left one's.
+  bool is_born_in_fragments(Value operand, int side) const {
+    const Sources& found = sources_[operand.index];
+    return found.dot ? side == 0 : found.ring && !found.rearranged_dot;
+  }
+
+  /// Warps that split the rows would each compute the same right operand.
+  bool takes_registers(const Op& dot, DotUnit unit, int side) const {
+    const Shape& shape = source.type(dot.result()).shape;
+    return side == 0 ? unit != DotUnit::Scalar : unit == DotUnit::Warp && shape[shape.size() - 2] <= 32;
   }
 
   Placement placement(const Op& dot, int side) const {
@@ -99,7 +127,7 @@ class DotPlacer : public Rewriter {
     if (origin && origin->code == Opcode::FromShared &&
         is_usable(slabs_of(source, source.type(origin->operands[0])).axis)) {
       place.kind = Placement::InPlace;
-    } else if (side == 0 && unit != DotUnit::Scalar && is_born_in_fragments(operand)) {
+    } else if (takes_registers(dot, unit, side) && is_born_in_fragments(operand, side)) {
       place.kind = Placement::InRegisters;
     } else {
       bool is_loaded = origin && origin->code == Opcode::Load;
@@ -156,6 +184,7 @@ class DotPlacer : public Rewriter {
   const Target& machine_;
   Team team_;
   analysis::Facts facts_;
+  std::vector<Sources> sources_;
   std::vector<uint8_t> wanted_axes_;
   std::map<std::pair<Value, int>, Value> stored_;
 };

@@ -71,7 +71,7 @@ class Arithmetic {
         return builder_.apply_constant(Opcode::LShr, lhs_, std::countr_zero(number));
       case Opcode::URem:
         return std::has_single_bit(number) ? builder_.apply(Opcode::And, {lhs_, constant(number - 1)}) : Value();
-      case Opcode::And:
+      case Opcode::And: return number == 0 ? constant(0) : number == ones ? lhs_ : drop_high_term(number);
       case Opcode::UMin: return number == 0 ? constant(0) : number == ones ? lhs_ : Value();
       case Opcode::Or: return number == 0 ? lhs_ : number == ones ? constant(ones) : Value();
       case Opcode::Xor: return number == 0 ? lhs_ : negate_comparison();
@@ -79,6 +79,13 @@ class Arithmetic {
       case Opcode::LShr: return number == 0 ? lhs_ : number >= width ? constant(0) : Value();
       default: return {};
     }
+  }
+
+  /// (x + c) & mask is x & mask if c lies wholly above the mask. So a thread's registers share `index % 8`.
+  Value drop_high_term(uint64_t mask) {
+    const Op* sum = with_constant(lhs_, Opcode::Add);
+    if (!sum || result_.is_tile() || std::countr_zero(*bits(sum->operands[1])) < std::bit_width(mask)) return {};
+    return builder_.apply(Opcode::And, {sum->operands[0], constant(mask)});
   }
 
   Value negate_comparison() {

@@ -158,6 +158,18 @@ class Printer {
     for (ir::OpId id : function_.block(block).ops) print(function_.op(id));
   }
 
+  /// `(x & a) ^ b` as one instruction, which ptxas does not form if both are constants.
+  bool print_masked_xor(const Op& op) {
+    const Op* mask = function_.definition(op.operands[0], Opcode::And);
+    if (!mask || type_of(op.result()) != Scalar::I32 || uses_[mask->result().index] != 1) return false;
+    // The register of a group may have been written again since the mask read it.
+    if (mask->block != op.block || is_grouped(coalescing_.origin[mask->operands[0].index])) return false;
+    Operands in = places(ir::Values{mask->operands[0], mask->operands[1], op.operands[1]});
+    if (!in[1].is_constant || !in[2].is_constant) return false;
+    define(op.results, Operands{out_.make(Scalar::I32, "lop3.b32", {in[0], in[1], in[2], 0x6A})});
+    return true;
+  }
+
   void print(const Op& op) {
     switch (op.code) {
       case Opcode::Yield:
@@ -165,6 +177,9 @@ class Printer {
       case Opcode::Hint: return;
       case Opcode::Constant:
         places_[op.result().index] = Operand::constant(type_of(op.result()), op.get(Attr::Bits));
+        return;
+      case Opcode::Xor:
+        if (!print_masked_xor(op)) break;
         return;
       case Opcode::For: return print_for(op);
       case Opcode::While: return print_while(op);

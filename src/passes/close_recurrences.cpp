@@ -32,6 +32,8 @@ Increments increments_of(const Function& function, const Op& loop, size_t carrie
   Increments increments;
   while (next != argument) {
     const Op* op = function.definition(next);
+    // A hint on the carried value itself stays in the body, so the closed form loses nothing.
+    if (op && op->code == Opcode::Hint && op->operands[0] == argument) break;
     if (!op || (op->code != Opcode::Add && op->code != Opcode::Sub && op->code != Opcode::AddPtr)) return {};
     size_t amount = op->code == Opcode::Add && is_invariant(function, body, op->operands[0]) ? 0 : 1;
     next = op->operands[1 - amount];

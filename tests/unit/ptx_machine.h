@@ -185,6 +185,7 @@ class PtxMachine {
     if (name == "and") return a & b;
     if (name == "or") return a | b;
     if (name == "xor") return a ^ b;
+    if (name == "lop3" && in[3] == 0x6A) return (a & b) ^ in[2];
     if (name == "not") return ~a;
     if (name == "shl") return a << amount;
     if (name == "shr") return a >> amount;

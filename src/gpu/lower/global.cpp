@@ -17,7 +17,11 @@ struct Piece {
   SmallVector<int, 16> registers;
   Value address;
   int64_t offset = 0;
-  Value mask;
+  /// Of each element. Where they differ, the true ones come first.
+  Values masks;
+
+  Value is_whole() const { return masks.back(); }
+  bool may_be_cut() const { return masks[0] != masks.back(); }
 };
 
 constexpr int64_t largest_immediate = 1 << 22;
@@ -51,8 +55,8 @@ std::vector<Piece> cut_into_pieces(Lowering& lowering, const Op& op) {
   int same_mask = lowering.equal_registers(op.operands[1]);
   for (int first = 0; first < register_count(layout); ++first) {
     if (first & mask_of(vector_bits)) continue;
-    Piece piece{spanned(first, vector_bits), lowering.registers(pointer)[first & ~by_distance], 0,
-                lowering.registers(op.operands[1])[first & ~same_mask]};
+    Piece piece{spanned(first, vector_bits), lowering.registers(pointer)[first & ~by_distance]};
+    for (int number : piece.registers) piece.masks.push_back(lowering.registers(op.operands[1])[number & ~same_mask]);
     for (size_t bit = 0; bit < distances.size(); ++bit) piece.offset += first >> bit & 1 ? distances[bit] : 0;
     pieces.push_back(piece);
   }
@@ -63,12 +67,12 @@ Attributes access_attributes(const Op& op, const Piece& piece) {
   return Attributes(op.attributes).set({Attr::SharedOffset, 0}).set({Attr::Offset, piece.offset});
 }
 
-Values load(Lowering& lowering, const Op& op, const Piece& piece, Value predicate) {
+Values load(Lowering& lowering, const Op& op, const Piece& piece, Value predicate, const Registers& fills) {
   Scalar element = lowering.source.type(op.result()).element;
   Op lowered{
       .code = Opcode::LoadGlobal, .operands = {piece.address, predicate}, .attributes = access_attributes(op, piece)};
   if (constant_bits(lowering.target, predicate) != 1)
-    lowered.operands.append(lowering.pack(pick(lowering.registers(op.operands[2]), piece.registers)));
+    lowered.operands.append(lowering.pack(pick(fills, piece.registers)));
   return lowering.unpack(lowering.builder.create(lowered, lowering.word_types(element, piece.registers.size())),
                          element);
 }
@@ -86,6 +90,67 @@ Values atomic(Lowering& lowering, const Op& op, const Piece& piece, Value predic
   return {builder.apply(op.code, operands, Attributes(op.attributes).set({Attr::SharedOffset, 0}))};
 }
 
+/// Moves the elements of the pieces that the mask cuts, one by one. Few threads have any, so a branch skips it all.
+void finish_cut_pieces(Lowering& lowering, const Op& op, const std::vector<Piece>& pieces, Value is_owner,
+                       Registers& loaded) {
+  Builder& builder = lowering.builder;
+  bool is_load = op.code == Opcode::Load;
+  Scalar element = lowering.source.type(op.operands[2]).element;
+  auto is_left = [&](const Piece& piece, size_t i) {
+    return lowering.both(piece.masks[i], builder.logical_not(piece.is_whole()));
+  };
+  Value any = builder.boolean(false);
+  SmallVector<int, 16> numbers;
+  for (const Piece& piece : pieces) {
+    if (!piece.may_be_cut()) continue;
+    any = builder.apply(Opcode::Or, {any, is_left(piece, 0)});
+    numbers.append(piece.registers);
+  }
+  if (numbers.empty()) return;
+
+  auto words_of = [&](const Registers& tile) {
+    Values words;
+    for (const Piece& piece : pieces)
+      if (is_load && piece.may_be_cut()) words.append(lowering.pack(pick(tile, piece.registers)));
+    return words;
+  };
+  auto one_by_one = [&] {
+    Registers tile = loaded;
+    for (const Piece& piece : pieces) {
+      for (size_t i = 0; piece.may_be_cut() && i + 1 < piece.registers.size(); ++i) {
+        Piece single{{piece.registers[i]}, piece.address, piece.offset + static_cast<int64_t>(i) * byte_width(element)};
+        if (is_load) tile[piece.registers[i]] = load(lowering, op, single, is_left(piece, i), loaded)[0];
+        if (!is_load) store(lowering, op, single, is_left(piece, i));
+      }
+    }
+    return words_of(tile);
+  };
+  Values words = builder.branch(lowering.both(any, is_owner), one_by_one, [&] { return words_of(loaded); });
+  Values elements = lowering.unpack(words, element);
+  for (size_t i = 0; i < elements.size(); ++i) loaded[numbers[i]] = elements[i];
+}
+
+/// How many of a piece's bytes its masks let through.
+Value valid_bytes(Builder& builder, const Values& masks, int element_bytes) {
+  // What all the masks have in common comes last, so that rows share the count of their columns.
+  for (int side : {0, 1}) {
+    Values rest;
+    const Op* first = builder.function().definition(masks[0], Opcode::And);
+    for (Value mask : masks) {
+      const Op* both = builder.function().definition(mask, Opcode::And);
+      if (first && both && std::ranges::count(both->operands, first->operands[side]))
+        rest.push_back(both->operands[both->operands[0] == first->operands[side]]);
+    }
+    if (rest.size() == masks.size() && masks[0] != masks.back())
+      return builder.select(first->operands[side], valid_bytes(builder, rest, element_bytes), builder.i32(0));
+  }
+  Value bytes = builder.i32(0);
+  for (size_t i = 0; i < masks.size(); ++i)
+    if (i + 1 == masks.size() || masks[i] != masks[i + 1])
+      bytes = builder.select(masks[i], builder.i32(static_cast<int64_t>(i + 1) * element_bytes), bytes);
+  return bytes;
+}
+
 void copy_tile(Lowering& lowering, const Op& op) {
   Builder& builder = lowering.builder;
   const Type& shared = lowering.source.type(op.operands[2]);
@@ -101,7 +166,7 @@ void copy_tile(Lowering& lowering, const Op& op) {
       SharedAddress to = lowering.at(window, bytes_of(apply_bases(layout.registers, piece.registers[0])));
       int64_t bytes = static_cast<int64_t>(piece.registers.size()) * stored_bytes(shared);
       builder.emit(Opcode::CopyAsync,
-                   {to.address, piece.address, builder.select(piece.mask, builder.i32(bytes), builder.i32(0))},
+                   {to.address, piece.address, valid_bytes(builder, piece.masks, stored_bytes(shared))},
                    {{Attr::Bytes, bytes}, {Attr::Offset, piece.offset}, {Attr::SharedOffset, to.offset}});
     }
   });
@@ -115,15 +180,18 @@ void lower_global_op(Lowering& lowering, const Op& op) {
   bool may_repeat = op.code == Opcode::Load && !op.get(Attr::Volatile);
   Value is_owner = lowering.is_first_copy(may_repeat ? 0 : copy_bits(layout));
   Registers results(register_count(layout));
-  for (const Piece& piece : cut_into_pieces(lowering, op)) {
-    Value predicate = lowering.both(piece.mask, is_owner);
+  std::vector<Piece> pieces = cut_into_pieces(lowering, op);
+  for (const Piece& piece : pieces) {
+    Value predicate = lowering.both(piece.is_whole(), is_owner);
     if (op.code == Opcode::Store) {
       store(lowering, op, piece, predicate);
       continue;
     }
-    Values elements = (op.code == Opcode::Load ? load : atomic)(lowering, op, piece, predicate);
+    Values elements = op.code == Opcode::Load ? load(lowering, op, piece, predicate, lowering.registers(op.operands[2]))
+                                              : atomic(lowering, op, piece, predicate);
     for (size_t i = 0; i < elements.size(); ++i) results[piece.registers[i]] = elements[i];
   }
+  finish_cut_pieces(lowering, op, pieces, is_owner, results);
   if (op.code == Opcode::Store) return;
 
   if (scratch_bytes(lowering.source, op, lowering.uses, lowering.team) != 0) {

@@ -189,6 +189,8 @@ void Lowering::lower(const Op& op) {
     case Opcode::Atomic:
     case Opcode::CompareExchange:
     case Opcode::CopyTile: return lower_global_op(*this, op);
+    case Opcode::SToF:
+    case Opcode::UToF: return lower_small_integers(*this, op) ? void() : lower_per_register(op);
     case Opcode::Reduce:
     case Opcode::Scan: return lower_reduction(*this, op);
     case Opcode::Dot:

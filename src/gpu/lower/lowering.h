@@ -120,5 +120,7 @@ void lower_reduction(Lowering& lowering, const Op& op);
 void lower_dot(Lowering& lowering, const Op& op);
 void lower_ring_op(Lowering& lowering, const Op& op);
 void lower_foreign_op(Lowering& lowering, const Op& op);
+/// False, with nothing built, unless the op converts a tile of small integers to 16-bit floats.
+bool lower_small_integers(Lowering& lowering, const Op& op);
 
 }  // namespace tegula::gpu::lower
