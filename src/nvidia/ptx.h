@@ -17,7 +17,7 @@ struct AssertRecord {
 };
 
 /// A module that holds asserts has a 64-bit global of this name. The runtime stores the device address of an
-/// `AssertRecord` there after loading the module; while it is null, an assert only traps.
+/// `AssertRecord` there after loading the module; while it is null, an assert writes no record.
 inline constexpr std::string_view assert_record_symbol = "tegula_assert_record";
 
 struct PtxOptions {
