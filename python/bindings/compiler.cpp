@@ -92,12 +92,13 @@ struct Job {
   ir::Options options;
   std::string key = runtime::cache_key(kernel, target, options);
 
+  template <auto Compile>
   nb::dict run() const {
     compiler::Artifact artifact;
     std::string serialized;
     {
       nb::gil_scoped_release unlocked;
-      artifact = runtime::compile_cached(key, kernel, target, options);
+      artifact = Compile(key, kernel, target, options);
       serialized = compiler::serialize(artifact);
     }
     return describe(artifact, serialized, key);
@@ -148,7 +149,8 @@ void bind_compiler(nb::module_& module) {
            nb::arg("max_registers"), nb::arg("fp_fusion"), nb::arg("guards"), nb::arg("plain_abi"),
            nb::keep_alive<1, 2>())
       .def_ro("key", &Job::key)
-      .def("run", &Job::run);
+      .def("run", &Job::run<runtime::compile_cached>)
+      .def("run_general", &Job::run<runtime::compile_general_cached>);
   module.def("cache_folder", runtime::cache_folder);
   module.def("build_id", [] { return std::string(build_id()); });
   module.def("sha256", [](const std::string& text) { return sha256(text); });

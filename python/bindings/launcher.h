@@ -14,7 +14,7 @@ namespace tegula::python {
 class Launcher {
  public:
   /// `recompile(guards, fine)` gives the launcher of the same kernel compiled without guards, or without assuming
-  /// multiples below 16. It is None for a kernel from `compile`, which never compiles at launch.
+  /// multiples below 16. For a kernel from `compile` it never compiles, and may be None.
   Launcher(compiler::Artifact artifact, const std::vector<KernelArgument>& signature, nb::handle recompile);
   Launcher(const Launcher&) = delete;
   Launcher& operator=(const Launcher&) = delete;

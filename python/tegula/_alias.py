@@ -9,6 +9,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from tegula.compat import pytorch
+
 TRITON_VERSION = "3.7.1"
 
 # It holds a package named `triton` that calls `install`. Child processes get it through their path.
@@ -39,6 +41,8 @@ class _Importer:
     """Both finder and loader of the names under `triton`."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name == "torch._inductor.compile_fx":
+            pytorch.check_release()
         if name.partition(".")[0] != "triton":
             return None
         real = _real_name(name)
@@ -72,18 +76,27 @@ def _rename_language() -> None:
                 item.__module__ = module_name
 
 
+def _refuse_if_late(triton: ModuleType | None) -> None:
+    origin = getattr(triton, "__file__", None) or "an unknown place"
+    if triton is None and "torch._dynamo" in sys.modules:
+        reason = "torch._dynamo is already imported, and remembers that it found no Triton"
+    elif triton is not None and not os.path.realpath(origin).startswith(os.path.realpath(_FOLDER)):
+        reason = f"Triton is already imported, from {origin}"
+    else:
+        return
+    raise ImportError(
+        f"{reason}. Call tegula.install() before importing anything that uses Triton or torch.compile, or start the "
+        "program with `tegula run`."
+    )
+
+
 def install() -> None:
     """From here on `import triton` gives Tegula, in child processes too. Call it before anything imports Triton."""
     package = sys.modules["tegula"]
     loaded = sys.modules.get("triton")
     if loaded is package:
         return
-    origin = getattr(loaded, "__file__", None) or "an unknown place"
-    if loaded is not None and not os.path.realpath(origin).startswith(os.path.realpath(_FOLDER)):
-        raise ImportError(
-            f"Triton is already imported, from {origin}. Call tegula.install() before importing anything that uses "
-            "Triton, or start the program with `tegula run`."
-        )
+    _refuse_if_late(loaded)
 
     sys.meta_path.insert(0, _Importer())
     # Importing a submodule anew would rebind its parent's attribute, and `runtime.driver` is not the module.

@@ -9,6 +9,23 @@
 #include "support/text.h"
 
 namespace tegula::runtime {
+namespace {
+
+compiler::Artifact compile_through(const std::string& file, const ir::Function& kernel, const compiler::Target& target,
+                                  const ir::Options& options) {
+  std::string folder = cache_folder();
+  if (folder.empty()) return compiler::compile(kernel, target, options);
+
+  std::string path = concat(folder, "/", file);
+  if (!compiler::dumps_requested())
+    if (std::optional<compiler::Artifact> stored = compiler::deserialize(read_file(path).value_or("")))
+      return std::move(*stored);
+  compiler::Artifact artifact = compiler::compile(kernel, target, options);
+  write_file_atomically(path, compiler::serialize(artifact));
+  return artifact;
+}
+
+}  // namespace
 
 std::string cache_folder() {
   for (const char* variable : {"TEGULA_CACHE_DIR", "TRITON_CACHE_DIR"})
@@ -26,16 +43,13 @@ std::string cache_key(const ir::Function& kernel, const compiler::Target& target
 
 compiler::Artifact compile_cached(const std::string& key, const ir::Function& kernel, const compiler::Target& target,
                                   const ir::Options& options) {
-  std::string folder = cache_folder();
-  if (folder.empty()) return compiler::compile(kernel, target, options);
+  return compile_through(key + "/kernel.tegula", kernel, target, options);
+}
 
-  std::string path = concat(folder, "/", key, "/kernel.tegula");
-  if (!compiler::dumps_requested())
-    if (std::optional<compiler::Artifact> stored = compiler::deserialize(read_file(path).value_or("")))
-      return std::move(*stored);
-  compiler::Artifact artifact = compiler::compile(kernel, target, options);
-  write_file_atomically(path, compiler::serialize(artifact));
-  return artifact;
+compiler::Artifact compile_general_cached(const std::string& key, const ir::Function& kernel,
+                                          const compiler::Target& target, ir::Options options) {
+  options.guards = false;
+  return compile_through(key + "/general.tegula", kernel, target, options);
 }
 
 }  // namespace tegula::runtime

@@ -20,4 +20,9 @@ std::string cache_key(const ir::Function& kernel, const compiler::Target& target
 compiler::Artifact compile_cached(const std::string& key, const ir::Function& kernel, const compiler::Target& target,
                                   const ir::Options& options);
 
+/// The same for the variant without guards. It is kept in the entry of the one with them, so that whoever copies that
+/// folder, as PyTorch does, has both.
+compiler::Artifact compile_general_cached(const std::string& key, const ir::Function& kernel,
+                                          const compiler::Target& target, ir::Options options);
+
 }  // namespace tegula::runtime

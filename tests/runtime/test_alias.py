@@ -81,35 +81,16 @@ def test_install_after_triton_is_loud():
     assert "Triton is already imported" in result.stderr
 
 
-@pytest.mark.slow
-def test_torch_compile_on_the_cpu(tmp_path, monkeypatch):
-    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "inductor"))
-    source = """
-        import torch, torch._inductor.config, triton, triton.language as tl
-        from torch._higher_order_ops.triton_kernel_wrap import identify_mutated_tensors
-        from torch._inductor.async_compile import AsyncCompile
-        from triton.language import load
+def test_install_after_dynamo_found_no_triton_is_loud():
+    result = python("-c", "import sys, tegula; sys.modules['torch._dynamo'] = sys; tegula.install()")
+    assert "torch._dynamo is already imported" in result.stderr and "`tegula run`" in result.stderr
 
-        GAIN: tl.constexpr = tl.constexpr(2)
 
-        @triton.jit
-        def kernel(x, n, out, rarely, BLOCK: tl.constexpr):
-            i = tl.arange(0, BLOCK)
-            tl.store(out + i, load(x + i, mask=i < n) * GAIN, mask=i < n)
-            if n > 1000:
-                tl.store(rarely, 1)
-
-        def model(x):
-            out = torch.empty_like(x)
-            kernel[(1,)](x, x.numel(), out, torch.empty_like(x), 64)
-            return torch.softmax(out + x.sin(), 1).sum(0)
-
-        torch._inductor.config.cpu_backend = "triton"
-        torch._inductor.config.compile_threads = 2
-        AsyncCompile.warm_pool()
-        AsyncCompile.wait_pool_ready()
-        x = torch.randn(5, 7)
-        torch.testing.assert_close(torch.compile(model, fullgraph=True)(x), model(x))
-        print(identify_mutated_tensors(kernel, {"x": x, "n": 2, "out": x, "rarely": x, "BLOCK": 64}, {}))
-    """
-    assert run_script(tmp_path, source) == "['out', 'rarely']"
+@pytest.mark.parametrize(("version", "is_supported"), [("2.5.1", False), ("2.11.0+cu130", True), ("3.0.0a0", False)])
+def test_unsupported_pytorch_is_named_when_inductor_starts(tmp_path, version, is_supported):
+    (tmp_path / "torch/_inductor").mkdir(parents=True)
+    (tmp_path / "torch/_inductor/compile_fx.py").touch()
+    (tmp_path / "torch/__init__.py").write_text(f"__version__ = {version!r}")
+    assert python("-m", "tegula", "run", "-c", "import torch, triton", cwd=tmp_path).stderr == ""
+    result = python("-m", "tegula", "run", "-c", "import torch._inductor.compile_fx", cwd=tmp_path)
+    assert result.returncode == 0 and (f"this is {version}. Install" in result.stderr) != is_supported

@@ -1,1 +1,1 @@
-"""Triton's private names that other libraries import. They are reached through the `triton` alias alone."""
+"""What other libraries need of Triton beyond its public API: private names, and files in its cache."""

@@ -9,6 +9,7 @@ from typing import Any
 
 from tegula import _native
 from tegula.compiler.source import ASTSource
+from tegula.errors import UnsupportedError
 
 
 class _Entity:
@@ -54,6 +55,10 @@ class Summary:
     def __init__(self, source: ASTSource, target: str) -> None:
         effects = _effects_by_parameter(source, target)
         passed = [name for index, name in enumerate(source.fn.arg_names) if (index,) not in source.constants]
+        for name in effects.keys() - passed:
+            if any(written for _, written in effects[name]):
+                # PyTorch takes any error to mean that every tensor is written.
+                raise UnsupportedError(f"{source.name} writes through '{name}', which PyTorch does not see as a tensor")
         slots = [effect for name in passed for effect in effects[name]]
         body = _Block(len(slots))
         self._ops = []

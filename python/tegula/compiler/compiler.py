@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from tegula import _native, knobs
+from tegula.compat.pytorch import offer_to_static_launcher
 from tegula.compiler.backend import make_backend
 from tegula.compiler.options import Options
 from tegula.compiler.source import ASTSource
@@ -199,10 +200,13 @@ class CompiledKernel:
             "num_warps": facts["threads"] // 32 or self._options.num_warps,
             "shared": facts["shared_bytes"],
             "plain_abi": facts["plain_abi"],
+            "has_guarded_variant": "guarded" in facts,
             "cluster_dims": (1, 1, 1),
         }
         self.metadata = _metadata_class(tuple(fields))(**fields)
         self._facts = facts
+        if on_gpu and not self._from_launch:
+            offer_to_static_launcher(self)
         vars(self).pop("_await_facts", None)
 
     def _init_handles(self) -> None:
@@ -221,14 +225,18 @@ class CompiledKernel:
         return launcher
 
     def _make_launcher(self, guards: bool = True) -> _native.Launcher:
-        options = self._options
-        return _native.Launcher(
-            self._facts["artifact"],
-            self.src._arguments(),
-            functools.partial(_recompile, self.src, self._target, options, guards) if self._from_launch else None,
-            cooperative=options.launch_cooperative_grid,
-            overlapping=options.launch_pdl,
-        )
+        src, options = self.src, self._options
+
+        def launcher(artifact: bytes, successor: Any = None) -> _native.Launcher:
+            mode = {"cooperative": options.launch_cooperative_grid, "overlapping": options.launch_pdl}
+            return _native.Launcher(artifact, src._arguments(), successor, **mode)
+
+        own = self._facts["artifact"]
+        if self._from_launch:
+            return launcher(own, functools.partial(_recompile, src, self._target, options, guards))
+        if guarded := self._facts.get("guarded"):
+            return launcher(guarded, lambda guards, fine: launcher(own) if fine else None)
+        return launcher(own)
 
     def _accesses(self, values: Mapping[str, object]) -> list[tuple[object, bool, bool]]:
         """Each run-time value, and whether the kernel may read and may write through it."""
@@ -247,6 +255,17 @@ def _recompile(
     return build(weaker, target, options, from_launch=True, guards=guards)[0]._make_launcher(guards)
 
 
+def _with_general(job: _native.Job, await_facts: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """Code with guards only goes along with the variant that has none, which callers may launch themselves."""
+    first = await_facts()
+    if first["plain_abi"]:
+        return first
+    general = job.run_general()
+    if "ptx" in first["listings"]:
+        general["listings"]["guarded_ptx"] = first["listings"]["ptx"]
+    return general | {"guarded": first["artifact"]}
+
+
 def _retarget(target: str, arch: str) -> str:
     """Another generation's code, such as that of "sm80", assembled for the target's card if that can run it."""
     capability, card = arch.removeprefix("sm").lstrip("_"), target.rpartition("_")[2]
@@ -258,7 +277,7 @@ def _retarget(target: str, arch: str) -> str:
 def build(
     src: ASTSource, target: str, options: Options, *, from_launch: bool, guards: bool = True
 ) -> tuple[CompiledKernel, _native.LoweredKernel]:
-    """Only a kernel that is compiled from a launch has guards, since only it may be compiled again when one fails."""
+    """When a guard fails, a kernel that came from a launch is compiled again. Any other has its general variant."""
     if options.arch and target.startswith("sm_"):
         target = _retarget(target, options.arch)
     if "sm_" in target:
@@ -275,11 +294,13 @@ def build(
         num_stages=max(options.num_stages, 1),
         max_registers=options.maxnreg or 0,
         fp_fusion=options.enable_fp_fusion,
-        guards=guards and from_launch,
+        guards=guards,
         plain_abi=options.plain_abi,
     )
     mode = _async_mode.get()
-    compiled = CompiledKernel(src, target, options, mode._start(job) if mode else job.run, from_launch)
+    facts = mode._start(job) if mode else job.run
+    facts = facts if from_launch else functools.partial(_with_general, job, facts)
+    compiled = CompiledKernel(src, target, options, facts, from_launch)
     if not mode:
         compiled._finish()
     return compiled, lowered

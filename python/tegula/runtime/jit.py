@@ -136,7 +136,7 @@ class JITCallable:
         _native.forget_compiled_kernels()  # Its callers' too.
 
 
-class _Variants(dict[int, CompiledKernel]):
+class _Variants(dict[str, CompiledKernel]):
     """What a jit function has compiled, in order. Clearing it makes the function compile again."""
 
     def __init__(self, function: "JITFunction[Any]") -> None:
@@ -255,7 +255,9 @@ class JITFunction(JITCallable, KernelInterface[_T]):
         options = Options(keywords | {"debug": keywords.get("debug", self.debug)})
         self._announce(knobs.runtime.jit_cache_hook, source, options)
         built = build(source, target, options, from_launch=True)
-        self._variants[len(self._variants)] = built[0]
+        # `torch.export` finds a variant by the constants in its key.
+        constants = "".join(f" ('constexpr', {source.constants[(index,)]})" for index in self.constexprs)
+        self._variants[f"{len(self._variants)}{constants}"] = built[0]
         self._announce(knobs.runtime.jit_post_compile_hook, source, options)
         return built
 

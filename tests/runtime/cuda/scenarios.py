@@ -4,6 +4,7 @@ import ctypes
 import gc
 import json
 import os
+import pickle
 import struct
 from concurrent.futures import ThreadPoolExecutor
 
@@ -286,3 +287,23 @@ def test_failed_assert_is_read_from_its_record():
             tegula.device.synchronize()
     finally:
         ctypes.memset(record, 0, 4)
+
+
+def test_ranks_share_a_compiled_kernel_and_keep_to_their_own_device_and_stream(kernel):
+    """As Inductor does it: a worker compiles and pickles, and each rank loads with its own device current."""
+    signature = {"x": "*fp32", "out": "*fp32", "factor": "fp32", "n": "i32", "stride": "i32"}
+    compiled = tegula.compile(tegula.compiler.ASTSource(kernel, signature, {"BLOCK": 128}))
+    kernel.fn = kernel.__globals__ = None
+    sent = pickle.dumps(compiled)
+
+    def run_rank(rank):
+        x, own = floats(f"cuda:{rank}"), pickle.loads(sent)
+        LIBRARY.cuCtxSetCurrent(ctypes.c_size_t(1 + rank))
+        own._init_handles()
+        own.run(2, 1, 1, 70 + rank, own.function, own.packed_metadata, None, None, None, x, x, 1.0, 256, 1, 128)
+
+    for rank in (1, 0):
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(run_rank, rank).result()
+        load, launch = calls("load", "launch")
+        assert (load["device"], launch["device"], launch["stream"]) == (rank, rank, 70 + rank)

@@ -1,0 +1,41 @@
+"""Which PyTorch releases `torch.compile` works with, and what their own launchers need of a compiled kernel."""
+
+import os
+import sys
+import warnings
+from typing import TYPE_CHECKING
+
+from tegula import _native
+
+if TYPE_CHECKING:
+    from tegula.compiler import CompiledKernel
+
+OLDEST, NEWEST = (2, 11), (2, 14)
+
+# The scalars that PyTorch's static launcher passes as Tegula's code takes them. It widens 16-bit floats, for one.
+_STATIC_SCALARS = {"constexpr", "fp32", "fp64", *(f"{sign}{bits}" for sign in "iu" for bits in (1, 8, 16, 32, 64))}
+
+
+def check_release() -> None:
+    """Only warns, since a library may import Inductor and never use it."""
+    version = str(sys.modules["torch"].__version__)
+    if not OLDEST <= tuple(map(int, version.split(".")[:2])) <= NEWEST:
+        warnings.warn(
+            "Tegula supports torch.compile in PyTorch {}.{} to {}.{}, ".format(*OLDEST, *NEWEST)
+            + f"and this is {version}. Install one of those, or use Triton: leave out `tegula run` and "
+            "tegula.install(). Kernels that are launched eagerly work with any release.",
+            RuntimeWarning,
+            stacklevel=1,
+        )
+
+
+def offer_to_static_launcher(kernel: "CompiledKernel") -> None:
+    """If Inductor finds a cubin at this path, it launches that by itself, with the kernel's arguments and no others."""
+    folder, name = os.environ.get("TRITON_CACHE_DIR"), kernel.src.name
+    spellings = kernel.src.signature.values()
+    fits = all(isinstance(item, str) and (item in _STATIC_SCALARS or item.startswith("*")) for item in spellings)
+    is_best = "cubin" in kernel.asm and not kernel.metadata.has_guarded_variant
+    if folder and fits and is_best and f".entry {name}(" in kernel.asm["ptx"]:
+        path = os.path.join(folder, kernel.hash, f"{name}.cubin")
+        if not os.path.exists(path):
+            _native.write_file(path, kernel.asm["cubin"])

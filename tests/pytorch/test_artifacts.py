@@ -1,0 +1,54 @@
+"""What `compile` leaves for PyTorch's own launchers, and the guarded variant that it keeps from them."""
+
+import re
+
+import pytest
+import torch
+
+import tegula
+import tegula.language as tl
+from tegula.compiler import ASTSource
+
+
+@tegula.jit
+def repeat(x, out, first, factor, PERIOD: tl.constexpr):
+    i = tl.program_id(0) * 512 + tl.arange(0, 512)
+    tl.store(out + i, tl.load(x + 48 + ((first + i) % PERIOD if PERIOD else i)) * factor)
+
+
+def compile_repeat(period, target, factor="fp32", **options):
+    signature = {"x": "*fp32", "out": "*fp32", "first": "i32", "factor": factor}
+    attrs = {(index,): [["tt.divisibility", 16]] for index in range(3)}
+    return tegula.compile(ASTSource(repeat, signature, {"PERIOD": period}, attrs), target, options)
+
+
+@pytest.mark.parametrize("first", [32, -96])
+def test_general_variant_runs_when_a_guard_fails_and_nothing_compiles(first, monkeypatch):
+    """Vector loads are right only while the dividend is not negative."""
+    kernel = compile_repeat(48, "sim:sm_90")
+    assert kernel.metadata.has_guarded_variant and kernel.metadata.plain_abi
+    monkeypatch.setattr(tegula._native, "Job", None)
+    x, out = torch.randn(96), torch.zeros(1024)
+    kernel[(2,)](x, out, first, 2.0)
+    assert torch.equal(out, 2 * x[48 + (first + torch.arange(1024)).fmod(48)])
+
+
+def test_only_the_guarded_variant_loads_vectors():
+    listings = compile_repeat(48, "sm_90").asm
+    loads_vectors = [bool(re.search(r"ld\.global\S*\.v4", listings[name])) for name in ("ptx", "guarded_ptx")]
+    assert loads_vectors == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("period", "settings", "is_offered"),
+    [(0, {}, True), (0, {"factor": "fp16"}, False), (48, {}, False), (48, {"plain_abi": True}, True)],
+)
+def test_static_launcher_is_offered_only_what_it_launches_as_well_as_tegula(
+    period, settings, is_offered, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    kernel = compile_repeat(period, "sm_90", **settings)
+    if "cubin" not in kernel.asm:
+        pytest.skip("needs ptxas")
+    offers = {path: path.read_bytes() for path in tmp_path.glob("*/*.cubin")}
+    assert offers == ({tmp_path / kernel.hash / "repeat.cubin": kernel.asm["cubin"]} if is_offered else {})
