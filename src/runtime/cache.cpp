@@ -12,7 +12,7 @@ namespace tegula::runtime {
 namespace {
 
 compiler::Artifact compile_through(const std::string& file, const ir::Function& kernel, const compiler::Target& target,
-                                  const ir::Options& options) {
+                                   const ir::Options& options) {
   std::string folder = cache_folder();
   if (folder.empty()) return compiler::compile(kernel, target, options);
 
