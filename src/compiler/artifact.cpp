@@ -25,7 +25,7 @@ void visit_fields(Record& record, Archive& archive) {
   FIELDS(Artifact::Parameter, name, is_pointer, read, written)
   FIELDS(Artifact::Listing, name, text)
   FIELDS(Target, backend, capability, card)
-  FIELDS(ir::LaunchRecipe, terms, range_guards, disjoint_guards, tensor_maps, persistent)
+  FIELDS(ir::LaunchRecipe, terms, range_guards, disjoint_guards, tensor_maps, persistent, cluster)
   FIELDS(ir::Term, kind, bits, lhs, rhs, number)
   FIELDS(ir::RangeGuard, term, least, most)
   FIELDS(ir::DisjointGuard, first, second)

@@ -8,8 +8,8 @@ using namespace ir;
 
 bool AccessOrder::is_independent(const Op& access, const Op& other) {
   if (analysis::is_fence(other)) return false;
-  // A box is only formed where it is independent of the other accesses.
-  if (info(other.code).rule != TypeRule::Memory) return true;
+  // A box is only stored where it is independent of the other accesses.
+  if (info(other.code).rule != TypeRule::Memory && other.code != Opcode::StreamLoad) return true;
   if (!has_trait(access.code, Writes) && !has_trait(other.code, Writes)) return true;
   return assumptions_.assume_disjoint(dependences_.roots(access.operands[0]), dependences_.roots(other.operands[0]));
 }
@@ -33,10 +33,12 @@ bool AccessOrder::may_load_again(const Op& load) {
 }
 
 bool AccessOrder::may_store_late(const Op& store) {
-  bool is_free = !outermost_loop(function_, store);
+  const Op* loop = outermost_loop(function_, store);
+  bool is_free = true;
   bool is_past = false;
   function_.walk([&](const Op& other) {
-    if (&other != &store && (is_past || has_trait(other.code, Writes)))
+    bool may_follow = is_past || (loop && function_.encloses(loop->regions[0], other.block));
+    if (&other != &store && (may_follow || has_trait(other.code, Writes)))
       is_free = is_free && is_independent(store, other);
     is_past |= &other == &store;
   });
@@ -48,6 +50,12 @@ const Op* outermost_loop(const Function& function, const Op& op) {
   for (OpId owner = function.block(op.block).owner; owner; owner = function.block(function.op(owner).block).owner)
     if (info(function.op(owner).code).rule == TypeRule::Loop) loop = &function.op(owner);
   return loop;
+}
+
+bool is_innermost(const Function& function, BlockId block) {
+  bool has_loop = false;
+  function.walk(block, [&](const Op& op) { has_loop |= info(op.code).rule == TypeRule::Loop; });
+  return !has_loop;
 }
 
 std::vector<bool> find_dot_feeders(const Function& function) {

@@ -15,7 +15,8 @@ class AccessOrder {
   bool may_load_early(const ir::Op& load, ir::BlockId scope);
   /// Whether a load may be repeated at any time while the program runs.
   bool may_load_again(const ir::Op& load);
-  /// Whether a store may finish as late as the end of the program, unordered with the program's other stores.
+  /// Whether a store may finish as late as the end of the program, unordered with the program's other stores. In a
+  /// loop, that says nothing of the order between its own iterations.
   bool may_store_late(const ir::Op& store);
 
  private:
@@ -28,6 +29,9 @@ class AccessOrder {
 
 /// The outermost loop around an op; null if there is none.
 const ir::Op* outermost_loop(const ir::Function& function, const ir::Op& op);
+
+/// Whether a block holds no loop.
+bool is_innermost(const ir::Function& function, ir::BlockId block);
 
 /// By value index: whether a value reaches an operand of a dot through element-wise and shape ops alone.
 std::vector<bool> find_dot_feeders(const ir::Function& function);

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "gpu/access_order.h"
+#include "gpu/box_shapes.h"
 #include "gpu/rings.h"
 #include "gpu/scratch.h"
 #include "gpu/shared_layout.h"
@@ -16,6 +17,7 @@ using namespace ir;
 constexpr int scratch_alignment = 128;
 constexpr int barrier_bytes_per_slot = 16;
 constexpr int most_private_scratch_bytes = 2048;
+constexpr int most_store_rounds = 4;
 
 struct Buffer {
   OpId op;
@@ -48,7 +50,7 @@ std::vector<Buffer> find_buffers(const Function& function, Team team) {
   auto visit = [&](const Op& op) {
     size_t now = times[op.id.index];
     if (int64_t bytes = reserved_bytes(function, op, uses, team)) {
-      bool is_swizzled = op.code == Opcode::Ring || op.code == Opcode::ToShared;
+      bool is_swizzled = op.code == Opcode::Ring || op.code == Opcode::ToShared || op.code == Opcode::BoxStore;
       owned[op.id] = buffers.size();
       buffers.push_back(
           {op.id, Attr::SharedOffset, bytes, is_swizzled ? buffer_alignment : scratch_alignment, now, now});
@@ -67,7 +69,7 @@ std::vector<Buffer> find_buffers(const Function& function, Team team) {
     }
     if (op.code == Opcode::BoxStore) {
       // Nothing waits for the copy engine until the buffer is needed again or the kernel ends.
-      Buffer& buffer = buffers[owned.at(shared_owner(function, op.operands[0]).id)];
+      Buffer& buffer = buffers.back();
       if (const Op* loop = outermost_loop(function, op)) buffer.first = times[loop->id.index];
       buffer.last = end;
     }
@@ -82,15 +84,8 @@ std::vector<Buffer> find_buffers(const Function& function, Team team) {
   return buffers;
 }
 
-}  // namespace
-
-int64_t reserved_bytes(const Function& function, const Op& op, std::span<const uint32_t> uses, Team team) {
-  if (op.code == Opcode::Ring) return op.get(Attr::Stages) * op.get(Attr::Bytes);
-  if (op.code == Opcode::ToShared) return tile_bytes(function.type(op.result()));
-  return scratch_bytes(function, op, uses, team);
-}
-
-Function allocate_shared(Function function, Team team) {
+/// Returns the bytes that they span.
+int64_t place_buffers(Function& function, Team team) {
   std::vector<Buffer> buffers = find_buffers(function, team);
   std::ranges::stable_sort(buffers, [](const Buffer& a, const Buffer& b) { return a.bytes > b.bytes; });
   std::vector<const Buffer*> placed;  // By offset.
@@ -104,6 +99,28 @@ Function allocate_shared(Function function, Team team) {
     placed.insert(std::ranges::upper_bound(placed, buffer.offset, {}, &Buffer::offset), &buffer);
     function.op(buffer.op).attributes.set({buffer.place, buffer.offset});
     total = std::max(total, buffer.offset + buffer.bytes);
+  }
+  return total;
+}
+
+}  // namespace
+
+int64_t reserved_bytes(const Function& function, const Op& op, std::span<const uint32_t> uses, Team team) {
+  if (op.code == Opcode::Ring) return op.get(Attr::Stages) * op.get(Attr::Bytes);
+  if (op.code == Opcode::ToShared) return tile_bytes(function.type(op.result()));
+  if (op.code == Opcode::BoxStore) return plan_stored_boxes(function, op).bytes;
+  return scratch_bytes(function, op, uses, team);
+}
+
+Function allocate_shared(Function function, Team team, int64_t capacity) {
+  std::vector<OpId> stores;
+  function.walk([&](const Op& op) {
+    if (op.code == Opcode::BoxStore) stores.push_back(op.id);
+  });
+  int64_t total = place_buffers(function, team);
+  for (int rounds = 2; total > capacity && !stores.empty() && rounds <= most_store_rounds; rounds *= 2) {
+    for (OpId id : stores) function.op(id).attributes.set({Attr::Bytes, function.op(id).get(Attr::Bytes) / 2});
+    total = place_buffers(function, team);
   }
   function.shared_bytes = static_cast<int>(std::min<int64_t>(total, INT32_MAX));
   return function;

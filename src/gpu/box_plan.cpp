@@ -38,12 +38,13 @@ bool has_negative_part(const Polynomial& polynomial) {
 
 class BoxPlanner::Attempt {
  public:
-  Attempt(BoxPlanner& planner, const Op& access)
+  Attempt(BoxPlanner& planner, const Op& access, bool may_test)
       : planner_(planner),
         forms_(planner.forms_),
         terms_(planner.terms_),
         function_(forms_.function()),
         access_(access),
+        may_test_(may_test),
         is_store_(access.code == Opcode::Store),
         element_bytes_(byte_width(function_.type(access.operands[2]).element)),
         claim_(terms_, forms_) {}
@@ -66,10 +67,36 @@ class BoxPlanner::Attempt {
   }
   int row_axis() const { return 1 - plan_.column_axis; }
 
+  /// By a guard or, failing that, by a test in the kernel.
+  bool require(const Polynomial& value, Interval range) { return claim_.require(value, range) || test(value, range); }
+  bool require(const analysis::Premises& premises) {
+    return std::ranges::all_of(premises, [&](const analysis::Premise& p) { return require(p.value, p.range); });
+  }
+
+  bool test(const Polynomial& value, Interval range) {
+    auto is_linear = [](const Monomial& monomial) {
+      return std::ranges::none_of(monomial.factors, &Factor::is_index) &&
+             std::ranges::count_if(monomial.factors, &Factor::is_position) <= 1;
+    };
+    if (!may_test_ || terms_.of(value) || !std::ranges::all_of(value.monomials(), is_linear) ||
+        !claim_.require(terms_.loosely(value), Interval::of_width(63)))
+      return false;
+    auto add = [&](const Polynomial& tested, Interval within) {
+      analysis::Premise premise{tested, within};
+      if (!forms_.range(tested).within(within.least, within.most) && std::ranges::count(plan_.tests, premise) == 0)
+        plan_.tests.push_back(premise);
+    };
+    for (const Monomial& monomial : value.monomials())
+      for (Factor factor : monomial.factors)
+        if (factor.is_scalar() && !terms_.of(factor.value)) add(Polynomial(factor), Interval::of_width(32));
+    add(value, range);
+    return true;
+  }
+
   bool is_unobserved(int axis, const Polynomial& limit) {
     if (is_store_) return false;
     auto premises = planner_.observers_.prove_unobserved(access_.result(), axis, limit);
-    return premises && claim_.require(*premises);
+    return premises && require(*premises);
   }
 
   bool read_view() {
@@ -184,7 +211,7 @@ class BoxPlanner::Attempt {
     // Stores may not start at negative coordinates.
     int64_t least = along.clips_below && !is_store_ ? INT32_MIN : 0;
     int64_t most = along.extents.empty() ? huge_extent - view_.shape[axis] : INT32_MAX;
-    if (!claim_.require(along.start, {least, most}))
+    if (!require(along.start, {least, most}))
       return refuse("its first row or column may be negative or too large, and no guard can tell");
     for (const Polynomial& extent : along.extents)
       if (!claim_.require(extent, {1, huge_extent})) return refuse("its mask lets nothing through");
@@ -192,7 +219,7 @@ class BoxPlanner::Attempt {
       if (along.clips_below && lower + along.start == 0) continue;
       // Any other lower bound must never bite. One that tests a sum's sign seldom does; one with a difference is meant
       // to.
-      if (has_negative_part(0 - lower) || !claim_.require(0 - lower, {0, INT64_MAX}))
+      if (has_negative_part(0 - lower) || !require(0 - lower, {0, INT64_MAX}))
         return refuse("its mask hides leading rows or columns that the map would show");
     }
     return true;
@@ -219,7 +246,7 @@ class BoxPlanner::Attempt {
       if (is_store_ && !is_aligned(extent * element_bytes_))
         return refuse("it stores up to a column that is not known to be a multiple of 16 bytes");
     for (const Polynomial& limit : plan_.row_limits)
-      if (!claim_.require(limit, {INT64_MIN + 1, INT64_MAX - 1})) return refuse("its row bound may overflow");
+      if (!require(limit, {INT64_MIN + 1, INT64_MAX - 1})) return refuse("its row bound may overflow");
     return check_axis(plan_.column_axis, columns_) && check_axis(row_axis(), rows_);
   }
 
@@ -235,7 +262,7 @@ class BoxPlanner::Attempt {
       if (planner_.plain_only_) return refuse("it needs more than two axes, and only plain tensor maps are allowed");
       Polynomial reach = plan_.form == BoxPlan::Form::Clipping ? plan_.pitch * view_.shape[row_axis()] : 0;
       Interval allowed{0, huge_extent * offset_unit - 1};
-      if (!claim_.require(plan_.bytes, allowed) || !claim_.require(plan_.bytes + reach, allowed))
+      if (!require(plan_.bytes, allowed) || !require(plan_.bytes + reach, allowed))
         return refuse("its offset from the argument may be negative or too large, and no guard can tell");
     }
     if (!is_aligned(address_) || !is_aligned(plan_.bytes))
@@ -262,9 +289,10 @@ class BoxPlanner::Attempt {
   }
 
   bool check_premises() {
-    bool checked = claim_.require(view_.mask.premises);
+    bool checked = require(view_.mask.premises);
     for (const analysis::Premise& premise : view_.premises)
-      checked = checked && claim_.require(within_mask(premise.value), premise.range);
+      checked =
+          checked && (claim_.require(within_mask(premise.value), premise.range) || test(premise.value, premise.range));
     return checked || refuse("its index arithmetic may wrap, and no guard can tell");
   }
 
@@ -304,6 +332,7 @@ class BoxPlanner::Attempt {
   LaunchTerms& terms_;
   const Function& function_;
   const Op& access_;
+  bool may_test_;
   bool is_store_;
   int64_t element_bytes_;
   Claim claim_;
@@ -323,7 +352,7 @@ BoxPlanner::BoxPlanner(const Function& function, Assumptions& assumptions, bool 
       observers_(forms_),
       terms_(forms_) {}
 
-std::variant<BoxPlan, std::string> BoxPlanner::plan(const Op& access) {
+std::variant<BoxPlan, std::string> BoxPlanner::plan(const Op& access, bool may_test) {
   if (!assumptions_.allowed()) return "guards are not allowed";
   bool is_access = access.code == Opcode::Load || access.code == Opcode::Store;
   if (!is_access || forms_.function().type(access.operands[0]).rank() != 2)
@@ -332,7 +361,7 @@ std::variant<BoxPlan, std::string> BoxPlanner::plan(const Op& access) {
   size_t used = sizeof(uint64_t) * forms_.function().parameters.size();
   if (used + (assumptions_.recipe.tensor_maps.size() + 2) * tensor_map_bytes > max_parameter_bytes)
     return "the kernel's parameters have no room for another tensor map";
-  return Attempt(*this, access).run();
+  return Attempt(*this, access, may_test).run();
 }
 
 }  // namespace tegula::gpu

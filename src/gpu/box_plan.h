@@ -32,7 +32,10 @@ struct BoxPlan {
   analysis::Polynomial pitch;
   std::vector<analysis::Polynomial> row_limits;  ///< In the clipping form, v is the least of these.
   ir::Values conditions;                         ///< The box is empty unless all hold.
-  int64_t map = 0;                               ///< Its place in the recipe.
+  /// What no guard can check, as it rests on values from memory. Where one fails, the box is not the tile. Each is
+  /// linear in the positions, and 64 bits hold it if the ones before it pass.
+  analysis::Premises tests;
+  int64_t map = 0;  ///< Its place in the recipe.
 };
 
 /// Decides which accesses of a function tensor maps can serve. docs/views.md explains the forms.
@@ -41,7 +44,8 @@ class BoxPlanner {
   BoxPlanner(const ir::Function& function, Assumptions& assumptions, bool plain_only);
 
   /// Records the plan's map and guards; or records nothing, and says why not.
-  std::variant<BoxPlan, std::string> plan(const ir::Op& access);
+  std::variant<BoxPlan, std::string> plan(const ir::Op& access, bool may_test);
+  const analysis::IndexForms& forms() const { return forms_; }
 
  private:
   class Attempt;

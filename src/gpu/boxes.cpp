@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <cstdlib>
 #include <map>
+#include <set>
 
+#include "gpu/access_order.h"
 #include "gpu/box_plan.h"
+#include "gpu/shared_layout.h"
 #include "ir/rewriter.h"
 #include "support/bits.h"
 
@@ -17,7 +20,8 @@ namespace {
 
 class FormBoxes : public Rewriter {
  public:
-  FormBoxes(const Function& function, const std::map<OpId, BoxPlan>& plans) : Rewriter(function), plans_(plans) {
+  FormBoxes(const Function& function, const analysis::IndexForms& forms, const std::map<OpId, BoxPlan>& plans)
+      : Rewriter(function), forms_(forms), plans_(plans) {
     target.level = std::max(target.level, Level::Scheduled);
   }
 
@@ -28,8 +32,13 @@ class FormBoxes : public Rewriter {
     const BoxPlan& plan = planned->second;
     Values at = coordinates(plan, source.type(op.operands[0]).shape[1 - plan.column_axis]);
     Attributes attributes{{Attr::Id, plan.map}, {Attr::Axis, plan.column_axis}};
-    if (op.code == Opcode::Load)
-      return map(op.result(), builder.create(Opcode::BoxLoad, at, source.type(op.result()), attributes));
+    if (op.code == Opcode::Load) {
+      Values operands{mapped(op.operands[0]), mapped(op.operands[1]), all_hold(plan.tests), builder.boolean(false)};
+      operands.append(at);
+      return map(op.result(), builder.create(Opcode::StreamLoad, operands, source.type(op.result()), attributes));
+    }
+    attributes.set({Attr::Bytes, tile_bytes(source.type(op.operands[2]))});
+    attributes.set({Attr::Complete, outermost_loop(source, op) != nullptr});
     at.insert_at(0, mapped(op.operands[2]));
     builder.emit(Opcode::BoxStore, at, attributes);
   }
@@ -45,6 +54,32 @@ class FormBoxes : public Rewriter {
       Value mul(Value a, Value b) { return pass.builder.mul(a, b); }
     } algebra{*this, type};
     return polynomial.evaluate(algebra);
+  }
+
+  /// The least or the most that a polynomial which is linear in the positions becomes.
+  Value extreme(const Polynomial& polynomial, Opcode min_or_max) {
+    Value sum = compute(polynomial.scalar_part(), Scalar::I64);
+    std::set<analysis::Factor> positions;
+    for (const analysis::Monomial& monomial : polynomial.monomials())
+      for (analysis::Factor factor : monomial.factors)
+        if (factor.is_position() && positions.insert(factor).second) {
+          Value span = compute(polynomial.quotient(factor) * (factor.extent - 1), Scalar::I64);
+          sum = builder.add(sum, builder.apply_constant(min_or_max, span, 0));
+        }
+    return sum;
+  }
+
+  Value all_hold(const analysis::Premises& tests) {
+    Value holds = builder.boolean(true);
+    auto also = [&](Compare how, Value value, int64_t bound) {
+      holds = builder.apply(Opcode::And, {holds, builder.compare(how, value, builder.i64(bound))});
+    };
+    for (const auto& [value, range] : tests) {
+      Interval known = forms_.range(value);
+      if (known.least < range.least) also(Compare::Ge, extreme(value, Opcode::SMin), range.least);
+      if (known.most > range.most) also(Compare::Le, extreme(value, Opcode::SMax), range.most);
+    }
+    return holds;
   }
 
   Value offset_coordinate(const Polynomial& bytes) {
@@ -75,6 +110,7 @@ class FormBoxes : public Rewriter {
     return {column, row, builder.add(offset_coordinate(plan.bytes), skipped), builder.i32(clip_rows)};
   }
 
+  const analysis::IndexForms& forms_;
   const std::map<OpId, BoxPlan>& plans_;
 };
 
@@ -86,20 +122,21 @@ bool only_plain_maps() {
 }
 
 Function form_boxes(const Function& function, const std::vector<OpId>& candidates, Assumptions& assumptions,
-                    std::vector<Refusal>* refusals) {
+                    std::vector<Refusal>* refusals, const std::function<bool(const Op&)>& has_fallback) {
   if (candidates.empty()) return function;
   BoxPlanner planner(function, assumptions, only_plain_maps());
   std::map<OpId, BoxPlan> plans;
   for (OpId id : candidates) {
     if (plans.contains(id)) continue;
-    auto outcome = planner.plan(function.op(id));
+    const Op& access = function.op(id);
+    auto outcome = planner.plan(access, access.code == Opcode::Load && has_fallback && has_fallback(access));
     if (auto* plan = std::get_if<BoxPlan>(&outcome)) {
       plans.emplace(id, std::move(*plan));
     } else if (refusals) {
-      refusals->push_back({function.op(id).location, std::get<std::string>(std::move(outcome))});
+      refusals->push_back({access.location, std::get<std::string>(std::move(outcome))});
     }
   }
-  return plans.empty() ? function : FormBoxes(function, plans).run();
+  return plans.empty() ? function : FormBoxes(function, planner.forms(), plans).run();
 }
 
 }  // namespace tegula::gpu

@@ -54,6 +54,11 @@ int64_t falling_run(const ir::Function& function, const analysis::Facts& facts, 
 
 }  // namespace
 
+bool adds_floats(const ir::Function& function, const ir::Op& access) {
+  return access.code == ir::Opcode::Atomic && access.get<ir::Combine>(ir::Attr::Combine) == ir::Combine::FAdd &&
+         function.type(access.result()).element != ir::Scalar::F64;
+}
+
 Coalescing coalescing_of(const ir::Function& function, const analysis::Facts& facts, const ir::Op& access) {
   ir::Value pointer = access.operands[0];
   ir::Value mask = access.operands[1];
@@ -69,7 +74,7 @@ Coalescing coalescing_of(const ir::Function& function, const analysis::Facts& fa
                              may_be_cut ? falling_run(function, facts, mask, axis) : facts.of(mask).constancy(axis));
     int vector = static_cast<int>(std::min<int64_t>({width, widest_access_bytes / best.element_bytes, shape[axis]}));
     bool is_adjacent = vector > 1 || facts.of(pointer).axes[axis].step == best.element_bytes;
-    if (is_atomic) vector = 1;
+    if (is_atomic && !adds_floats(function, access)) vector = 1;
     if (is_adjacent && (!best.is_adjacent || vector > best.vector)) best = {axis, true, vector, best.element_bytes};
   }
   return best;

@@ -15,6 +15,9 @@ struct Coalescing {
   int element_bytes = 1;
 };
 
+/// Whether an access is an atomic sum that some targets make on several elements at once.
+bool adds_floats(const ir::Function& function, const ir::Op& access);
+
 /// For a load, store, atomic or tile copy, whose first operands are a tile of pointers and a mask.
 Coalescing coalescing_of(const ir::Function& function, const analysis::Facts& facts, const ir::Op& access);
 

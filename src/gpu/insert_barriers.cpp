@@ -42,6 +42,11 @@ class BarrierInserter : public Rewriter {
         facts_(function),
         uses_(count_uses(function)),
         needs_barrier_(function.op_count()) {
+    function.walk([&](const Op& op) {
+      for (Value operand : op.operands)
+        if (op.code == Opcode::DotAsync && function.type(operand).storage == Storage::Shared)
+          add(dot_reads_, range_of(shared_owner(function, operand), false));
+    });
     Pending pending;
     scan(Function::body(), pending);
   }
@@ -117,6 +122,8 @@ class BarrierInserter : public Rewriter {
         needs_barrier_[(turn_ ? turn_ : &op)->id.index] = true;
     if (needs_barrier_[op.id.index] || holds_barrier(op)) pending.clear();
 
+    // Each warp has its own part of this buffer, and nothing else uses it afterwards.
+    if (op.code == Opcode::BoxStore) return;
     if (own.end > own.begin && op.code != Opcode::ToShared && op.code != Opcode::Ring) {
       pending = {range_of(op, false)};
     } else if (op.code != Opcode::Ring) {
@@ -124,7 +131,7 @@ class BarrierInserter : public Rewriter {
     }
     // Dots that ran on past a barrier were reading until now.
     if (op.code == Opcode::DotWait && !source.definition(op.operands[0], Opcode::DotAsync))
-      add(pending, {.end = INT64_MAX});
+      for (const Access& access : dot_reads_) add(pending, access);
   }
 
   void scan(BlockId block, Pending& pending) {
@@ -164,6 +171,7 @@ class BarrierInserter : public Rewriter {
   std::vector<uint32_t> uses_;
   std::vector<bool> needs_barrier_;
   const Op* turn_ = nullptr;  ///< The `take_turn` whose turn the scan is in.
+  Pending dot_reads_;
 };
 
 }  // namespace

@@ -175,15 +175,25 @@ LaunchTerms::Term LaunchTerms::draft_op(const Op& op) {
   }
 }
 
-LaunchTerms::Term LaunchTerms::evaluate(const Polynomial& polynomial) {
+LaunchTerms::Term LaunchTerms::evaluate(const Polynomial& polynomial, Term unbounded) {
   struct Algebra {
     LaunchTerms& terms;
+    Term unbounded;
     Term constant(int64_t number) { return terms.constant(number); }
-    Term factor(Factor f) { return f.is_position() ? terms.below(constant(f.extent)) : terms.of(f.value); }
+    Term factor(Factor f) {
+      Term term = f.is_position() ? terms.below(constant(f.extent)) : terms.of(f.value);
+      return term ? term : unbounded;
+    }
     Term add(Term a, Term b) { return terms.apply(Kind::Add, a, b); }
     Term mul(Term a, Term b) { return terms.apply(Kind::Mul, a, b); }
-  } algebra{*this};
+  } algebra{*this, unbounded};
   return polynomial.evaluate(algebra);
+}
+
+LaunchTerms::Term LaunchTerms::loosely(const Polynomial& polynomial) {
+  Term term = evaluate(polynomial, apply(Kind::Either, constant(INT32_MIN), constant(INT32_MAX)));
+  Interval room = Interval::of_width(62);
+  return drafts_[term.index].typical.within(room.least, room.most) ? term : Term();
 }
 
 /// Intervals forget that a loop's count depends on its start. With the index's last value in its place the two cancel:

@@ -22,6 +22,9 @@ class LaunchTerms {
   /// Covers every element of the value, in every program and iteration.
   Term of(ir::Value value);
   Term of(const analysis::Polynomial& polynomial);
+  /// Where the launcher cannot bound a factor, takes it for any 32-bit number. Nothing if that makes the bound reach
+  /// 62 bits in an ordinary launch.
+  Term loosely(const analysis::Polynomial& polynomial);
   Term constant(int64_t number) { return leaf({.number = number}); }
   Term apply(Kind kind, Term lhs, Term rhs);
   Term below(Term count) { return apply(Kind::Below, count, count); }
@@ -56,7 +59,7 @@ class LaunchTerms {
   Term draft_argument(ir::Value value);
   Term draft_op(const ir::Op& op);
   Term unsigned_operand(ir::Value value);
-  Term evaluate(const analysis::Polynomial& polynomial);
+  Term evaluate(const analysis::Polynomial& polynomial, Term unbounded = {});
   Term with_remainder(const analysis::Polynomial& polynomial, analysis::Factor quotient);
   Term tightened_by_loop(Term term, const analysis::Polynomial& polynomial, analysis::Factor index);
 

@@ -5,8 +5,8 @@
 #include <numeric>
 #include <tuple>
 
-#include "gpu/dot_layouts.h"
-#include "gpu/shared_layout.h"
+#include "gpu/box_shapes.h"
+#include "gpu/streams.h"
 
 namespace tegula::gpu {
 namespace {
@@ -26,6 +26,7 @@ DotUnit unit_of(const Function& function, const Op& dot) {
 LayoutChoice::LayoutChoice(const Function& function, Team team)
     : function_(function),
       team_(team),
+      producer_(producer_region(function)),
       facts_(function),
       recomputed_(function.value_count()),
       wished_(function.value_count()),
@@ -70,6 +71,10 @@ LayoutChoice::LayoutChoice(const Function& function, Team team)
 bool LayoutChoice::has_layout(Value value) const {
   const Type& type = function_.type(value);
   return type.is_tile() && type.storage == Storage::Registers;
+}
+
+Team LayoutChoice::team_in(BlockId block) const {
+  return producer_ && function_.encloses(producer_, block) ? producer_team(team_) : team_;
 }
 
 uint32_t LayoutChoice::family(Value value) const {
@@ -153,7 +158,7 @@ void LayoutChoice::spread() {
         wish(op->result(), layout);
         continue;
       } else if (!(computes || is_access(*op)) || op->code == Opcode::Histogram ||
-                 (op->regions.size() && op->code != Opcode::Scan)) {
+                 (!op->regions.empty() && op->code != Opcode::Scan)) {
         continue;
       }
       Layout working = working_layout(*op);
@@ -201,24 +206,28 @@ Value LayoutChoice::first_with_home(const Op& op) const {
 Layout LayoutChoice::home_or_default(Value value) const {
   if (!is_recomputed(value) && layouts_[family(value)]) return home(value);
   const Type& type = function_.type(value);
-  return blocked_layout(type.shape, type.rank() - 1, 4, team_);
+  return blocked_layout(type.shape, type.rank() - 1, 4, team_in(function_.block_of(value)));
 }
 
 Layout LayoutChoice::access_layout(const Op& access) const {
   const Shape& shape = function_.type(access.operands[0]).shape;
   Coalescing wanted = coalescing_of(function_, facts_, access);
+  Team team = team_in(access.block);
   Value data = access.code == Opcode::Load ? access.result() : first_with_home(access);
   if (access.code != Opcode::CopyTile && data && layouts_[family(data)] &&
-      coalesces_well(wanted, home(data), shape, team_))
+      coalesces_well(wanted, home(data), shape, team))
     return home(data);
   // An asynchronous copy stays wide, however few threads that leaves busy.
-  return blocked_layout(shape, wanted.axis, wanted.vector, team_, access.code == Opcode::CopyTile ? wanted.vector : 1);
+  return blocked_layout(shape, wanted.axis, wanted.vector, team, access.code == Opcode::CopyTile ? wanted.vector : 1);
 }
 
 Layout LayoutChoice::working_layout(const Op& op) const {
   if (is_access(op)) return access_layout(op);
   if (is_dot(op))
     return dot_result_layout(unit_of(function_, op), function_.type(op.result()).shape, team_, whole_rows_);
+  if (op.code == Opcode::BoxStore)
+    return layout_for_stored_boxes(home_or_default(op.operands[0]), function_.type(op.operands[0]),
+                                   op.get<int>(Attr::Axis), team_);
   if (op.code != Opcode::Reduce && !op.results.empty() && has_layout(op.result())) return home(op.result());
   if (Value operand = first_with_home(op)) return home(operand);
   if (op.code == Opcode::ToShared) {

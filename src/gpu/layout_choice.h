@@ -28,6 +28,7 @@ class LayoutChoice {
   Layout reduced_layout(const ir::Op& reduce, const Layout& working) const;
 
  private:
+  Team team_in(ir::BlockId block) const;
   uint32_t family(ir::Value value) const;
   void unite(std::span<const ir::Value> values);
   void find_families(const ir::Op& op);
@@ -44,6 +45,7 @@ class LayoutChoice {
 
   const ir::Function& function_;
   Team team_;
+  ir::BlockId producer_;
   analysis::Facts facts_;
   std::vector<bool> recomputed_;
   std::vector<bool> wished_;

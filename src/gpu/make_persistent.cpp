@@ -1,8 +1,11 @@
 #include "gpu/make_persistent.h"
 
 #include <algorithm>
+#include <map>
 
 #include "analysis/effects.h"
+#include "gpu/access_order.h"
+#include "gpu/streams.h"
 #include "ir/rewriter.h"
 
 namespace tegula::gpu {
@@ -10,9 +13,42 @@ namespace {
 
 using namespace ir;
 
+constexpr int pair_size = 2;
+
+/// Finds the boxes whose place in another program follows from that program's ids.
+class PeerReach {
+ public:
+  explicit PeerReach(const Function& function) : function_(function), follows_(function.value_count()) {
+    for (Value parameter : function.block(Function::body()).arguments) follows_[parameter.index] = true;
+    function.walk([&](const Op& op) {
+      // Programs are even, so the peer is in the same iteration.
+      if (op.code == Opcode::For) follows_[function.block(op.regions[0]).arguments[0].index] = true;
+      if (has_trait(op.code, Pure) && op.regions.empty() && op.results.size() == 1)
+        follows_[op.result().index] = all_follow(op.operands);
+    });
+  }
+
+  bool may_share(const Op& op) const {
+    return op.code == Opcode::StreamLoad && is_always_box(function_, op) &&
+           all_follow(op.operands.from(StreamLoad::first_coordinate));
+  }
+
+ private:
+  bool all_follow(std::span<const Value> values) const {
+    return std::ranges::all_of(values, [&](Value value) { return follows_[value.index]; });
+  }
+
+  const Function& function_;
+  std::vector<bool> follows_;
+};
+
 class PersistentWrapper : public Rewriter {
  public:
-  using Rewriter::Rewriter;
+  PersistentWrapper(const Function& function, bool may_pair) : Rewriter(function), reach_(function) {
+    function.walk([&](const Op& op) {
+      if (may_pair && reach_.may_share(op) && outermost_loop(function, op)) target.cluster = pair_size;
+    });
+  }
 
   Function wrap() {
     Values arguments = target.block(Function::body()).arguments;
@@ -21,13 +57,16 @@ class PersistentWrapper : public Rewriter {
     Value programs = builder.mul(builder.mul(extents_[0], extents_[1]), extents_[2]);
     Value block = builder.apply(Opcode::ProgramId, {});
     Value blocks = builder.apply(Opcode::NumPrograms, {});
-    Value last = builder.apply_constant(Opcode::Add, builder.sub(programs, block), -1);
-    Value count = builder.apply_constant(Opcode::Add, builder.apply(Opcode::UDiv, {last, blocks}), 1);
-    builder.loop(count, {}, [&](Value index, const Values&) {
-      Value rest = builder.add(block, builder.mul(index, blocks));
-      for (Value extent : extents_) {
-        ids_.push_back(ids_.size() == 2 ? rest : builder.apply(Opcode::URem, {rest, extent}));
-        rest = builder.apply(Opcode::UDiv, {rest, extent});
+    Value rounded_up = builder.apply_constant(Opcode::Add, builder.add(builder.sub(programs, block), blocks), -1);
+    builder.loop(builder.apply(Opcode::UDiv, {rounded_up, blocks}), {}, [&](Value index, const Values&) {
+      Value program = builder.add(block, builder.mul(index, blocks));
+      ids_ = ids_of(program);
+      if (is_paired()) {
+        Value neighbour = builder.apply_constant(Opcode::Xor, program, 1);
+        has_peer_ = builder.compare(Compare::ULt, neighbour, programs);
+        peer_ids_ = ids_of(neighbour);
+        builder.emit(Opcode::PairWith,
+                     {builder.apply_constant(Opcode::And, builder.select(has_peer_, neighbour, program), 1)});
       }
       return inline_block(Function::body(), arguments);
     });
@@ -37,14 +76,48 @@ class PersistentWrapper : public Rewriter {
   }
 
  private:
+  bool is_paired() const { return target.cluster == pair_size; }
+
+  Values ids_of(Value program) {
+    Values ids;
+    for (Value extent : extents_) {
+      ids.push_back(ids.size() == 2 ? program : builder.apply(Opcode::URem, {program, extent}));
+      program = builder.apply(Opcode::UDiv, {program, extent});
+    }
+    return ids;
+  }
+
+  Value in_peer(Value value, std::map<Value, Value>& known) {
+    const Op* op = source.definition(value);
+    if (!op || op->operands.empty())
+      return op && op->code == Opcode::ProgramId ? peer_ids_[op->get(Attr::Axis)] : mapped(value);
+    if (auto found = known.find(value); found != known.end()) return found->second;
+    Op twin{.code = op->code, .attributes = op->attributes, .text = op->text};
+    for (Value operand : op->operands) twin.operands.push_back(in_peer(operand, known));
+    return known[value] = builder.create(twin, source_types(op->results))[0];
+  }
+
+  void share(const Op& load) {
+    std::map<Value, Value> known;
+    Values operands = mapped(load.operands);
+    Value& is_shared = operands[StreamLoad::is_shared] = has_peer_;
+    for (Value coordinate : load.operands.from(StreamLoad::first_coordinate))
+      is_shared = builder.apply(
+          Opcode::And, {is_shared, builder.compare(Compare::Eq, mapped(coordinate), in_peer(coordinate, known))});
+    map(load.result(), builder.create(load.code, operands, source.type(load.result()), load.attributes));
+  }
+
   void rewrite(const Op& op) override {
     if (op.code == Opcode::ProgramId) return map(op.result(), ids_[op.get(Attr::Axis)]);
     if (op.code == Opcode::NumPrograms) return map(op.result(), extents_[op.get(Attr::Axis)]);
-    copy(op);
+    is_paired() && reach_.may_share(op) ? share(op) : copy(op);
   }
 
+  PeerReach reach_;
   Values extents_;
   Values ids_;
+  Values peer_ids_;
+  Value has_peer_;
 };
 
 }  // namespace
@@ -65,7 +138,7 @@ bool may_be_persistent(const Function& function) {
   return is_even && !analysis::communicates(function);
 }
 
-Function make_persistent(const Function& function, LaunchRecipe& recipe) {
+Function make_persistent(const Function& function, bool may_pair, LaunchRecipe& recipe) {
   auto add = [&](Term term) {
     recipe.terms.push_back(term);
     return static_cast<uint16_t>(recipe.terms.size() - 1);
@@ -76,7 +149,9 @@ Function make_persistent(const Function& function, LaunchRecipe& recipe) {
         add({.kind = Term::Kind::Mul, .lhs = programs, .rhs = add({.kind = Term::Kind::GridExtent, .number = axis})});
   recipe.range_guards.push_back({programs, 1, INT32_MAX});
   recipe.persistent = true;
-  return PersistentWrapper(function).wrap();
+  Function wrapped = PersistentWrapper(function, may_pair).wrap();
+  recipe.cluster = wrapped.cluster;
+  return wrapped;
 }
 
 }  // namespace tegula::gpu

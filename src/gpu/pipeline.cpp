@@ -2,21 +2,28 @@
 
 #include <algorithm>
 
+#include "analysis/effects.h"
 #include "gpu/allocate_shared.h"
 #include "gpu/assign_layouts.h"
 #include "gpu/assume_signs.h"
-#include "gpu/choose_boxes.h"
+#include "gpu/box_shapes.h"
+#include "gpu/choose_streams.h"
+#include "gpu/defer_reductions.h"
 #include "gpu/expand.h"
 #include "gpu/insert_barriers.h"
+#include "gpu/lift_scales.h"
 #include "gpu/lower/lower.h"
 #include "gpu/make_persistent.h"
+#include "gpu/order_programs.h"
 #include "gpu/overlap_dots.h"
 #include "gpu/pad.h"
 #include "gpu/place_dots.h"
+#include "gpu/prefetch_loads.h"
 #include "gpu/release_slots.h"
 #include "gpu/shrink_loads.h"
 #include "gpu/split_roles.h"
 #include "gpu/stage_loads.h"
+#include "gpu/streams.h"
 #include "gpu/turn_dots.h"
 #include "passes/hoist_invariants.h"
 #include "support/bits.h"
@@ -27,11 +34,11 @@ namespace {
 
 using ir::Function;
 
-/// The choices that cost shared memory, which are given up one by one until the kernel fits.
+/// The choices that are given up one by one until the kernel fits.
 struct Ambition {
   int most_stages = 0;
-  bool loads_boxes = false;
-  bool stores_boxes = false;
+  bool has_producer = false;
+  StreamOptions streams;
   bool is_persistent = false;
 };
 
@@ -52,12 +59,14 @@ class Pipeline {
     f = seen("pad", pad_to_powers_of_two(f));
     f = seen("assume-signs", assume_signs(f, prepared.assumptions));
     f = seen("shrink-loads", shrink_loads(f));
+    f = seen("lift-scales", lift_scales(f, prepared.assumptions));
     f = seen("legalize-dots", legalize_dots(f, target_, team_));
     f = seen("turn-dots", turn_dots(f, target_, team_));
     f.level = ir::Level::Scheduled;
 
     Schedule chosen = schedule_to_fit(prepared);
     Function scheduled = seen("insert-barriers", insert_barriers(chosen.function, team_, chosen.assumptions));
+    size_boxes(scheduled, chosen.assumptions.recipe);
     Program program{.recipe = chosen.assumptions.recipe, .max_registers = registers_at_entry(scheduled)};
     program.function = seen("lower", lower_to_threads(scheduled, target_, team_, program.recipe.tensor_maps.size()));
     program.function = seen("hoist", passes::hoist_invariants(program.function));
@@ -73,51 +82,80 @@ class Pipeline {
   Schedule schedule(Schedule prepared, Ambition ambition) const {
     Function& f = prepared.function;
     Assumptions& assumptions = prepared.assumptions;
-    // Boxes come first: their guards speak of program ids, which a persistent kernel no longer has.
-    if (ambition.loads_boxes) f = seen("choose-boxes", choose_boxes(f, ambition.stores_boxes, assumptions));
-    if (ambition.is_persistent) f = seen("make-persistent", make_persistent(f, assumptions.recipe));
+    // Streams come first: their guards speak of program ids, which later passes replace.
+    if (ambition.has_producer)
+      f = seen("choose-streams", choose_streams(f, target_, team_, ambition.streams, assumptions));
+    f = ambition.is_persistent
+            ? seen("make-persistent", make_persistent(f, team_.warps > group_warps, assumptions.recipe))
+            : seen("order-programs", order_programs(f));
     f = seen("stage-loads", stage_loads(f, options_.num_stages, ambition.most_stages, assumptions));
     f = seen("split-roles",
              split_roles(f, target_, team_, {options_.num_stages, ambition.most_stages, options_.max_registers == 0}));
+    if (!producer_region(f)) f = seen("prefetch-loads", prefetch_loads(f, team_, assumptions));
     f = seen("place-dots", place_dots(f, target_, team_));
     f = seen("assign-layouts", assign_layouts(f, team_));
+    f = seen("defer-reductions", defer_reductions(f));
     f = seen("release-slots", release_slots(f));
     f = seen("overlap-dots", overlap_dots(f, team_));
-    f = seen("allocate-shared", allocate_shared(std::move(f), team_));
+    f = seen("allocate-shared", allocate_shared(std::move(f), team_, target_.shared_bytes_per_block));
     return prepared;
   }
 
   bool fits(const Schedule& schedule) const { return schedule.function.shared_bytes <= target_.shared_bytes_per_block; }
 
+  /// The best schedule with at most so many stages, which may be too large.
+  Schedule schedule_with_producer(const Schedule& prepared, int stages) const {
+    Ambition ambition{
+        .most_stages = stages, .has_producer = true, .streams = {.copies_tiles = options_.max_registers == 0}};
+    Schedule candidate = schedule(prepared, ambition);
+    if (producer_converts_layouts(candidate.function)) {
+      ambition.streams.copies_tiles = false;
+      candidate = schedule(prepared, ambition);
+    }
+    if (!fits(candidate) && !candidate.assumptions.recipe.tensor_maps.empty()) {
+      ambition.streams.stores_boxes = false;
+      candidate = schedule(prepared, ambition);
+    }
+    if (fits(candidate) && gains_from_persistence(candidate) && may_be_persistent(prepared.function)) {
+      ambition.is_persistent = true;
+      if (Schedule persistent = schedule(prepared, ambition); fits(persistent)) return persistent;
+    }
+    return candidate;
+  }
+
   Schedule schedule_to_fit(const Schedule& prepared) const {
     int asked = std::max(options_.num_stages, 2);
     prepared.function.walk([&](const ir::Op& op) { asked = std::max(asked, op.get<int>(ir::Attr::Stages)); });
     // Beyond two warp groups, a producer would take registers that the others cannot spare.
-    bool may_copy_boxes = target_.has_tensor_copies && prepared.assumptions.allowed() && team_.warps <= 2 * group_warps;
+    if (target_.has_tensor_copies && team_.warps <= 2 * group_warps && !analysis::communicates(prepared.function))
+      for (int stages = asked; stages >= 2; --stages)
+        if (Schedule candidate = schedule_with_producer(prepared, stages); fits(candidate)) return candidate;
     int needed = 0;
     for (int stages = asked; stages >= 1; --stages) {
-      Ambition ambition{.most_stages = stages, .loads_boxes = may_copy_boxes && stages > 1, .stores_boxes = true};
-      Schedule candidate = schedule(prepared, ambition);
-      if (!fits(candidate) && !candidate.assumptions.recipe.tensor_maps.empty()) {
-        ambition.stores_boxes = false;
-        candidate = schedule(prepared, ambition);
-      }
+      Schedule candidate = schedule(prepared, {.most_stages = stages});
+      if (fits(candidate)) return candidate;
       needed = candidate.function.shared_bytes;
-      if (!fits(candidate)) continue;
-      if (gains_from_persistence(candidate) && may_be_persistent(prepared.function)) {
-        ambition.is_persistent = true;
-        if (Schedule persistent = schedule(prepared, ambition); fits(persistent)) return persistent;
-      }
-      return candidate;
     }
     fail(ErrorKind::OutOfResources, prepared.function.name, " needs ", needed,
          " bytes of shared memory, but the device has ", target_.shared_bytes_per_block, "; use smaller tiles");
   }
 
+  /// That would need scratch and barriers, which a producer does not have.
+  static bool producer_converts_layouts(const Function& scheduled) {
+    bool converts = false;
+    if (ir::BlockId producer = producer_region(scheduled))
+      scheduled.walk(producer, [&](const ir::Op& op) {
+        converts |=
+            op.code == ir::Opcode::ConvertLayout && !same_threads(scheduled.layout_of(scheduled.type(op.operands[0])),
+                                                                  scheduled.layout_of(scheduled.type(op.result())));
+      });
+    return converts;
+  }
+
   /// With a second block on the multiprocessor, one's epilogue already overlaps the other's loop.
   bool gains_from_persistence(const Schedule& schedule) const {
     bool is_alone = team_.warps > group_warps || 2 * schedule.function.shared_bytes > target_.shared_bytes_per_block;
-    return !schedule.assumptions.recipe.tensor_maps.empty() && is_alone;
+    return schedule.assumptions.allowed() && producer_region(schedule.function) && is_alone;
   }
 
   int registers_at_entry(const Function& scheduled) const {

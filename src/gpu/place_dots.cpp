@@ -168,15 +168,7 @@ class DotPlacer : public Rewriter {
     map(dot.result(), unit == DotUnit::Group ? builder.create(Opcode::DotWait, {result}, type) : result);
   }
 
-  void place_stored_box(const Op& store) {
-    Values operands = mapped(store.operands);
-    Type shared = slab_type(target, builder.type(operands[0]), store.get<int>(Attr::Axis));
-    operands[0] = builder.create(Opcode::ToShared, {operands[0]}, shared);
-    builder.emit(Opcode::BoxStore, operands, store.attributes);
-  }
-
   void rewrite(const Op& op) override {
-    if (op.code == Opcode::BoxStore) return place_stored_box(op);
     op.code == Opcode::Dot ? place(op) : copy(op);
     for (Value result : op.results) store_if_wanted(result);
   }

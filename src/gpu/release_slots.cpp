@@ -37,8 +37,12 @@ class SlotReleaser : public Rewriter {
   /// The op of the wait's block after which its slot is no longer read.
   const Op& last_reader(const Op& wait) const {
     const Op* last = &wait;
+    bool has_waited = false;
     for (OpId id : source.block(wait.block).ops) {
       const Op& op = source.op(id);
+      has_waited |= &op == &wait;
+      if (!has_waited) continue;
+      if (&op != &wait && op.code == Opcode::RingWait && op.operands[0] == wait.operands[0]) break;
       bool finishes = op.code == Opcode::DotWait && source.definition(op.operands[0]) == last;
       if (finishes || reads_slot(op, wait)) last = &op;
     }

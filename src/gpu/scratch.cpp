@@ -31,7 +31,8 @@ std::vector<AxisStep> axis_steps(const Function& function, const Op& op, Team te
     uint32_t basis = step * axis_stride(type.shape, axis);
     int bit = find_basis(thread_bases(layout), basis);
     if (bit < 0) places.emplace_back(Place::Registers, find_basis(layout.registers, basis));
-    if (bit >= 0) places.emplace_back(1 << bit < team.lanes ? Place::Lanes : Place::Warps, bit);
+    if (bit >= 0 && op.get<Part>(Attr::Part) != Part::WithinThreads)
+      places.emplace_back(1 << bit < team.lanes ? Place::Lanes : Place::Warps, bit);
   }
   if (op.code == Opcode::Reduce) std::ranges::sort(places);
 

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 #include <utility>
 
-#include "gpu/dot_layouts.h"
+#include "gpu/access_order.h"
 #include "gpu/rings.h"
-#include "gpu/shared_layout.h"
+#include "gpu/streams.h"
 #include "ir/rewriter.h"
 
 namespace tegula::gpu {
@@ -15,7 +16,8 @@ namespace {
 
 using namespace ir;
 
-constexpr int producer_registers = 40;
+/// What a producer needs per thread, besides two for each address of a tile that it copies.
+constexpr int least_producer_registers = 40;
 
 class RoleSplitter : public Rewriter {
  public:
@@ -28,7 +30,10 @@ class RoleSplitter : public Rewriter {
     if (rings_.empty()) return source;
     for (RingPlan& ring : rings_)
       ring.value = builder.create(Opcode::Ring, {}, Scalar::Token,
-                                  {{Attr::Stages, ring.stages}, {Attr::Bytes, ring.bytes}, {Attr::Warps, team_.warps}});
+                                  {{Attr::Stages, ring.stages},
+                                   {Attr::Bytes, ring.bytes},
+                                   {Attr::Warps, team_.warps},
+                                   {Attr::Threads, copies_tiles_ ? producer_team(team_).threads() : 0}});
     Op roles{.code = Opcode::Roles, .attributes = share_registers()};
     for (bool is_producer : {false, true}) {
       is_producer_ = is_producer;
@@ -46,15 +51,21 @@ class RoleSplitter : public Rewriter {
  private:
   struct RingPlan {
     int stages;
-    int64_t bytes;
+    int64_t bytes = 0;
     BlockId latest;  ///< Of the last batch that was given the ring.
+    size_t last_read = 0;
     Value value;
   };
-  struct Member {
+  /// Loads with no dot or control flow between them, which fill one slot.
+  struct Batch {
+    std::vector<const Op*> loads;
+    int stages = 0;
+    int64_t bytes = 0;
     size_t ring = 0;
+  };
+  struct Member {
+    size_t batch = 0;
     int64_t offset = 0;
-    int64_t announced_bytes = 0;  ///< On the first member of a slot: those of all.
-    bool is_last = false;
   };
   struct Cursor {
     Value slot;
@@ -66,94 +77,151 @@ class RoleSplitter : public Rewriter {
     if (!owner) return 1;
     const Op& around = source.op(owner);
     if (around.code != Opcode::For) return stages_in(around.block);
-    bool is_innermost = true;
-    source.walk(block, [&](const Op& op) { is_innermost &= info(op.code).rule != TypeRule::Loop; });
     int asked = around.get(Attr::Stages) ? around.get<int>(Attr::Stages) : options_.stages;
-    return is_innermost ? std::min(std::max(asked, 2), options_.most_stages) : 1;
+    return is_innermost(source, block) ? std::min(std::max(asked, 2), options_.most_stages) : 1;
   }
 
-  /// Loads with no dot or control flow between them, which fill one slot.
-  struct Batch {
-    std::vector<const Op*> loads;
-    int stages = 0;
-    int64_t bytes = 0;
-  };
-
-  void find_batches(BlockId block, std::vector<Batch>& batches) {
+  void find_batches(BlockId block) {
     bool is_open = false;
     for (OpId id : source.block(block).ops) {
       const Op& op = source.op(id);
-      if (op.code == Opcode::BoxLoad) {
-        if (!std::exchange(is_open, true)) batches.push_back({.stages = stages_in(block)});
-        Batch& batch = batches.back();
+      if (op.code == Opcode::StreamLoad) {
+        if (!std::exchange(is_open, true)) batches_.push_back({.stages = stages_in(block)});
+        Batch& batch = batches_.back();
         batch.loads.push_back(&op);
-        int64_t bytes = tile_bytes(source.type(op.result()));
-        members_[id].offset = batch.bytes;
-        members_[batch.loads.front()->id].announced_bytes += bytes;
-        batch.bytes += round_up(bytes, buffer_alignment);
+        members_[id] = {batches_.size() - 1, batch.bytes};
+        batch.bytes += round_up(tile_bytes(source.type(op.result())), buffer_alignment);
+        copies_tiles_ |= !is_always_box(source, op);
       }
       if (op.code == Opcode::Dot || !op.regions.empty()) is_open = false;
-      for (BlockId region : op.regions) find_batches(region, batches);
+      for (BlockId region : op.regions) find_batches(region);
     }
   }
 
-  /// A block is done with its slots when it ends, so the batches after it may use its rings.
-  void plan() {
-    std::vector<Batch> batches;
-    find_batches(Function::body(), batches);
-    for (const Batch& batch : batches) {
-      auto serves = [&](const RingPlan& ring) {
-        return ring.stages >= batch.stages && ring.bytes == batch.bytes &&
-               !source.encloses(ring.latest, batch.loads[0]->block);
-      };
-      size_t ring = std::ranges::find_if(rings_, serves) - rings_.begin();
-      if (ring == rings_.size()) rings_.push_back({batch.stages, batch.bytes});
-      rings_[ring].latest = batch.loads[0]->block;
-      for (const Op* load : batch.loads) members_[load->id].ring = ring;
-      members_[batch.loads.back()->id].is_last = true;
+  /// By op: the place, in the order of a walk, after which nothing reads its result or computes it again. A tile in a
+  /// slot is read where it is needed, and so is whatever follows from it without a dot or a reduction.
+  std::vector<size_t> find_last_reads(std::vector<size_t>& places) const {
+    std::vector<const Op*> ops;
+    source.walk([&](const Op& op) { places[op.id.index] = ops.size(), ops.push_back(&op); });
+    std::vector<size_t> last_reads = places;
+    for (const Op* user : std::views::reverse(ops)) {
+      bool passes_on = has_trait(user->code, Pure) && user->code != Opcode::Dot && user->regions.empty();
+      for (Value operand : user->operands) {
+        const Op* made = source.definition(operand);
+        if (!made) continue;
+        size_t& last = last_reads[made->id.index];
+        last = std::max(last, (passes_on ? last_reads : places)[user->id.index]);
+        for (BlockId block = user->block; block != made->block; block = source.op(source.block(block).owner).block)
+          last = std::max(last, places[source.terminator(block).id.index]);
+      }
     }
+    return last_reads;
+  }
+
+  /// A batch shares the ring of an earlier one that is done with it: one in another loop, or outside all loops.
+  void plan() {
+    find_batches(Function::body());
+    std::vector<size_t> places(source.op_count());
+    std::vector<size_t> last_reads = find_last_reads(places);
+    for (Batch& batch : batches_) {
+      const Op& first = *batch.loads[0];
+      auto serves = [&](const RingPlan& ring) {
+        bool is_free = !source.encloses(ring.latest, first.block) ||
+                       (ring.latest == first.block && batch.stages == 1 && ring.last_read < places[first.id.index]);
+        return is_free && (ring.stages == batch.stages || (ring.stages > batch.stages && ring.bytes >= batch.bytes));
+      };
+      batch.ring = std::ranges::find_if(rings_, serves) - rings_.begin();
+      if (batch.ring == rings_.size()) rings_.push_back({batch.stages});
+      RingPlan& ring = rings_[batch.ring];
+      ring.bytes = std::max(ring.bytes, batch.bytes);
+      ring.latest = first.block;
+      for (const Op* load : batch.loads) ring.last_read = std::max(ring.last_read, last_reads[load->id.index]);
+    }
+  }
+
+  int producer_registers() const {
+    std::map<BlockId, int64_t> addresses;
+    int64_t most = 0;
+    for (const Batch& batch : batches_)
+      for (const Op* load : batch.loads)
+        if (is_never_box(source, *load))
+          most = std::max(most, addresses[load->block] += copies_per_thread(source.type(load->result()), team_));
+    return least_producer_registers + static_cast<int>(round_up(std::max<int64_t>(2 * most, copies_tiles_), 16));
   }
 
   /// One more warp would lower every thread's register limit. Where that would hurt, the producer is a whole warp
   /// group, since only such a group can hand its registers to the others.
   Attributes share_registers() const {
     int64_t sums = 0;
+    int32_t columns = 0;
     int64_t ring_bytes = 0;
     source.walk([&](const Op& op) {
-      if (op.code == Opcode::Dot) sums = std::max(sums, source.type(op.result()).elements() / team_.threads());
+      if (op.code != Opcode::Dot) return;
+      sums = std::max(sums, source.type(op.result()).elements() / team_.threads());
+      columns = std::max(columns, source.type(op.result()).shape.back());
     });
     for (const RingPlan& ring : rings_) ring_bytes += ring.stages * ring.bytes;
     bool is_one_group = team_.warps == group_warps;
     bool fits_twice = 2 * (ring_bytes + 2 * buffer_alignment) <= machine_.shared_bytes_per_multiprocessor;
-    bool trades = sums >= 32 && (team_.warps == 2 * group_warps || (is_one_group && fits_twice && sums >= 64));
-    if (!trades || !options_.may_trade_registers) return {{Attr::Warps, 1}};
+    // Two blocks start with 128 registers per thread, and no single instruction may need more than that.
+    bool suits_one_group = fits_twice && sums >= 64 && columns <= 128;
+    bool trades = sums >= 32 && (team_.warps == 2 * group_warps || (is_one_group && suits_one_group));
+    if (!trades || !options_.may_trade_registers) return {{Attr::Warps, copies_tiles_ ? group_warps : 1}};
 
     int groups = team_.warps / group_warps;
     int pool = machine_.registers_per_multiprocessor / (is_one_group ? 2 : 1) / (group_warps * team_.lanes);
     int at_entry = pool / (groups + 1) / 8 * 8;
-    int32_t shares[] = {(at_entry * (groups + 1) - producer_registers) / groups / 8 * 8, producer_registers};
+    int32_t shares[] = {(at_entry * (groups + 1) - producer_registers()) / groups / 8 * 8, producer_registers()};
     return Attributes{{Attr::Warps, group_warps}}.set_list(Attr::Registers, shares);
   }
 
-  void rewrite_load(const Op& load) {
-    const Member& member = members_.at(load.id);
-    const RingPlan& ring = rings_[member.ring];
-    Cursor& cursor = cursors_[member.ring];
-    const Type& type = source.type(load.result());
-    if (member.announced_bytes != 0 && is_producer_)
-      builder.emit(Opcode::RingAcquire, {ring.value, cursor.slot, cursor.phase},
-                   {{Attr::Bytes, member.announced_bytes}});
-    if (member.announced_bytes != 0 && !is_producer_)
-      builder.emit(Opcode::RingWait, {ring.value, cursor.slot, cursor.phase});
-    Value shared = builder.create(Opcode::RingSlot, {ring.value, cursor.slot},
-                                  slab_type(target, type, load.get<int>(Attr::Axis)), {{Attr::Offset, member.offset}});
-    if (is_producer_) {
-      Values operands{shared, ring.value, cursor.slot};
-      operands.append(mapped(load.operands));
+  Value place_of(const Op& load, Value ring, Value slot) {
+    return builder.create(Opcode::RingSlot, {ring, slot},
+                          slab_type(target, source.type(load.result()), load.get<int>(Attr::Axis)),
+                          {{Attr::Offset, members_.at(load.id).offset}});
+  }
+
+  void fill(const Batch& batch, Value ring, Cursor cursor) {
+    auto start = [&](const Op& load, bool as_box) {
+      builder.location = load.location;
+      Value place = place_of(load, ring, cursor.slot);
+      if (!as_box)
+        return builder.emit(Opcode::CopyTile, {mapped(load.operands[StreamLoad::pointer]),
+                                               mapped(load.operands[StreamLoad::mask]), place});
+      Values operands{place, ring, cursor.slot};
+      operands.append(mapped(load.operands.from(StreamLoad::is_shared)));
       builder.emit(Opcode::CopyBox, operands, load.attributes);
-    }
-    map(load.result(), builder.create(Opcode::FromShared, {shared}, type));
-    if (!member.is_last) return;
+    };
+    auto start_boxes = [&](bool tests_hold) {
+      auto is_box = [&](const Op& load) { return tests_hold || is_always_box(source, load); };
+      std::vector<const Op*> loads = batch.loads;
+      std::erase_if(loads, [&](const Op* load) { return is_never_box(source, *load); });
+      int64_t bytes = 0;
+      for (const Op* load : loads) bytes += is_box(*load) ? tile_bytes(source.type(load->result())) : 0;
+      builder.emit(Opcode::RingAcquire, {ring, cursor.slot, cursor.phase}, {{Attr::Bytes, bytes}});
+      for (const Op* load : loads) start(*load, is_box(*load));
+      return Values();
+    };
+    Value tests_hold = builder.boolean(true);
+    for (const Op* load : batch.loads)
+      if (!is_never_box(source, *load))
+        tests_hold = builder.apply(Opcode::And, {tests_hold, mapped(load->operands[StreamLoad::is_box])});
+    builder.branch(tests_hold, [&] { return start_boxes(true); }, [&] { return start_boxes(false); });
+    for (const Op* load : batch.loads)
+      if (is_never_box(source, *load)) start(*load, false);
+    if (copies_tiles_) builder.emit(Opcode::RingCommit, {ring, cursor.slot});
+  }
+
+  void rewrite_load(const Op& load) {
+    const Batch& batch = batches_[members_.at(load.id).batch];
+    const RingPlan& ring = rings_[batch.ring];
+    Cursor& cursor = cursors_[batch.ring];
+    if (&load == batch.loads.front() && !is_producer_)
+      builder.emit(Opcode::RingWait, {ring.value, cursor.slot, cursor.phase});
+    map(load.result(),
+        builder.create(Opcode::FromShared, {place_of(load, ring.value, cursor.slot)}, source.type(load.result())));
+    if (&load != batch.loads.back()) return;
+    if (is_producer_) fill(batch, ring.value, cursor);
     cursor.slot = next_slot(builder, cursor.slot, ring.stages);
     Value has_turned = builder.compare(Compare::Eq, cursor.slot, builder.i32(0));
     cursor.phase = builder.apply(Opcode::Xor, {cursor.phase, builder.resize(has_turned, Scalar::I32, false)});
@@ -192,11 +260,11 @@ class RoleSplitter : public Rewriter {
   }
 
   void rewrite(const Op& op) override {
-    if (op.code == Opcode::BoxLoad) return rewrite_load(op);
+    if (op.code == Opcode::StreamLoad) return rewrite_load(op);
     std::set<size_t> used;
     for (BlockId region : op.regions)
       source.walk(region, [&](const Op& inner) {
-        if (inner.code == Opcode::BoxLoad) used.insert(members_.at(inner.id).ring);
+        if (inner.code == Opcode::StreamLoad) used.insert(batches_[members_.at(inner.id).batch].ring);
       });
     if (!used.empty()) return rewrite_control(op, used);
     bool is_control = op.code == Opcode::For || op.code == Opcode::If;
@@ -209,8 +277,10 @@ class RoleSplitter : public Rewriter {
   Team team_;
   RoleOptions options_;
   std::vector<RingPlan> rings_;
+  std::vector<Batch> batches_;
   std::map<OpId, Member> members_;
   std::vector<Cursor> cursors_;
+  bool copies_tiles_ = false;
   bool is_producer_ = false;
 };
 

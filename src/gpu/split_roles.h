@@ -12,7 +12,7 @@ struct RoleOptions {
   bool may_trade_registers = true;
 };
 
-/// Moves every `box_load` into a producer role, which repeats the kernel's control flow and does nothing but fill
+/// Moves every `stream_load` into a producer role, which repeats the kernel's control flow and does nothing but fill
 /// rings, as far ahead as they allow. The kernel's own warps wait for each slot where the load was. Loads with no dot
 /// between them share a ring, and so do loops that follow one another. Slots are released by a later pass.
 ir::Function split_roles(const ir::Function& function, const Target& target, Team team, const RoleOptions& options);

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <map>
 
-#include "gpu/access_order.h"
 #include "gpu/coalescing.h"
+#include "gpu/looking_ahead.h"
 #include "gpu/rings.h"
 #include "gpu/shared_layout.h"
-#include "ir/rewriter.h"
 
 namespace tegula::gpu {
 namespace {
@@ -16,14 +15,13 @@ using namespace ir;
 
 constexpr int narrowest_copy_bytes = 4;
 
-class LoadStager : public Rewriter {
+class LoadStager : public LookingAhead {
  public:
   LoadStager(const Function& function, int stages, int most_stages, Assumptions& assumptions)
-      : Rewriter(function),
+      : LookingAhead(function, assumptions),
         stages_(stages),
         most_stages_(most_stages),
         facts_(function),
-        order_(function, assumptions),
         feeds_dot_(find_dot_feeders(function)) {}
 
  private:
@@ -33,27 +31,12 @@ class LoadStager : public Rewriter {
     int64_t offset;
   };
 
-  /// Whether a value can be computed for another iteration from the index alone.
-  bool is_function_of_index(Value value, BlockId body) {
-    if (source.block_of(value) != body) return true;
-    const Op* op = source.definition(value);
-    if (!op) return source.position(value) == 0;
-    if (auto known = from_index_.find(value); known != from_index_.end()) return known->second;
-    bool is_cheap = has_trait(op->code, Elementwise) || info(op->code).rule == TypeRule::Shaping ||
-                    (op->operands.empty() && has_trait(op->code, Pure)) || op->code == Opcode::Hint;
-    return from_index_[value] =
-               std::ranges::all_of(op->operands, [&](Value operand) { return is_function_of_index(operand, body); }) &&
-               (is_cheap || (op->code == Opcode::Load && order_.may_load_early(*op, body)));
-  }
-
   std::vector<Member> choose_members(BlockId body) {
     std::vector<Member> members;
-    bool is_innermost = true;
-    source.walk(body, [&](const Op& op) { is_innermost &= info(op.code).rule != TypeRule::Loop; });
     int64_t offset = 0;
     for (OpId id : source.block(body).ops) {
       const Op& op = source.op(id);
-      if (!is_innermost || op.code != Opcode::Load || !feeds_dot_[op.result().index]) continue;
+      if (op.code != Opcode::Load || !feeds_dot_[op.result().index]) continue;
       const Type& type = source.type(op.result());
       bool fills_zero = constant_bits(source, op.operands[2]) == 0 || constant_bits(source, op.operands[1]) == 1;
       if (type.rank() < 2 || !fills_zero) continue;
@@ -66,42 +49,19 @@ class LoadStager : public Rewriter {
     return members;
   }
 
-  /// Builds the values of one iteration, which may lie past the end: there its loads are masked off.
-  struct Iteration {
-    BlockId body;
-    Value index;
-    Value is_real;
-    std::map<Value, Value> values;
-  };
-
-  Value masked(Value mask, const Iteration& iteration) {
-    return builder.apply(Opcode::And, {mask, builder.splat(iteration.is_real, builder.type(mask).shape)});
-  }
-
-  Value value_in(Value value, Iteration& iteration) {
-    if (source.block_of(value) != iteration.body) return mapped(value);
-    const Op* op = source.definition(value);
-    if (!op) return iteration.index;
-    if (auto known = iteration.values.find(value); known != iteration.values.end()) return known->second;
-    Op clone{.code = op->code, .attributes = op->attributes, .text = op->text};
-    for (Value operand : op->operands) clone.operands.push_back(value_in(operand, iteration));
-    if (op->code == Opcode::Load) clone.operands[1] = masked(clone.operands[1], iteration);
-    return iteration.values[value] = builder.create(clone, source_types(op->results))[0];
-  }
-
   Value slot_of(const Member& member, Value ring, Value slot) {
     return builder.create(Opcode::RingSlot, {ring, slot}, member.shared, {{Attr::Offset, member.offset}});
   }
 
   void fill(const Op& loop, const std::vector<Member>& members, Value ring, Value slot, Value index) {
-    Iteration iteration{loop.regions[0], index, builder.compare(Compare::Lt, index, mapped(loop.operands[0]))};
+    Iteration iteration = iteration_at(loop, index);
     for (const Member& member : members) {
       builder.location = member.load->location;
       Value pointer = value_in(member.load->operands[0], iteration);
-      Value mask = masked(value_in(member.load->operands[1], iteration), iteration);
+      Value mask = mask_in(*member.load, iteration);
       builder.emit(Opcode::CopyTile, {pointer, mask, slot_of(member, ring, slot)});
     }
-    builder.emit(Opcode::RingCommit, {ring});
+    builder.emit(Opcode::RingCommit, {ring, slot});
   }
 
   void pipeline(const Op& loop, const std::vector<Member>& members, int stages) {
@@ -139,7 +99,7 @@ class LoadStager : public Rewriter {
     if (auto slot = staged_.find(op.id); slot != staged_.end())
       return map(op.result(), builder.create(Opcode::FromShared, {slot->second}, source.type(op.result())));
     int stages = std::min(op.get(Attr::Stages) ? op.get<int>(Attr::Stages) : stages_, most_stages_);
-    if (op.code != Opcode::For || stages < 2) return copy(op);
+    if (op.code != Opcode::For || stages < 2 || !is_innermost(source, op.regions[0])) return copy(op);
     std::vector<Member> members = choose_members(op.regions[0]);
     members.empty() ? copy(op) : pipeline(op, members, stages);
   }
@@ -147,9 +107,7 @@ class LoadStager : public Rewriter {
   int stages_;
   int most_stages_;
   analysis::Facts facts_;
-  AccessOrder order_;
   std::vector<bool> feeds_dot_;
-  std::map<Value, bool> from_index_;
   std::map<OpId, Value> staged_;
 };
 

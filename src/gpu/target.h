@@ -12,6 +12,7 @@ struct Target {
   bool has_group_dots = false;     ///< Asynchronous dots by four warps, on operands in shared memory.
   bool has_tensor_copies = false;  ///< A copy engine for boxes, with barriers that count bytes.
   bool has_matrix_stores = false;
+  bool has_vector_atomics = false;  ///< Sums of adjacent floats.
 };
 
 }  // namespace tegula::gpu

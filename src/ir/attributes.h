@@ -28,6 +28,7 @@ enum class Combine : uint8_t { Add, FAdd, And, Or, Xor, SMin, SMax, UMin, UMax, 
 enum class Compare : uint8_t { Eq, Ne, Lt, Le, Gt, Ge, ULt, ULe, UGt, UGe };
 enum class Eviction : uint8_t { Normal, First, Last };
 enum class Ordering : uint8_t { Relaxed, Acquire, Release, AcqRel };
+enum class Part : uint8_t { Whole, WithinThreads, AcrossThreads };
 /// The least precision that a float32 dot accepts; a target may use more.
 enum class Precision : uint8_t { Ieee, Tf32, Tf32x3 };
 enum class Rounding : uint8_t { NearestEven, TowardZero, Down, Up };

@@ -80,6 +80,8 @@ struct LaunchRecipe {
   /// The kernel loops over program ids itself. Launch it on a one-dimensional grid of as many blocks as are resident
   /// at once, or as there are programs if those are fewer.
   bool persistent = false;
+  /// Of a persistent kernel: the number of its blocks must be a multiple of this.
+  uint8_t cluster = 1;
 
   bool is_plain() const {
     return range_guards.empty() && disjoint_guards.empty() && tensor_maps.empty() && !persistent;

@@ -68,6 +68,16 @@ std::string tensor_box(Writer& out, Operand map, std::span<const Operand> coordi
   return concat('[', out.in_register(map), ", ", out.vector(coordinates), ']');
 }
 
+void load_tensor(Writer& out, const Instruction& load, const std::string& shared) {
+  const Operands& in = load.in;
+  std::string mnemonic =
+      concat("cp.async.bulk.tensor.", in.size() - 4, "d.shared::cluster.global.mbarrier::complete_tx::bytes");
+  std::string box = tensor_box(out, in[2], in.from(4)), barrier = out.address(in[3]);
+  if (!load.op.get(Attr::Multicast)) return out.emit_if(in[1], mnemonic, {shared, box, barrier});
+  Operand blocks = out.in_register(Operand::constant(Scalar::I16, (1 << load.function.cluster) - 1));
+  out.emit_if(in[1], mnemonic + ".multicast::cluster", {shared, box, barrier, blocks});
+}
+
 }  // namespace
 
 Operands cooperative(Writer& out, const Instruction& instruction) {
@@ -90,9 +100,16 @@ Operands cooperative(Writer& out, const Instruction& instruction) {
     case Opcode::ArriveThreads: out.emit("bar.arrive", {in[0], count}); break;
     case Opcode::SyncWarp: out.emit("bar.warp.sync", {all_lanes}); break;
 
+    case Opcode::SyncCluster:
+      out.emit("barrier.cluster.arrive");
+      out.emit("barrier.cluster.wait");
+      break;
+    case Opcode::MapShared: out.emit("mapa.shared::cluster.u32", {results[0], out.in_register(in[0]), in[1]}); break;
+
     case Opcode::CopyAsync: copy_async(out, instruction, shared()); break;
     case Opcode::CopyAsyncCommit: out.emit("cp.async.commit_group"); break;
     case Opcode::CopyAsyncWait: out.emit("cp.async.wait_group", {count}); break;
+    case Opcode::CopyAsyncArrive: out.emit("cp.async.mbarrier.arrive.noinc.shared.b64", {shared()}); break;
     case Opcode::LoadMatrix:
       out.emit(matrix_copy("ldmatrix", op, results.size()), {out.vector(results), shared()});
       break;
@@ -108,23 +125,22 @@ Operands cooperative(Writer& out, const Instruction& instruction) {
     case Opcode::MbarrierArrive:
       if (int64_t bytes = op.get(Attr::Bytes))
         out.emit_if(in[1], "mbarrier.arrive.expect_tx.shared::cta.b64", {"_", shared(), bytes});
+      else if (op.get(Attr::Remote))
+        out.emit_if(in[1], "mbarrier.arrive.shared::cluster.b64", {"_", shared()});
       else
         out.emit_if(in[1], "mbarrier.arrive.shared::cta.b64", {"_", shared()});
       break;
     case Opcode::MbarrierWait: wait_for_phase(out, shared(), in[1]); break;
 
-    case Opcode::TensorLoad:
-      out.emit_if(
-          in[1],
-          concat("cp.async.bulk.tensor.", in.size() - 4, "d.shared::cluster.global.mbarrier::complete_tx::bytes"),
-          {shared(), tensor_box(out, in[2], in.from(4)), out.address(in[3])});
-      break;
+    case Opcode::TensorLoad: load_tensor(out, instruction, shared()); break;
     case Opcode::TensorStore:
       out.emit_if(in[1], concat("cp.async.bulk.tensor.", in.size() - 3, "d.global.shared::cta.bulk_group"),
                   {tensor_box(out, in[2], in.from(3)), shared()});
       break;
     case Opcode::TensorStoreCommit: out.emit("cp.async.bulk.commit_group"); break;
-    case Opcode::TensorStoreWait: out.emit("cp.async.bulk.wait_group.read", {count}); break;
+    case Opcode::TensorStoreWait:
+      out.emit(op.get(Attr::Complete) ? "cp.async.bulk.wait_group" : "cp.async.bulk.wait_group.read", {count});
+      break;
     case Opcode::PrefetchTensorMap: out.emit_if(in[1], "prefetch.tensormap", {out.address(in[0])}); break;
 
     case Opcode::GrowRegisters: out.emit("setmaxnreg.inc.sync.aligned.u32", {op.get(Attr::Registers)}); break;

@@ -47,6 +47,12 @@ std::string atomic_qualifiers(const ir::Op& op) {
   return concat(orderings[op.get(Attr::Ordering)], scopes[op.get(Attr::Scope)], ".global");
 }
 
+/// Whether `red` may stand for an `atom` whose result is unused.
+bool acquires_nothing(const ir::Op& op) {
+  auto ordering = op.get<Ordering>(Attr::Ordering);
+  return ordering == Ordering::Relaxed || ordering == Ordering::Release;
+}
+
 /// The end of the mnemonic, or nothing if the hardware lacks this atomic.
 std::string native_atomic(const Writer& out, const ir::Op& op, Operand value) {
   int width = value.width();
@@ -161,9 +167,8 @@ Operands atomic(Writer& out, const Instruction& atomic, bool result_is_used) {
 
   Operand predicate = atomic.in[1], value = out.in_register(atomic.in[2]);
   std::string address = out.address(atomic.in[0]), suffix = atomic_qualifiers(atomic.op) + operation;
-  auto ordering = atomic.op.get<Ordering>(Attr::Ordering);
   bool is_swap = atomic.op.code == Opcode::CompareExchange;
-  bool only_writes = !result_is_used && (ordering == Ordering::Relaxed || ordering == Ordering::Release);
+  bool only_writes = !result_is_used && acquires_nothing(atomic.op);
   if (only_writes && !is_swap && atomic.op.get<Combine>(Attr::Combine) != Combine::Exchange) {
     out.emit_if(predicate, "red" + suffix, {address, value});
     return {};
@@ -175,6 +180,25 @@ Operands atomic(Writer& out, const Instruction& atomic, bool result_is_used) {
   else
     out.emit_if(predicate, "atom" + suffix, {old, address, value});
   return {old};
+}
+
+Operands add_global(Writer& out, const Instruction& add, bool result_is_used) {
+  Operand predicate = add.in[1];
+  Operands values;
+  for (Operand value : add.in.from(2)) values.push_back(out.in_register(value));
+  Scalar type = values[0].type;
+  std::string address = out.address(add.in[0], add.op.get(Attr::Offset));
+  std::string suffix = concat(atomic_qualifiers(add.op), type == Scalar::F32 ? ".add" : ".add.noftz", ".v",
+                              values.size(), '.', float_name(type));
+  if (!result_is_used && acquires_nothing(add.op)) {
+    out.emit_if(predicate, "red" + suffix, {address, out.vector(values)});
+    return {};
+  }
+  Operands old = add.fresh_results(out);
+  if (!predicate.is(1))
+    for (Operand result : old) out.move(result, Operand::constant(type, 0));
+  out.emit_if(predicate, "atom" + suffix, {out.vector(old), address, out.vector(values)});
+  return old;
 }
 
 }  // namespace tegula::nvidia

@@ -89,6 +89,7 @@ class Printer {
     std::string ptx = concat(".version 8.4\n.target ", architecture_name(out_.capability), "\n.address_size 64\n\n",
                              out_.declarations(), "\n.visible .entry ", entry_name(function_.name), '(', parameters,
                              ")\n.reqntid ", 32 * function_.warps, '\n');
+    if (function_.cluster > 1) ptx += concat(".explicitcluster\n.reqnctapercluster ", function_.cluster, ", 1, 1\n");
     if (options_.max_registers) ptx += concat(".maxnreg ", options_.max_registers, '\n');
     return concat(ptx, "{\n", out_.register_declarations(), out_.code(), "}\n");
   }
@@ -195,6 +196,10 @@ class Printer {
       case Opcode::Assert: return asserts_.check(out_, instruction);
       case Opcode::Atomic:
       case Opcode::CompareExchange: return define(op.results, atomic(out_, instruction, uses_[op.result().index] > 0));
+      case Opcode::AddGlobal: {
+        bool is_used = std::ranges::any_of(op.results, [&](Value old) { return uses_[old.index] > 0; });
+        return define(op.results, add_global(out_, instruction, is_used));
+      }
       default: return define(op.results, select_instructions(out_, instruction), instruction.in);
     }
   }

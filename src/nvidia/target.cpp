@@ -10,7 +10,8 @@ gpu::Target target(int capability) {
           .shared_bytes_per_multiprocessor = kibibytes * 1024,
           .has_group_dots = hopper,
           .has_tensor_copies = hopper,
-          .has_matrix_stores = hopper};
+          .has_matrix_stores = hopper,
+          .has_vector_atomics = hopper};
 }
 
 }  // namespace tegula::nvidia

@@ -9,6 +9,7 @@
 #include "ir/text.h"
 #include "runtime/device.h"
 #include "simulator/simulator.h"
+#include "support/bits.h"
 #include "support/error.h"
 
 namespace tegula::runtime {
@@ -55,7 +56,7 @@ class SimulatedModule : public Module {
       : function_(ir::parse(artifact.code)),
         entry_registers_(artifact.max_registers),
         checks_storage_(!artifact.uses_raw_pointers),
-        usage_{artifact.registers, artifact.spill_bytes, resident_blocks} {}
+        usage_{artifact.registers, artifact.spill_bytes, round_up(resident_blocks, function_.cluster)} {}
 
   void run(const Launch& launch, std::span<const ir::TensorMap> tensor_maps) const override {
     check_residency(launch, 1);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/bits.h"
 #include "support/error.h"
 
 namespace tegula::runtime {
@@ -41,8 +42,9 @@ bool Kernel::launch(const Launch& launch) const {
     arguments.append(launch.arguments);
     for (uint32_t extent : launch.grid) arguments.push_back(extent);
     real.arguments = arguments;
-    auto resident = static_cast<uint64_t>(usage_.resident_blocks);
-    real.grid = {static_cast<uint32_t>(std::min(std::min(uint64_t{x} * y, resident) * z, resident)), 1, 1};
+    int64_t resident = std::max<int64_t>(usage_.resident_blocks / recipe_.cluster, 1) * recipe_.cluster;
+    // A guard has kept the number of programs within 31 bits.
+    real.grid = {static_cast<uint32_t>(std::min(round_up(int64_t{x} * y * z, recipe_.cluster), resident)), 1, 1};
   }
   module_->run(real, *tensor_maps);
   return true;

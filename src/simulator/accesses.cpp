@@ -89,6 +89,20 @@ void update_global(Warp& warp, Memory& memory) {
   memory.note_poll(warp);
 }
 
+void add_global(Warp& warp, Memory& memory) {
+  ir::Scalar type = warp.step->result_type;
+  ir::Op addition{.code = ir::Opcode::Atomic, .attributes = {{Attr::Combine, ir::Combine::FAdd}}};
+  for (size_t i = 0; i < warp.step->out.size(); ++i) warp.out(i).words.fill(0);
+  for_lanes(warp.where(1), [&](int lane) {
+    uint64_t address = global_address(warp, 0, lane);
+    memory.update_global(warp, access_by(warp, only(lane), Use::Atomic), address, stored_bytes(warp));
+    for (size_t i = 0; i < warp.step->out.size(); ++i)
+      warp.out(i)[lane] =
+          interpreter::update_memory(addition, type, address + i * byte_width(type), warp.in(first_value + i)[lane], 0);
+  });
+  memory.note_change();
+}
+
 void load_shared(Warp& warp, Memory& memory) {
   for_lanes(warp.active, [&](int lane) {
     Access access = access_by(warp, only(lane), Use::Read);

@@ -11,6 +11,7 @@ void load_global(Warp& warp, Memory& memory);
 void store_global(Warp& warp, Memory& memory);
 /// `atomic` or `compare_exchange`.
 void update_global(Warp& warp, Memory& memory);
+void add_global(Warp& warp, Memory& memory);
 void load_shared(Warp& warp, Memory& memory);
 void store_shared(Warp& warp, Memory& memory);
 void add_shared(Warp& warp, Memory& memory);

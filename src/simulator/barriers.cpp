@@ -13,13 +13,17 @@ using ir::Opcode;
 constexpr uint64_t mbarrier_mark = 0xFFF1'6D62'6172'FFF1;
 constexpr int64_t largest_mbarrier_count = (1 << 20) - 1;
 
-uint32_t awaited_address(const Warp& warp) { return warp.shared_address(0, std::countr_zero(warp.active)); }
+uint32_t with_rank(const Warp& warp, uint32_t address) {
+  return Memory::in_block(Memory::within_block(address), Memory::rank_of(warp, address));
+}
+
+uint32_t awaited_address(const Warp& warp) {
+  return with_rank(warp, warp.shared_address(0, std::countr_zero(warp.active)));
+}
 
 }  // namespace
 
-void NamedBarriers::arrive(Warp& warp, std::span<Warp> warps) {
-  uint64_t id = warp.uniform(0);
-  int64_t count = warp.op().get(Attr::Count);
+void NamedBarriers::arrive(Warp& warp, uint64_t id, int64_t count, std::span<const Warp> warps) {
   if (id >= barriers_.size()) warp.fault("there is no barrier ", id);
   if (count <= 0 || count % warp_size != 0 || count > warps.size() * warp_size)
     warp.fault("a barrier for ", count, " threads, in a block of ", warps.size(), " warps");
@@ -35,28 +39,29 @@ void NamedBarriers::arrive(Warp& warp, std::span<Warp> warps) {
   barrier.expected = count;
   barrier.arrived += warp_size;
   warp.clock.release(barrier.clock);
-  if (warp.op().code == Opcode::SyncThreads) {
-    barrier.waiting.push_back(warp.index);
+  if (warp.op().code != Opcode::ArriveThreads) {
+    barrier.waiting.push_back(&warp);
     warp.at_barrier = true;
   }
   if (barrier.arrived < count) return;
-  for (int index : barrier.waiting) {
-    warps[index].clock.acquire(barrier.clock);
-    warps[index].at_barrier = false;
+  for (Warp* waiter : barrier.waiting) {
+    waiter->clock.acquire(barrier.clock);
+    waiter->at_barrier = false;
   }
   barrier = {.previous = std::move(barrier.clock)};
 }
 
-uint16_t Mbarriers::index_of(uint32_t address) const {
-  return std::ranges::find(barriers_, address, &Barrier::address) - barriers_.begin();
+uint16_t Mbarriers::index_of(const Warp& warp, uint32_t address) const {
+  return std::ranges::find(barriers_, with_rank(warp, address), &Barrier::address) - barriers_.begin();
 }
 
 uint16_t Mbarriers::use(const Warp& warp, int lane, uint32_t address) {
   const uint8_t* place =
       memory_.read_shared(warp, access_by(warp, only(lane), Use::Read), address, sizeof mbarrier_mark);
-  uint16_t index = index_of(address);
+  uint16_t index = index_of(warp, address);
   if (index == barriers_.size() || std::memcmp(place, &mbarrier_mark, sizeof mbarrier_mark) != 0)
-    warp.fault("no mbarrier is set up at ", address - Memory::shared_base, ", or it has been overwritten");
+    warp.fault("no mbarrier is set up at ", Memory::within_block(address) - Memory::shared_base,
+               ", or it has been overwritten");
   return index;
 }
 
@@ -66,23 +71,43 @@ void Mbarriers::initialize(const Warp& warp) {
   for_lanes(warp.where(1), [&](int lane) {
     uint32_t address = warp.shared_address(0, lane);
     memory_.write_shared(warp, access_by(warp, only(lane), Use::Write), address, sizeof mbarrier_mark, &mbarrier_mark);
-    uint16_t index = index_of(address);
+    uint16_t index = index_of(warp, address);
     if (index == barriers_.size()) barriers_.emplace_back();
-    barriers_[index] = {address, count, count, 0, 0, barriers_[index].phases};
+    barriers_[index] = {with_rank(warp, address), count, count, 0, 0, barriers_[index].phases};
   });
 }
 
 void Mbarriers::arrive(Warp& warp) {
   for_lanes(warp.where(1), [&](int lane) {
-    uint16_t index = use(warp, lane, warp.shared_address(0, lane));
+    uint32_t address = warp.shared_address(0, lane);
+    if (Memory::rank_of(warp, address) != warp.rank && !warp.op().get(Attr::Remote))
+      warp.fault("an arrival in another block must be marked remote");
+    uint16_t index = use(warp, lane, address);
     Barrier& barrier = barriers_[index];
-    if (barrier.missing_arrivals == 0) warp.fault("more than ", barrier.arrivals_per_phase, " arrivals in one phase");
-    --barrier.missing_arrivals;
     barrier.missing_bytes += warp.op().get(Attr::Bytes);
     if (barrier.missing_bytes > largest_mbarrier_count) warp.fault("an mbarrier cannot count so many bytes");
     warp.clock.release(barrier.arrived);
-    end_phase_if_complete(warp, index);
+    count_arrival(warp, index);
   });
+}
+
+/// Only whoever waits for the phase learns that the copies are over.
+void Mbarriers::arrive_after_copies(Warp& warp) {
+  uint32_t copies = warp.clock.now(Stream::Copy);
+  bool covers_all = (warp.copying & ~warp.active) == 0;
+  if (covers_all) warp.clock.commit(Stream::Copy);
+  for_lanes(warp.active, [&](int lane) {
+    uint16_t index = use(warp, lane, warp.shared_address(0, lane));
+    if (covers_all) barriers_[index].arrived.raise(warp.clock.agent(Stream::Copy), copies);
+    count_arrival(warp, index);
+  });
+}
+
+void Mbarriers::count_arrival(const Warp& warp, uint16_t index) {
+  Barrier& barrier = barriers_[index];
+  if (barrier.missing_arrivals == 0) warp.fault("more than ", barrier.arrivals_per_phase, " arrivals in one phase");
+  --barrier.missing_arrivals;
+  end_phase_if_complete(warp, index);
 }
 
 void Mbarriers::end_phase_if_complete(const Warp& warp, uint16_t index) {
@@ -136,9 +161,10 @@ void Mbarriers::check_no_loads_left(const Warp& warp) const {
 }
 
 std::string Mbarriers::describe_wait(const Warp& warp) const {
-  const Barrier& barrier = barriers_[index_of(awaited_address(warp))];
-  return concat("phase ", barrier.phases, " of the mbarrier at ", barrier.address - Memory::shared_base, " lacks ",
-                barrier.missing_arrivals, " arrivals and ", barrier.missing_bytes, " bytes");
+  const Barrier& barrier = barriers_[index_of(warp, awaited_address(warp))];
+  return concat("phase ", barrier.phases, " of the mbarrier at ",
+                Memory::within_block(barrier.address) - Memory::shared_base, " lacks ", barrier.missing_arrivals,
+                " arrivals and ", barrier.missing_bytes, " bytes");
 }
 
 bool RegisterPool::try_resize(const Warp& warp) {

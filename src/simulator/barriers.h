@@ -9,20 +9,20 @@
 
 #include "simulator/memory.h"
 
-/// What the warps of a block wait for. Each method that takes a warp runs the op that it is at.
+/// What warps wait for. Each method that takes a warp runs the op that it is at.
 namespace tegula::simulator {
 
-/// The barriers of `sync_threads` and `arrive_threads`.
+/// The barriers of `sync_threads` and `arrive_threads` for the warps of a block, or of `sync_cluster` for all.
 class NamedBarriers {
  public:
   /// Sets `at_barrier` if the warp waits, and clears it in all that the barrier lets go.
-  void arrive(Warp& warp, std::span<Warp> warps);
+  void arrive(Warp& warp, uint64_t id, int64_t count, std::span<const Warp> warps);
 
  private:
   struct Barrier {
     int64_t expected = 0;
     int64_t arrived = 0;
-    std::vector<int> waiting;
+    std::vector<Warp*> waiting;
     Clock clock;
     Clock previous;  ///< Of the round before.
   };
@@ -35,6 +35,7 @@ class Mbarriers {
 
   void initialize(const Warp& warp);
   void arrive(Warp& warp);
+  void arrive_after_copies(Warp& warp);
   /// Whether the wait is over.
   bool try_wait(Warp& warp);
 
@@ -48,7 +49,7 @@ class Mbarriers {
 
  private:
   struct Barrier {
-    uint32_t address = 0;
+    uint32_t address = 0;  ///< With its block's rank.
     int64_t arrivals_per_phase = 0;
     int64_t missing_arrivals = 0;
     int64_t missing_bytes = 0;
@@ -63,8 +64,9 @@ class Mbarriers {
     const ir::Op* op;
   };
 
-  uint16_t index_of(uint32_t address) const;
+  uint16_t index_of(const Warp& warp, uint32_t address) const;
   uint16_t use(const Warp& warp, int lane, uint32_t address);
+  void count_arrival(const Warp& warp, uint16_t index);
   void end_phase_if_complete(const Warp& warp, uint16_t index);
 
   Memory& memory_;

@@ -10,8 +10,17 @@ namespace tegula::simulator {
 
 /// The kinds of work that a warp does, each with its own count of time. Ordinary time advances whenever the warp
 /// synchronises, and the others count committed groups. A fenced stream trails the one before it, by what no proxy
-/// fence has covered yet.
-enum class Stream : uint8_t { Ordinary, OrdinaryFenced, Copy, CopyFenced, Wgmma, TensorStore, TensorLoad };
+/// fence has covered yet. A tensor store is done with shared memory before it has landed in global memory.
+enum class Stream : uint8_t {
+  Ordinary,
+  OrdinaryFenced,
+  Copy,
+  CopyFenced,
+  Wgmma,
+  TensorStore,
+  TensorStoreLanded,
+  TensorLoad,
+};
 
 /// Something that counts time: a stream of one warp, or the tensor loads of one mbarrier, which count its phases.
 struct Agent {
@@ -52,7 +61,7 @@ class WarpClock {
   uint32_t finished(Stream stream) const { return own_[index(stream)]; }
   /// `same_lane` says that the lane which asks did the work, if it is this warp's.
   bool has_seen(Agent other, uint32_t time, bool same_lane) const {
-    return time <= (same_lane && owns(other) ? own_[index(other.stream)] : known_[other]);
+    return time <= known_[other] || (same_lane && owns(other) && time <= own_[index(other.stream)]);
   }
 
   void commit(Stream stream) { ++committed_[index(stream)]; }
@@ -60,6 +69,8 @@ class WarpClock {
     own(stream) = static_cast<uint32_t>(std::max<int64_t>(own(stream), committed_[index(stream)] - newest_left));
     if (stream == Stream::Wgmma) known_.raise(agent(stream), own(stream));
   }
+
+  void land_stores() { own(Stream::TensorStoreLanded) = own(Stream::TensorStore); }
 
   void fence_proxy(int warps) {
     for (auto [plain, fenced] :

@@ -14,8 +14,7 @@ bool is_over(const Warp& warp, const Access& earlier, const Access& later, Strea
 
 bool precedes(const Warp& warp, Space space, const Access& earlier, const Access& later) {
   Stream stream = earlier.agent.stream;
-  // No op waits for a tensor store to reach global memory.
-  if (space == Space::Global && stream == Stream::TensorStore) return false;
+  if (space == Space::Global && stream == Stream::TensorStore) stream = Stream::TensorStoreLanded;
   if (is_async_proxy(later.agent.stream) && (space == Space::Shared || earlier.use != Use::Read)) {
     if (stream == Stream::Ordinary) stream = Stream::OrdinaryFenced;
     if (stream == Stream::Copy) stream = Stream::CopyFenced;

@@ -21,15 +21,23 @@ uint16_t changed_bytes(uint64_t address, const uint8_t* place, const void* data,
 
 }  // namespace
 
-Memory::Memory(size_t shared_bytes, std::span<const Storage> storage)
-    : shared_(shared_bytes, poison), shared_history_(ceil_div(shared_bytes, chunk_bytes)), storage_(storage) {}
+Memory::Memory(int blocks, size_t shared_bytes, std::span<const Storage> storage) : blocks_(blocks), storage_(storage) {
+  for (Block& block : blocks_) {
+    block.shared.assign(shared_bytes, poison);
+    block.shared_history.resize(ceil_div(shared_bytes, chunk_bytes));
+  }
+}
 
 uint8_t* Memory::find_shared(const Warp& warp, uint32_t address, uint32_t size) {
-  int64_t offset = int64_t{address} - shared_base;
-  if (offset < 0 || offset + size > shared_.size())
-    warp.fault("shared access out of range: ", size, " bytes at ", offset, " of ", shared_.size());
+  uint32_t rank = rank_of(warp, address);
+  if (rank >= blocks_.size()) warp.fault("shared access out of range: the cluster has no block ", rank);
+  Block& block = blocks_[rank];
+  if (block.has_ended) warp.fault("shared access to block ", rank, " of the cluster, which has ended");
+  int64_t offset = int64_t{within_block(address)} - shared_base;
+  if (offset < 0 || offset + size > block.shared.size())
+    warp.fault("shared access out of range: ", size, " bytes at ", offset, " of ", block.shared.size());
   if ((address & (size - 1)) != 0) warp.fault("misaligned shared access: ", size, " bytes at ", offset);
-  return &shared_[offset];
+  return &block.shared[offset];
 }
 
 uint8_t* Memory::find_global(const Warp& warp, uint64_t address, uint32_t size, uint32_t used) const {
@@ -50,13 +58,14 @@ uint8_t* Memory::find_global(const Warp& warp, uint64_t address, uint32_t size, 
 }
 
 void Memory::record_shared(const Warp& warp, Access access, uint32_t address, uint32_t size, uint16_t changed) {
-  uint32_t offset = address - shared_base;
+  uint32_t offset = within_block(address) - shared_base;
   access.bytes = bytes_in_chunk(address, size);
-  shared_history_[offset / chunk_bytes].add(warp, Space::Shared, offset, access, changed);
+  blocks_[rank_of(warp, address)].shared_history[offset / chunk_bytes].add(warp, Space::Shared, offset, access,
+                                                                           changed);
 }
 
 void Memory::record_global(const Warp& warp, Access access, uint64_t address, uint32_t size, uint16_t changed) {
-  History& history = global_history_[address / chunk_bytes];
+  History& history = blocks_[warp.rank].global_history[address / chunk_bytes];
   access.bytes = bytes_in_chunk(address, size);
   if (warp.op().get(ir::Attr::NonCoherent)) history.check_unwritten(warp, access.bytes);
   history.add(warp, Space::Global, address, access, changed);

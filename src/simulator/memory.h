@@ -10,14 +10,23 @@
 
 namespace tegula::simulator {
 
-/// The memory that one block sees. Every access is checked for alignment, range and races before it is made, and its
+/// The memory that one cluster sees. Every access is checked for alignment, range and races before it is made, and its
 /// size is a power of two up to 16.
 class Memory {
  public:
   /// Not zero, so that code which forgets the base fails.
   static constexpr uint32_t shared_base = 1024;
 
-  Memory(size_t shared_bytes, std::span<const Storage> storage);
+  /// A shared address means the warp's own block, unless it has been given another's rank like this.
+  static constexpr uint32_t in_block(uint32_t address, uint32_t rank) { return address | (rank + 1) << rank_shift; }
+  static constexpr uint32_t within_block(uint32_t address) { return address & ((1U << rank_shift) - 1); }
+  static uint32_t rank_of(const Warp& warp, uint32_t address) {
+    return address == within_block(address) ? warp.rank : (address >> rank_shift) - 1;
+  }
+
+  Memory(int blocks, size_t shared_bytes, std::span<const Storage> storage);
+
+  void end_block(int rank) { blocks_[rank].has_ended = true; }
 
   const uint8_t* read_shared(const Warp& warp, Access access, uint32_t address, uint32_t size);
   void write_shared(const Warp& warp, Access access, uint32_t address, uint32_t size, const void* data);
@@ -35,15 +44,23 @@ class Memory {
   void note_change() { idle_polls_ = 0; }
 
  private:
+  static constexpr int rank_shift = 24;
+
+  /// Programs are not ordered against one another, so each block has a history of global memory to itself.
+  struct Block {
+    std::vector<uint8_t> shared;
+    std::vector<History> shared_history;
+    std::unordered_map<uint64_t, History> global_history;
+    bool has_ended = false;
+  };
+
   uint8_t* find_shared(const Warp& warp, uint32_t address, uint32_t size);
   uint8_t* find_global(const Warp& warp, uint64_t address, uint32_t size, uint32_t used) const;
   void record_shared(const Warp& warp, Access access, uint32_t address, uint32_t size, uint16_t changed = 0);
   void record_global(const Warp& warp, Access access, uint64_t address, uint32_t size, uint16_t changed = 0);
 
-  std::vector<uint8_t> shared_;
-  std::vector<History> shared_history_;
+  std::vector<Block> blocks_;
   std::span<const Storage> storage_;
-  std::unordered_map<uint64_t, History> global_history_;
   uint32_t idle_polls_ = 0;
 };
 

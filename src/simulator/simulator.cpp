@@ -20,6 +20,7 @@ using ir::Attr;
 using ir::Opcode;
 
 constexpr int most_warps = 32;
+constexpr int largest_cluster = 8;
 constexpr int most_shared_bytes = 227 * 1024;
 constexpr int register_file = 64 * 1024;
 
@@ -28,22 +29,27 @@ int registers_at_entry(const ir::Function& function, const Launch& launch) {
   return std::min(256, register_file / (function.warps * warp_size) / 8 * 8);
 }
 
-/// One block of the grid. Each warp runs as far ahead of the others as it can.
-class Block {
+/// The blocks that run together: as a rule, one. Each warp runs as far ahead of the others as it can.
+class Cluster {
  public:
-  Block(const ir::Function& function, const Program& program, const Launch& launch,
-        std::span<const uint64_t> parameters, ir::Grid id)
-      : launch_(launch),
-        memory_(function.shared_bytes, launch.storage),
-        pool_(function.warps, registers_at_entry(function, launch)),
-        groups_(function.warps) {
-    for (int index = 0; index < function.warps; ++index) {
-      Warp& warp =
-          warps_.emplace_back(Warp{.function = &function, .block = id, .index = index, .clock = WarpClock(index)});
-      warp.registers.resize(program.slot_count);
-      for (size_t i = 0; i < parameters.size(); ++i)
-        warp.registers[program.body.arguments[i]].words.fill(parameters[i]);
-      warp.stack.push_back({.next = program.body.steps.data()});
+  Cluster(const ir::Function& function, const Program& program, const Launch& launch,
+          std::span<const uint64_t> parameters, ir::Grid first)
+      : launch_(launch), memory_(function.cluster, function.shared_bytes, launch.storage) {
+    for (int rank = 0; rank < function.cluster; ++rank) {
+      blocks_.push_back({.pool = RegisterPool(function.warps, registers_at_entry(function, launch)),
+                         .groups = WarpGroups(function.warps),
+                         .running_warps = function.warps});
+      for (int index = 0; index < function.warps; ++index) {
+        Warp& warp = warps_.emplace_back(Warp{.function = &function,
+                                              .block = {first[0] + rank, first[1], first[2]},
+                                              .rank = rank,
+                                              .index = index,
+                                              .clock = WarpClock(rank * function.warps + index)});
+        warp.registers.resize(program.slot_count);
+        for (size_t i = 0; i < parameters.size(); ++i)
+          warp.registers[program.body.arguments[i]].words.fill(parameters[i]);
+        warp.stack.push_back({.next = program.body.steps.data()});
+      }
     }
   }
 
@@ -55,13 +61,20 @@ class Block {
     }
     mbarriers_.check_no_loads_left(warps_[0]);
     for (const Warp& warp : warps_) {
-      groups_.check_complete(warp);
+      blocks_[warp.rank].groups.check_complete(warp);
       if (warp.last_store > warp.clock.finished(Stream::TensorStore))
         warp.fault("the block ends while an unfinished tensor store reads its shared memory");
     }
   }
 
  private:
+  struct Block {
+    NamedBarriers barriers;
+    RegisterPool pool;
+    WarpGroups groups;
+    int running_warps;
+  };
+
   static bool has_ended(const Warp& warp) { return warp.stack.empty(); }
 
   /// Returns whether the warp got anywhere.
@@ -79,6 +92,7 @@ class Block {
       bool gives_way = warp.op().code == Opcode::Yield && owner && owner->op->code == Opcode::While;
       execute(warp);
       moved = true;
+      if (has_ended(warp) && --blocks_[warp.rank].running_warps == 0) memory_.end_block(warp.rank);
       if (gives_way) break;
     }
     return moved;
@@ -101,7 +115,7 @@ class Block {
     switch (warp.op().code) {
       case Opcode::MbarrierWait: return mbarriers_.try_wait(warp);
       case Opcode::GrowRegisters:
-      case Opcode::ShrinkRegisters: return pool_.try_resize(warp);
+      case Opcode::ShrinkRegisters: return blocks_[warp.rank].pool.try_resize(warp);
       default: return true;
     }
   }
@@ -109,6 +123,7 @@ class Block {
   void execute(Warp& warp) {
     const ir::Op& op = warp.op();
     if (warp.step->traits & ir::Elementwise) return compute_elementwise(warp);
+    Block& block = blocks_[warp.rank];
     auto give = [&](uint64_t word) { warp.out(0).words.fill(word); };
     auto includes = [&](Lanes lanes) { return (lanes & ~warp.active) == 0; };
     switch (op.code) {
@@ -138,6 +153,7 @@ class Block {
       case Opcode::StoreGlobal: return store_global(warp, memory_);
       case Opcode::Atomic:
       case Opcode::CompareExchange: return update_global(warp, memory_);
+      case Opcode::AddGlobal: return add_global(warp, memory_);
       case Opcode::LoadShared: return load_shared(warp, memory_);
       case Opcode::StoreShared: return store_shared(warp, memory_);
       case Opcode::AddShared: return add_shared(warp, memory_);
@@ -145,13 +161,19 @@ class Block {
       case Opcode::StoreMatrix: return store_matrices(warp, memory_);
 
       case Opcode::SyncThreads:
-      case Opcode::ArriveThreads: return named_barriers_.arrive(warp, warps_);
+      case Opcode::ArriveThreads:
+        return block.barriers.arrive(warp, warp.uniform(0), op.get(Attr::Count),
+                                     {&warp - warp.index, size_t(warp.function->warps)});
+      case Opcode::SyncCluster: return cluster_barrier_.arrive(warp, 0, std::ssize(warps_) * warp_size, warps_);
+      case Opcode::MapShared:
+        return for_lanes(warp.active,
+                         [&](int lane) { warp.out(0)[lane] = Memory::in_block(warp.in(0)[lane], warp.in(1)[lane]); });
       case Opcode::SyncWarp: return warp.clock.sync_lanes();
       case Opcode::FenceProxy: return warp.clock.fence_proxy(static_cast<int>(warps_.size()));
       case Opcode::MbarrierInit: return mbarriers_.initialize(warp);
       case Opcode::MbarrierArrive: return mbarriers_.arrive(warp);
       case Opcode::GrowRegisters:
-      case Opcode::ShrinkRegisters: return groups_.agree(warp);
+      case Opcode::ShrinkRegisters: return block.groups.agree(warp);
 
       case Opcode::CopyAsync: return copy_async(warp, memory_);
       case Opcode::CopyAsyncCommit:
@@ -160,21 +182,24 @@ class Block {
       case Opcode::CopyAsyncWait:
         if (includes(warp.copying)) warp.clock.wait(Stream::Copy, op.get(Attr::Count));
         return;
+      case Opcode::CopyAsyncArrive: return mbarriers_.arrive_after_copies(warp);
       case Opcode::TensorLoad: return load_tensor(warp, launch_.tensor_maps, memory_, mbarriers_);
       case Opcode::TensorStore: return store_tensor(warp, launch_.tensor_maps, memory_);
       case Opcode::TensorStoreCommit:
         if (includes(warp.storing)) warp.clock.commit(Stream::TensorStore);
         return;
       case Opcode::TensorStoreWait:
-        if (includes(warp.storing)) warp.clock.wait(Stream::TensorStore, op.get(Attr::Count));
+        if (!includes(warp.storing)) return;
+        warp.clock.wait(Stream::TensorStore, op.get(Attr::Count));
+        if (op.get(Attr::Complete) && op.get(Attr::Count) == 0) warp.clock.land_stores();
         return;
 
       case Opcode::Mma: return multiply_in_warp(warp);
-      case Opcode::Wgmma: return multiply_in_group(warp, memory_, groups_);
-      case Opcode::WgmmaFence: groups_.agree(warp); return forward(warp, Register::fenced);
-      case Opcode::WgmmaCommit: groups_.agree(warp); return warp.clock.commit(Stream::Wgmma);
+      case Opcode::Wgmma: return multiply_in_group(warp, memory_, block.groups);
+      case Opcode::WgmmaFence: block.groups.agree(warp); return forward(warp, Register::fenced);
+      case Opcode::WgmmaCommit: block.groups.agree(warp); return warp.clock.commit(Stream::Wgmma);
       case Opcode::WgmmaWait:
-        groups_.agree(warp);
+        block.groups.agree(warp);
         warp.clock.wait(Stream::Wgmma, op.get(Attr::Count));
         return forward(warp, Register::plain);
 
@@ -188,7 +213,8 @@ class Block {
   [[noreturn]] void report_deadlock() const {
     std::string states;
     for (const Warp& warp : warps_) {
-      states += concat("\n  warp ", warp.index, has_ended(warp) ? " has ended" : " waits at " + warp.show(warp.op()));
+      states += concat("\n  warp ", warp.clock.agent(Stream::Ordinary).owner,
+                       has_ended(warp) ? " has ended" : " waits at " + warp.show(warp.op()));
       if (warp.op().code == Opcode::MbarrierWait) states += ": " + mbarriers_.describe_wait(warp);
     }
     std::ranges::find_if_not(warps_, has_ended)->fault("deadlock: no warp can go on", states);
@@ -197,10 +223,9 @@ class Block {
   const Launch& launch_;
   std::vector<Warp> warps_;
   Memory memory_;
-  NamedBarriers named_barriers_;
+  std::vector<Block> blocks_;
+  NamedBarriers cluster_barrier_;
   Mbarriers mbarriers_{memory_};
-  RegisterPool pool_;
-  WarpGroups groups_;
 };
 
 void check_resources(const ir::Function& function, const Launch& launch) {
@@ -210,6 +235,9 @@ void check_resources(const ir::Function& function, const Launch& launch) {
     fail(ErrorKind::OutOfResources, function.name, ": no block can have ", function.warps, " warps, ",
          function.shared_bytes, " bytes of shared memory and ", launch.registers, " registers per thread");
   }
+  if (function.cluster < 1 || function.cluster > largest_cluster || launch.grid[0] % function.cluster != 0)
+    fail(ErrorKind::Argument, function.name, ": ", launch.grid[0], " blocks do not make clusters of ",
+         function.cluster);
 }
 
 /// One word for each of the function's parameters.
@@ -242,7 +270,8 @@ void run(const ir::Function& function, const Launch& launch) {
   Program program(function);
   for (uint32_t z = 0; z < launch.grid[2]; ++z)
     for (uint32_t y = 0; y < launch.grid[1]; ++y)
-      for (uint32_t x = 0; x < launch.grid[0]; ++x) Block(function, program, launch, parameters, {x, y, z}).run();
+      for (uint32_t x = 0; x < launch.grid[0]; x += function.cluster)
+        Cluster(function, program, launch, parameters, {x, y, z}).run();
 }
 
 }  // namespace tegula::simulator

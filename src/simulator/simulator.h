@@ -26,9 +26,9 @@ struct Launch {
   int registers = 0;
 };
 
-/// Runs a thread-level function as an NVIDIA GPU would, one block after another with axis 0 fastest. Asynchronous work
-/// ends as late as the rules allow, so code that is right only by luck of timing fails here. Races, deadlocks, stray or
-/// misaligned accesses and failed asserts throw a `Fault` that gives the op and its place in the source.
+/// Runs a thread-level function as an NVIDIA GPU would, one cluster after another with axis 0 fastest. Asynchronous
+/// work ends as late as the rules allow, so code that is right only by luck of timing fails here. Races, deadlocks,
+/// stray or misaligned accesses and failed asserts throw a `Fault` that gives the op and its place in the source.
 void run(const ir::Function& function, const Launch& launch);
 
 }  // namespace tegula::simulator

@@ -90,14 +90,18 @@ void check_tensor_map(const ir::TensorMap& map, std::string_view name) {
 void load_tensor(Warp& warp, std::span<const ir::TensorMap> maps, Memory& memory, Mbarriers& barriers) {
   for_lanes(warp.where(1), [&](int lane) {
     Box box(warp, lane, maps, 4);
-    Access write = barriers.start_load(warp, lane, warp.in(3)[lane], box.bytes());
-    Access read = write;
-    read.use = Use::Read;
-    box.for_chunks([&](uint32_t shared, uint64_t global, uint32_t valid) {
-      uint8_t data[chunk_bytes] = {};
-      if (valid != 0) std::memcpy(data, memory.read_global(warp, read, global, chunk_bytes, valid), valid);
-      memory.write_shared(warp, write, shared, chunk_bytes, data);
-    });
+    bool is_multicast = warp.op().get<bool>(ir::Attr::Multicast);
+    for (int rank = 0; rank < warp.function->cluster; ++rank) {
+      if (rank != warp.rank && !is_multicast) continue;
+      Access write = barriers.start_load(warp, lane, Memory::in_block(warp.in(3)[lane], rank), box.bytes());
+      Access read = write;
+      read.use = Use::Read;
+      box.for_chunks([&](uint32_t shared, uint64_t global, uint32_t valid) {
+        uint8_t data[chunk_bytes] = {};
+        if (valid != 0) std::memcpy(data, memory.read_global(warp, read, global, chunk_bytes, valid), valid);
+        memory.write_shared(warp, write, Memory::in_block(shared, rank), chunk_bytes, data);
+      });
+    }
   });
 }
 

@@ -73,7 +73,8 @@ struct Warp {
 
   const ir::Function* function = nullptr;
   ir::Grid block{};
-  int index = 0;
+  int rank = 0;   ///< Of its block, in the cluster.
+  int index = 0;  ///< In its block.
   std::vector<Register> registers;
   std::vector<Frame> stack;  ///< Empty once the warp has ended.
   const Step* step = nullptr;

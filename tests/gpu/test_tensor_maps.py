@@ -273,7 +273,7 @@ def test_row_bounds(device, maps, bound, lengths, shift):
 def test_the_switch_leaves_only_plain_maps(device, maps, monkeypatch):
     assert run_windowed_gram(device, maps, "loaded", [70, 3]) == 2
     monkeypatch.setenv("TEGULA_PLAIN_TENSOR_MAPS", "1")
-    assert run_windowed_gram(device, maps, "loaded", [70, 3]) == 0
+    assert run_windowed_gram(device, maps, "loaded", [70, 3]) == 1  # the store's
     product = Product(device, 75, 88, 104)
     assert product.run_benchmark_kernel(maps) == 3
     product.check()

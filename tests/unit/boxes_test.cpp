@@ -59,7 +59,7 @@ TEST(Boxes, APlainMapHasTheMasksExtents) {
   EXPECT_EQ(map.extents[1], 100);
   EXPECT_EQ(map.strides[0], 96);
   EXPECT_EQ(map.element_bytes, 2);
-  EXPECT_EQ(ops_with(boxed.function, Opcode::BoxLoad).at(0)->get(ir::Attr::Axis), 1);
+  EXPECT_EQ(ops_with(boxed.function, Opcode::StreamLoad).at(0)->get(ir::Attr::Axis), 1);
 }
 
 TEST(Boxes, GuardsRefuseWhatAMapCannotServe) {

@@ -85,9 +85,22 @@ void store(Lowering& lowering, const Op& op, const Piece& piece, Value predicate
 
 Values atomic(Lowering& lowering, const Op& op, const Piece& piece, Value predicate) {
   Builder& builder = lowering.builder;
-  Values operands{builder.add_ptr(piece.address, builder.i64(piece.offset), 1), predicate};
-  for (Value operand : op.operands.from(2)) operands.push_back(lowering.registers(operand)[piece.registers[0]]);
-  return {builder.apply(op.code, operands, Attributes(op.attributes).set({Attr::SharedOffset, 0}))};
+  Scalar element = lowering.source.type(op.result()).element;
+  if (piece.registers.size() > 1 && lowering.machine.has_vector_atomics) {
+    Op add{.code = Opcode::AddGlobal,
+           .operands = {piece.address, predicate},
+           .attributes = access_attributes(op, piece).set({Attr::Combine, 0})};
+    add.operands.append(pick(lowering.registers(op.operands[2]), piece.registers));
+    return builder.create(add, std::vector<Type>(piece.registers.size(), element));
+  }
+  Values old;
+  for (int r : piece.registers) {
+    int64_t offset = piece.offset + std::ssize(old) * byte_width(element);
+    Values operands{builder.add_ptr(piece.address, builder.i64(offset), 1), predicate};
+    for (Value operand : op.operands.from(2)) operands.push_back(lowering.registers(operand)[r]);
+    old.push_back(builder.apply(op.code, operands, Attributes(op.attributes).set({Attr::SharedOffset, 0})));
+  }
+  return old;
 }
 
 /// Moves the elements of the pieces that the mask cuts, one by one. Few threads have any, so a branch skips it all.

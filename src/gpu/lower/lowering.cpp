@@ -196,6 +196,8 @@ void Lowering::lower(const Op& op) {
     case Opcode::Dot:
     case Opcode::DotAsync:
     case Opcode::DotWait: return lower_dot(*this, op);
+    case Opcode::CopyBox:
+    case Opcode::BoxStore: return lower_box_op(*this, op);
     case Opcode::Assert:
     case Opcode::Print:
     case Opcode::InlineAsm: return lower_foreign_op(*this, op);

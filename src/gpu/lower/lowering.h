@@ -54,6 +54,8 @@ class Lowering {
   /// Whether these bits of the thread's number are all zero.
   Value is_first_copy(uint32_t bits);
   Value both(Value a, Value b) { return builder.apply(Opcode::And, {a, b}); }
+  /// True in one lane of each warp.
+  Value elect() { return builder.create(Opcode::Elect, {}, Scalar::I1); }
   /// A barrier for the kernel's own warps.
   void synchronize();
   /// Of a value of any width.
@@ -63,6 +65,11 @@ class Lowering {
   Values unpack(std::span<const Value> words, Scalar element);
   std::vector<Type> word_types(Scalar element, size_t count) const;
   Value as_i32(Value word) { return builder.cast(Opcode::Bitcast, word, Scalar::I32); }
+
+  // ring.cpp
+  Value full_barrier(const Op& ring, Value slot);
+  /// True in one of the producer's threads.
+  Value elect_producer(const Op& ring);
 
   // shared.cpp
   Value shared_address(int64_t offset);
@@ -87,6 +94,8 @@ class Lowering {
   ir::Builder builder{target};
   /// The warp's number, in a form that the assembler knows to be the same in all lanes.
   Value uniform_warp;
+  /// From the latest `pair_with`.
+  Value paired_block;
 
   /// What the kernel holds, as far as it makes other ops do more.
   bool has_roles = false;
@@ -119,6 +128,7 @@ void lower_global_op(Lowering& lowering, const Op& op);
 void lower_reduction(Lowering& lowering, const Op& op);
 void lower_dot(Lowering& lowering, const Op& op);
 void lower_ring_op(Lowering& lowering, const Op& op);
+void lower_box_op(Lowering& lowering, const Op& op);
 void lower_foreign_op(Lowering& lowering, const Op& op);
 /// False, with nothing built, unless the op converts a tile of small integers to 16-bit floats.
 bool lower_small_integers(Lowering& lowering, const Op& op);

@@ -43,7 +43,8 @@ class Folder {
       if (step.place == Place::Registers) folded |= static_cast<int>(step.mask());
       std::vector<Items> by_warp = step.place == Place::Warps ? exchange(items_, step) : std::vector<Items>();
       for (int r : live_registers(folded)) {
-        if (step.place == Place::Registers) items_[r] = combine_all(items_of(items_, r, step));
+        if (step.place == Place::Registers && op_.get<Part>(Attr::Part) != Part::AcrossThreads)
+          items_[r] = combine_all(items_of(items_, r, step));
         if (step.place == Place::Warps) items_[r] = combine_all(by_warp[r]);
         if (step.place == Place::Lanes)
           for (int bit : step.bits)

@@ -1,7 +1,6 @@
-// Roles, rings and boxes. A ring within one role is copy groups and block barriers; one between roles has two
+// Roles and rings. A ring within one role is copy groups and block barriers; one between roles has two
 // mbarriers per slot, "full" and "empty".
 
-#include "gpu/choose_boxes.h"
 #include "gpu/dot_layouts.h"
 #include "gpu/lower/lowering.h"
 #include "gpu/rings.h"
@@ -15,27 +14,20 @@ using namespace ir;
 constexpr int barrier_bytes = 8;
 constexpr int first_turn_barrier = 2;
 
-Value full_barrier(Lowering& lowering, const Op& ring, Value slot) {
-  Builder& builder = lowering.builder;
-  return builder.add(builder.apply_constant(Opcode::Mul, slot, barrier_bytes),
-                     lowering.shared_address(ring.get(Attr::Offset)));
-}
-
 Value empty_barrier(Lowering& lowering, const Op& ring, Value slot) {
-  return lowering.builder.apply_constant(Opcode::Add, full_barrier(lowering, ring, slot),
+  return lowering.builder.apply_constant(Opcode::Add, lowering.full_barrier(ring, slot),
                                          ring.get(Attr::Stages) * barrier_bytes);
 }
-
-Value elect(Lowering& lowering) { return lowering.builder.create(Opcode::Elect, {}, Scalar::I1); }
 
 void set_up_barriers(Lowering& lowering, const Op& ring) {
   Builder& builder = lowering.builder;
   Value is_first = builder.compare(Compare::Eq, lowering.thread_id(), builder.i32(0));
   for (int stage = 0; stage < ring.get(Attr::Stages); ++stage) {
     Value slot = builder.i32(stage);
-    builder.emit(Opcode::MbarrierInit, {full_barrier(lowering, ring, slot), is_first}, {{Attr::Count, 1}});
+    builder.emit(Opcode::MbarrierInit, {lowering.full_barrier(ring, slot), is_first},
+                 {{Attr::Count, 1 + ring.get(Attr::Threads)}});
     builder.emit(Opcode::MbarrierInit, {empty_barrier(lowering, ring, slot), is_first},
-                 {{Attr::Count, ring.get(Attr::Warps)}});
+                 {{Attr::Count, ring.get(Attr::Warps) * lowering.source.cluster}});
   }
 }
 
@@ -46,60 +38,40 @@ void lower_roles(Lowering& lowering, const Op& op) {
   lowering.target.warps += op.get<int>(Attr::Warps);
   Value first_producer = builder.i32(lowering.team.warps);
   Value prefetches = builder.compare(Compare::Eq, lowering.thread_id(), builder.i32(lowering.team.threads()));
+  bool copies_tiles = false;
   lowering.source.walk([&](const Op& copy) {
+    copies_tiles |= copy.code == Opcode::Ring && copy.get(Attr::Threads) != 0;
     if (copy.code == Opcode::CopyBox || copy.code == Opcode::BoxStore)
       builder.emit(Opcode::PrefetchTensorMap, {lowering.tensor_map(copy.get(Attr::Id)), prefetches});
   });
   builder.emit(Opcode::FenceProxy);
-  builder.emit(Opcode::SyncThreads, {builder.i32(0)}, {{Attr::Count, lowering.target.warps * lowering.team.lanes}});
+  // No block may use another's barriers before they are set up, or after it has ended.
+  bool is_paired = lowering.source.cluster > 1;
+  if (is_paired) {
+    builder.emit(Opcode::SyncCluster);
+  } else {
+    builder.emit(Opcode::SyncThreads, {builder.i32(0)}, {{Attr::Count, lowering.target.warps * lowering.team.lanes}});
+  }
   auto produce = [&] {
     if (!registers.empty()) builder.emit(Opcode::ShrinkRegisters, {}, {{Attr::Registers, registers[1]}});
     builder.when(
-        builder.compare(Compare::Eq, lowering.uniform_warp, first_producer),
+        copies_tiles ? builder.boolean(true) : builder.compare(Compare::Eq, lowering.uniform_warp, first_producer),
         [&] { lowering.lower_block(op.regions[1], {}); }, uniform);
+    if (copies_tiles) {
+      builder.emit(Opcode::CopyAsyncCommit);
+      builder.emit(Opcode::CopyAsyncWait);
+    }
+    if (is_paired) builder.emit(Opcode::SyncCluster);
     return Values();
   };
   auto consume = [&] {
     if (!registers.empty()) builder.emit(Opcode::GrowRegisters, {}, {{Attr::Registers, registers[0]}});
     lowering.lower_block(op.regions[0], {});
     if (lowering.has_box_stores) builder.emit(Opcode::TensorStoreWait);
+    if (is_paired) builder.emit(Opcode::SyncCluster);
     return Values();
   };
   builder.branch(builder.compare(Compare::UGe, lowering.uniform_warp, first_producer), produce, consume, uniform);
-}
-
-/// One instruction per slab, and per 256 rows of it. `rest` holds the operands between the predicate and the
-/// coordinates.
-void copy_boxes(Lowering& lowering, const Op& op, Opcode instruction, Value predicate, const Values& rest,
-                std::span<const Value> coordinates) {
-  Builder& builder = lowering.builder;
-  const Type& tile = lowering.source.type(op.operands[0]);
-  int axis = op.get<int>(Attr::Axis);
-  auto [columns, rows] = box_of(tile, axis);
-  for (uint32_t column = 0; column < tile.shape[axis]; column += columns) {
-    for (uint32_t row = 0; row < tile.shape[1 - axis]; row += rows) {
-      Values operands{lowering.scalar(op.operands[0]), predicate};
-      operands.append(rest);
-      for (size_t i = 0; i < coordinates.size(); ++i)
-        operands.push_back(builder.apply_constant(Opcode::Add, lowering.scalar(coordinates[i]),
-                                                  i == 0   ? column
-                                                  : i == 1 ? row
-                                                           : 0));
-      int64_t offset = (int64_t{column} * tile.shape[1 - axis] + int64_t{row} * columns) * stored_bytes(tile);
-      builder.emit(instruction, operands, {{Attr::SharedOffset, offset}});
-    }
-  }
-}
-
-void store_box(Lowering& lowering, const Op& op) {
-  Builder& builder = lowering.builder;
-  auto by_first_warp = [&] {
-    copy_boxes(lowering, op, Opcode::TensorStore, elect(lowering), {lowering.tensor_map(op.get(Attr::Id))},
-               op.operands.from(1));
-    builder.emit(Opcode::TensorStoreCommit);
-  };
-  builder.when(builder.compare(Compare::Eq, lowering.uniform_warp, builder.i32(0)), by_first_warp,
-               {{Attr::Uniform, true}});
 }
 
 /// Each warp group waits at a barrier of its own, at which the other only arrives.
@@ -128,24 +100,43 @@ bool is_read_by_threads(const Function& source, const Op& ring) {
   return is_read;
 }
 
-void step_between_roles(Lowering& lowering, const Op& op, const Op& ring) {
+void release(Lowering& lowering, const Op& ring, Value slot, Value predicate) {
   Builder& builder = lowering.builder;
-  Value slot = lowering.scalar(op.operands[1]);
-  Value last = lowering.scalar(op.operands[2]);
-  if (op.code == Opcode::RingWait)
-    return builder.emit(Opcode::MbarrierWait, {full_barrier(lowering, ring, slot), last});
-  if (op.code == Opcode::RingAcquire) {
-    // A new barrier counts as having just ended a phase of parity 1, so the first turn does not wait.
-    builder.emit(Opcode::MbarrierWait,
-                 {empty_barrier(lowering, ring, slot), builder.apply_constant(Opcode::Xor, last, 1)});
-    return builder.emit(Opcode::MbarrierArrive, {full_barrier(lowering, ring, slot), elect(lowering)}, op.attributes);
-  }
   if (is_read_by_threads(lowering.source, ring)) {
     builder.emit(Opcode::FenceProxy);
     builder.emit(Opcode::SyncWarp);
   }
-  builder.emit(Opcode::MbarrierArrive, {empty_barrier(lowering, ring, slot),
-                                        lowering.both(lowering.is_first_copy(lowering.team.lanes - 1), last)});
+  Value barrier = empty_barrier(lowering, ring, slot);
+  bool is_paired = lowering.source.cluster > 1;
+  if (is_paired) {
+    // The first lane tells its own block, and the second the other one.
+    Value own = builder.apply_constant(Opcode::And, builder.apply(Opcode::ProgramId, {}), 1);
+    Value block = builder.select(lowering.is_first_copy(1), own, lowering.paired_block);
+    barrier = builder.apply(Opcode::MapShared, {barrier, block});
+  }
+  Value arrives = lowering.is_first_copy(lowering.team.lanes - lowering.source.cluster);
+  builder.emit(Opcode::MbarrierArrive, {barrier, lowering.both(arrives, predicate)}, {{Attr::Remote, is_paired}});
+}
+
+void step_between_roles(Lowering& lowering, const Op& op, const Op& ring) {
+  Builder& builder = lowering.builder;
+  Value slot = lowering.scalar(op.operands[1]);
+  Value full = lowering.full_barrier(ring, slot);
+  Value last = lowering.scalar(op.operands.back());
+  switch (op.code) {
+    case Opcode::RingAcquire:
+      // A new barrier counts as having just ended a phase of parity 1, so the first turn does not wait.
+      builder.emit(Opcode::MbarrierWait,
+                   {empty_barrier(lowering, ring, slot), builder.apply_constant(Opcode::Xor, last, 1)});
+      return builder.emit(Opcode::MbarrierArrive, {full, lowering.elect_producer(ring)}, op.attributes);
+    case Opcode::RingCommit: return builder.emit(Opcode::CopyAsyncArrive, {full});
+    case Opcode::RingWait:
+      builder.emit(Opcode::MbarrierWait, {full, last});
+      // Tensor cores see what threads have copied only through a fence.
+      if (ring.get(Attr::Threads) != 0) builder.emit(Opcode::FenceProxy);
+      return;
+    default: return release(lowering, ring, slot, last);
+  }
 }
 
 void step_within_role(Lowering& lowering, const Op& op) {
@@ -159,6 +150,15 @@ void step_within_role(Lowering& lowering, const Op& op) {
 
 }  // namespace
 
+Value Lowering::full_barrier(const Op& ring, Value slot) {
+  return builder.add(builder.apply_constant(Opcode::Mul, slot, barrier_bytes), shared_address(ring.get(Attr::Offset)));
+}
+
+Value Lowering::elect_producer(const Op& ring) {
+  if (ring.get(Attr::Threads) == 0) return elect();
+  return both(elect(), builder.compare(Compare::Eq, uniform_warp, builder.i32(team.warps)));
+}
+
 void lower_ring_op(Lowering& lowering, const Op& op) {
   Builder& builder = lowering.builder;
   auto ring_at = [&](size_t operand) -> const Op& { return *lowering.source.definition(op.operands[operand]); };
@@ -166,17 +166,12 @@ void lower_ring_op(Lowering& lowering, const Op& op) {
     case Opcode::Roles: return lower_roles(lowering, op);
     case Opcode::TakeTurn:
     case Opcode::PassTurn: return lower_turn(lowering, op);
-    case Opcode::BoxStore: return store_box(lowering, op);
+    case Opcode::PairWith: lowering.paired_block = lowering.scalar(op.operands[0]); return;
     case Opcode::Ring: return is_between_roles(op) ? set_up_barriers(lowering, op) : void();
     case Opcode::RingSlot: {
       Value start = builder.apply_constant(Opcode::Mul, lowering.scalar(op.operands[1]), ring_at(0).get(Attr::Bytes));
       Value first = lowering.shared_address(ring_at(0).get(Attr::SharedOffset) + op.get(Attr::Offset));
       return lowering.define(op.result(), {builder.add(start, first)});
-    }
-    case Opcode::CopyBox: {
-      Value barrier = full_barrier(lowering, ring_at(1), lowering.scalar(op.operands[2]));
-      return copy_boxes(lowering, op, Opcode::TensorLoad, elect(lowering),
-                        {lowering.tensor_map(op.get(Attr::Id)), barrier}, op.operands.from(3));
     }
     case Opcode::RingAcquire:
     case Opcode::RingCommit:

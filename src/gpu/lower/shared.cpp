@@ -39,18 +39,9 @@ void convert_layout(Lowering& lowering, const Op& op) {
 
 void to_shared(Lowering& lowering, const Op& op) {
   const Function& source = lowering.source;
-  bool is_box = false;
-  for (OpId id : source.block(op.block).ops)
-    is_box |= source.op(id).code == Opcode::BoxStore && source.op(id).operands[0] == op.result();
-  // In a loop, the copy engine may still be reading what the iteration before left here.
-  OpId owner = source.block(op.block).owner;
-  if (is_box && source.op(owner).code != Opcode::Roles) {
-    lowering.builder.emit(Opcode::TensorStoreWait);
-    lowering.synchronize();
-  }
   lowering.store_tile(lowering.registers(op.operands[0]), lowering.layout(op.operands[0]), lowering.scratch(op),
                       source.layout_of(source.type(op.result())).registers);
-  if (is_box || lowering.has_group_dots) lowering.builder.emit(Opcode::FenceProxy);
+  if (lowering.has_group_dots) lowering.builder.emit(Opcode::FenceProxy);
   lowering.define(op.result(), {lowering.scratch(op)});
 }
 

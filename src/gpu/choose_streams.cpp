@@ -1,0 +1,179 @@
+#include "gpu/choose_streams.h"
+
+#include <algorithm>
+#include <map>
+
+#include "gpu/access_order.h"
+#include "gpu/boxes.h"
+#include "gpu/coalescing.h"
+#include "gpu/streams.h"
+#include "ir/rewriter.h"
+
+namespace tegula::gpu {
+namespace {
+
+using namespace ir;
+
+/// More addresses than this would not stay in the producer's registers.
+constexpr int64_t most_copies_per_thread = 32;
+
+/// Finds what a producer can compute by itself. It has few registers, and runs ahead of or behind the stores.
+class ProducerReach {
+ public:
+  ProducerReach(const Function& function, AccessOrder& order) : function_(function), order_(order) {}
+
+  bool reaches(const Op& op) {
+    for (OpId owner = function_.block(op.block).owner; owner;) {
+      const Op& around = function_.op(owner);
+      if ((around.code != Opcode::For && around.code != Opcode::If) || !computes(around.operands[0])) return false;
+      owner = function_.block(around.block).owner;
+    }
+    return true;
+  }
+
+  bool computes(Value value) {
+    if (auto known = known_.find(value); known != known_.end()) return known->second;
+    return known_[value] = examine(value);
+  }
+
+  bool computes_all(std::span<const Value> values) {
+    return std::ranges::all_of(values, [&](Value value) { return computes(value); });
+  }
+
+ private:
+  static bool is_index(const Type& type) {
+    return std::ranges::count_if(type.shape, [](int32_t extent) { return extent > 1; }) <= 1;
+  }
+
+  bool examine(Value value) {
+    const Op* op = function_.definition(value);
+    if (!op) {
+      OpId owner = function_.block(function_.block_of(value)).owner;
+      return !owner || (function_.op(owner).code == Opcode::For && function_.position(value) == 0);
+    }
+    if (op->code == Opcode::If) {
+      size_t place = function_.position(value);
+      return computes(op->operands[0]) && std::ranges::all_of(op->regions, [&](BlockId side) {
+               return computes(function_.terminator(side).operands[place]);
+             });
+    }
+    if (op->code == Opcode::Load)
+      return is_index(function_.type(value)) && computes_all(op->operands) && order_.may_load_again(*op);
+    bool is_cheap = has_trait(op->code, Elementwise) || op->code == Opcode::Hint || op->code == Opcode::Splat ||
+                    op->code == Opcode::Broadcast || op->code == Opcode::Transpose || op->code == Opcode::Reshape ||
+                    (op->operands.empty() && has_trait(op->code, Pure));
+    return is_cheap && computes_all(op->operands);
+  }
+
+  const Function& function_;
+  AccessOrder& order_;
+  std::map<Value, bool> known_;
+};
+
+/// Either axis may turn out to be the contiguous one, and a swizzle needs eight rows.
+bool fits_slabs(const Type& type) {
+  int shorter = type.rank() == 2 ? std::min(type.shape[0], type.shape[1]) : 0;
+  return shorter >= 8 && shorter * stored_bytes(type) >= 16;
+}
+
+/// In a loop a box store waits for the one before, which costs nothing only if much work lies between them.
+bool is_seldom(const Function& function, const Op& store) {
+  for (BlockId block = store.block; OpId owner = function.block(block).owner; block = function.op(owner).block)
+    if (info(function.op(owner).code).rule == TypeRule::Loop) return !is_innermost(function, block);
+  return true;
+}
+
+bool streams_in_loop(const Function& function) {
+  bool streams = false;
+  function.walk([&](const Op& op) { streams |= op.code == Opcode::StreamLoad && outermost_loop(function, op); });
+  return streams;
+}
+
+std::vector<OpId> find_early_loads(const Function& function, AccessOrder& order) {
+  std::vector<bool> feeds_dot = find_dot_feeders(function);
+  ProducerReach producer(function, order);
+  std::vector<OpId> loads;
+  function.walk([&](const Op& op) {
+    if (op.code != Opcode::Load || !feeds_dot[op.result().index] || !fits_slabs(function.type(op.result()))) return;
+    if (producer.reaches(op) && producer.computes_all({op.operands.data(), 2}) &&
+        order.may_load_early(op, Function::body()))
+      loads.push_back(op.id);
+  });
+  return loads;
+}
+
+/// Whether threads can copy a tile 16 bytes at a time, with zeros where it is masked off.
+bool is_easily_copied(const Function& function, const analysis::Facts& facts, const Op& load) {
+  Coalescing wanted = coalescing_of(function, facts, load);
+  bool fills_zero = constant_bits(function, load.operands[2]) == 0 || constant_bits(function, load.operands[1]) == 1;
+  return fills_zero && wanted.vector * wanted.element_bytes == widest_access_bytes;
+}
+
+/// Hands the producer the loads in loops that no box serves, as many as it has registers for.
+class TileStreamer : public Rewriter {
+ public:
+  TileStreamer(const Function& function, Team team, Assumptions& assumptions) : Rewriter(function), facts_(function) {
+    AccessOrder order(function, assumptions);
+    int64_t copies = 0;
+    for (OpId id : find_early_loads(function, order)) {
+      const Op& load = function.op(id);
+      int64_t more = copies_per_thread(function.type(load.result()), team);
+      if (!outermost_loop(function, load) || !is_easily_copied(function, facts_, load)) continue;
+      if (load.block != block_) copies = 0;
+      if (copies + more > most_copies_per_thread) continue;
+      block_ = load.block;
+      copies += more;
+      chosen_.push_back(id);
+    }
+  }
+
+ private:
+  void rewrite(const Op& op) override {
+    if (std::ranges::count(chosen_, op.id) == 0) return copy(op);
+    Value never = builder.boolean(false);
+    map(op.result(), builder.create(Opcode::StreamLoad, {mapped(op.operands[0]), mapped(op.operands[1]), never, never},
+                                    source.type(op.result()), {{Attr::Axis, coalescing_of(source, facts_, op).axis}}));
+  }
+
+  analysis::Facts facts_;
+  BlockId block_;
+  std::vector<OpId> chosen_;
+};
+
+Function store_boxes(const Function& function, Assumptions& assumptions) {
+  AccessOrder order(function, assumptions);
+  std::vector<OpId> stores;
+  function.walk([&](const Op& op) {
+    if (op.code == Opcode::Store && fits_slabs(function.type(op.operands[2])) && is_seldom(function, op) &&
+        order.may_store_late(op))
+      stores.push_back(op.id);
+  });
+  return form_boxes(function, stores, assumptions);
+}
+
+}  // namespace
+
+Function choose_streams(const Function& function, const Target& target, Team team, StreamOptions options,
+                        Assumptions& assumptions) {
+  Assumptions trial = assumptions;
+  AccessOrder order(function, trial);
+  std::vector<OpId> candidates = find_early_loads(function, order);
+  if (std::ranges::none_of(candidates, [&](OpId id) { return outermost_loop(function, function.op(id)); }))
+    return function;
+
+  // A whole group of producers is worth its registers only beside dots that run by themselves.
+  bool has_group_dots = false;
+  function.walk([&](const Op& op) {
+    has_group_dots |= op.code == Opcode::Dot && choose_dot_unit(function, op, target, team) == DotUnit::Group;
+  });
+  bool copies_tiles = options.copies_tiles && has_group_dots;
+  analysis::Facts facts(function);
+  auto has_fallback = [&](const Op& load) { return copies_tiles && is_easily_copied(function, facts, load); };
+  Function streamed = form_boxes(function, candidates, trial, nullptr, has_fallback);
+  if (copies_tiles) streamed = TileStreamer(streamed, team, trial).run();
+  if (!streams_in_loop(streamed)) return function;
+  assumptions = trial;
+  return options.stores_boxes ? store_boxes(streamed, assumptions) : streamed;
+}
+
+}  // namespace tegula::gpu

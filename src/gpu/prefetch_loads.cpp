@@ -1,0 +1,109 @@
+#include "gpu/prefetch_loads.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "gpu/coalescing.h"
+#include "gpu/looking_ahead.h"
+#include "support/bits.h"
+
+namespace tegula::gpu {
+namespace {
+
+using namespace ir;
+
+/// Per thread. Beside a dot's sums there is less room.
+constexpr int64_t most_registers = 32;
+constexpr int64_t most_registers_beside_dots = 4;
+constexpr int64_t least_iterations = 3;
+
+class LoadPrefetcher : public LookingAhead {
+ public:
+  LoadPrefetcher(const Function& function, Team team, Assumptions& assumptions)
+      : LookingAhead(function, assumptions), team_(team), facts_(function) {}
+
+ private:
+  /// An element that is loaded alone takes a whole register.
+  int64_t registers_for(const Op& load) const {
+    const Type& type = source.type(load.result());
+    int vector = type.is_tile() ? coalescing_of(source, facts_, load).vector : 1;
+    int64_t accesses = ceil_div(type.elements(), int64_t{team_.threads()} * vector);
+    return accesses * ceil_div(vector * byte_width(type.element), 4);
+  }
+
+  std::vector<const Op*> choose_loads(const Op& loop) {
+    BlockId body = loop.regions[0];
+    bool has_dots = false;
+    source.walk(body, [&](const Op& op) { has_dots |= op.code == Opcode::Dot; });
+    int64_t room = has_dots ? most_registers_beside_dots : most_registers;
+    std::vector<const Op*> loads;
+    for (OpId id : source.block(body).ops) {
+      const Op& op = source.op(id);
+      // Beside a dot, a tile is spread as the dot has it, over many registers.
+      if (op.code != Opcode::Load || (has_dots && source.type(op.result()).is_tile())) continue;
+      if (registers_for(op) > room || needs_other_load(op, body) || !is_function_of_index(op.result(), body)) continue;
+      room -= registers_for(op);
+      loads.push_back(&op);
+    }
+    return loads;
+  }
+
+  /// Waiting for that one would hold up the whole iteration.
+  bool needs_other_load(const Op& op, BlockId body) {
+    auto [entry, is_new] = needs_other_load_.emplace(op.id, false);
+    if (!is_new) return entry->second;
+    return entry->second = std::ranges::any_of(op.operands, [&](Value operand) {
+             const Op* made = source.definition(operand);
+             return made && made->block == body && (made->code == Opcode::Load || needs_other_load(*made, body));
+           });
+  }
+
+  void prefetch(const Op& loop, const std::vector<const Op*>& loads) {
+    auto start_loads = [&](Value index) {
+      Iteration iteration = iteration_at(loop, index);
+      Values loaded;
+      for (const Op* load : loads) {
+        builder.location = load->location;
+        loaded.push_back(value_in(load->result(), iteration));
+      }
+      return loaded;
+    };
+    Value count = mapped(loop.operands[0]);
+    Values initial = start_loads(builder.integer(builder.type(count), 0));
+    initial.append(mapped(loop.operands.from(1)));
+    auto body = [&](Value index, const Values& carried) {
+      Values next = start_loads(builder.apply_constant(Opcode::Add, index, 1));
+      for (size_t i = 0; i < loads.size(); ++i) prefetched_[loads[i]->id] = carried[i];
+      Values arguments{index};
+      arguments.append(carried.from(loads.size()));
+      next.append(inline_block(loop.regions[0], arguments));
+      return next;
+    };
+    Values results = builder.loop(count, initial, body, loop.attributes);
+    map(loop.results, results.from(loads.size()));
+  }
+
+  void rewrite(const Op& op) override {
+    if (auto early = prefetched_.find(op.id); early != prefetched_.end()) return map(op.result(), early->second);
+    if (op.code != Opcode::For || !is_innermost(source, op.regions[0]) ||
+        constant_integer(source, op.operands[0]).value_or(least_iterations) < least_iterations)
+      return copy(op);
+    std::vector<const Op*> loads = choose_loads(op);
+    loads.empty() ? copy(op) : prefetch(op, loads);
+  }
+
+  Team team_;
+  analysis::Facts facts_;
+  std::map<OpId, bool> needs_other_load_;
+  std::map<OpId, Value> prefetched_;
+};
+
+}  // namespace
+
+Function prefetch_loads(const Function& function, Team team, Assumptions& assumptions) {
+  bool loads_in_loop = false;
+  function.walk([&](const Op& op) { loads_in_loop |= op.code == Opcode::Load && outermost_loop(function, op); });
+  return loads_in_loop ? LoadPrefetcher(function, team, assumptions).run() : function;
+}
+
+}  // namespace tegula::gpu
