@@ -21,8 +21,8 @@ class UnsupportedError(CompilationError):
     """A valid kernel that this target cannot run."""
 
 
-class ArgumentError(TegulaError, TypeError, ValueError):
-    """A launch or call that was refused before anything ran."""
+class ArgumentError(TegulaError, TypeError, ValueError, OverflowError):
+    """A launch or call that was refused before anything ran. Its other bases are what Triton raises for those."""
 
 
 class OutOfResources(TegulaError):

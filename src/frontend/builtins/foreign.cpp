@@ -55,8 +55,14 @@ Value external_function(Call& call) {
   return create_foreign(call.builder, std::move(op), operands, {&result, 1})[0];
 }
 
-/// A launch starts only when the one before it has ended, so there is nothing to wait for or to release.
-Value no_dependent_launch(Call&) { return {}; }
+/// Only from sm_90 on can a launch start before the one ahead of it has ended. Being impure, the instruction keeps its
+/// place among the accesses.
+Value control_dependent_launch(Call& call, std::string_view action) {
+  const Settings& settings = call.evaluator.settings;
+  if (settings.backend == "cuda" && settings.architecture >= 90)
+    create_assembly(call, concat("griddepcontrol.", action, "; mov.u32 $0, 0;"), "=r", {}, {&int32, 1}, false, 1);
+  return {};
+}
 
 }  // namespace
 
@@ -72,8 +78,9 @@ void add_foreign_builtins(BuiltinTable& table) {
   table.add("cuda.num_warps", "", [](Call& call) { return Value::integer(call.evaluator.settings.num_warps); });
   table.add("cuda.num_threads", "",
             [](Call& call) { return Value::integer(Int128{32} * call.evaluator.settings.num_warps); });
-  table.add("cuda.gdc_wait", "", no_dependent_launch);
-  table.add("cuda.gdc_launch_dependents", "", no_dependent_launch);
+  table.add("cuda.gdc_wait", "", [](Call& call) { return control_dependent_launch(call, "wait"); });
+  table.add("cuda.gdc_launch_dependents", "",
+            [](Call& call) { return control_dependent_launch(call, "launch_dependents"); });
 }
 
 }  // namespace tegula::frontend
