@@ -26,7 +26,7 @@ using Ops = std::vector<const Op*>;
 struct Split {
   Ops head;         ///< Up to the start of the first dot.
   Ops middle;       ///< From the wait for it on.
-  Ops late;         ///< Narrowing casts into the tail's operands, whose registers are free only once the tail is done.
+  Ops late;         ///< The last steps to the tail's factors, whose registers are free only once the tail is done.
   Ops tail;         ///< Up to the start of the last dot.
   Ops tail_end;     ///< From the wait for it on.
   size_t sum = 0;   ///< The place of the carried value that the tail accumulates in.
@@ -65,7 +65,7 @@ class Splitter {
     for (const Op* op : ops_) {
       if (tail_.contains(op) || op->code == Opcode::Yield) continue;
       bool has_waited = op == waits_[0] || !split.middle.empty();
-      bool is_late = op->code == Opcode::FCast && serves_only_tail(*op);
+      bool is_late = may_make_factor(*op) && serves_only_tail(*op);
       (is_late ? split.late : has_waited ? split.middle : split.head).push_back(op);
     }
     return split;
@@ -90,6 +90,12 @@ class Splitter {
       for (Value operand : op->operands)
         if (operand == value) found.push_back(op);
     return found;
+  }
+
+  bool may_make_factor(const Op& op) const {
+    if (op.code != Opcode::ConvertLayout && !has_trait(op.code, Elementwise)) return false;
+    Scalar element = function_.type(op.result()).element;
+    return op.code == Opcode::FCast || (is_float(element) && bit_width(element) < 32);
   }
 
   bool serves_only_tail(const Op& op) const {

@@ -67,6 +67,24 @@ def test_the_last_dots_operand_is_read_again_after_it(device, num_warps):
     x.check(torch.cat([x.first_rows[:16] @ x.values[0].sum(0), torch.zeros(112, 64)]), part=1)
 
 
+def test_a_factor_that_changes_threads_arrives_after_the_running_dot(device):
+    """Otherwise `ptxas` serialises the dots, which fails the launch in the simulator."""
+
+    @tegula.jit
+    def kernel(a, b, c, out, steps):
+        q = tl.load(a + places(0, 64))
+        total = tl.zeros((64, 64), tl.float32)
+        for step in range(steps):
+            hidden = tl.dot(q, tl.load(b + places(step, 64))).to(tl.float16)
+            total = tl.dot(hidden, tl.load(c + places(step, 64)), total)
+        tl.store(out + places(0, 64), total)
+
+    x = Operands(device)
+    kernel[(1,)](*x.stacks, x.out, STEPS, num_warps=8)
+    x.first_rows[64:] = 0
+    x.check((x.first_rows @ x.values[1] @ x.values[2]).sum(0))
+
+
 def test_two_overlapped_loops_in_a_row(device):
     @tegula.jit
     def kernel(a, b, c, out, steps):
