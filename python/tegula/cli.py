@@ -1,8 +1,11 @@
 """The `tegula` command."""
 
+import builtins
 import os
-import runpy
+import pkgutil
 import sys
+from runpy import _run_module_as_main  # type: ignore[attr-defined]
+from types import ModuleType
 
 import tegula
 
@@ -28,15 +31,22 @@ def run(words: list[str]) -> int:
     if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
         sys.path[0] = os.path.dirname(os.path.realpath(program)) if is_script else os.getcwd()
     tegula.install()
-    if is_script:
-        sys.argv = words
-        runpy.run_path(program, run_name="__main__")
-    elif program == "-m":
-        sys.argv = arguments
-        runpy.run_module(arguments[0], run_name="__main__", alter_sys=True)
+    sys.argv = words if is_script else [program, *arguments[1:]]
+    # It stays `__main__` to the end, since threads and exit handlers may still pickle what it defines.
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    vars(module)["__builtins__"] = builtins
+    if program == "-m":
+        _run_module_as_main(arguments[0])
+    elif program == "-c":
+        exec(arguments[0], vars(module))
+    elif pkgutil.get_importer(program):  # A folder or an archive.
+        sys.path.insert(0, program)
+        _run_module_as_main("__main__", alter_argv=False)
     else:
-        sys.argv = ["-c", *arguments[1:]]
-        exec(arguments[0], {"__name__": "__main__"})
+        module.__file__ = path = os.path.abspath(program)
+        with open(path, "rb") as script:
+            code = compile(script.read(), path, "exec")
+        exec(code, vars(module))
     return 0
 
 

@@ -35,6 +35,17 @@ def test_script_runs_as_python_would_run_it(tmp_path):
     assert run_script(tmp_path, source, "-m", "x") == "__main__ ['-m', 'x'] 4 False"
 
 
+def test_script_stays_the_main_module_until_exit(tmp_path):
+    source = """
+        import atexit, pickle
+
+        class Checkpoint: ...
+
+        atexit.register(lambda: print(type(pickle.loads(pickle.dumps(Checkpoint()))).__name__))
+    """
+    assert run_script(tmp_path, source) == "Checkpoint"
+
+
 def test_names_under_the_alias_are_the_same_objects(tmp_path):
     source = """
         import importlib.metadata, importlib.util, tegula, triton
