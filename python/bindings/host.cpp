@@ -104,7 +104,13 @@ class PythonHost final : public frontend::Host {
       nb::dict named;
       for (const Value& value : arguments.positional) positional.append(convert(value));
       for (const auto& [name, value] : arguments.named) named[to_str(name)] = convert(value);
-      return values.from_python(values.bridge("call_foreign")(function, positional, named));
+      Value result = values.from_python(values.bridge("call_foreign")(function, positional, named));
+      for (nb::handle found : values.bridge("globals_of")(function)) {
+        GlobalRead read{found[0], found[1]};
+        read.value = nb::borrow(read.current());
+        if (read.value.is_valid()) remember(read);
+      }
+      return result;
     });
   }
 

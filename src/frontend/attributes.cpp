@@ -84,11 +84,13 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 /// A remedy for a missing attribute: a builtin whose name is the same or nearly so.
 std::string suggestion(std::string_view name) {
   const Builtin* nearest = nullptr;
-  size_t least = name.size() > 5 ? 3 : 2;
+  // In half steps, so that of two equally near names the one in `tl` wins.
+  size_t least = name.size() > 5 ? 6 : 4;
   for (const Builtin* builtin : all_builtins()) {
     std::string_view candidate = builtin->name;
-    if (candidate.starts_with("libdevice.")) candidate.remove_prefix(candidate.find('.') + 1);
-    size_t distance = edit_distance(name, candidate);
+    bool in_library = candidate.starts_with("libdevice.");
+    if (in_library) candidate.remove_prefix(candidate.find('.') + 1);
+    size_t distance = 2 * edit_distance(name, candidate) + (in_library ? 1 : 0);
     if (distance >= least || candidate.starts_with('_')) continue;
     nearest = builtin;
     least = distance;

@@ -12,6 +12,7 @@ PRELUDE = "i = tl.arange(0, 4); x = tl.load(p + i); m = x[:, None] + x\n"
 MISTAKES = {
     "y = missing": "'missing' is not defined",
     "tl.cidv(n, 2)": "has no attribute 'cidv'; did you mean tl.cdiv?",
+    "tl.exp3(x)": "did you mean tl.exp",
     "tl.tanh(x)": "did you mean libdevice.tanh?",
     "x + tl.arange(0, 8)": "the shapes [4] and [8] do not broadcast together",
     "tl.arange(0, n)": "'end' must be known at compile time, but is the run-time value int32; declare",

@@ -188,6 +188,20 @@ def test_functions_come_from_their_own_source(host):
     check(host, "helper(GAIN)", 5, {"helper": helper, "GAIN": 1})
 
 
+def test_globals_of_constexpr_functions_are_watched(host):
+    source = (
+        "@tegula.constexpr_function\ndef inner():\n    return sum(GAIN for _ in range(2))\n"
+        "@tegula.constexpr_function\ndef outer():\n    global calls\n    calls += 1\n    return inner()\n"
+        "@tegula.jit\ndef kernel(out):\n    tl.store(out, outer())\n"
+    )
+    kernel, out = define(source, GAIN=1, calls=0), torch.zeros(1)
+    for gain in (1, 1, 5):
+        kernel.fn.__globals__["GAIN"] = gain
+        kernel[(1,)](out)
+        assert out.item() == 2 * gain
+    assert kernel.fn.__globals__["calls"] == 2
+
+
 def test_every_value_has_a_type(host):
     body = """
         tl.static_assert(C.type == tl.constexpr_type(7) and C.type != tl.constexpr_type(8))

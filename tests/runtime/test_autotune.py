@@ -99,6 +99,13 @@ def test_overlapping_views_of_a_foreign_buffer_are_restored():
     assert whole.tolist() == [0] + [1] * 40 + [0] * 9
 
 
+@pytest.mark.parametrize("keyword", ["reset_to_zero", "restore_value"])
+def test_a_misspelt_array_is_refused(keyword):
+    x = torch.zeros(40)
+    with pytest.raises(ArgumentError, match="no parameter 'output'"):
+        tegula.autotune(CONFIGS, ["n"], **{keyword: ["output"]})(increment)[grid](x, x, 40)
+
+
 def test_reset_to_zero_applies_to_tuning_alone():
     tuned = tegula.autotune(CONFIGS, ["n"], reset_to_zero=["total"], do_bench=timer(1))(accumulate)
     x, total = torch.ones(40), torch.full((1,), 5.0)

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import builtins
+import dis
+import functools
 import inspect
 import numbers
+from collections.abc import Iterator
+from types import CodeType
 from typing import Any
 
 from tegula.language._aggregate import rebuild_aggregate
@@ -53,6 +57,31 @@ def scope_of(jit_function: Any, name: str) -> object:
     function = jit_function.fn
     free = function.__code__.co_freevars
     return function.__closure__[free.index(name)] if name in free else jit_function.__globals__
+
+
+def globals_of(function: object) -> Iterator[tuple[object, str]]:
+    """The scope and name of each variable that a constexpr function may read, through others of its kind too."""
+    from tegula.runtime.jit import ConstexprFunction
+
+    reached = [getattr(function, "__func__", function)]
+    for current in reached:
+        if not isinstance(current, ConstexprFunction):
+            continue
+        variables = current.get_capture_scope()
+        for name in _names_read(current.fn.__code__) & variables.keys():
+            yield scope_of(current, name), name
+            if isinstance(variables[name], ConstexprFunction) and variables[name] not in reached:
+                reached.append(variables[name])
+
+
+@functools.cache
+def _names_read(code: CodeType) -> frozenset[str]:
+    """But for those that it assigns, such as a counter, which would make every kernel stale at every compilation."""
+    steps = list(dis.get_instructions(code))
+    names = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}.union(
+        code.co_freevars, *(_names_read(inner) for inner in code.co_consts if isinstance(inner, CodeType))
+    )
+    return frozenset(names - {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")})
 
 
 def default_of(jit_function: Any, name: str) -> Any:

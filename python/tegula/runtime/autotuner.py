@@ -212,6 +212,10 @@ class Autotuner(KernelInterface[Any]):
         return compiled
 
     def _tune(self, key: tuple[Any, ...], args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+        if unknown := {*self.reset_to_zero, *self.restore_value} - self._parameters:
+            raise ArgumentError(
+                f"{self.base_fn.__name__} has no parameter '{min(unknown)}', which reset_to_zero or restore_value names"
+            )
         started = time.perf_counter()
         configs = self.prune_configs(kwargs)
         with self._trying(self._named(configs[0], args, kwargs)) as trials:
