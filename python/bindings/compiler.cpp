@@ -5,7 +5,9 @@
 #include "analysis/effects.h"
 #include "bindings/host.h"
 #include "bindings/interop.h"
+#include "compiler/explain.h"
 #include "compiler/libraries.h"
+#include "ir/text.h"
 #include "nvidia/ptxas.h"
 #include "runtime/cache.h"
 #include "support/bits.h"
@@ -117,6 +119,17 @@ void make_job(Job* self, const LoweredKernel& kernel, const std::string& target,
                   .plain_abi = plain_abi}};
 }
 
+std::string explain(const std::string& tile_text, const std::string& target, int num_warps, int num_stages,
+                    int max_registers, bool fp_fusion, bool guards) {
+  nb::gil_scoped_release unlocked;
+  return compiler::explain(ir::parse(tile_text), compiler::parse_target(target),
+                           {.num_warps = num_warps,
+                            .num_stages = num_stages,
+                            .max_registers = max_registers,
+                            .fp_fusion = fp_fusion,
+                            .guards = guards});
+}
+
 }  // namespace
 
 void bind_compiler(nb::module_& module) {
@@ -151,6 +164,9 @@ void bind_compiler(nb::module_& module) {
       .def_ro("key", &Job::key)
       .def("run", &Job::run<runtime::compile_cached>)
       .def("run_general", &Job::run<runtime::compile_general_cached>);
+  module.def("explain", explain, nb::arg("tile_text"), nb::arg("target"), nb::arg("num_warps"), nb::arg("num_stages"),
+             nb::arg("max_registers"), nb::arg("fp_fusion"), nb::arg("guards"));
+  module.def("parse_target", [](const std::string& name) { return concat(compiler::parse_target(name)); });
   module.def("cache_folder", runtime::cache_folder);
   module.def("build_id", [] { return std::string(build_id()); });
   module.def("sha256", [](const std::string& text) { return sha256(text); });

@@ -8,11 +8,18 @@ from runpy import _run_module_as_main  # type: ignore[attr-defined]
 from types import ModuleType
 
 import tegula
+from tegula import _native
+from tegula.compiler.compiler import CompiledKernel
+from tegula.compiler.explanation import collecting
+from tegula.errors import TegulaError
 
 USAGE = """\
 usage: tegula run SCRIPT [ARGUMENTS]      run a Python script with `import triton` giving Tegula
        tegula run -m MODULE [ARGUMENTS]   the same for a module
        tegula run -c CODE [ARGUMENTS]     the same for a line of code
+       tegula explain [--target NAME] SCRIPT [ARGUMENTS]
+                                          run as above, then say what became of each kernel, and why;
+                                          NAME, such as sm_90, needs no device
        tegula --version"""
 
 
@@ -50,10 +57,39 @@ def run(words: list[str]) -> int:
     return 0
 
 
+def explain(words: list[str], target: str | None = None) -> int:
+    """Runs a program, and explains the kernels that it compiled, even if it then failed."""
+    try:
+        target = target and _native.parse_target(target)
+    except TegulaError as error:
+        print(f"tegula: {error}", file=sys.stderr)
+        return 2
+    with collecting() as kernels:
+        try:
+            status = run(words)
+        finally:
+            for text in dict.fromkeys(_explanation(kernel, target) for kernel in kernels):
+                print(f"\n{text}", end="")
+    if status == 0 and not kernels:
+        print("tegula: the program compiled no kernel in this process", file=sys.stderr)
+    return status
+
+
+def _explanation(kernel: CompiledKernel, target: str | None) -> str:
+    try:
+        return kernel.explain(target)
+    except TegulaError as error:  # Such as a configuration that is too large for the target.
+        return f"{kernel.src.fn.__name__} does not compile: {error}\n"
+
+
 def main() -> int:
     match sys.argv[1:]:
         case ["run", *words] if words:
             return run(words)
+        case ["explain", "--target", target, *words] if words:
+            return explain(words, target)
+        case ["explain", *words] if words:
+            return explain(words)
         case ["--version"]:
             print("tegula", tegula.__version__)
         case ["--help" | "-h"]:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/effects.h"
 #include "gpu/access_order.h"
 #include "gpu/boxes.h"
 #include "gpu/coalescing.h"
@@ -89,14 +90,28 @@ bool streams_in_loop(const Function& function) {
   return streams;
 }
 
+/// Empty if there is none.
+std::string_view obstacle_to(const Function& function, const Op& access, AccessOrder& order, ProducerReach& producer) {
+  if (!fits_slabs(function.type(access.operands[2])))
+    return "it is not a matrix of at least 8 rows and 8 columns, and 16 bytes each way";
+  if (access.code == Opcode::Store) {
+    if (!is_seldom(function, access)) return "it is in an innermost loop, where it would wait for the one before";
+    return order.may_store_late(access) ? "" : "another access may touch the same memory";
+  }
+  if (!producer.reaches(access)) return "it is in a `while` loop, or under a condition that a producer cannot compute";
+  if (!producer.computes_all({access.operands.data(), 2}))
+    return "its addresses or mask depend on a value that a producer cannot compute, such as one that the loop carries";
+  return order.may_load_early(access, Function::body())
+             ? ""
+             : "a store may overwrite it, or an atomic or barrier comes first";
+}
+
 std::vector<OpId> find_early_loads(const Function& function, AccessOrder& order) {
   std::vector<bool> feeds_dot = find_dot_feeders(function);
   ProducerReach producer(function, order);
   std::vector<OpId> loads;
   function.walk([&](const Op& op) {
-    if (op.code != Opcode::Load || !feeds_dot[op.result().index] || !fits_slabs(function.type(op.result()))) return;
-    if (producer.reaches(op) && producer.computes_all({op.operands.data(), 2}) &&
-        order.may_load_early(op, Function::body()))
+    if (op.code == Opcode::Load && feeds_dot[op.result().index] && obstacle_to(function, op, order, producer).empty())
       loads.push_back(op.id);
   });
   return loads;
@@ -142,16 +157,28 @@ class TileStreamer : public Rewriter {
 
 Function store_boxes(const Function& function, Assumptions& assumptions) {
   AccessOrder order(function, assumptions);
+  ProducerReach producer(function, order);
   std::vector<OpId> stores;
   function.walk([&](const Op& op) {
-    if (op.code == Opcode::Store && fits_slabs(function.type(op.operands[2])) && is_seldom(function, op) &&
-        order.may_store_late(op))
-      stores.push_back(op.id);
+    if (op.code == Opcode::Store && obstacle_to(function, op, order, producer).empty()) stores.push_back(op.id);
   });
   return form_boxes(function, stores, assumptions);
 }
 
 }  // namespace
+
+std::string_view why_no_producer(const Function& function, const Target& target, Team team) {
+  if (!target.has_tensor_copies) return "the target has no copy engine";
+  // Beyond two warp groups, a producer would take registers that the others cannot spare.
+  if (team.warps > 2 * group_warps) return "the block has more than 8 warps";
+  return analysis::communicates(function) ? "programs communicate, through an atomic's result or a volatile load" : "";
+}
+
+std::string_view why_not_streamed(const Function& function, const Op& access, Assumptions assumptions) {
+  AccessOrder order(function, assumptions);
+  ProducerReach producer(function, order);
+  return obstacle_to(function, access, order, producer);
+}
 
 Function choose_streams(const Function& function, const Target& target, Team team, StreamOptions options,
                         Assumptions& assumptions) {

@@ -19,4 +19,8 @@ struct StreamOptions {
 ir::Function choose_streams(const ir::Function& function, const Target& target, Team team, StreamOptions options,
                             Assumptions& assumptions);
 
+/// The rules above, in words for a kernel's author; empty where they have no objection.
+std::string_view why_no_producer(const ir::Function& function, const Target& target, Team team);
+std::string_view why_not_streamed(const ir::Function& function, const ir::Op& access, Assumptions assumptions);
+
 }  // namespace tegula::gpu

@@ -54,17 +54,33 @@ Layout::Bases operand_warps(const Layout& result, const Shape& result_shape, con
 
 }  // namespace
 
-DotUnit choose_dot_unit(const ir::Function& function, const ir::Op& dot, const Target& target, Team team) {
+std::optional<DotObstacle> obstacle_to_tensor_cores(const ir::Function& function, const ir::Op& dot) {
   const ir::Type& lhs = function.type(dot.operands[0]);
   const ir::Type& result = function.type(dot.result());
-  int rows = result.shape[result.rank() - 2];
   auto precision = dot.get<ir::Precision>(ir::Attr::Precision);
-  bool served = tensor_cores_take(lhs.element, precision) &&
-                tensor_cores_take(function.type(dot.operands[1]).element, precision) && result.element != Scalar::F64;
-  if (!served || rows < 16 || result.shape.back() < 8 || lhs.shape.back() * byte_width(lhs.element) < dot_step_bytes)
-    return DotUnit::Scalar;
-  bool by_groups = target.has_group_dots && result.rank() == 2 && rows >= group_rows && team.warps >= group_warps;
-  return by_groups ? DotUnit::Group : DotUnit::Warp;
+  if (lhs.element == Scalar::F32 && result.element == Scalar::F32 && precision != ir::Precision::Tf32)
+    return {{"its float32 products must be exact", R"(input_precision="tf32" or "tf32x3")"}};
+  if (!tensor_cores_take(lhs.element, precision) ||
+      !tensor_cores_take(function.type(dot.operands[1]).element, precision) || result.element == Scalar::F64)
+    return {{"they do not take its types"}};
+  if (result.shape[result.rank() - 2] < 16 || result.shape.back() < 8)
+    return {{"it has fewer than 16 rows or 8 columns", "a larger tile, with a mask"}};
+  if (lhs.shape.back() * byte_width(lhs.element) < dot_step_bytes)
+    return {{"it sums over fewer than 32 bytes", "a larger block along K"}};
+  return std::nullopt;
+}
+
+std::optional<DotObstacle> obstacle_to_groups(const ir::Function& function, const ir::Op& dot, Team team) {
+  const ir::Type& result = function.type(dot.result());
+  if (result.rank() != 2) return {{"it has a batch axis", "one batch per program"}};
+  if (result.shape[0] < group_rows) return {{"it has fewer than 64 rows"}};
+  if (team.warps < group_warps) return {{"the block has fewer than 4 warps", "num_warps=4"}};
+  return std::nullopt;
+}
+
+DotUnit choose_dot_unit(const ir::Function& function, const ir::Op& dot, const Target& target, Team team) {
+  if (obstacle_to_tensor_cores(function, dot)) return DotUnit::Scalar;
+  return target.has_group_dots && !obstacle_to_groups(function, dot, team) ? DotUnit::Group : DotUnit::Warp;
 }
 
 Layout dot_result_layout(DotUnit unit, const Shape& shape, Team team, bool whole_rows) {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <optional>
+#include <string_view>
+
 #include "gpu/layout.h"
 #include "gpu/target.h"
 #include "ir/function.h"
@@ -17,6 +20,14 @@ inline constexpr int group_rows = 64;
 inline constexpr int most_group_columns = 256;
 /// Every tensor-core instruction consumes this much of K.
 inline constexpr int dot_step_bytes = 32;
+
+/// What keeps a dot from a unit, in words for its author.
+struct DotObstacle {
+  std::string_view reason;
+  std::string_view advice;
+};
+std::optional<DotObstacle> obstacle_to_tensor_cores(const ir::Function& function, const ir::Op& dot);
+std::optional<DotObstacle> obstacle_to_groups(const ir::Function& function, const ir::Op& dot, Team team);
 
 DotUnit choose_dot_unit(const ir::Function& function, const ir::Op& dot, const Target& target, Team team);
 

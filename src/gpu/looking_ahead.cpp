@@ -1,6 +1,7 @@
 #include "gpu/looking_ahead.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace tegula::gpu {
 
@@ -35,7 +36,10 @@ Value LookingAhead::value_in(Value value, Iteration& iteration) {
   Op clone{.code = op->code, .attributes = op->attributes, .text = op->text};
   for (Value operand : op->operands) clone.operands.push_back(value_in(operand, iteration));
   if (op->code == Opcode::Load) clone.operands[1] = mask_in(*op, iteration);
-  return iteration.values[value] = builder.create(clone, source_types(op->results))[0];
+  Location user = std::exchange(builder.location, op->location);
+  Value twin = builder.create(clone, source_types(op->results))[0];
+  builder.location = user;
+  return iteration.values[value] = twin;
 }
 
 }  // namespace tegula::gpu

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "analysis/effects.h"
 #include "gpu/allocate_shared.h"
 #include "gpu/assign_layouts.h"
 #include "gpu/assume_signs.h"
@@ -126,8 +125,7 @@ class Pipeline {
   Schedule schedule_to_fit(const Schedule& prepared) const {
     int asked = std::max(options_.num_stages, 2);
     prepared.function.walk([&](const ir::Op& op) { asked = std::max(asked, op.get<int>(ir::Attr::Stages)); });
-    // Beyond two warp groups, a producer would take registers that the others cannot spare.
-    if (target_.has_tensor_copies && team_.warps <= 2 * group_warps && !analysis::communicates(prepared.function))
+    if (why_no_producer(prepared.function, target_, team_).empty())
       for (int stages = asked; stages >= 2; --stages)
         if (Schedule candidate = schedule_with_producer(prepared, stages); fits(candidate)) return candidate;
     int needed = 0;

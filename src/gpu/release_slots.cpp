@@ -107,7 +107,10 @@ class SlotReleaser : public Rewriter {
       release_previous(carried);
       if (!refill.empty())
         builder.emit(Opcode::RingAcquire, {mapped(refill.back()->operands[0]), builder.i32(0), builder.i32(0)});
-      for (const Op* op : refill) copy(*op);
+      for (const Op* op : refill) {
+        builder.location = op->location;
+        copy(*op);
+      }
       for (const Op* wait : waits) next.push_back(mapped(wait->operands[1]));
       return next;
     });

@@ -24,6 +24,20 @@ class LoadStager : public LookingAhead {
         facts_(function),
         feeds_dot_(find_dot_feeders(function)) {}
 
+  /// For a load in an innermost loop; empty if there is none.
+  std::string_view obstacle_to(const Op& load) {
+    const Type& type = source.type(load.result());
+    if (type.rank() < 2) return "it has fewer than two axes";
+    if (constant_bits(source, load.operands[2]) != 0 && constant_bits(source, load.operands[1]) != 1)
+      return "its fill is not zero";
+    Coalescing wanted = coalescing_of(source, facts_, load);
+    if (wanted.vector * wanted.element_bytes < narrowest_copy_bytes) return "cp.async needs 4 bytes at a time";
+    if (wanted.axis < type.rank() - 2) return "it is contiguous along a batch axis";
+    return is_function_of_index(load.result(), load.block)
+               ? ""
+               : "a store in the loop may overwrite it, or it depends on a value that the loop carries";
+  }
+
  private:
   struct Member {
     const Op* load;
@@ -37,13 +51,9 @@ class LoadStager : public LookingAhead {
     for (OpId id : source.block(body).ops) {
       const Op& op = source.op(id);
       if (op.code != Opcode::Load || !feeds_dot_[op.result().index]) continue;
+      if (!obstacle_to(op).empty()) continue;
       const Type& type = source.type(op.result());
-      bool fills_zero = constant_bits(source, op.operands[2]) == 0 || constant_bits(source, op.operands[1]) == 1;
-      if (type.rank() < 2 || !fills_zero) continue;
-      Coalescing wanted = coalescing_of(source, facts_, op);
-      if (wanted.vector * wanted.element_bytes < narrowest_copy_bytes || wanted.axis < type.rank() - 2) continue;
-      if (!is_function_of_index(op.result(), body)) continue;
-      members.push_back({&op, slab_type(target, type, wanted.axis), offset});
+      members.push_back({&op, slab_type(target, type, coalescing_of(source, facts_, op).axis), offset});
       offset += round_up(tile_bytes(type), buffer_alignment);
     }
     return members;
@@ -112,6 +122,10 @@ class LoadStager : public LookingAhead {
 };
 
 }  // namespace
+
+std::string_view why_not_staged(const Function& function, const Op& load, Assumptions assumptions) {
+  return LoadStager(function, 0, 0, assumptions).obstacle_to(load);
+}
 
 Function stage_loads(const Function& function, int stages, int most_stages, Assumptions& assumptions) {
   return LoadStager(function, stages, most_stages, assumptions).run();

@@ -11,4 +11,7 @@ namespace tegula::gpu {
 /// zero, or if a store in the loop may overwrite it. A loop's own `stages` wins, up to `most_stages`.
 ir::Function stage_loads(const ir::Function& function, int stages, int most_stages, Assumptions& assumptions);
 
+/// Why it leaves a dot's operand in an innermost loop alone, in words for the kernel's author; empty if it need not.
+std::string_view why_not_staged(const ir::Function& function, const ir::Op& load, Assumptions assumptions);
+
 }  // namespace tegula::gpu

@@ -11,6 +11,7 @@ from typing import Any
 
 from tegula import _native, knobs
 from tegula.compat.pytorch import offer_to_static_launcher
+from tegula.compiler import explanation
 from tegula.compiler.backend import make_backend
 from tegula.compiler.options import Options
 from tegula.compiler.source import ASTSource
@@ -117,6 +118,7 @@ class CompiledKernel:
     n_spills: int
     run: Any
     _facts: dict[str, Any]
+    _has_guards: bool
 
     def __init__(
         self, src: ASTSource, target: str, options: Options, facts: Callable[[], dict[str, Any]], from_launch: bool
@@ -170,6 +172,14 @@ class CompiledKernel:
         """Waits for a compilation that `AsyncCompileMode` started."""
         self._finish()
         return self
+
+    def explain(self, target: GPUTarget | str | None = None) -> str:
+        """By source line, what each access and dot became and why; and the schedule, registers and shared memory.
+
+        It compiles again, for the kernel's own target or any other, and needs no device.
+        """
+        _announce_package_folders()
+        return explanation.explain(self, self._target if target is None else target_name(target))
 
     def close(self) -> None:
         """Lets go of the loaded code. A later launch loads it again."""
@@ -301,8 +311,10 @@ def build(
     facts = mode._start(job) if mode else job.run
     facts = facts if from_launch else functools.partial(_with_general, job, facts)
     compiled = CompiledKernel(src, target, options, facts, from_launch)
+    compiled._has_guards = guards and not options.plain_abi
     if not mode:
         compiled._finish()
+    explanation.collect(compiled)
     return compiled, lowered
 
 

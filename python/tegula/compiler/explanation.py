@@ -1,0 +1,44 @@
+"""What `CompiledKernel.explain` and `tegula explain` say."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from tegula import _native
+
+if TYPE_CHECKING:
+    from tegula.compiler.compiler import CompiledKernel
+
+_collections: list[list["CompiledKernel"]] = []
+
+
+@contextmanager
+def collecting() -> Iterator[list["CompiledKernel"]]:
+    """Gives a list that receives each kernel compiled inside the block, on any thread."""
+    _collections.append([])
+    try:
+        yield _collections[-1]
+    finally:
+        _collections.pop()
+
+
+def collect(kernel: "CompiledKernel") -> None:
+    for kernels in _collections:
+        kernels.append(kernel)
+
+
+def explain(kernel: "CompiledKernel", target: str) -> str:
+    options, names = kernel._options, kernel.src.fn.arg_names
+    settings = [f"{names[path[0]]}={value!r}" for path, value in kernel.src.constants.items() if len(path) == 1]
+    if "sm_" in target:
+        settings += [f"num_warps={options.num_warps}", f"num_stages={options.num_stages}"]
+    text = _native.explain(
+        kernel.asm["tile"],
+        target,
+        num_warps=options.num_warps,
+        num_stages=max(options.num_stages, 1),
+        max_registers=options.maxnreg or 0,
+        fp_fusion=options.enable_fp_fusion,
+        guards=kernel._has_guards,
+    )
+    return f"{kernel.name}({', '.join(settings)}) for {target}\n{text}"

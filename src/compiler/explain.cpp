@@ -1,0 +1,135 @@
+#include "compiler/explain.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "analysis/dependences.h"
+#include "cpu/explain.h"
+#include "gpu/explain/explain.h"
+#include "nvidia/ptx.h"
+#include "nvidia/ptxas.h"
+#include "nvidia/target.h"
+#include "passes/optimize.h"
+#include "support/bits.h"
+#include "support/error.h"
+#include "support/system.h"
+
+namespace tegula::compiler {
+namespace {
+
+using namespace ir;
+
+/// A helper's ops share their locations among its calls. Each op's number, from 1, takes the place of its column, which
+/// tells them apart through every pass.
+void number_ops(Function& function) {
+  for (uint32_t index = 0; index < function.op_count(); ++index) function.op({index}).location.column = index + 1;
+}
+
+std::string subject_of(const Function& function, const analysis::Dependences& dependences, const Op& op) {
+  std::string subject = concat(info(op.code).text, ' ');
+  if (op.code == Opcode::Dot)
+    return concat(subject, function.type(op.operands[0]), " x ", function.type(op.operands[1]));
+  if (info(op.code).rule != TypeRule::Memory) return concat(subject, function.type(op.result()));
+  analysis::Roots roots = dependences.roots(op.operands[0]);
+  std::vector<std::string> names;
+  for (uint16_t parameter : roots.parameters) names.push_back(function.parameters[parameter].name);
+  if (roots.unknown) names.emplace_back("a raw pointer");
+  return concat(subject, function.type(op.operands[2]), op.code == Opcode::Load ? " from " : " to ",
+                join(names, " or "));
+}
+
+/// Without its indentation; empty if the file is gone.
+std::string source_line(const std::string& path, uint32_t line) {
+  std::string text = read_file(path).value_or("") + '\n';
+  size_t start = 0;
+  while (--line > 0 && start < text.size()) start = text.find('\n', start) + 1;
+  start = text.find_first_not_of(" \t", start);
+  return start == std::string::npos ? "" : text.substr(start, text.find_first_of("\r\n", start) - start);
+}
+
+std::string section(std::string title, const std::vector<std::string>& lines) {
+  std::string text;
+  for (const std::string& line : lines) {
+    title.resize(11, ' ');
+    text += concat("  ", std::exchange(title, ""), line, '\n');
+  }
+  return text;
+}
+
+std::string by_line(const Function& function, std::vector<Remark> remarks) {
+  std::ranges::stable_sort(remarks, {}, [](const Remark& remark) { return remark.location.column; });
+  analysis::Dependences dependences(function);
+  std::map<std::pair<uint32_t, uint32_t>, std::vector<std::string>> lines;
+  for (const auto& [location, outcome, misses, subject] : remarks) {
+    std::string text =
+        concat("  ", subject.empty() ? subject_of(function, dependences, function.op({location.column - 1})) : subject,
+               ": ", outcome, '\n');
+    for (const Miss& miss : misses) {
+      text += concat("    no ", miss.form, ": ", miss.reason, '\n');
+      if (text.find(miss.advice) == std::string::npos) text += concat("      try: ", miss.advice, '\n');
+    }
+    std::vector<std::string>& entries = lines[{location.file, location.line}];
+    if (std::ranges::count(entries, text) == 0) entries.push_back(text);
+  }
+  std::string text;
+  for (const auto& [place, entries] : lines) {
+    auto [file, line] = place;
+    text += line == 0
+                ? "\nno source line\n"
+                : concat('\n', function.files[file], ':', line, ": ", source_line(function.files[file], line), '\n');
+    text += join(entries, "");
+  }
+  return text;
+}
+
+int resident_blocks(const gpu::Program& program, const gpu::Target& machine, int registers) {
+  constexpr int most_blocks = 32;
+  int64_t threads = int64_t{program.function.warps} * machine.lanes;
+  int64_t reserved = machine.shared_bytes_per_multiprocessor - machine.shared_bytes_per_block;
+  return static_cast<int>(
+      std::min<int64_t>({machine.registers_per_multiprocessor / (threads * round_up(registers, 8)),
+                         machine.shared_bytes_per_multiprocessor / (program.function.shared_bytes + reserved),
+                         2 * machine.max_threads / threads, most_blocks}));
+}
+
+std::vector<std::string> nvidia_resources(const gpu::Program& program, const Target& target, const Options& options) {
+  gpu::Target machine = nvidia::target(target.capability);
+  std::string shared =
+      concat(program.function.shared_bytes, " of ", machine.shared_bytes_per_block, " bytes of shared memory");
+  std::optional<nvidia::Ptxas> ptxas = nvidia::find_ptxas();
+  if (!ptxas) return {shared, "registers and spills are unknown without ptxas"};
+  std::string ptx = nvidia::print_ptx(
+      program.function,
+      {.capability = target.capability, .max_registers = program.max_registers, .fp_fusion = options.fp_fusion});
+  nvidia::Assembly assembly = nvidia::assemble(*ptxas, ptx, target.card);
+  std::vector<std::string> lines{
+      concat(assembly.registers, " registers per thread, ",
+             assembly.spill_bytes ? concat(assembly.spill_bytes, " bytes spilled; try smaller tiles or more warps")
+                                  : "no spills"),
+      shared,
+      concat("blocks per multiprocessor: at most ",
+             resident_blocks(program, machine, std::max(assembly.registers, 1)))};
+  for (const std::string& note : assembly.performance_notes) lines.push_back("ptxas: " + note);
+  return lines;
+}
+
+}  // namespace
+
+std::string explain(const Function& kernel, const Target& target, const Options& options) {
+  if (target.backend == Backend::Interpreter) return "  The interpreter runs the ops as they are written.\n";
+  Function optimized = passes::optimize(kernel, [](std::string_view, const Function&) {});
+  number_ops(optimized);
+  Explanation explanation;
+  std::vector<std::string> resources;
+  if (target.backend == Backend::Cpu) {
+    explanation = cpu::explain(optimized, cpu::host_target());
+  } else {
+    gpu::Program program = gpu::explain(optimized, nvidia::target(target.capability), options, explanation);
+    resources = nvidia_resources(program, target, options);
+  }
+  return section("schedule", explanation.schedule) + section("guards", explanation.guards) +
+         section("resources", resources) + by_line(optimized, std::move(explanation.remarks));
+}
+
+}  // namespace tegula::compiler

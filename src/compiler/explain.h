@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "compiler/target.h"
+#include "ir/options.h"
+
+namespace tegula::compiler {
+
+/// Compiles the front end's tile IR again, and says by source line what each access and dot became and why, along with
+/// the schedule and what it takes of the machine. Needs no device.
+std::string explain(const ir::Function& kernel, const Target& target, const ir::Options& options);
+
+}  // namespace tegula::compiler

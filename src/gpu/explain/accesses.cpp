@@ -1,0 +1,171 @@
+// How each access moves its data, and what kept it from a tensor map, a ring or a wider instruction.
+
+#include <algorithm>
+#include <optional>
+
+#include "gpu/access_order.h"
+#include "gpu/box_plan.h"
+#include "gpu/boxes.h"
+#include "gpu/choose_streams.h"
+#include "gpu/coalescing.h"
+#include "gpu/explain/survey.h"
+#include "gpu/rings.h"
+#include "gpu/stage_loads.h"
+#include "gpu/streams.h"
+#include "support/text.h"
+
+namespace tegula::gpu {
+namespace {
+
+using namespace ir;
+
+constexpr std::string_view align_rows = "pad the rows to a multiple of 16 bytes, or promise that with tl.multiple_of";
+/// What to do about a reason that holds these words.
+constexpr std::pair<std::string_view, std::string_view> remedies[] = {
+    {"row pitch is not known", align_rows},
+    {"up to a column", "make the bound on the columns a multiple of 16 bytes"},
+    {"not known to be a multiple of 16", "align the array and its offsets; promise a loaded one with tl.multiple_of"},
+    {"not aligned", align_rows},
+    {"fill is not zero", "load with other=0, and fill in with tl.where afterwards"},
+    {"not a rectangle", "mask the load by rows and columns only, and apply the rest with tl.where"},
+    {"its index wraps", "mask the edge instead of wrapping with %"},
+    {"neither axis is contiguous", "make the array contiguous along one axis"},
+    {"only in runs", "promise longer runs with tl.max_contiguous"},
+    {"its mask may change", "promise that it does not with tl.max_constancy, or mask with `index < bound`"},
+    {"not an argument of the kernel", "pass the array as an argument, and load only an offset into it"},
+    {"bound on its contiguous axis", "pass that bound as an argument"},
+    {"may overwrite", "write the results to another argument"},
+    {"more than 8 warps", "num_warps=8"},
+    {"num_stages is 1", "num_stages=3"},
+    {"shared memory", "smaller tiles"},
+};
+
+Miss miss(std::string_view form, std::string_view reason) {
+  const auto* remedy =
+      std::ranges::find_if(remedies, [&](auto entry) { return reason.find(entry.first) != reason.npos; });
+  return {std::string(form), std::string(reason), remedy == std::end(remedies) ? "" : std::string(remedy->second)};
+}
+
+class AccessExplainer {
+ public:
+  explicit AccessExplainer(const Survey& survey)
+      : survey_(survey),
+        before_(survey.before),
+        after_(survey.after),
+        feeds_dot_(find_dot_feeders(before_)),
+        assumptions_(survey.options.guards && !survey.options.plain_abi) {
+    before_.walk([&](const Op& op) { has_dots_ |= op.code == Opcode::Dot; });
+  }
+
+  Remark explain(const Op& access) {
+    Remark remark{.location = access.location};
+    const Op* copy = survey_.became(access, Opcode::CopyTile);
+    if (const Op* box = survey_.became(access, Opcode::CopyBox)) {
+      remark.outcome = concat("tensor map (TMA), ", describe_ring(access, box->operands[0]),
+                              copy ? "; cp.async in programs whose offsets are out of the map's reach" : "");
+      return remark;
+    }
+    if (survey_.became(access, Opcode::BoxStore)) return {access.location, "tensor map (TMA)"};
+    const Op* plain = copy ? copy : survey_.became(access, access.code);
+    if (!plain) return {access.location, "removed, or merged with an equal one"};
+    const Type& type = before_.type(access.operands[2]);
+    if (!type.is_tile()) return {access.location, "scalar"};
+
+    Coalescing wanted = coalescing_of(before_, survey_.facts, access);
+    const Layout& layout = after_.layout_of(after_.type(plain->operands[0]));
+    int vector = std::min(wanted.vector, adjacent_elements(layout, type.shape, wanted.axis));
+    int bytes = vector * wanted.element_bytes;
+    remark.outcome = concat(copy ? "cp.async, " : "",
+                            wanted.is_adjacent            ? ""
+                            : access.code == Opcode::Load ? "gather, "
+                                                          : "scatter, ",
+                            bytes, bytes == 1 ? " byte" : " bytes", " at a time",
+                            copy ? ", " + describe_ring(access, copy->operands[2]) : "");
+    if (access.code != Opcode::Load && access.code != Opcode::Store) return remark;
+    if (!copy && is_carried(*plain)) remark.outcome += ", one iteration ahead";
+    bool is_operand = access.code == Opcode::Load && feeds_dot_[access.result().index];
+    if (survey_.target.has_tensor_copies &&
+        (is_operand || (has_dots_ && access.code == Opcode::Store && type.rank() == 2)))
+      remark.misses.push_back(miss("tensor map", why_no_box(access)));
+    if (is_operand && !copy && outermost_loop(before_, access))
+      remark.misses.push_back(miss("prefetch", why_no_ring(access)));
+    if (wanted.vector * wanted.element_bytes < widest_access_bytes && wanted.vector < type.shape[wanted.axis])
+      remark.misses.push_back(miss("wider access", why_narrow(access, wanted)));
+    return remark;
+  }
+
+ private:
+  const Op* loop_around(const Op& op) const {
+    OpId owner = before_.block(op.block).owner;
+    return owner && before_.op(owner).code == Opcode::For ? &before_.op(owner) : nullptr;
+  }
+
+  bool is_carried(const Op& op) const {
+    const Op* loop = outermost_loop(after_, op);
+    return loop && !op.results.empty() && count_uses(after_)[op.result().index] == 1 &&
+           std::ranges::count(after_.terminator(op.block).operands, op.result()) == 1;
+  }
+
+  int stages_asked(const Op& access) const {
+    const Op* loop = loop_around(access);
+    if (!loop || !is_innermost(before_, access.block)) return 1;
+    return loop->get(Attr::Stages) ? loop->get<int>(Attr::Stages) : survey_.options.num_stages;
+  }
+
+  std::string describe_ring(const Op& access, Value slot) const {
+    const Op& ring = shared_owner(after_, slot);
+    int64_t stages = ring.get(Attr::Stages);
+    return concat(is_between_roles(ring) ? "by the producer " : "",
+                  stages == 1 ? "into one buffer" : concat("into a ring of ", stages, " stages"),
+                  stages < stages_asked(access) ? ", since more do not fit" : "");
+  }
+
+  std::string why_no_box(const Op& access) {
+    if (auto reason = why_no_producer(before_, survey_.target, survey_.team); !reason.empty())
+      return std::string(reason);
+    if (auto reason = why_not_streamed(before_, access, assumptions_); !reason.empty()) return std::string(reason);
+    Assumptions trial = assumptions_;
+    auto plan = BoxPlanner(before_, trial, only_plain_maps()).plan(access, false);
+    if (const auto* reason = std::get_if<std::string>(&plan)) return *reason;
+    if (producer_region(after_)) return "its buffer does not fit in shared memory";
+    if (access.code == Opcode::Load && outermost_loop(before_, access))
+      return "a producer's rings do not fit in shared memory";
+    return "no load in a loop has a producer";
+  }
+
+  std::string_view why_no_ring(const Op& load) {
+    if (!loop_around(load) || !is_innermost(before_, load.block))
+      return "it is not directly in an innermost `for` loop";
+    if (stages_asked(load) < 2) return "num_stages is 1";
+    std::string_view reason = why_not_staged(before_, load, assumptions_);
+    return reason.empty() ? "a ring does not fit in shared memory" : reason;
+  }
+
+  std::string why_narrow(const Op& access, const Coalescing& wanted) const {
+    const analysis::AxisFacts& along = survey_.facts.of(access.operands[0]).axes[wanted.axis];
+    int64_t wider = 2 * int64_t{wanted.vector};
+    if (!wanted.is_adjacent) return "its addresses are not known to be adjacent along any axis";
+    if (along.run < wider) return concat("its addresses are known to be adjacent only in runs of ", along.run);
+    if (along.divisibility_at(wider) < wider * wanted.element_bytes)
+      return concat("as far as is known, its addresses are not aligned to ", wider * wanted.element_bytes, " bytes");
+    return "its mask may change within a vector";
+  }
+
+  const Survey& survey_;
+  const Function& before_;
+  const Function& after_;
+  std::vector<bool> feeds_dot_;
+  Assumptions assumptions_;
+  bool has_dots_ = false;
+};
+
+}  // namespace
+
+void explain_accesses(const Survey& survey, std::vector<Remark>& remarks) {
+  AccessExplainer explainer(survey);
+  survey.before.walk([&](const Op& op) {
+    if (info(op.code).rule == TypeRule::Memory) remarks.push_back(explainer.explain(op));
+  });
+}
+
+}  // namespace tegula::gpu

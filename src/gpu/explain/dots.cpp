@@ -1,0 +1,50 @@
+// Which unit computes each dot, and what kept it from a faster one.
+
+#include "gpu/access_order.h"
+#include "gpu/dot_layouts.h"
+#include "gpu/explain/survey.h"
+#include "support/text.h"
+
+namespace tegula::gpu {
+namespace {
+
+using namespace ir;
+
+/// Whether a loop goes on to other work before the dot has finished.
+bool runs_on(const Survey& survey, const Op& source) {
+  bool found = false;
+  survey.after.walk([&](const Op& dot) {
+    if (dot.code != Opcode::DotAsync || dot.location != source.location) return;
+    for (OpId id : survey.after.block(dot.block).ops)
+      found |= survey.after.op(id).code == Opcode::DotWait && survey.after.op(id).get(Attr::Count) > 0;
+  });
+  return found;
+}
+
+Miss miss_of(const DotObstacle& obstacle, std::string_view form) {
+  return {std::string(form), std::string(obstacle.reason), std::string(obstacle.advice)};
+}
+
+}  // namespace
+
+void explain_dots(const Survey& survey, std::vector<Remark>& remarks) {
+  survey.before.walk([&](const Op& dot) {
+    if (dot.code != Opcode::Dot) return;
+    Remark remark{.location = dot.location};
+    if (const Op* started = survey.became(dot, Opcode::DotAsync)) {
+      bool from_registers = survey.after.type(started->operands[0]).storage == Storage::Registers;
+      remark.outcome = concat("wgmma, with ", from_registers ? "one operand in registers" : "operands in shared memory",
+                              runs_on(survey, dot) ? "; the loop goes on while it runs" : "");
+    } else if (auto obstacle = obstacle_to_tensor_cores(survey.before, dot)) {
+      remark.outcome = "multiply-adds, with operands in shared memory";
+      remark.misses.push_back(miss_of(*obstacle, "tensor cores"));
+    } else {
+      remark.outcome = "mma.sync";
+      auto why_not_groups = obstacle_to_groups(survey.before, dot, survey.team);
+      if (survey.target.has_group_dots && why_not_groups) remark.misses.push_back(miss_of(*why_not_groups, "wgmma"));
+    }
+    remarks.push_back(remark);
+  });
+}
+
+}  // namespace tegula::gpu

@@ -1,0 +1,87 @@
+#include "gpu/explain/explain.h"
+
+#include <algorithm>
+#include <set>
+
+#include "gpu/access_order.h"
+#include "gpu/explain/survey.h"
+#include "gpu/make_persistent.h"
+#include "gpu/scratch.h"
+#include "gpu/streams.h"
+#include "support/text.h"
+
+namespace tegula::gpu {
+namespace {
+
+using namespace ir;
+
+std::string warps_in_words(int64_t count) { return concat(count, count == 1 ? " warp" : " warps"); }
+
+std::vector<std::string> describe_schedule(const Survey& survey, const LaunchRecipe& recipe) {
+  BlockId producer = producer_region(survey.after);
+  if (!producer) return {concat("a block of ", warps_in_words(survey.team.warps), " per program")};
+  const Op& roles = survey.after.op(survey.after.block(producer).owner);
+  std::vector<std::string> lines{concat("a producer of ", warps_in_words(roles.get(Attr::Warps)), " loads ahead of ",
+                                        warps_in_words(survey.team.warps))};
+  if (SmallVector<int32_t> shares = roles.attributes.list(Attr::Registers); !shares.empty())
+    lines.push_back(concat("it keeps ", shares[1], " registers per thread, and leaves the others ", shares[0]));
+  if (recipe.persistent) {
+    lines.emplace_back("persistent: each block loops over programs, and loads the next during the last one's stores");
+  } else {
+    lines.push_back(concat("not persistent: ", may_be_persistent(survey.before)
+                                                   ? "it would gain nothing, or does not fit"
+                                                   : "programs differ in their loops or branches"));
+  }
+  if (recipe.cluster > 1) lines.emplace_back("blocks run in pairs, and load a tile once where both need it");
+  return lines;
+}
+
+std::vector<std::string> describe_guards(const Survey& survey, const LaunchRecipe& recipe) {
+  if (!survey.options.guards || survey.options.plain_abi)
+    return {"none allowed: this variant serves launches that fail them, and callers that launch the binary"};
+  std::set<std::string> pairs;
+  for (auto [first, second] : recipe.disjoint_guards)
+    pairs.insert(concat(survey.before.parameters[first].name, " and ", survey.before.parameters[second].name));
+  std::vector<std::string> lines;
+  if (!pairs.empty()) lines.push_back("no overlap between " + join(pairs, ", "));
+  if (!recipe.range_guards.empty())
+    lines.push_back(concat("ranges of indices and sizes: ", recipe.range_guards.size()));
+  return lines.empty() ? std::vector<std::string>{"none"} : lines;
+}
+
+/// What passes through shared memory in every iteration, beyond the rings.
+void explain_exchanges(const Survey& survey, std::vector<Remark>& remarks) {
+  const Function& function = survey.after;
+  std::vector<uint32_t> uses = count_uses(function);
+  function.walk([&](const Op& op) {
+    if (!outermost_loop(function, op) || !is_innermost(function, op.block) || op.operands.empty()) return;
+    bool exchanges = op.code != Opcode::BoxStore && scratch_bytes(function, op, uses, survey.team) != 0;
+    if ((!exchanges && op.code != Opcode::ToShared) || info(op.code).rule == TypeRule::Memory) return;
+    const Type& tile = function.type(op.operands[0]);
+    std::string_view verb = op.code == Opcode::ToShared        ? "copy"
+                            : op.code == Opcode::ConvertLayout ? "change of layout"
+                                                               : info(op.code).text;
+    remarks.push_back({.location = op.location,
+                       .outcome = "through shared memory and a barrier, in each iteration",
+                       .subject = concat(verb, ' ', Type(tile.element, tile.shape))});
+  });
+}
+
+}  // namespace
+
+Program explain(const Function& optimized, const Target& target, const Options& options, Explanation& explanation) {
+  Function before = optimized;
+  Function after;
+  Program program = compile(optimized, target, options, [&](std::string_view, const Function& result) {
+    if (result.level != Level::Thread) (result.level == Level::Tile ? before : after) = result;
+  });
+  Survey survey(before, after, target, options);
+  explanation.schedule = describe_schedule(survey, program.recipe);
+  explanation.guards = describe_guards(survey, program.recipe);
+  explain_accesses(survey, explanation.remarks);
+  explain_dots(survey, explanation.remarks);
+  explain_exchanges(survey, explanation.remarks);
+  return program;
+}
+
+}  // namespace tegula::gpu

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "gpu/pipeline.h"
+#include "ir/explanation.h"
+
+namespace tegula::gpu {
+
+/// As `compile`, and gives an account of what it did. That reads the finished schedule, and asks each pass's own rules
+/// why they left an op alone, so ordinary compilations record nothing.
+Program explain(const ir::Function& optimized, const Target& target, const ir::Options& options,
+                ir::Explanation& explanation);
+
+}  // namespace tegula::gpu
