@@ -67,7 +67,8 @@ class Pipeline {
     Function scheduled = seen("insert-barriers", insert_barriers(chosen.function, team_, chosen.assumptions));
     size_boxes(scheduled, chosen.assumptions.recipe);
     Program program{.recipe = chosen.assumptions.recipe, .max_registers = registers_at_entry(scheduled)};
-    program.function = seen("lower", lower_to_threads(scheduled, target_, team_, program.recipe.tensor_maps.size()));
+    program.function = seen(
+        "lower", lower_to_threads(scheduled, target_, team_, program.recipe.tensor_maps.size(), program.max_registers));
     program.function = seen("hoist", passes::hoist_invariants(program.function));
     return program;
   }

@@ -163,15 +163,22 @@ Values forward(Builder& builder, Opcode code, const Values& values, Attributes a
                         builder.types_of(values));
 }
 
+/// The assembler spills between instructions, but refuses a single one whose sums leave it too few registers.
+int instruction_columns(const Layout& layout, int tile_columns, int register_limit) {
+  constexpr int other_registers = 32;
+  int most = std::min({tile_columns, most_group_columns, 2 * (register_limit - other_registers)});
+  int columns = 8;
+  while (2 * columns <= most && find_basis(layout.registers, columns) >= 0) columns *= 2;
+  return columns;
+}
+
 void group_dot(Lowering& lowering, const Op& op) {
   Builder& builder = lowering.builder;
   Layout layout = lowering.layout(op.result());
   const Type& type = lowering.source.type(op.result());
   Operand lhs(lowering, op, 0);
   Operand rhs(lowering, op, 1);
-  int columns = 8;
-  while (columns < std::min(type.shape[1], most_group_columns) && find_basis(layout.registers, columns) >= 0)
-    columns *= 2;
+  int columns = instruction_columns(layout, type.shape[1], lowering.register_limit());
   size_t per_instruction = columns / 2;
   size_t sum_count = register_count(layout);
   int step = dot_step_bytes / stored_bytes(lhs.type());

@@ -8,7 +8,8 @@ namespace tegula::gpu {
 
 /// From the scheduled level to the thread level: each tile becomes one scalar per register of its layout. Decides
 /// nothing that the schedule could have: layouts, buffers and barriers must all be in place. Adds a parameter for each
-/// tensor map.
-ir::Function lower_to_threads(const ir::Function& function, const Target& target, Team team, size_t tensor_maps);
+/// tensor map. `max_registers` is each thread's limit at the kernel's entry, or 0.
+ir::Function lower_to_threads(const ir::Function& function, const Target& target, Team team, size_t tensor_maps,
+                              int max_registers);
 
 }  // namespace tegula::gpu

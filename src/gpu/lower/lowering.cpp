@@ -25,14 +25,15 @@ Value widen_in_word(Builder& builder, Value narrow) {
 
 }  // namespace
 
-Lowering::Lowering(const Function& source, const Target& machine, Team team, size_t tensor_maps)
+Lowering::Lowering(const Function& source, const Target& machine, Team team, size_t tensor_maps, int max_registers)
     : source(source),
       machine(machine),
       team(team),
       facts(source),
       uses(count_uses(source)),
       target(empty_like(source)),
-      registers_(source.value_count()) {
+      registers_(source.value_count()),
+      max_registers_(max_registers) {
   target.level = Level::Thread;
   target.warps = team.warps;
   target.layouts.clear();
@@ -55,6 +56,11 @@ Function Lowering::run() {
 }
 
 Layout Lowering::layout(Value value) const { return layout_of(source, value, team); }
+
+int Lowering::register_limit() const {
+  int share = machine.registers_per_multiprocessor / (target.warps * team.lanes);
+  return max_registers_ ? std::min(max_registers_, share) : share;
+}
 
 Value Lowering::tensor_map(int64_t id) const {
   return target.block(Function::body()).arguments[source.parameters.size() + id];
@@ -212,8 +218,9 @@ void Lowering::lower(const Op& op) {
 
 namespace tegula::gpu {
 
-ir::Function lower_to_threads(const ir::Function& function, const Target& target, Team team, size_t tensor_maps) {
-  return lower::Lowering(function, target, team, tensor_maps).run();
+ir::Function lower_to_threads(const ir::Function& function, const Target& target, Team team, size_t tensor_maps,
+                              int max_registers) {
+  return lower::Lowering(function, target, team, tensor_maps, max_registers).run();
 }
 
 }  // namespace tegula::gpu

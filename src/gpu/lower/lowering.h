@@ -34,7 +34,7 @@ struct SharedAddress {
 /// The state of one lowering, and the steps that the families of ops have in common.
 class Lowering {
  public:
-  Lowering(const ir::Function& source, const Target& machine, Team team, size_t tensor_maps);
+  Lowering(const ir::Function& source, const Target& machine, Team team, size_t tensor_maps, int max_registers);
   ir::Function run();
 
   const Registers& registers(Value value) const { return registers_[value.index]; }
@@ -46,6 +46,8 @@ class Lowering {
   /// Lowers a block in place, given all its arguments' registers in a row; returns those that it yields likewise.
   Values lower_block(ir::BlockId block, std::span<const Value> arguments);
   Value tensor_map(int64_t id) const;
+  /// How many registers a thread starts with, at most.
+  int register_limit() const;
 
   // threads.cpp
   Value thread_id() { return builder.apply(Opcode::ThreadId, {}); }
@@ -113,6 +115,7 @@ class Lowering {
   void define_all(std::span<const Value> values, std::span<const Value> flat);
 
   std::vector<Registers> registers_;
+  int max_registers_;
 };
 
 /// The register numbers that `bits` span from `first`, the first bit counting fastest.
