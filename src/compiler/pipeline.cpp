@@ -7,6 +7,7 @@
 #include "analysis/effects.h"
 #include "compiler/trace.h"
 #include "cpu/compile.h"
+#include "gpu/occupancy.h"
 #include "gpu/pipeline.h"
 #include "ir/text.h"
 #include "nvidia/installation.h"
@@ -75,9 +76,12 @@ void generate_cpu_code(const ir::Function& function, const ir::Options& options,
 
 void generate_nvidia_code(const gpu::Program& program, const ir::Options& options, Trace& trace, Artifact& artifact) {
   const Target& target = artifact.target;
-  std::string ptx = nvidia::print_ptx(
-      program.function,
-      {.capability = target.capability, .max_registers = program.max_registers, .fp_fusion = options.fp_fusion});
+  auto print = [&](int max_registers) {
+    return nvidia::print_ptx(
+        program.function,
+        {.capability = target.capability, .max_registers = max_registers, .fp_fusion = options.fp_fusion});
+  };
+  std::string ptx = print(program.max_registers);
   trace.after_stage("ptx", "ptx", ptx);
   artifact.entry = nvidia::entry_name(artifact.name);
   artifact.listings.push_back({"ptx", ptx});
@@ -85,6 +89,17 @@ void generate_nvidia_code(const gpu::Program& program, const ir::Options& option
   std::optional<nvidia::Ptxas> ptxas = nvidia::find_ptxas();
   if (!ptxas) return;
   nvidia::Assembly assembly = nvidia::assemble(*ptxas, ptx, target.card);
+  // ptxas does not mind when one more register costs a resident block.
+  int fewer = gpu::registers_for_another_block(nvidia::target(target.capability),
+                                               {artifact.threads, assembly.registers, artifact.shared_bytes});
+  if (fewer != 0 && program.max_registers == 0) {
+    ptx = print(fewer);
+    nvidia::Assembly tighter = nvidia::assemble(*ptxas, ptx, target.card);
+    if (tighter.spill_bytes == 0 && tighter.performance_notes.empty()) {
+      assembly = std::move(tighter);
+      artifact.listings.back().text = ptx;
+    }
+  }
   trace.after_stage("ptxas", "cubin", assembly.cubin);
   trace.after_stage("ptxas", "log", assembly.log);
   if (target.backend == Backend::Simulator && !assembly.performance_notes.empty())

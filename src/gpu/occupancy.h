@@ -1,0 +1,17 @@
+#pragma once
+
+#include "gpu/target.h"
+
+namespace tegula::gpu {
+
+/// What one block takes of a multiprocessor.
+struct Footprint {
+  int threads = 0;
+  int registers = 0;  ///< Per thread.
+  int shared_bytes = 0;
+};
+
+/// A slightly lower limit on registers that lets markedly more blocks run at once; 0 if there is none.
+int registers_for_another_block(const Target& target, Footprint block);
+
+}  // namespace tegula::gpu
