@@ -46,11 +46,24 @@ class ProducerReach {
     return std::ranges::count_if(type.shape, [](int32_t extent) { return extent > 1; }) <= 1;
   }
 
+  bool follows_loop(const Op& loop, Value argument) {
+    size_t place = function_.position(argument);
+    if (place == 0) return true;
+    if (function_.type(argument).is_tile()) return false;
+    // By induction: suppose that it has this iteration's value, and forget what that implied if the step fails.
+    std::map<Value, bool> before = known_;
+    known_[argument] = true;
+    if (computes(loop.operands[place]) && computes(function_.terminator(loop.regions[0]).operands[place - 1]))
+      return true;
+    known_ = std::move(before);
+    return false;
+  }
+
   bool examine(Value value) {
     const Op* op = function_.definition(value);
     if (!op) {
       OpId owner = function_.block(function_.block_of(value)).owner;
-      return !owner || (function_.op(owner).code == Opcode::For && function_.position(value) == 0);
+      return !owner || (function_.op(owner).code == Opcode::For && follows_loop(function_.op(owner), value));
     }
     if (op->code == Opcode::If) {
       size_t place = function_.position(value);
@@ -100,7 +113,8 @@ std::string_view obstacle_to(const Function& function, const Op& access, AccessO
   }
   if (!producer.reaches(access)) return "it is in a `while` loop, or under a condition that a producer cannot compute";
   if (!producer.computes_all({access.operands.data(), 2}))
-    return "its addresses or mask depend on a value that a producer cannot compute, such as one that the loop carries";
+    return "its addresses or mask depend on a value that a producer cannot compute, such as a tile that the loop "
+           "carries";
   return order.may_load_early(access, Function::body())
              ? ""
              : "a store may overwrite it, or an atomic or barrier comes first";

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <vector>
 
 #include "gpu/access_order.h"
 #include "ir/rewriter.h"
@@ -17,20 +18,26 @@ class LookingAhead : public ir::Rewriter {
   /// The values of one iteration, which may lie past the end: there its loads are masked off.
   struct Iteration {
     ir::BlockId body;
-    ir::Value index;
     ir::Value is_real;
     std::map<ir::Value, ir::Value> values;
   };
 
-  /// Whether a value can be computed for another iteration from the index alone.
-  bool is_function_of_index(ir::Value value, ir::BlockId body);
-  Iteration iteration_at(const ir::Op& loop, ir::Value index);
+  /// Whether a value can be computed for a later iteration, from the index and the cursors. A *cursor* is a carried
+  /// scalar whose next value can be, such as an offset that follows a table of blocks. It runs ahead in a copy.
+  bool is_foreseeable(ir::Value value, ir::BlockId body);
+  ir::Values first_cursors(const ir::Op& loop);
+  ir::Values next_cursors(Iteration& iteration);
+  Iteration iteration_at(const ir::Op& loop, ir::Value index, std::span<const ir::Value> cursors);
   ir::Value value_in(ir::Value value, Iteration& iteration);
   ir::Value mask_in(const ir::Op& load, Iteration& iteration);
 
  private:
+  bool is_cursor(ir::Value carried, ir::BlockId body);
+  /// Their places among the carried values.
+  std::vector<size_t> cursors_of(ir::BlockId body);
+
   AccessOrder order_;
-  std::map<ir::Value, bool> from_index_;
+  std::map<ir::Value, bool> foreseeable_;
 };
 
 }  // namespace tegula::gpu

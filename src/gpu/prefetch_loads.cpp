@@ -41,7 +41,7 @@ class LoadPrefetcher : public LookingAhead {
       const Op& op = source.op(id);
       // Beside a dot, a tile is spread as the dot has it, over many registers.
       if (op.code != Opcode::Load || (has_dots && source.type(op.result()).is_tile())) continue;
-      if (registers_for(op) > room || needs_other_load(op, body) || !is_function_of_index(op.result(), body)) continue;
+      if (registers_for(op) > room || needs_other_load(op, body) || !is_foreseeable(op.result(), body)) continue;
       room -= registers_for(op);
       loads.push_back(&op);
     }
@@ -59,28 +59,31 @@ class LoadPrefetcher : public LookingAhead {
   }
 
   void prefetch(const Op& loop, const std::vector<const Op*>& loads) {
-    auto start_loads = [&](Value index) {
-      Iteration iteration = iteration_at(loop, index);
+    // Returns what is loaded, then the cursors of the iteration after.
+    auto start_loads = [&](Value index, std::span<const Value> cursors) {
+      Iteration iteration = iteration_at(loop, index, cursors);
       Values loaded;
       for (const Op* load : loads) {
         builder.location = load->location;
         loaded.push_back(value_in(load->result(), iteration));
       }
+      loaded.append(next_cursors(iteration));
       return loaded;
     };
     Value count = mapped(loop.operands[0]);
-    Values initial = start_loads(builder.integer(builder.type(count), 0));
+    Values initial = start_loads(builder.integer(builder.type(count), 0), first_cursors(loop));
+    size_t added = initial.size();
     initial.append(mapped(loop.operands.from(1)));
     auto body = [&](Value index, const Values& carried) {
-      Values next = start_loads(builder.apply_constant(Opcode::Add, index, 1));
+      Values next = start_loads(builder.apply_constant(Opcode::Add, index, 1), carried.from(loads.size()));
       for (size_t i = 0; i < loads.size(); ++i) prefetched_[loads[i]->id] = carried[i];
       Values arguments{index};
-      arguments.append(carried.from(loads.size()));
+      arguments.append(carried.from(added));
       next.append(inline_block(loop.regions[0], arguments));
       return next;
     };
     Values results = builder.loop(count, initial, body, loop.attributes);
-    map(loop.results, results.from(loads.size()));
+    map(loop.results, results.from(added));
   }
 
   void rewrite(const Op& op) override {

@@ -33,9 +33,9 @@ class LoadStager : public LookingAhead {
     Coalescing wanted = coalescing_of(source, facts_, load);
     if (wanted.vector * wanted.element_bytes < narrowest_copy_bytes) return "cp.async needs 4 bytes at a time";
     if (wanted.axis < type.rank() - 2) return "it is contiguous along a batch axis";
-    return is_function_of_index(load.result(), load.block)
+    return is_foreseeable(load.result(), load.block)
                ? ""
-               : "a store in the loop may overwrite it, or it depends on a value that the loop carries";
+               : "a store in the loop may overwrite it, or it depends on a tile that the loop carries";
   }
 
  private:
@@ -63,8 +63,8 @@ class LoadStager : public LookingAhead {
     return builder.create(Opcode::RingSlot, {ring, slot}, member.shared, {{Attr::Offset, member.offset}});
   }
 
-  void fill(const Op& loop, const std::vector<Member>& members, Value ring, Value slot, Value index) {
-    Iteration iteration = iteration_at(loop, index);
+  /// Returns the cursors of the iteration after.
+  Values fill(Iteration iteration, const std::vector<Member>& members, Value ring, Value slot) {
     for (const Member& member : members) {
       builder.location = member.load->location;
       Value pointer = value_in(member.load->operands[0], iteration);
@@ -72,6 +72,7 @@ class LoadStager : public LookingAhead {
       builder.emit(Opcode::CopyTile, {pointer, mask, slot_of(member, ring, slot)});
     }
     builder.emit(Opcode::RingCommit, {ring, slot});
+    return next_cursors(iteration);
   }
 
   void pipeline(const Op& loop, const std::vector<Member>& members, int stages) {
@@ -80,29 +81,33 @@ class LoadStager : public LookingAhead {
     Value count = mapped(loop.operands[0]);
     Value zero = builder.i32(0);
     int ahead = stages - 1;
-    builder.loop(builder.integer(builder.type(count), ahead), {}, [&](Value index, const Values&) {
-      fill(loop, members, ring, builder.resize(index, Scalar::I32), index);
-      return Values();
-    });
+    auto fill_first = [&](Value index, const Values& cursors) {
+      return fill(iteration_at(loop, index, cursors), members, ring, builder.resize(index, Scalar::I32));
+    };
+    Values cursors = builder.loop(builder.integer(builder.type(count), ahead), first_cursors(loop), fill_first);
 
     Values initial{zero, builder.i32(ahead)};
+    initial.append(cursors);
+    size_t added = initial.size();
     initial.append(mapped(loop.operands.from(1)));
     Values results = builder.loop(count, initial, [&](Value index, const Values& carried) {
       Value full = carried[0];
       Value spare = carried[1];
       builder.emit(Opcode::RingWait, {ring, full, zero}, {{Attr::Count, ahead - 1}});
-      fill(loop, members, ring, spare, builder.apply_constant(Opcode::Add, index, ahead));
+      Iteration later = iteration_at(loop, builder.apply_constant(Opcode::Add, index, ahead), carried.from(2));
+      Values advanced = fill(later, members, ring, spare);
       for (const Member& member : members) staged_[member.load->id] = slot_of(member, ring, full);
       Values arguments{index};
-      arguments.append(carried.from(2));
+      arguments.append(carried.from(added));
       Values yielded = inline_block(loop.regions[0], arguments);
       Values next{next_slot(builder, full, stages), full};
+      next.append(advanced);
       next.append(yielded);
       return next;
     });
     // The copies past the end still write zeros, so they must finish before the memory is used again.
     builder.emit(Opcode::RingWait, {ring, zero, zero});
-    map(loop.results, results.from(2));
+    map(loop.results, results.from(added));
   }
 
   void rewrite(const Op& op) override {

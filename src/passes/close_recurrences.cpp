@@ -9,10 +9,11 @@ namespace {
 
 using namespace ir;
 
-/// One invariant that an iteration adds to a carried value.
+/// One thing that an iteration adds to a carried value.
 struct Increment {
   const Op* op;  ///< An add, sub or add_ptr.
   Value amount;
+  bool varies;  ///< Then `amount` is the scalar that is added to every element; otherwise it is invariant.
 };
 using Increments = SmallVector<Increment>;
 
@@ -22,6 +23,13 @@ bool is_invariant(const Function& function, BlockId body, Value value) {
   const Op* op = function.definition(value);
   return op && (op->code == Opcode::Splat || op->code == Opcode::Broadcast) &&
          is_invariant(function, body, op->operands[0]);
+}
+
+/// None if the value is not a tile of one scalar.
+Value splat_scalar(const Function& function, Value value) {
+  const Op* op = function.definition(value);
+  if (op && op->code == Opcode::Broadcast) return splat_scalar(function, op->operands[0]);
+  return op && op->code == Opcode::Splat ? op->operands[0] : Value();
 }
 
 /// The chain of increments that leads from one carried value to the next; empty if anything else does.
@@ -35,10 +43,13 @@ Increments increments_of(const Function& function, const Op& loop, size_t carrie
     // A hint on the carried value itself stays in the body, so the closed form loses nothing.
     if (op && op->code == Opcode::Hint && op->operands[0] == argument) break;
     if (!op || (op->code != Opcode::Add && op->code != Opcode::Sub && op->code != Opcode::AddPtr)) return {};
-    size_t amount = op->code == Opcode::Add && is_invariant(function, body, op->operands[0]) ? 0 : 1;
-    next = op->operands[1 - amount];
-    if (!is_invariant(function, body, op->operands[amount]) || function.block_of(next) != body) return {};
-    increments.push_back({op, op->operands[amount]});
+    auto is_amount = [&](Value value) { return is_invariant(function, body, value) || splat_scalar(function, value); };
+    size_t side = op->code == Opcode::Add && is_amount(op->operands[0]) ? 0 : 1;
+    Value amount = op->operands[side];
+    next = op->operands[1 - side];
+    if (!is_amount(amount) || function.block_of(next) != body) return {};
+    bool varies = !is_invariant(function, body, amount);
+    increments.push_back({op, varies ? splat_scalar(function, amount) : amount, varies});
   }
   return increments;
 }
@@ -54,18 +65,35 @@ class RecurrenceCloser : public Rewriter {
     Value count = mapped(op.operands[0]);
     Values initial = mapped(op.operands.from(1));
     std::vector<Increments> increments;
-    for (size_t i = 0; i < initial.size(); ++i) increments.push_back(increments_of(source, op, i));
+    size_t own = initial.size();
+    for (size_t i = 0; i < own; ++i) increments.push_back(increments_of(source, op, i));
+    // The loop also carries the total of each amount that varies.
+    Values amounts;
+    for (size_t i = 0; i < own; ++i) {
+      for (const Increment& increment : increments[i]) {
+        if (!increment.varies) continue;
+        amounts.push_back(increment.amount);
+        initial.push_back(builder.integer(total_type(initial[i]), 0));
+      }
+    }
 
     // The carried values that this makes unused are dropped with the rest of the dead code.
     auto close = [&](Values values, Value trips) {
-      for (size_t i = 0; i < values.size(); ++i)
-        if (!increments[i].empty()) values[i] = advance(initial[i], increments[i], trips);
+      const Value* totals = values.data() + own;
+      for (size_t i = 0; i < own; ++i)
+        if (!increments[i].empty()) values[i] = advance(initial[i], increments[i], trips, totals);
+      values.resize(own);
       return values;
     };
     auto fill = [&](Value index, const Values& carried) {
       Values closed = close(carried, index);
       closed.insert_at(0, index);
-      return inline_block(body, closed);
+      Values next = inline_block(body, closed);
+      for (size_t i = 0; i < amounts.size(); ++i) {
+        Value total = carried[own + i];
+        next.push_back(builder.add(total, builder.resize(mapped(amounts[i]), target.type(total).element)));
+      }
+      return next;
     };
     Values results = builder.loop(count, initial, fill, op.attributes);
     map(op.results, close(results, builder.apply_constant(Opcode::SMax, count, 0)));
@@ -79,12 +107,19 @@ class RecurrenceCloser : public Rewriter {
   }
 
   /// Each step of a pointer is sign-extended before it is added, so their total needs 64 bits.
-  Value advance(Value value, const Increments& increments, Value trips) {
-    Type type = target.type(value);
-    Scalar element = type.element == Scalar::Ptr ? Scalar::I64 : type.element;
-    Value times = builder.splat(builder.resize(trips, element), type.shape);
-    for (const auto& [op, amount] : increments) {
-      Value total = builder.mul(times, builder.resize(rebuilt(amount), element));
+  Scalar total_type(Value value) const {
+    Scalar element = target.type(value).element;
+    return element == Scalar::Ptr ? Scalar::I64 : element;
+  }
+
+  /// Takes one of the `totals` for each increment that varies.
+  Value advance(Value value, const Increments& increments, Value trips, const Value*& totals) {
+    Shape shape = target.type(value).shape;
+    Scalar element = total_type(value);
+    Value times = builder.splat(builder.resize(trips, element), shape);
+    for (const auto& [op, amount, varies] : increments) {
+      Value total =
+          varies ? builder.splat(*totals++, shape) : builder.mul(times, builder.resize(rebuilt(amount), element));
       value = builder.apply(op->code, {value, total}, op->attributes);
     }
     return value;
