@@ -55,8 +55,11 @@ class SlotReleaser : public Rewriter {
     const Values& yielded = source.terminator(body).operands;
     std::vector<size_t> places;
     bool may_run_on = true;
+    std::set<Value> rings;
     source.walk(body, [&](const Op& op) {
-      if (op.code == Opcode::RingWait) may_run_on &= op.block == body && ring_of(op).get(Attr::Stages) > 1;
+      // Running on holds two iterations' slots, and a ring is only sure to have two.
+      if (op.code == Opcode::RingWait)
+        may_run_on &= op.block == body && ring_of(op).get(Attr::Stages) > 1 && rings.insert(op.operands[0]).second;
       if (op.code != Opcode::DotWait) return;
       const Op& dot = *source.definition(op.operands[0]);
       Value sum = dot.operands[2];

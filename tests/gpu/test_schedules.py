@@ -101,6 +101,25 @@ def test_two_overlapped_loops_in_a_row(device):
     x.check(2 * (x.first_rows @ x.values[1] @ x.values[2]).sum(0))
 
 
+def test_an_outer_loop_waits_twice_for_the_ring_of_an_earlier_loop(device):
+    @tegula.jit
+    def kernel(a, b, c, out, steps):
+        q = tl.load(a + places(0, 128))
+        first = second = tl.zeros((128, 64), tl.float32)
+        for step in range(steps):
+            first = tl.dot(q, tl.load(b + places(step, 64)), first)
+        for step in range(steps):
+            first = tl.dot(q, tl.load(b + places(step, 64)), first)
+            second = tl.dot(q, tl.load(c + places(step, 64)), second)
+            for inner in range(steps):
+                tl.store(out + 128 * 64 + inner, step)
+        tl.store(out + places(0, 128), first + second)
+
+    x = Operands(device)
+    kernel[(1,)](*x.stacks, x.out, STEPS)
+    x.check(x.first_rows @ (2 * x.values[1] + x.values[2]).sum(0))
+
+
 @pytest.mark.parametrize("as_condition", [False, True])
 def test_a_loaded_scalar_that_steers_the_loads_is_overwritten(device, as_condition):
     @tegula.jit
