@@ -34,13 +34,13 @@ KernelArgument runtime_argument(const std::string& spelling, int32_t divisibilit
 }
 
 KernelArgument descriptor_argument(const std::string& element, const std::vector<int32_t>& block, bool pads_with_nan,
-                                   bool rounds_to_tf32) {
-  return {.kind = Kind::Descriptor,
-          .dtype = dtype_spelled(element),
-          .divisibility = 16,
-          .block_shape = std::span(block),
-          .pads_with_nan = pads_with_nan,
-          .rounds_to_tf32 = rounds_to_tf32};
+                                   bool rounds_to_tf32, int32_t divisibility) {
+  KernelArgument argument = runtime_argument(element, divisibility);
+  argument.kind = Kind::Descriptor;
+  argument.block_shape = std::span(block);
+  argument.pads_with_nan = pads_with_nan;
+  argument.rounds_to_tf32 = rounds_to_tf32;
+  return argument;
 }
 
 LoweredKernel lower(nb::handle function, const std::vector<KernelArgument>& arguments, const std::string& target_name,

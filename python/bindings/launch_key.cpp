@@ -144,6 +144,9 @@ void ArgumentReader::add_leaf(const Parameter& parameter, DType dtype, bool may_
 void ArgumentReader::add_descriptor(nb::handle value) {
   DescriptorType type = operands.add_descriptor(value);
   known_.resize(operands.words.size(), Assumption::Nothing);
+  // Boxes are stored in whole chunks, so it matters where the rows end.
+  size_t last_extent = known_.size() - type.block_shape.size() - 1;
+  known_[last_extent] = runtime::alignment_of(operands.words[last_extent]);
   key_.append({{tagged(Tag::Descriptor, type.element), type.block_shape.size(), uint64_t{type.pads_with_nan},
                 uint64_t{type.rounds_to_tf32}}});
   for (int32_t extent : type.block_shape) add_word(extent);

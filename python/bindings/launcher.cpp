@@ -98,7 +98,8 @@ bool Launcher::gather(const Form& form, nb::handle value, Operands& operands) {
     case Kind::Descriptor:
       if (class_of(value).category == Category::Descriptor) {
         DescriptorType given = operands.add_descriptor(value);
-        if (given.element.bits() == form.dtype.bits() && given.block_shape == form.block_shape) return true;
+        if (given.element.bits() == form.dtype.bits() && given.block_shape == form.block_shape)
+          return operands.words[operands.words.size() - form.block_shape.size() - 1] % form.divisibility == 0;
       }
       fail(ErrorKind::Argument, "expected a tensor descriptor of ", form.dtype, " with block shape [",
            join(form.block_shape, ", "), "]");

@@ -74,6 +74,17 @@ void generate_cpu_code(const ir::Function& function, const ir::Options& options,
   trace.after_stage("object", "o", artifact.code);
 }
 
+/// Nothing if the limit on registers makes the code spill or lose its schedule, or is too low for some instruction.
+std::optional<nvidia::Assembly> assemble_without_loss(const nvidia::Ptxas& ptxas, std::string_view ptx, int card) {
+  try {
+    nvidia::Assembly assembly = nvidia::assemble(ptxas, ptx, card);
+    if (assembly.spill_bytes == 0 && assembly.performance_notes.empty()) return assembly;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::Assembler) throw;
+  }
+  return std::nullopt;
+}
+
 void generate_nvidia_code(const gpu::Program& program, const ir::Options& options, Trace& trace, Artifact& artifact) {
   const Target& target = artifact.target;
   auto print = [&](int max_registers) {
@@ -94,9 +105,8 @@ void generate_nvidia_code(const gpu::Program& program, const ir::Options& option
                                                {artifact.threads, assembly.registers, artifact.shared_bytes});
   if (fewer != 0 && program.max_registers == 0) {
     ptx = print(fewer);
-    nvidia::Assembly tighter = nvidia::assemble(*ptxas, ptx, target.card);
-    if (tighter.spill_bytes == 0 && tighter.performance_notes.empty()) {
-      assembly = std::move(tighter);
+    if (std::optional<nvidia::Assembly> tighter = assemble_without_loss(*ptxas, ptx, target.card)) {
+      assembly = *std::move(tighter);
       artifact.listings.back().text = ptx;
     }
   }

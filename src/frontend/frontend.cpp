@@ -16,7 +16,8 @@ Value declare_descriptor(KernelBuilder& builder, const std::string& name, const 
   Tensors extents;
   Tensors strides;
   for (size_t axis = 0; axis < rank; ++axis)
-    extents.push_back(add_parameter(builder, concat(name, "_shape", axis), int32));
+    extents.push_back(
+        add_parameter(builder, concat(name, "_shape", axis), int32, axis + 1 == rank ? argument.divisibility : 1));
   for (size_t axis = 0; axis < rank; ++axis) {
     int32_t divisibility = axis + 1 < rank ? 16 / ir::byte_width(argument.dtype.scalar()) : 1;
     strides.push_back(add_parameter(builder, concat(name, "_stride", axis), int64, divisibility));

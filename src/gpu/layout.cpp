@@ -80,6 +80,20 @@ Layout blocked_layout(const Shape& shape, int axis, int64_t vector, Team team, i
   return layout;
 }
 
+Layout with_warps_interleaved(Layout layout, const Shape& shape, int axis) {
+  uint32_t along = axis_mask(shape, axis);
+  uint32_t last_lane = 0;
+  for (uint32_t basis : layout.lanes) last_lane = std::max(last_lane, basis & along);
+  SmallVector<uint32_t*, 16> places;
+  Layout::Bases bits;
+  for (Layout::Bases* bases : {&layout.warps, &layout.registers})
+    for (uint32_t& basis : *bases)
+      if (last_lane != 0 && (basis & along) > last_lane) places.push_back(&basis), bits.push_back(basis);
+  std::ranges::sort(bits);
+  for (size_t i = 0; i < places.size(); ++i) *places[i] = bits[i];
+  return layout;
+}
+
 uint32_t project(uint32_t index, const Shape& from, const Shape& to, std::span<const int32_t> axes) {
   uint32_t projected = 0;
   for (size_t axis = 0; axis < to.size(); ++axis)

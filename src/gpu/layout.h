@@ -52,6 +52,9 @@ Layout::Bases thread_bases(const Layout& layout);
 /// small to give every thread so many gets shorter vectors, down to `least_vector`.
 Layout blocked_layout(const Shape& shape, int axis, int64_t vector, Team team, int64_t least_vector = 1);
 
+/// Where warps split an axis, deals it out to them in short pieces rather than one long piece each.
+Layout with_warps_interleaved(Layout layout, const Shape& shape, int axis);
+
 /// The layout of a tile of shape `to` whose axis i is axis `axes[i]` of `from`, for the same threads. Serves the
 /// operand of a broadcast, the result of a reduction and both sides of a transposition.
 Layout project(const Layout& layout, const Shape& from, const Shape& to, std::span<const int32_t> axes);

@@ -37,6 +37,7 @@ LayoutChoice::LayoutChoice(const Function& function, Team team)
   int dots = 0;
   function.walk([&](const Op& op) {
     dots += is_dot(op);
+    has_scans_ |= op.code == Opcode::Scan;
     whole_rows_ |= dots > 1 || op.code == Opcode::Reduce;
     if (op.results.size() != 1 || !has_layout(op.result())) return;
     bool is_free = op.code == Opcode::Iota || op.code == Opcode::Splat || op.code == Opcode::Broadcast ||
@@ -218,7 +219,10 @@ Layout LayoutChoice::access_layout(const Op& access) const {
       coalesces_well(wanted, home(data), shape, team))
     return home(data);
   // An asynchronous copy stays wide, however few threads that leaves busy.
-  return blocked_layout(shape, wanted.axis, wanted.vector, team, access.code == Opcode::CopyTile ? wanted.vector : 1);
+  if (access.code == Opcode::CopyTile) return blocked_layout(shape, wanted.axis, wanted.vector, team, wanted.vector);
+  Layout layout = blocked_layout(shape, wanted.axis, wanted.vector, team);
+  // A bound then cuts off the same registers of every warp. A scan is cheaper on long pieces.
+  return has_scans_ ? layout : with_warps_interleaved(layout, shape, wanted.axis);
 }
 
 Layout LayoutChoice::working_layout(const Op& op) const {

@@ -55,6 +55,7 @@ class LayoutChoice {
   std::vector<std::vector<const ir::Op*>> ops_;
   std::vector<uint32_t> unspread_;
   bool whole_rows_ = false;
+  bool has_scans_ = false;
 };
 
 }  // namespace tegula::gpu

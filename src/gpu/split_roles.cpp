@@ -39,7 +39,9 @@ class RoleSplitter : public Rewriter {
       is_producer_ = is_producer;
       roles.regions.push_back(builder.region({}, [&](const Values&) {
         cursors_.assign(rings_.size(), {builder.i32(0), builder.i32(0)});
-        return inline_block(Function::body(), target.block(Function::body()).arguments);
+        inline_block(Function::body(), target.block(Function::body()).arguments);
+        if (is_producer && source.cluster > 1) outlast_peer();
+        return Values();
       }));
     }
     builder.create(roles, {});
@@ -222,9 +224,23 @@ class RoleSplitter : public Rewriter {
         builder.create(Opcode::FromShared, {place_of(load, ring.value, cursor.slot)}, source.type(load.result())));
     if (&load != batch.loads.back()) return;
     if (is_producer_) fill(batch, ring.value, cursor);
-    cursor.slot = next_slot(builder, cursor.slot, ring.stages);
-    Value has_turned = builder.compare(Compare::Eq, cursor.slot, builder.i32(0));
-    cursor.phase = builder.apply(Opcode::Xor, {cursor.phase, builder.resize(has_turned, Scalar::I32, false)});
+    cursor = advanced(cursor, ring);
+  }
+
+  Cursor advanced(Cursor cursor, const RingPlan& ring) {
+    Value slot = next_slot(builder, cursor.slot, ring.stages);
+    Value has_turned = builder.compare(Compare::Eq, slot, builder.i32(0));
+    return {slot, builder.apply(Opcode::Xor, {cursor.phase, builder.resize(has_turned, Scalar::I32, false)})};
+  }
+
+  /// A block must not end while the other one of its pair has yet to release a slot to it.
+  void outlast_peer() {
+    for (size_t i = 0; i < rings_.size(); ++i)
+      builder.loop(builder.i32(rings_[i].stages), {cursors_[i].slot, cursors_[i].phase}, [&](Value, const Values& at) {
+        builder.emit(Opcode::RingAcquire, {rings_[i].value, at[0], at[1]});
+        Cursor next = advanced({at[0], at[1]}, rings_[i]);
+        return Values{next.slot, next.phase};
+      });
   }
 
   /// Carries the cursors of the rings used inside a loop or a branch through it.

@@ -101,7 +101,9 @@ Operands cooperative(Writer& out, const Instruction& instruction) {
     case Opcode::SyncWarp: out.emit("bar.warp.sync", {all_lanes}); break;
 
     case Opcode::SyncCluster:
-      out.emit("barrier.cluster.arrive");
+      // A full release would wait for a round trip to the L2 cache.
+      out.emit("fence.mbarrier_init.release.cluster");
+      out.emit("barrier.cluster.arrive.relaxed");
       out.emit("barrier.cluster.wait");
       break;
     case Opcode::MapShared: out.emit("mapa.shared::cluster.u32", {results[0], out.in_register(in[0]), in[1]}); break;

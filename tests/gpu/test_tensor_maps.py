@@ -210,7 +210,7 @@ def test_descriptors_in_a_persistent_loop(device, maps, programs):
     product = Product(device, 140, 88, 104, b_transposed=True)
     blocks = (product.a, [64, 32]), (product.b.T, [64, 32]), (product.c, [64, 64])
     descriptors = [TensorDescriptor.from_tensor(*block) for block in blocks]
-    assert maps(kernels.matmul_descriptors, (programs,), *descriptors, *product.sizes, **TILE) in (2, 3)
+    assert maps(kernels.matmul_descriptors, (programs,), *descriptors, *product.sizes, **TILE) == 3
     product.check()
 
 

@@ -26,8 +26,9 @@ constexpr std::string_view prelude = R"(
 /// `%data` is 256 words that count from 0, and `%map` sees them as 8 rows of 32 in boxes of 2 rows.
 class Kernel {
  public:
-  Kernel(int warps, std::string_view body)
-      : text_(concat("thread function \"k\" warps=", warps, " shared_bytes=2048 {", prelude, body, "\n}")) {}
+  Kernel(int warps, std::string_view body, int cluster = 1)
+      : text_(concat("thread function \"k\" warps=", warps, " shared_bytes=2048 cluster=", cluster, " {", prelude, body,
+                     "\n}")) {}
 
   std::vector<int32_t> run() const { return run(text_); }
 
@@ -44,7 +45,11 @@ class Kernel {
     uint64_t address = address_of(data.data());
     ir::TensorMap map{address, {32, 8}, {128}, {32, 2}, 2, 4, 0};
     simulator::Storage storage{address, address + 1024};
-    simulator::run(ir::parse(text), {.arguments = {&address, 1}, .tensor_maps = {&map, 1}, .storage = {&storage, 1}});
+    ir::Function function = ir::parse(text);
+    simulator::run(function, {.arguments = {&address, 1},
+                              .tensor_maps = {&map, 1},
+                              .grid = {uint32_t(function.cluster), 1, 1},
+                              .storage = {&storage, 1}});
     return data;
   }
 
@@ -140,6 +145,37 @@ TEST(Simulator, FinishesCopiesOnlyAtTheirWait) {
   EXPECT_THAT(kernel.fault_with("load_shared %mine", "load_shared %mine shared_offset=128"),
               HasSubstr("may be unfinished"));
   EXPECT_THAT(kernel.fault_with("load_shared %mine", "load_shared %base"), HasSubstr("no sync_warp or barrier"));
+}
+
+TEST(Simulator, ChecksClusters) {
+  Kernel kernel(1, R"(
+    %full: i32 = add %base, i32 1024
+    %empty: i32 = add %base, i32 1032
+    mbarrier_init %full, %first count=1
+    mbarrier_init %empty, %first count=1
+    fence_proxy
+    sync_cluster
+    %block: i32 = program_id
+    %leads: i1 = icmp %block, i32 0
+    %sends: i1 = and %leads, %first
+    mbarrier_arrive %full, %first bytes=256
+    tensor_load %base, %sends, %map, %full, i32 0, i32 6 multicast=1
+    mbarrier_wait %full, i32 0
+    %got: i32 = load_shared %mine
+    %row: i32 = mul %block, i32 32
+    %own: ptr = add_ptr %cell, %row scale=4
+    store_global %own, i1 true, %got
+    %other: i32 = xor %block, i32 1
+    %there: i32 = map_shared %empty, %other
+    mbarrier_arrive %there, %first remote=1
+    mbarrier_wait %empty, i32 0)",
+                2);
+  std::vector<int32_t> data = kernel.run();
+  EXPECT_THAT((std::array{data[1], data[33]}), testing::ElementsAre(193, 193));
+  EXPECT_THAT(kernel.fault_with(" multicast=1"), HasSubstr("lacks 0 arrivals and 256 bytes"));
+  EXPECT_THAT(kernel.fault_with("sync_cluster", "sync_warp"), HasSubstr("no mbarrier is set up"));
+  EXPECT_THAT(kernel.fault_with("mbarrier_wait %empty, i32 0"), HasSubstr("which has ended"));
+  EXPECT_THAT(kernel.fault_with(" remote=1"), HasSubstr("must be marked remote"));
 }
 
 TEST(Simulator, ChecksTensorCopies) {

@@ -18,7 +18,8 @@ class ASTSource:
     """`signature` maps each parameter's name to a type such as "i32" or "*fp16", "constexpr", or a tuple of those.
 
     `constexprs` and `attrs` are keyed by paths: a parameter's index, then indices into its tuples. A constant may also
-    go by its parameter's name. The one attribute that counts is `["tt.divisibility", n]`.
+    go by its parameter's name. The attributes that count are `["tt.divisibility", n]` and, for the last extent of a
+    tensor descriptor, `["tegula.last_extent_divisibility", n]`.
     """
 
     def __init__(
@@ -59,8 +60,8 @@ class ASTSource:
         name = self.fn.repr(SimpleNamespace(constants=constants, signature=self.signature))
         return re.sub(r"\W|^(?=\d|$)", "_", name)
 
-    def _divisibility(self, path: Path) -> int:
-        return int(next((value for name, value in self.attrs.get(path, ()) if name == "tt.divisibility"), 1))
+    def _divisibility(self, path: Path, attribute: str = "tt.divisibility") -> int:
+        return int(next((value for name, value in self.attrs.get(path, ()) if name == attribute), 1))
 
     def _coarsened(self) -> "ASTSource":
         """Without the divisibilities below 16."""
@@ -82,7 +83,10 @@ class ASTSource:
                 raise ArgumentError(f"{self.name}: parameter '{param.name}' needs a type or a constant value")
             if descriptor := _DESCRIPTOR.fullmatch(spelling):
                 block_shape = [int(extent) for extent in descriptor[2].split(",")]
-                return _native.Argument.descriptor(descriptor[1], block_shape, bool(descriptor[3]), bool(descriptor[4]))
+                divisor = self._divisibility(path, "tegula.last_extent_divisibility")
+                return _native.Argument.descriptor(
+                    descriptor[1], block_shape, bool(descriptor[3]), bool(descriptor[4]), divisor
+                )
             return _native.Argument.runtime(spelling, self._divisibility(path))
 
         return [convert(param, self.signature.get(param.name), (param.num,)) for param in self.fn.params]

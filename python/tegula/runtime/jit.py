@@ -293,8 +293,9 @@ class JITFunction(JITCallable, KernelInterface[_T]):
             if spelling == "constexpr":
                 constants[path] = value
             elif spelling.startswith("tensordesc"):
-                for _ in range(1 + 2 * len(value.shape)):
-                    next(divisors)
+                rank = len(value.shape)
+                if (divisor := [next(divisors) for _ in range(1 + 2 * rank)][rank]) > 1:
+                    attrs[path] = [["tegula.last_extent_divisibility", divisor]]
             elif (divisor := next(divisors)) == 0:
                 constants[path] = 1
                 return "constexpr"

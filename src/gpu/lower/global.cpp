@@ -68,6 +68,7 @@ Attributes access_attributes(const Op& op, const Piece& piece) {
 }
 
 Values load(Lowering& lowering, const Op& op, const Piece& piece, Value predicate, const Registers& fills) {
+  if (constant_bits(lowering.target, predicate) == 0) return pick(fills, piece.registers);
   Scalar element = lowering.source.type(op.result()).element;
   Op lowered{
       .code = Opcode::LoadGlobal, .operands = {piece.address, predicate}, .attributes = access_attributes(op, piece)};
@@ -78,6 +79,7 @@ Values load(Lowering& lowering, const Op& op, const Piece& piece, Value predicat
 }
 
 void store(Lowering& lowering, const Op& op, const Piece& piece, Value predicate) {
+  if (constant_bits(lowering.target, predicate) == 0) return;
   Values operands{piece.address, predicate};
   operands.append(lowering.pack(pick(lowering.registers(op.operands[2]), piece.registers)));
   lowering.builder.emit(Opcode::StoreGlobal, operands, access_attributes(op, piece));

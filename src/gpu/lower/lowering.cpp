@@ -133,6 +133,19 @@ int Lowering::equal_registers(Value value) const {
   return bits;
 }
 
+/// A constant if a register's positions all lie on one side of a constant bound. The work on masked-off registers then
+/// folds away.
+Value Lowering::decide(const Op& comparison) {
+  auto positions = positions_.find(comparison.operands[0]);
+  auto how = comparison.get<Compare>(Attr::Compare);
+  if (positions == positions_.end() || !constant_bits(target, comparison.operands[1]) || how == Compare::Eq ||
+      how == Compare::Ne)
+    return {};
+  auto at = [&](int64_t position) { return builder.compare(how, builder.i32(position), comparison.operands[1]); };
+  Value first = at(positions->second.least);
+  return first == at(positions->second.most) ? first : Value();
+}
+
 void Lowering::lower_per_register(const Op& op) {
   Registers results(register_count(layout(op.result())));
   Type type = source.type(op.result()).element;
@@ -143,6 +156,7 @@ void Lowering::lower_per_register(const Op& op) {
     if (r & equal) results[r] = results[r & ~equal];
     if (!results[r] && op.code == Opcode::FCast && type == Scalar::F32)
       results[r] = widen_in_word(builder, lowered.operands[0]);
+    if (!results[r] && op.code == Opcode::ICmp) results[r] = decide(lowered);
     if (!results[r]) results[r] = builder.create(std::move(lowered), {&type, 1})[0];
   }
   define(op.result(), std::move(results));
@@ -156,8 +170,12 @@ void Lowering::lower_shape(const Op& op) {
   Registers results(register_count(to));
   if (op.code == Opcode::Iota) {
     Value first = apply_bases(thread_bases(to), thread_id());
-    for (size_t r = 0; r < results.size(); ++r)
-      results[r] = builder.apply_constant(Opcode::Add, first, gpu::apply_bases(to.registers, r));
+    uint32_t last_thread = gpu::apply_bases(thread_bases(to), team.threads() - 1);
+    for (size_t r = 0; r < results.size(); ++r) {
+      uint32_t least = gpu::apply_bases(to.registers, r);
+      results[r] = builder.apply_constant(Opcode::Add, first, least);
+      positions_[results[r]] = {least, least + last_thread};
+    }
     return define(op.result(), std::move(results));
   }
   Layout from = layout(op.operands[0]);

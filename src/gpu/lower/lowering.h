@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <vector>
 
@@ -108,6 +109,7 @@ class Lowering {
   void lower(const Op& op);
   void lower_control(const Op& op);
   void lower_per_register(const Op& op);
+  Value decide(const Op& comparison);
   void lower_shape(const Op& op);
   bool is_carried_packed(Value value) const;
   Values flatten(std::span<const Value> values);
@@ -115,6 +117,8 @@ class Lowering {
   void define_all(std::span<const Value> values, std::span<const Value> flat);
 
   std::vector<Registers> registers_;
+  /// Of the positions that an `iota` puts in one register, over all threads.
+  std::map<Value, ir::Interval> positions_;
   int max_registers_;
 };
 

@@ -45,9 +45,7 @@ void lower_roles(Lowering& lowering, const Op& op) {
       builder.emit(Opcode::PrefetchTensorMap, {lowering.tensor_map(copy.get(Attr::Id)), prefetches});
   });
   builder.emit(Opcode::FenceProxy);
-  // No block may use another's barriers before they are set up, or after it has ended.
-  bool is_paired = lowering.source.cluster > 1;
-  if (is_paired) {
+  if (lowering.source.cluster > 1) {
     builder.emit(Opcode::SyncCluster);
   } else {
     builder.emit(Opcode::SyncThreads, {builder.i32(0)}, {{Attr::Count, lowering.target.warps * lowering.team.lanes}});
@@ -61,14 +59,12 @@ void lower_roles(Lowering& lowering, const Op& op) {
       builder.emit(Opcode::CopyAsyncCommit);
       builder.emit(Opcode::CopyAsyncWait);
     }
-    if (is_paired) builder.emit(Opcode::SyncCluster);
     return Values();
   };
   auto consume = [&] {
     if (!registers.empty()) builder.emit(Opcode::GrowRegisters, {}, {{Attr::Registers, registers[0]}});
     lowering.lower_block(op.regions[0], {});
     if (lowering.has_box_stores) builder.emit(Opcode::TensorStoreWait);
-    if (is_paired) builder.emit(Opcode::SyncCluster);
     return Values();
   };
   builder.branch(builder.compare(Compare::UGe, lowering.uniform_warp, first_producer), produce, consume, uniform);

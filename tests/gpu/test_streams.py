@@ -1,0 +1,107 @@
+"""Loads that a producer makes although their places come from memory, and stores that each warp sends by itself."""
+
+import pytest
+import torch
+
+import tegula
+import tegula.language as tl
+
+
+def small_integers(*shape, device):
+    return torch.randint(-2, 3, shape, device=device).half()
+
+
+def tensor_copies(compiled, target, kind):
+    """How many instructions of a kind the simulated Hopper code has; None on other targets."""
+    return compiled.asm["thread"].count(kind) if target.name == "sim:sm_90" else None
+
+
+@tegula.jit
+def segment_gram(x, starts, lengths, out, pitch):
+    segment = tl.program_id(0)
+    start, length = tl.load(starts + segment), tl.load(lengths + segment)
+    d = tl.arange(0, 64)
+    acc = tl.zeros((64, 64), tl.float32)
+    for first in range(0, length, 32):
+        r = first + tl.arange(0, 32)[:, None]
+        tile = tl.load(x + (start + r) * pitch + d[None, :], r < length, 0.0)
+        acc = tl.dot(tile.T, tile, acc)
+    tl.store(out + segment * 4096 + d[:, None] * 64 + d[None, :], acc)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "starts", "lengths"),
+    [
+        (torch.int32, [0, 7, 90, 3], [100, 33, 0, 1]),
+        (torch.int32, [-100, -40, -1], [100, 130, 70]),  # before the argument, where no tensor map reaches
+        (torch.int32, [2**26 + 5, 2**27 - 64], [40, 64]),  # the offsets wrap back into the array
+        (torch.int64, [5, -64, 2**40], [95, 100, 0]),
+    ],
+    ids=["ordinary", "negative", "wrapping", "int64"],
+)
+def test_starts_from_memory(target, dtype, starts, lengths):
+    whole = small_integers(200, 64, device=target.device)
+    out = torch.empty(len(starts), 64, 64, device=target.device)
+    tables = (torch.tensor(numbers, dtype=dtype, device=target.device) for numbers in (starts, lengths))
+    compiled = segment_gram[(len(starts),)](whole[100:], *tables, out, 64)
+    for segment, (start, length) in enumerate(zip(starts, lengths, strict=True)):
+        first = 100 + (start + 2**25) % 2**26 - 2**25
+        rows = whole[first : first + length].float()
+        assert torch.equal(out[segment], rows.T @ rows)
+    assert tensor_copies(compiled, target, "tensor_load") != 0
+
+
+@tegula.jit
+def gathered_product(a, rows, b, out, count, K, PER_STEP: tl.constexpr):
+    m, n, k = tl.arange(0, 128), tl.arange(0, 64), tl.arange(0, 32)
+    acc = tl.zeros((128, 64), tl.float32)
+    for step in range(K // 32):
+        chosen = tl.load(rows + m + (step if PER_STEP else 0), m < count, 0)
+        lhs = tl.load(a + chosen[:, None] * K + step * 32 + k[None, :], (m < count)[:, None], 0.0)
+        acc = tl.dot(lhs, tl.load(b + (step * 32 + k[:, None]) * 64 + n[None, :]), acc)
+    tl.store(out + m[:, None] * 64 + n[None, :], acc)
+
+
+@pytest.mark.parametrize("num_warps", [4, 8])
+@pytest.mark.parametrize("per_step", [False, True])
+@pytest.mark.parametrize(("count", "steps"), [(100, 5), (0, 2), (128, 1)])
+def test_gathered_rows(target, count, steps, per_step, num_warps):
+    a, b = small_integers(40, 32 * steps, device=target.device), small_integers(32 * steps, 64, device=target.device)
+    rows = torch.randint(40, (128 + steps,), dtype=torch.int32, device=target.device)
+    out = torch.empty(128, 64, device=target.device)
+    compiled = gathered_product[(1,)](a, rows, b, out, count, 32 * steps, per_step, num_warps=num_warps)
+    want = torch.zeros_like(out)
+    for step in range(steps):
+        depth = slice(32 * step, 32 * step + 32)
+        want[:count] += a[rows[step * per_step :][:count].long(), depth].float() @ b[depth].float()
+    assert torch.equal(out, want)
+    assert tensor_copies(compiled, target, "cp_async_arrive") != 0
+
+
+@tegula.jit
+def repeated_product(a, b, out, K, passes, step, M: tl.constexpr, N: tl.constexpr, TURNED: tl.constexpr):
+    """Each pass stores `step` rows further on, over part of what the one before left."""
+    m, n, k = tl.arange(0, M)[:, None], tl.arange(0, N)[None, :], tl.arange(0, 32)
+    for index in range(passes):
+        acc = tl.full((M, N), index, tl.float32)
+        for first in range(0, K, 32):
+            acc = tl.dot(tl.load(a + m * K + first + k[None, :]), tl.load(b + (first + k[:, None]) * N + n), acc)
+        row = index * step + m
+        tl.store(out + (row + n * 512 if TURNED else row * 512 + n), acc)
+
+
+@pytest.mark.parametrize("turned", [False, True])
+@pytest.mark.parametrize(
+    ("m", "n", "num_warps", "dtype"),
+    [(128, 64, 8, torch.float16), (16, 32, 4, torch.float16), (64, 16, 8, torch.float32), (64, 128, 1, torch.float32)],
+    ids=str,
+)
+def test_stores_in_a_loop_stay_in_order(target, m, n, num_warps, dtype, turned):
+    a, b = small_integers(m, 64, device=target.device), small_integers(64, n, device=target.device)
+    out = torch.zeros(512, 512, device=target.device, dtype=dtype)
+    want = torch.zeros_like(out)
+    compiled = repeated_product[(1,)](a, b, out, 64, 3, 8, m, n, turned, num_warps=num_warps)
+    for index in range(3):
+        want[8 * index : 8 * index + m, :n] = a.float() @ b.float() + index
+    assert torch.equal(out.T if turned else out, want)
+    assert tensor_copies(compiled, target, "tensor_store ") != 0
