@@ -1,6 +1,8 @@
 // Loops. `static_range` and tuples unroll. A `range` becomes the IR's `for`, unless its body can end the loop early:
 // then it becomes a `while` that carries the index.
 
+#include <utility>
+
 #include "frontend/builtins/call.h"
 #include "frontend/evaluator.h"
 
@@ -26,7 +28,7 @@ class Evaluator::Loop {
     entry_ = variables_;
     assigned_.resize(entry_.size());
     find_assigned_names(node_, assigned_);
-    if (range_) entry_[node_[0].slot] = Value::Unset{};
+    Value earlier_index = range_ ? std::exchange(entry_[node_[0].slot], Value::Unset{}) : Value();
     do build_body();
     while (revise());
 
@@ -48,7 +50,7 @@ class Evaluator::Loop {
     bool may_return = !is_false(Returned);
     for (size_t slot = 0; slot < entry_.size(); ++slot)
       variables_[slot] = assigned_[slot] ? after_loop(slot, take) : entry_[slot];
-    if (range_) variables_[node_[0].slot] = builder_.iteration(*range_, last_index_);
+    if (range_) variables_[node_[0].slot] = index_after_loop(earlier_index);
     if (!may_return) return;
     TEGULA_ASSERT(place == first_exit);
     returned = Tensor{results[place++], int1};
@@ -176,6 +178,16 @@ class Evaluator::Loop {
     ir::Values results = finish(Opcode::While, {ir.compare(ir::Compare::Lt, zero, range_->count), zero}, yielded, {});
     last_index_ = ir.apply_constant(Opcode::Sub, results[0], 1);
     return results.from(1);
+  }
+
+  /// A loop that never runs leaves its variable as it was.
+  Value index_after_loop(const Value& earlier) {
+    Value last = builder_.iteration(*range_, last_index_);
+    std::optional<std::pair<Tensor, Tensor>> pair = evaluator_.conform(last, earlier);
+    if (!pair) return last;
+    ir::Builder& ir = builder_.ir;
+    ir::Value has_run = ir.compare(ir::Compare::Gt, range_->count, ir.integer(ir.type(range_->count), 0));
+    return Tensor{ir.select(has_run, pair->first.value, pair->second.value), pair->first.dtype};
   }
 
   Value after_loop(size_t slot, const std::function<Value(const Value&)>& take) const {

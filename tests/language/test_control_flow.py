@@ -78,6 +78,12 @@ PROGRAMS = {
             if i > a + c: break
         return i
     """,
+    "an_empty_loop_leaves_its_index_alone": """
+        i = 50
+        for i in range(a, b):
+            c += i
+        return i + c
+    """,
     "walrus_in_a_condition": """
         while (a := a + 2) < b + c:
             b -= 1
