@@ -242,6 +242,7 @@ void bind_language(nb::module_& module) {
   nb::class_<Handle>(module, "Handle");  // NOLINT(bugprone-unused-raii): constructing it registers the class.
   module.def("builtin_names", builtin_names);
   module.def("builtin_source", builtin_source);
+  module.def("is_compiling", [] { return calling_host != nullptr; });
   module.def("call_value", call_value);
   module.def("value_attribute", value_attribute);
   module.def("apply_to_values", apply_to_values);

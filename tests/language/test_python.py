@@ -202,6 +202,12 @@ def test_globals_of_constexpr_functions_are_watched(host):
     assert kernel.fn.__globals__["calls"] == 2
 
 
+def test_questions_about_the_target_work_outside_kernels(host):
+    info = tl.target_info
+    assert info.current_target().backend == "cpu"
+    assert [info.is_cuda(), info.is_hip(), info.is_hip_cdna3(), info.cuda_capability_geq(8)] == [False] * 4
+
+
 def test_every_value_has_a_type(host):
     body = """
         tl.static_assert(C.type == tl.constexpr_type(7) and C.type != tl.constexpr_type(8))

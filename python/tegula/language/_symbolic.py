@@ -26,8 +26,11 @@ class Builtin:
     def __init__(self, name: str) -> None:
         self._name = name
         self.__name__ = self.__qualname__ = name.rpartition(".")[2]
+        self._outside_kernels: Callable[..., Any] | None = None
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._outside_kernels and not _native.is_compiling():
+            return self._outside_kernels(*args, **kwargs)
         return _native.call_value(self, args, kwargs)
 
     def __reduce__(self) -> tuple[Any, ...]:
