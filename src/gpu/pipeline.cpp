@@ -20,6 +20,7 @@
 #include "gpu/prefetch_loads.h"
 #include "gpu/release_slots.h"
 #include "gpu/shrink_loads.h"
+#include "gpu/split_offsets.h"
 #include "gpu/split_roles.h"
 #include "gpu/stage_loads.h"
 #include "gpu/streams.h"
@@ -58,6 +59,7 @@ class Pipeline {
     f = seen("pad", pad_to_powers_of_two(f));
     f = seen("assume-signs", assume_signs(f, prepared.assumptions));
     f = seen("shrink-loads", shrink_loads(f));
+    f = seen("split-offsets", split_offsets(f, prepared.assumptions));
     f = seen("lift-scales", lift_scales(f, prepared.assumptions));
     f = seen("legalize-dots", legalize_dots(f, target_, team_));
     f = seen("turn-dots", turn_dots(f, target_, team_));

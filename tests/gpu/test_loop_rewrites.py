@@ -113,3 +113,15 @@ def test_atomic_sums_of_adjacent_floats(device, dtype, sem):
     add[(1,)](x, total, before, 992, sem, True)
     inside = torch.arange(1024, device=device) < 992
     assert torch.equal(before, (1 + 3 * x) * inside) and torch.equal(total, 1 + 4 * x * inside)
+
+
+@pytest.mark.parametrize("first", [5, 2**31 - 300])
+def test_an_offset_that_wraps_within_a_row(device, first):
+    @tegula.jit
+    def copy(x, out, first, back):
+        c = tl.arange(0, 512)
+        tl.store(out + c, tl.load(x + back + (first + c), c >= 300, -1))
+
+    x, out = torch.arange(512, device=device).short(), torch.empty(512, device=device).short()
+    copy[(1,)](x, out, first, -first if first == 5 else 2**31 + 300)
+    assert torch.equal(out, torch.where(x >= 300, x, -1))

@@ -1,0 +1,70 @@
+#include "gpu/split_offsets.h"
+
+#include "gpu/launch_terms.h"
+#include "ir/rewriter.h"
+
+namespace tegula::gpu {
+namespace {
+
+using namespace ir;
+
+class OffsetSplitter : public Rewriter {
+ public:
+  OffsetSplitter(const Function& function, Assumptions& assumptions)
+      : Rewriter(function), assumptions_(assumptions), facts_(function), forms_(function, facts_), terms_(forms_) {}
+
+ private:
+  /// The axis along which the offset steps evenly for longer than the pointer is known to; -1 if there is none.
+  int axis_cut_by_wrapping(const Op& sum) const {
+    for (int axis = source.type(sum.result()).rank(); axis-- > 0;) {
+      const analysis::AxisFacts& offset = facts_.of(sum.operands[1]).axes[axis];
+      if (offset.step == 1 && facts_.of(sum.result()).axes[axis].run < offset.run &&
+          facts_.of(sum.operands[0]).constancy(axis) >= offset.run)
+        return axis;
+    }
+    return -1;
+  }
+
+  /// Terms whose sum, without wrapping, is the offset if the claim holds. All but the last are constant along the axis.
+  Values parts_of(Value offset, int axis, Claim& claim) {
+    Values parts;
+    while (const Op* sum = source.definition(offset, Opcode::Add)) {
+      int even = facts_.of(sum->operands[0]).axes[axis].step == 0 ? 0 : 1;
+      LaunchTerms::Term lhs = terms_.of(sum->operands[0]);
+      if (facts_.of(sum->operands[even]).axes[axis].step != 0 ||
+          !claim.require(terms_.apply(Term::Kind::Add, lhs, terms_.of(sum->operands[1])), Interval::of_width(32)))
+        break;
+      parts.push_back(sum->operands[even]);
+      offset = sum->operands[1 - even];
+    }
+    parts.push_back(offset);
+    return parts;
+  }
+
+  void rewrite(const Op& op) override {
+    int axis =
+        op.code == Opcode::AddPtr && source.type(op.operands[1]).element == Scalar::I32 ? axis_cut_by_wrapping(op) : -1;
+    if (axis < 0) return copy(op);
+    Claim claim(terms_, forms_);
+    Value pointer = mapped(op.operands[0]);
+    for (Value part : parts_of(op.operands[1], axis, claim))
+      pointer = builder.add_ptr(pointer, mapped(part), op.get(Attr::Scale));
+    claim.commit(assumptions_);
+    map(op.result(), pointer);
+  }
+
+  Assumptions& assumptions_;
+  analysis::Facts facts_;
+  analysis::IndexForms forms_;
+  LaunchTerms terms_;
+};
+
+}  // namespace
+
+Function split_offsets(const Function& function, Assumptions& assumptions) {
+  bool has_dots = false;
+  function.walk([&](const Op& op) { has_dots |= op.code == Opcode::Dot; });
+  return assumptions.allowed() && !has_dots ? OffsetSplitter(function, assumptions).run() : function;
+}
+
+}  // namespace tegula::gpu

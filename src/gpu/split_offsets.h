@@ -1,0 +1,13 @@
+#pragma once
+
+#include "gpu/assumptions.h"
+#include "ir/function.h"
+
+namespace tegula::gpu {
+
+/// A 32-bit offset such as `row * width + column` may wrap between any two elements, so each would need an address of
+/// its own. Under a guard that it does not, this adds the parts to the pointer one by one, and a thread's accesses
+/// then differ by constants. Kernels with dots are left alone, as they would lose too much if such a guard failed.
+ir::Function split_offsets(const ir::Function& function, Assumptions& assumptions);
+
+}  // namespace tegula::gpu
