@@ -22,6 +22,9 @@ def test_number_after_text():
 def test_allowed():
     with pytest.raises(ValueError) as caught: pass
     assert "no" in str(caught.value)
+def test_allowed_assert():
+    message = ""
+    assert message != ""
 def test_not_allowed():
     with pytest.raises(ValueError): pass
 """
@@ -30,7 +33,13 @@ def test_not_allowed():
 def test_outcomes(tmp_path):
     (tmp_path / "test_suite.py").write_text(SUITE)
     runner = Path(__file__).parents[1] / "scripts" / "conformance"
-    options = ["--workers=1", "--sample=7", "--allow=test_allowed", f"--json={tmp_path / 'results.json'}"]
+    options = [
+        "--workers=1",
+        "--sample=8",
+        "--allow=test_allowed",
+        '--allow-assert=message != ""',
+        f"--json={tmp_path / 'results.json'}",
+    ]
     assert subprocess.run([sys.executable, runner, tmp_path, *options], check=False).returncode == 1
     rows = json.loads((tmp_path / "results.json").read_text())
     assert {row["case"].partition("::test_")[2].partition("[")[0]: row["outcome"] for row in rows} == {
@@ -40,5 +49,6 @@ def test_outcomes(tmp_path):
         "text": "waived",
         "number_after_text": "failed",
         "allowed": "waived",
+        "allowed_assert": "waived",
         "not_allowed": "failed",
     }

@@ -34,6 +34,7 @@ def _parse() -> argparse.Namespace:
     add("--limit", type=float, default=float("inf"), help="seconds after which the run stops and reports")
     add("--supply", action="append", default=[], metavar="MODULE=FILE", help="a test helper that Triton ships")
     add("--allow", nargs="+", default=[], metavar="TEST", help="tests that demand an error for what Tegula allows")
+    add("--allow-assert", nargs="+", default=[], metavar="CONDITION", help="the same demand, made by a plain assert")
     add("--no-gpu", action="store_true", help="keep on the host the tensors that tests put on a GPU")
     add("--pose-as", type=int, metavar="CAPABILITY", help="with --no-gpu: the card that tests should see, such as 90")
     add("--failures-of", type=lambda text: Path(text).resolve(), metavar="JSON", help="only what failed in that run")

@@ -23,6 +23,14 @@ class Guard:
             self.waived.append(f"line {line}: compiler text")
 
     @contextmanager
+    def named_demand(self, line: int) -> Iterator[None]:
+        """Around an assert that the user named as a demand for an error."""
+        try:
+            yield
+        except AssertionError:
+            self.waived.append(f"line {line}: demands an error")
+
+    @contextmanager
     def demand(self, line: int) -> Iterator[None]:
         """Around `pytest.raises`, and around asserts on the error that it was to catch."""
         try:
@@ -41,7 +49,8 @@ def _names(node: ast.AST) -> set[str]:
 class _Guarder(ast.NodeTransformer):
     """Follows one function's variables that hold compiler text or a caught error."""
 
-    def __init__(self) -> None:
+    def __init__(self, demands: set[str]) -> None:
+        self._demands = demands
         self._texts: set[str] = set()
         self._errors: set[str] = set()
 
@@ -57,7 +66,7 @@ class _Guarder(ast.NodeTransformer):
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         is_kernel = any("jit" in ast.unparse(getattr(item, "func", item)) for item in node.decorator_list)
-        return node if is_kernel else _Guarder().generic_visit(node)
+        return node if is_kernel else _Guarder(self._demands).generic_visit(node)
 
     def visit_Assign(self, node: ast.Assign) -> ast.AST:
         targets = {name for target in node.targets for name in _names(target)}
@@ -68,6 +77,8 @@ class _Guarder(ast.NodeTransformer):
         return self._guard("text", node)
 
     def visit_Assert(self, node: ast.Assert) -> ast.AST:
+        if ast.unparse(node.test) in self._demands:
+            return self._guard("named_demand", node)
         if self._reads_text(node.test):
             return self._guard("text", node)
         return self._guard("demand", node) if _names(node.test) & self._errors else node
@@ -82,5 +93,5 @@ class _Guarder(ast.NodeTransformer):
         return self._guard("demand", node) if demands else node
 
 
-def add_guards(module: ast.Module) -> None:
-    _Guarder().visit(module)
+def add_guards(module: ast.Module, demands: list[str]) -> None:
+    _Guarder({ast.unparse(ast.parse(condition)) for condition in demands}).visit(module)

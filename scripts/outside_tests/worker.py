@@ -135,14 +135,14 @@ def _supply(name: str, path: str) -> None:
         vars(module)["_fresh_knobs_impl"] = lambda skipped_attr=None: (lambda: knobs, lambda: None)
 
 
-def _guard_test_modules(guard: waivers.Guard) -> None:
+def _guard_test_modules(guard: waivers.Guard, demands: list[str]) -> None:
     """Joins pytest's rewriting of asserts, and keeps the outcome out of its bytecode cache."""
     rewrite = vars(importlib.import_module("_pytest.assertion.rewrite"))
     rewrite_asserts = rewrite["rewrite_asserts"]
 
     def guard_and_rewrite(module: ast.Module, source: bytes, *rest: object) -> None:
-        if b".asm" in source or b"raises" in source:
-            waivers.add_guards(module)
+        if any(word.encode() in source for word in (".asm", "raises", *demands)):
+            waivers.add_guards(module, demands)
         rewrite_asserts(module, source, *rest)
 
     rewrite.update(rewrite_asserts=guard_and_rewrite, _read_pyc=lambda *_: None, _write_pyc=lambda *_: False)
@@ -159,7 +159,7 @@ def work(options: Namespace, ledger: Ledger) -> None:
             disguise.pose_as_card(options.pose_as)
         for supply in options.supply:
             _supply(*supply.split("=", 1))
-        _guard_test_modules(guard)
+        _guard_test_modules(guard, options.allow_assert)
     quiet = ["-qq", "--tb=short", "--no-summary", "-Wignore", "-pno:cacheprovider", "-olog_cli=false"]
     arguments = [*quiet, "--rootdir=.", "--continue-on-collection-errors", *options.pytest_arguments]
     importlib.import_module("pytest").main(arguments, plugins=[_Plugin(options, ledger, guard)])
