@@ -6,6 +6,7 @@
 
 #include "analysis/dependences.h"
 #include "cpu/explain.h"
+#include "gpu/choose_warps.h"
 #include "gpu/explain/explain.h"
 #include "nvidia/ptx.h"
 #include "nvidia/ptxas.h"
@@ -125,7 +126,9 @@ std::string explain(const Function& kernel, const Target& target, const Options&
   if (target.backend == Backend::Cpu) {
     explanation = cpu::explain(optimized, cpu::host_target());
   } else {
-    gpu::Program program = gpu::explain(optimized, nvidia::target(target.capability), options, explanation);
+    gpu::Target machine = nvidia::target(target.capability);
+    gpu::Program program =
+        gpu::explain(optimized, machine, gpu::choose_warps(optimized, machine, options), explanation);
     resources = nvidia_resources(program, target, options);
   }
   return section("schedule", explanation.schedule) + section("guards", explanation.guards) +

@@ -7,6 +7,7 @@
 #include "analysis/effects.h"
 #include "compiler/trace.h"
 #include "cpu/compile.h"
+#include "gpu/choose_warps.h"
 #include "gpu/occupancy.h"
 #include "gpu/pipeline.h"
 #include "ir/text.h"
@@ -139,7 +140,7 @@ Artifact compile(const ir::Function& kernel, const Target& target, const ir::Opt
     case Backend::Nvidia:
     case Backend::Simulator: {
       gpu::Target machine = nvidia::target(target.capability);
-      gpu::Program program = gpu::compile(optimized, machine, options, observe);
+      gpu::Program program = gpu::compile(optimized, machine, gpu::choose_warps(optimized, machine, options), observe);
       artifact.recipe = program.recipe;
       artifact.threads = program.function.warps * machine.lanes;
       artifact.shared_bytes = program.function.shared_bytes;
