@@ -7,6 +7,7 @@
 
 #include "gpu/access_order.h"
 #include "gpu/box_plan.h"
+#include "gpu/index_code.h"
 #include "gpu/shared_layout.h"
 #include "ir/rewriter.h"
 #include "support/bits.h"
@@ -45,15 +46,7 @@ class FormBoxes : public Rewriter {
 
   /// Modulo 2 to the type's width, which is exact wherever the plan's guards say that the result fits.
   Value compute(const Polynomial& polynomial, Scalar type) {
-    struct Algebra {
-      FormBoxes& pass;
-      Scalar type;
-      Value constant(int64_t number) { return pass.builder.integer(type, number); }
-      Value factor(analysis::Factor factor) { return pass.builder.resize(pass.mapped(factor.value), type); }
-      Value add(Value a, Value b) { return pass.builder.add(b, a); }
-      Value mul(Value a, Value b) { return pass.builder.mul(a, b); }
-    } algebra{*this, type};
-    return polynomial.evaluate(algebra);
+    return gpu::compute(builder, polynomial, type, [&](Value value) { return mapped(value); });
   }
 
   /// The least or the most that a polynomial which is linear in the positions becomes.

@@ -52,6 +52,16 @@ int64_t falling_run(const ir::Function& function, const analysis::Facts& facts, 
   }
 }
 
+/// Whether a row's mask lets at most its first few elements through, so that how they are spread does not matter.
+bool is_nearly_empty(const ir::Function& function, ir::Value mask) {
+  if (const ir::Op* both = function.definition(mask, ir::Opcode::And))
+    return is_nearly_empty(function, both->operands[0]) || is_nearly_empty(function, both->operands[1]);
+  const ir::Op* test = function.definition(mask, ir::Opcode::ICmp);
+  return test && test->get<ir::Compare>(ir::Attr::Compare) == ir::Compare::Lt &&
+         function.definition(test->operands[0], ir::Opcode::Iota) &&
+         constant_integer(function, test->operands[1]).value_or(INT64_MAX) <= widest_access_bytes;
+}
+
 }  // namespace
 
 bool adds_floats(const ir::Function& function, const ir::Op& access) {
@@ -77,6 +87,7 @@ Coalescing coalescing_of(const ir::Function& function, const analysis::Facts& fa
     if (is_atomic && !adds_floats(function, access)) vector = 1;
     if (is_adjacent && (!best.is_adjacent || vector > best.vector)) best = {axis, true, vector, best.element_bytes};
   }
+  if (best.vector == 1 && is_nearly_empty(function, mask)) best.is_adjacent = false;
   return best;
 }
 

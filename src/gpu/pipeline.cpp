@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "gpu/align_rows.h"
 #include "gpu/allocate_shared.h"
 #include "gpu/assign_layouts.h"
 #include "gpu/assume_signs.h"
@@ -20,6 +21,7 @@
 #include "gpu/prefetch_loads.h"
 #include "gpu/release_slots.h"
 #include "gpu/shrink_loads.h"
+#include "gpu/sink_into_branches.h"
 #include "gpu/split_offsets.h"
 #include "gpu/split_roles.h"
 #include "gpu/stage_loads.h"
@@ -59,6 +61,7 @@ class Pipeline {
     f = seen("pad", pad_to_powers_of_two(f));
     f = seen("assume-signs", assume_signs(f, prepared.assumptions));
     f = seen("shrink-loads", shrink_loads(f));
+    f = seen("align-rows", align_rows(f, team_, prepared.assumptions));
     f = seen("split-offsets", split_offsets(f, prepared.assumptions));
     f = seen("lift-scales", lift_scales(f, prepared.assumptions));
     f = seen("legalize-dots", legalize_dots(f, target_, team_));
@@ -71,6 +74,7 @@ class Pipeline {
     Program program{.recipe = chosen.assumptions.recipe, .max_registers = registers_at_entry(scheduled)};
     program.function = seen(
         "lower", lower_to_threads(scheduled, target_, team_, program.recipe.tensor_maps.size(), program.max_registers));
+    program.function = seen("sink", sink_into_branches(std::move(program.function)));
     program.function = seen("hoist", passes::hoist_invariants(program.function));
     return program;
   }
