@@ -48,6 +48,15 @@ need_ptxas() {
   export CUDA_HOME
 }
 
+need_qemu() {
+  if command -v qemu-aarch64 >/dev/null; then return; fi
+  local apt=(apt-get)
+  ((EUID == 0)) || apt=(sudo apt-get)
+  say "installing with ${apt[*]}: qemu-user"
+  { "${apt[@]}" update && "${apt[@]}" install --yes --no-install-recommends qemu-user; } >&2 ||
+    say "could not install qemu-user; the tests of AArch64 code will be skipped"
+}
+
 need_test_packages() {
   need_packages torch==2.11.0 numpy pytest pytest-xdist
   need_ptxas

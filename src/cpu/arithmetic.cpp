@@ -80,6 +80,20 @@ Reg extremum(bool is_maximum, bool propagates_nan, Reg lhs, Reg rhs) {
   return select(propagates_nan ? unequal(lhs, lhs) : unequal(rhs, rhs), lhs, chosen);
 }
 
+Reg float_remainder(Reg lhs, Reg rhs) {
+  Lane lane = lhs.lane();
+  auto by_call = [&] { return Regs{call_by_lane(lane.bits == 32 ? "fmodf" : "fmod", lane, {lhs, rhs})}; };
+  if (lane.bits == 64) return by_call()[0];
+  // In f64 a quotient below 2^28 never rounds up to a whole number, and its product with the divisor is exact.
+  Reg dividend = lhs.to(float_lane(64)), divisor = rhs.to(float_lane(64)), quotient = dividend / divisor;
+  Reg is_easy = (intrinsic("llvm.fabs", {quotient}) < (1 << 28)) & equal(divisor - divisor, 0);
+  auto directly = [&] {
+    Reg whole = quotient.to_int(32).to(float_lane(64));
+    return Regs{intrinsic("llvm.copysign", {(dividend - whole * divisor).to(lane), lhs})};
+  };
+  return lhs.emitter->branch(all_lanes(is_easy), directly, by_call)[0];
+}
+
 /// On f32 or f64.
 Reg wide_float_op(const ir::Op& op, const Regs& in, bool may_fuse) {
   static constexpr const char* round_names[] = {"llvm.roundeven", "llvm.trunc", "llvm.floor", "llvm.ceil"};
@@ -89,7 +103,7 @@ Reg wide_float_op(const ir::Op& op, const Regs& in, bool may_fuse) {
     case Opcode::FSub: return contracted(in[0] - in[1]);
     case Opcode::FMul: return contracted(in[0] * in[1]);
     case Opcode::FDiv: return in[0] / in[1];
-    case Opcode::FRem: return call_by_lane(in[0].lane().bits == 32 ? "fmodf" : "fmod", in[0].lane(), in);
+    case Opcode::FRem: return float_remainder(in[0], in[1]);
     case Opcode::Fma: return intrinsic("llvm.fma", in);
     case Opcode::FMin:
     case Opcode::FMax: return extremum(op.code == Opcode::FMax, op.get<bool>(Attr::PropagateNan), in[0], in[1]);

@@ -93,6 +93,7 @@ Reg Buffer::read(const Place& place, int lanes, Reg active) const {
     Window window{lanes, stride};
     return window.compact(emitter.load(window.start(address(place), stored), stored, window.width())).to(lane);
   }
+  if (!active) return load_strided(address(place), emitter.index(stride * element_bytes()), stored, lanes).to(lane);
   return gather(lane_addresses(*this, place, lanes), active, emitter.constant(stored, 0).splat(lanes)).to(lane);
 }
 
@@ -101,7 +102,7 @@ Reg Buffer::read_indexed(Place place, int axis, Reg indices, Reg active) const {
   place[axis] = {emitter.index(0)};
   Reg inside = intrinsic("llvm.umin", {indices, indices.like(shape[axis] - 1)});
   Reg addresses = lane_addresses(*this, place, indices.lanes()) + inside.to_int(64) * (strides[axis] * element_bytes());
-  return gather(addresses, active, emitter.constant(lane_in_memory(*this), 0).splat(indices.lanes())).to(lane);
+  return gather_unrolled(addresses, active, emitter.constant(lane_in_memory(*this), 0).splat(indices.lanes()), base).to(lane);
 }
 
 void Buffer::write(const Place& place, Reg value, Reg active) const {
@@ -109,12 +110,13 @@ void Buffer::write(const Place& place, Reg value, Reg active) const {
   int lanes = value.lanes();
   value = value.to(lane_in_memory(*this), false);
   int64_t stride = lanes == 1 ? 1 : lane_stride(*this, place);
+  if (!Window::suits(stride) && !active) return store_strided(address(place), emitter.index(stride * element_bytes()), value);
   if (!Window::suits(stride)) return scatter(lane_addresses(*this, place, lanes), active, value);
 
   Window window{lanes, stride};
   Reg start = window.start(address(place), value.lane());
   Reg wide = window.spread(value), mask = window.spread_mask(emitter, active);
-  if (!mask || has_masked_access(emitter.target(), value.lane())) return store_lanes(start, mask, wide);
+  if (!mask || has_fast_masked_store(emitter.target())) return store_lanes(start, mask, wide);
   // No other thread sees the arena, so the neighbours can be written back.
   emitter.store(start, select(mask, wide, emitter.load(start, value.lane(), window.width())));
 }

@@ -91,11 +91,13 @@ std::string generate(LLVMModuleRef module, LLVMTargetMachineRef machine, LLVMCod
 std::string compile(const ir::Function& function, const Target& target, const ir::Options& options, Output output) {
   if (passes::has_inline_ptx(function)) return compile(passes::translate_ptx(function), target, options, output);
   Emitter emitter(target);
+  Needs needs = lower(orient(widen_sums(function), target.lanes), emitter, options.fp_fusion);
   abi::Description description{
       .parameters = function.parameters.size(),
-      .arena_bytes = static_cast<uint64_t>(lower(orient_accesses(widen_sums(function)), emitter, options.fp_fusion)),
+      .arena_bytes = static_cast<uint64_t>(needs.arena_bytes),
       .work = work_of(function, function.body()),
       .communicates = analysis::communicates(function),
+      .operand_sites = static_cast<uint64_t>(needs.operand_sites),
   };
   emitter.define_words(abi::description_symbol,
                        std::bit_cast<std::array<uint64_t, sizeof description / 8>>(description));

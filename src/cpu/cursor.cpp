@@ -40,6 +40,7 @@ Reg Cursor::evaluate(Value value, const Place& place) {
   if (!frame_.is_tile(value)) return frame_.scalar(value);
   for (const auto& [known_place, vector] : known_[value.index])
     if (known_place == place) return vector;
+  if (Reg mask = mask_in_run(value, place)) return mask;
   const Op* op = frame_.recipe(value);
   Reg vector = op ? evaluate(*op, place) : frame_.buffer(value).read(place, lanes_, active_);
   known_[value.index].emplace_back(place, vector);
@@ -74,25 +75,32 @@ Reg Cursor::evaluate(const Op& op, const Place& place) {
   }
 }
 
+Reg Cursor::mask_in_run(Value value, const Place& place) const {
+  if (run_ == nullptr) return {};
+  for (const Run::Access& access : run_->accesses)
+    if (access.op->operands[1] == value && place == same_place(frame_.emitter, place_, shape_, frame_.shape(value)))
+      return access.mask;
+  return {};
+}
+
 Reg Cursor::mask_of(const Op& access, const Place& place) {
-  Reg mask = run_ ? run_->access(access).mask : Reg();
-  if (!mask) mask = evaluate(access.operands[1], place);
+  Reg mask = evaluate(access.operands[1], place);
   return both(mask.constant() == -1 ? Reg() : mask, active_);
 }
 
-Reg Cursor::address_in_run(const Op& access) const {
-  if (run_ == nullptr || !run_->access(access).origin) return {};
-  int64_t step = run_->access(access).stride * frame_.lane(access.operands[2]).bits / 8;
-  return run_->access(access).origin.advanced(place_[vector_axis(shape_)].start * step);
+Reg Cursor::address_in_run(const Op& op) const {
+  if (run_ == nullptr || !run_->access(op).origin) return {};
+  const Run::Access& access = run_->access(op);
+  return access.origin.advanced(place_[vector_axis(shape_)].start * access.step);
 }
 
 Reg Cursor::load(const Op& op, const Place& place) {
+  if (run_ && run_->access(op).element) return run_->access(op).element;
   Reg fill = at(op.operands[2], place), mask = mask_of(op, place);
   if (Reg address = address_in_run(op)) {
-    Window window{lanes_, run_->access(op).stride};
-    if (window.stride == 0) return load_once(address, mask, fill);
-    return window.compact(
-        load_lanes(window.start(address, fill.lane()), window.spread_mask(frame_.emitter, mask), window.spread(fill)));
+    if (run_->access(op).is_dense) return load_lanes(address, mask, fill);
+    auto strided = [&] { return Regs{load_strided(address, run_->access(op).step, fill.lane(), lanes_)}; };
+    return mask ? frame_.emitter.branch(mask, strided, [&] { return Regs{fill}; })[0] : strided()[0];
   }
 
   Reg addresses = evaluate(op.operands[0], place);
@@ -100,17 +108,17 @@ Reg Cursor::load(const Op& op, const Place& place) {
   return frame_.emitter.branch(
       are_adjacent(addresses, mask, fill),
       [&] { return Regs{load_lanes(addresses.extract(0).to(address_lane), mask, fill)}; },
-      [&] { return Regs{gather(addresses, mask, fill)}; })[0];
+      [&] {
+        return Regs{run_ ? gather_unrolled(addresses, mask, fill, frame_.arena.start()) : gather(addresses, mask, fill)};
+      })[0];
 }
 
 void Cursor::store(const Op& op) {
   Reg value = at(op.operands[2]);
   Reg mask = run_ && run_->access(op).mask ? Reg() : mask_of(op, place_);
   if (Reg address = address_in_run(op)) {
-    Window window{lanes_, run_->access(op).stride};
-    if (!run_->streams)
-      return store_lanes(window.start(address, value.lane()), window.spread_mask(frame_.emitter, mask),
-                         window.spread(value));
+    if (!run_->access(op).is_dense) return store_strided(address, run_->access(op).step, value);
+    if (!run_->streams) return store_lanes(address, mask, value);
     frame_.emitter.branch(
         run_->streams, [&] { return frame_.emitter.store_streaming(address, value), Regs(); },
         [&] { return frame_.emitter.store(address, value), Regs(); });

@@ -33,9 +33,11 @@ class Cursor {
  private:
   Reg evaluate(ir::Value value, const Place& place);
   Reg load(const ir::Op& op, const Place& place);
+  /// The scalar that a tile is here, if it is the mask of an access in the run; else absent.
+  Reg mask_in_run(ir::Value value, const Place& place) const;
   /// The active lanes that an access's mask selects; absent if that is all of them.
   Reg mask_of(const ir::Op& access, const Place& place);
-  Reg address_in_run(const ir::Op& access) const;
+  Reg address_in_run(const ir::Op& op) const;
 
   Frame& frame_;
   ir::Shape shape_;

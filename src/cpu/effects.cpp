@@ -1,11 +1,13 @@
 #include "cpu/effects.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "cpu/arithmetic.h"
 #include "cpu/library.h"
 #include "cpu/nest.h"
 #include "cpu/overlap.h"
+#include "cpu/vector_memory.h"
 #include "support/text.h"
 
 namespace tegula::cpu {
@@ -15,73 +17,128 @@ using ir::Attr;
 using ir::Combine;
 using ir::Op;
 
+void store_tile(Frame& frame, const Op& store, bool may_stream, const std::function<void(Cursor&)>& step) {
+  const ir::Type& type = frame.function.type(store.operands[2]);
+  build(frame, {.shape = type.shape,
+                .bound = frame.tails.bound(store),
+                .inputs = store.operands,
+                .store = &store,
+                .may_stream = may_stream ? frame.streaming_bytes <= type.elements() * byte_width(type.element) : Reg(),
+                .step = [&](Cursor& cursor, const Regs&) { return step(cursor), Regs(); }});
+}
+
+/// Makes loads ahead of the store that they would have been fused into.
+void finish_loads(Frame& frame, SmallVector<const Op*> loads) {
+  std::ranges::sort(loads, {}, [&](const Op* load) { return frame.plan.position(*load); });
+  for (const Op* load : loads) {
+    const ir::Shape& shape = frame.shape(load->result());
+    if (!frame.suits_pending(shape, frame.tails.bound(*load))) flush(frame);
+    frame.pending.push_back({load->result(), frame.arena.allocate(frame.lane(load->result()), shape, frame.position)});
+  }
+  flush(frame);
+}
+
 /// Runs an access for one selected element after another; `access` takes the operands and gives the result.
-void access_elements(Frame& frame, const Op& op, const std::function<Reg(const Regs&)>& access) {
+Reg access_lanes(const Op& op, const Regs& operands, const std::function<Reg(const Regs&)>& access) {
+  return map_lanes(operands, [&](Regs in) {
+    in[0] = in[0].to(address_lane);
+    Reg unselected = op.code == ir::Opcode::Load ? in[2] : in[2].like(0);
+    return in[0].emitter->branch(in[1], [&] { return Regs{access(in)}; }, [&] { return Regs{unselected}; })[0];
+  });
+}
+
+/// Walks the operands, with so many lanes or 0 for the target's choice, and keeps what `access` gives as the result.
+void access_tile(Frame& frame, const Op& op, int lanes, const std::function<Reg(const Regs&)>& access) {
   Buffer results = frame.is_tile(op.result()) ? frame.allocate(op.result()) : Buffer();
   auto step = [&](Cursor& cursor) {
     Regs in = cursor.at(op.operands);
-    in[0] = in[0].to(address_lane);
-    Reg unselected = op.code == ir::Opcode::Load ? in[2] : in[2].like(0);
-    Reg result = frame.emitter.branch(in[1], [&] { return Regs{access(in)}; }, [&] { return Regs{unselected}; })[0];
+    in[1] = both(in[1], cursor.active());
+    Reg result = access(in);
     if (results) return cursor.write(results, result);
     frame.scalar(op.result()) = result;
   };
-  for_each_vector(frame, op.operands, step, 1);
+  for_each_vector(frame, op.operands, step, lanes);
   frame.buffer(op.result()) = results;
 }
 
-Reg combine_floats_atomically(const Op& op, ir::Scalar format, Reg address, Reg value) {
+/// Replaces the adjacent elements at an address, which together are one word, and gives the old ones.
+Reg update_atomically(ir::Ordering ordering, Reg address, Reg like, const std::function<Reg(Reg)>& update) {
   Emitter& emitter = *address.emitter;
-  Lane word = int_lane(value.lane().bits);
-  return emitter.repeat({emitter.load(address, value.lane(), 1, true)}, [&](const Regs& expected) {
-    Reg combined = combine_floats(op.get<Combine>(Attr::Combine), format, expected[0], value);
-    Reg found = emitter.compare_exchange(op.get<ir::Ordering>(Attr::Ordering), address, expected[0], combined);
-    return Regs{found, unequal(found.bitcast(word), expected[0].bitcast(word))};
-  })[0];
+  Lane word = int_lane(like.lane().bits * like.lanes());
+  return emitter.repeat({emitter.load(address, word, 1, true)}, [&](const Regs& expected) {
+    Reg updated = update(expected[0].bitcast(like.lane())).bitcast(word);
+    Reg found = emitter.compare_exchange(ordering, address, expected[0], updated);
+    return Regs{found, unequal(found, expected[0])};
+  })[0].bitcast(like.lane());
+}
+
+/// The widest compare-and-swap.
+int word_bits(const Target& target) {
+  return target.instruction_set == InstructionSet::Avx2 || target.instruction_set == InstructionSet::Avx512 ? 128 : 64;
 }
 
 }  // namespace
 
 void lower_store(Frame& frame, const Op& op) {
-  const ir::Type& type = frame.function.type(op.operands[2]);
-  auto store = [&](Reg may_stream) {
-    build(frame, {.shape = frame.shape(op.operands[0]),
-                  .inputs = op.operands,
-                  .store = &op,
-                  .may_stream = may_stream,
-                  .step = [&](Cursor& cursor, const Regs&) { return cursor.store(op), Regs(); }});
-    return Regs();
-  };
+  Emitter& emitter = frame.emitter;
   SmallVector<const Op*> loads = frame.sources(op.operands).loads;
-  // Where the store may overlap the loads that are fused into it, they all finish first.
-  auto load_then_store = [&] {
-    std::ranges::sort(loads, {}, [&](const Op* load) { return frame.plan.position(*load); });
-    for (const Op* load : loads) {
-      const ir::Shape& shape = frame.shape(load->result());
-      if (!frame.pending.empty() && frame.pending[0].buffer.shape != shape) flush(frame);
-      frame.pending.push_back(
-          {load->result(), frame.arena.allocate(frame.lane(load->result()), shape, frame.plan.position(op))});
-    }
-    flush(frame);
-    return store({});
-  };
-  auto fused = [&] { return store(frame.streaming_bytes <= type.elements() * byte_width(type.element)); };
-  frame.emitter.branch(loads.empty() ? frame.emitter.boolean(true) : are_disjoint(frame, op, loads), fused,
-                       load_then_store);
+  auto plain = [&](Cursor& cursor) { cursor.store(op); };
+  if (loads.empty()) return store_tile(frame, op, true, plain);
+  if (!frame.sources(std::span(op.operands.data(), 2)).loads.empty()) {
+    finish_loads(frame, loads);
+    return store_tile(frame, op, false, plain);
+  }
+
+  // Where the store may overlap the loads that are fused into it, the values wait in the arena until all are loaded.
+  Reg is_apart = are_disjoint(frame, op, loads);
+  ir::Value tile = op.operands[2];
+  Buffer waiting = frame.arena.allocate(frame.lane(tile), frame.shape(tile), frame.position);
+  store_tile(frame, op, true, [&](Cursor& cursor) {
+    Reg value = cursor.at(tile);
+    emitter.branch(
+        is_apart, [&] { return cursor.store(op), Regs(); }, [&] { return cursor.write(waiting, value), Regs(); });
+  });
+  emitter.branch(is_apart, [] { return Regs(); }, [&] {
+    Buffer before = std::exchange(frame.buffer(tile), waiting);
+    store_tile(frame, op, false, plain);
+    frame.buffer(tile) = before;
+    return Regs();
+  });
 }
 
 void lower_volatile_load(Frame& frame, const Op& op) {
-  access_elements(frame, op, [&](const Regs& in) { return frame.emitter.load(in[0], in[2].lane(), 1, true); });
+  auto load = [&](const Regs& in) { return frame.emitter.load(in[0], in[2].lane(), 1, true); };
+  access_tile(frame, op, 1, [&](const Regs& in) { return access_lanes(op, in, load); });
 }
 
 void lower_atomic(Frame& frame, const Op& op) {
+  Emitter& emitter = frame.emitter;
   auto how = op.get<Combine>(Attr::Combine);
   auto ordering = op.get<ir::Ordering>(Attr::Ordering);
-  access_elements(frame, op, [&](const Regs& in) {
-    if (op.code == ir::Opcode::CompareExchange) return frame.emitter.compare_exchange(ordering, in[0], in[3], in[2]);
-    if (how == Combine::FAdd || how == Combine::FMin || how == Combine::FMax)
-      return combine_floats_atomically(op, frame.function.type(op.result()).element, in[0], in[2]);
-    return frame.emitter.atomic(how, ordering, in[0], in[2]);
+  ir::Scalar format = frame.function.type(op.result()).element;
+  bool is_atomic = op.code == ir::Opcode::Atomic;
+  bool on_floats = is_atomic && (how == Combine::FAdd || how == Combine::FMin || how == Combine::FMax);
+  auto update = [&](Reg address, Reg value) {
+    return update_atomically(ordering, address, value,
+                             [&](Reg old) { return on_floats ? combine_floats(how, format, old, value) : old + value; });
+  };
+  auto one_by_one = [&](const Regs& operands) {
+    return access_lanes(op, operands, [&](const Regs& in) {
+      if (!is_atomic) return emitter.compare_exchange(ordering, in[0], in[3], in[2]);
+      return on_floats ? update(in[0], in[2]) : emitter.atomic(how, ordering, in[0], in[2]);
+    });
+  };
+
+  // Neighbours that fill an aligned word are updated at once.
+  int word = word_bits(emitter.target()), lanes = word / bit_width(format);
+  const ir::Shape& shape = frame.shape(op.result());
+  if (!(on_floats || (is_atomic && how == Combine::Add)) || lanes < 2 || shape.empty() || shape[vector_axis(shape)] < lanes)
+    return access_tile(frame, op, 1, one_by_one);
+  access_tile(frame, op, lanes, [&](const Regs& in) {
+    Reg first = in[0].extract(0), in_line = equal(in[0], first + emitter.ramp(int_lane(64), lanes, byte_width(format)));
+    return emitter.branch(
+        all_lanes(in_line & in[1]) & equal(first & (word / 8 - 1), 0),
+        [&] { return Regs{update(first.to(address_lane), in[2])}; }, [&] { return Regs{one_by_one(in)}; })[0];
   });
 }
 

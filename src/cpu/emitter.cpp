@@ -24,6 +24,12 @@ void add_attribute(LLVMValueRef function, LLVMAttributeIndex place, std::string_
   LLVMAddAttributeAtIndex(function, place, LLVMCreateEnumAttribute(context, kind, 0));
 }
 
+void attach(LLVMValueRef instruction, std::string_view kind, std::span<LLVMMetadataRef> items) {
+  LLVMContextRef context = LLVMGetTypeContext(LLVMTypeOf(instruction));
+  LLVMSetMetadata(instruction, LLVMGetMDKindIDInContext(context, kind.data(), kind.size()),
+                  LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, items.data(), items.size())));
+}
+
 LLVMValueRef add_constant(LLVMModuleRef module, const char* name, LLVMValueRef contents) {
   LLVMValueRef global = LLVMAddGlobal(module, LLVMTypeOf(contents), name);
   LLVMSetInitializer(global, contents);
@@ -151,18 +157,24 @@ void Emitter::store_streaming(Reg address, Reg vector) {
   LLVMValueRef access = LLVMBuildStore(builder_, vector.ref, address.ref);
   LLVMSetAlignment(access, std::min(vector.lanes() * vector.lane().bits / 8, cache_line));
   LLVMMetadataRef one = LLVMValueAsMetadata(constant(int_lane(32), 1).ref);
-  constexpr std::string_view kind = "nontemporal";
-  LLVMSetMetadata(access, LLVMGetMDKindIDInContext(context_, kind.data(), kind.size()),
-                  LLVMMetadataAsValue(context_, LLVMMDNodeInContext2(context_, &one, 1)));
+  attach(access, "nontemporal", {&one, 1});
 }
 
 Reg Emitter::call(const std::string& symbol, Lane result, const Regs& arguments) {
   SmallVector<LLVMTypeRef> types;
   for (Reg argument : arguments) types.push_back(LLVMTypeOf(argument.ref));
-  LLVMTypeRef signature = LLVMFunctionType(type(result), types.data(), types.size(), false);
+  LLVMTypeRef signature = LLVMFunctionType(type(result, arguments[0].lanes()), types.data(), types.size(), false);
   LLVMValueRef callee = LLVMGetNamedFunction(module_, symbol.c_str());
   if (callee == nullptr) callee = LLVMAddFunction(module_, symbol.c_str(), signature);
   return {this, LLVMBuildCall2(builder_, signature, callee, refs_of(arguments).data(), arguments.size(), "")};
+}
+
+Reg Emitter::host_has(const std::string& symbol) {
+  LLVMValueRef callee = LLVMGetNamedFunction(module_, symbol.c_str());
+  if (callee == nullptr)
+    callee = LLVMAddFunction(module_, symbol.c_str(), LLVMFunctionType(type(address_lane), nullptr, 0, false));
+  LLVMSetLinkage(callee, LLVMExternalWeakLinkage);
+  return unequal(Reg{this, callee}.to_int(64), 0);
 }
 
 Reg Emitter::call_intrinsic(std::string_view name, std::span<const LLVMTypeRef> overloads, const Regs& arguments) {
@@ -174,9 +186,9 @@ Reg Emitter::call_intrinsic(std::string_view name, std::span<const LLVMTypeRef> 
   return {this, LLVMBuildCall2(builder_, signature, callee, refs_of(arguments).data(), arguments.size(), "")};
 }
 
-void Emitter::prefetch(Reg address) {
+void Emitter::prefetch(Reg address, CacheLevel level) {
   auto word = [&](int number) { return constant(int_lane(32), number); };
-  intrinsic("llvm.prefetch", {address}, {word(0), word(2), word(1)});  // To read, into the second level, as data.
+  intrinsic("llvm.prefetch", {address}, {word(0), word(level == CacheLevel::First ? 3 : 2), word(1)});  // Data, to read.
 }
 
 void Emitter::fence() { LLVMBuildFence(builder_, LLVMAtomicOrderingAcquireRelease, false, ""); }
@@ -201,7 +213,11 @@ Regs Emitter::branch(Reg condition, const Side& then, const Side& otherwise) {
   if (std::optional<int64_t> known = condition.constant()) return *known != 0 ? then() : otherwise();
   LLVMBasicBlockRef sides[] = {add_block(), add_block()};
   LLVMBasicBlockRef after = add_block();
-  LLVMBuildCondBr(builder_, condition.ref, sides[0], sides[1]);
+  constexpr std::string_view weights = "branch_weights";
+  LLVMMetadataRef profile[] = {LLVMMDStringInContext2(context_, weights.data(), weights.size()),
+                               LLVMValueAsMetadata(constant(int_lane(32), 15).ref),
+                               LLVMValueAsMetadata(constant(int_lane(32), 1).ref)};
+  attach(LLVMBuildCondBr(builder_, condition.ref, sides[0], sides[1]), "prof", profile);
   Regs given[2];
   for (int side = 0; side < 2; ++side) {
     continue_in(sides[side]);

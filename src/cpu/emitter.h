@@ -50,6 +50,7 @@ struct Reg {
 
   Reg splat(int count) const;
   Reg extract(int index) const;
+  Reg with_lane(int index, Reg scalar) const;
   Reg bitcast(Lane to) const;
   /// Converts the number: truncates or extends integers, rounds floats to nearest, and floats to integers toward zero.
   Reg to(Lane other, bool is_signed = true) const;
@@ -115,6 +116,8 @@ struct Checked {
 };
 Checked checked(Binary how, Reg lhs, Reg rhs);
 
+enum class CacheLevel : uint8_t { First, Second };
+
 /// Builds one function in an LLVM module of its own, with structured control flow. All use of LLVM's builder is here.
 class Emitter {
  public:
@@ -146,16 +149,19 @@ class Emitter {
   void store(Reg address, Reg value);
   /// Bypasses the caches. The address is a multiple of the vector's size or of a cache line.
   void store_streaming(Reg address, Reg vector);
-  /// Calls a function of the host.
+  /// Calls a function of the host. The result has as many lanes as the first argument.
   Reg call(const std::string& symbol, Lane result, const Regs& arguments);
+  /// Whether the host that loads the code has a function. If not, it must not be called.
+  Reg host_has(const std::string& symbol);
   Reg call_intrinsic(std::string_view name, std::span<const LLVMTypeRef> overloads, const Regs& arguments);
-  void prefetch(Reg address);
+  void prefetch(Reg address, CacheLevel level = CacheLevel::Second);
   void fence();
   /// Both give the old value.
   Reg atomic(ir::Combine how, ir::Ordering ordering, Reg address, Reg value);
   Reg compare_exchange(ir::Ordering ordering, Reg address, Reg expected, Reg value);
 
   using Side = std::function<Regs()>;
+  /// The code is laid out for `then` to be the usual side.
   Regs branch(Reg condition, const Side& then, const Side& otherwise);
   /// Unconditional if the condition is absent.
   void when(Reg condition, const std::function<void()>& then);

@@ -7,6 +7,8 @@
 #include <cstring>
 
 #include "cpu/loader.h"
+#include "cpu/operand_cache.h"
+#include "cpu/shares.h"
 #include "cpu/threads.h"
 #include "support/bits.h"
 #include "support/error.h"
@@ -57,51 +59,59 @@ void* thread_arena(size_t bytes) {
   return memory.get();
 }
 
-/// One run of a grid, from which threads claim programs in order of id.
+bool is_tiny(const abi::Description& kernel, uint64_t programs) {
+  return !kernel.communicates && programs < tiny_work && programs * kernel.work < tiny_work;
+}
+
+/// One run of a grid.
 class Launch {
  public:
-  Launch(const LoadedObject& kernel, const uint64_t* arguments, ir::Grid grid, uint64_t programs)
-      : kernel_(kernel), arguments_(arguments), grid_(grid), programs_(programs) {}
+  Launch(const LoadedObject& kernel, OperandCache::History& history, const uint64_t* arguments, ir::Grid grid,
+         uint64_t programs)
+      : kernel_(kernel),
+        history_(history),
+        arguments_(arguments),
+        grid_(grid),
+        programs_(programs),
+        is_tiny_(is_tiny(kernel.description, programs)),
+        threads_(programs == 1 || is_tiny_ ? 1 : static_cast<int>(std::min<uint64_t>(available_threads(), programs))),
+        shares_(programs, threads_, kernel.description.communicates) {}
 
   void run() {
-    const abi::Description& description = kernel_.description;
-    bool is_tiny = !description.communicates && programs_ < tiny_work && programs_ * description.work < tiny_work;
-    if (programs_ > 1 && !is_tiny) threads_ = static_cast<int>(std::min<uint64_t>(available_threads(), programs_));
     run_on_threads(threads_, [](void* launch) { static_cast<Launch*>(launch)->serve(); }, this);
-
     if (const char* location = failure_) {
       fail(ErrorKind::Fault, location, ": assertion failed in program (", join(failed_program_, ", "),
            "): ", location + std::strlen(location) + 1);
     }
-    if (next_ < programs_)
-      fail(ErrorKind::OutOfResources, "no memory for a kernel's ", description.arena_bytes, " bytes of tiles");
+    if (!shares_.all_claimed())
+      fail(ErrorKind::OutOfResources, "no memory for a kernel's ", kernel_.description.arena_bytes, " bytes of tiles");
   }
 
  private:
-  /// Shares shrink as the grid empties: early ones keep neighbours on one core, and late ones even out the finish.
-  uint64_t share(uint64_t first) const {
-    if (kernel_.description.communicates) return 1;
-    return threads_ == 1 ? programs_ - first : std::max<uint64_t>((programs_ - first) / (uint64_t{4} * threads_), 1);
-  }
-
   void serve() {
     void* arena = thread_arena(kernel_.description.arena_bytes);
     if (arena == nullptr) return;
-    for (uint64_t first = next_; first < programs_ && failure_ == nullptr;) {
-      uint64_t count = share(first);
-      if (!next_.compare_exchange_weak(first, first + count)) continue;
-      run_programs(first, count, arena);
-      first = next_;
+    OperandCache* cache = nullptr;
+    if (size_t sites = kernel_.description.operand_sites; sites != 0 && !is_tiny_) {
+      thread_local OperandCache threads_own;
+      cache = &threads_own;
+      cache->begin_launch(sites, history_);
     }
+    for (int stretch = shares_.join(); failure_ == nullptr;) {
+      auto [first, count] = shares_.claim(stretch);
+      if (count == 0) break;
+      run_programs(first, count, arena, cache);
+    }
+    if (cache) cache->end_launch(history_);
     finish_streaming();
   }
 
-  void run_programs(uint64_t first, uint64_t count, void* arena) {
+  void run_programs(uint64_t first, uint64_t count, void* arena, OperandCache* cache) {
     uint64_t row = first / grid_[0];
     abi::Context context{{static_cast<uint32_t>(first % grid_[0]), static_cast<uint32_t>(row % grid_[1]),
                           static_cast<uint32_t>(row / grid_[1])},
                          grid_,
-                         streaming_bytes(kernel_.description, programs_)};
+                         streaming_bytes(kernel_.description, programs_), cache};
     for (; count > 0; --count) {
       if (const char* message = kernel_.entry(arguments_, &context, arena)) {
         const char* none = nullptr;
@@ -114,11 +124,13 @@ class Launch {
   }
 
   const LoadedObject& kernel_;
+  OperandCache::History& history_;
   const uint64_t* arguments_;
   ir::Grid grid_;
   uint64_t programs_;
-  int threads_ = 1;
-  std::atomic<uint64_t> next_ = 0;
+  bool is_tiny_;
+  int threads_;
+  Shares shares_;
   std::atomic<const char*> failure_ = nullptr;
   ir::Grid failed_program_{};
 };
@@ -127,6 +139,7 @@ class Launch {
 
 struct Executable::Loaded : LoadedObject {
   using LoadedObject::LoadedObject;
+  OperandCache::History history{};
 };
 
 Executable::Executable(std::string_view object) : loaded_(std::make_unique<Loaded>(object)) {}
@@ -140,7 +153,7 @@ void Executable::run(std::span<const uint64_t> arguments, ir::Grid grid) const {
   uint64_t programs = 0;
   if (__builtin_mul_overflow(uint64_t{grid[0]} * grid[1], uint64_t{grid[2]}, &programs))
     fail(ErrorKind::Argument, "the grid (", join(grid, ", "), ") has too many programs");
-  if (programs > 0) Launch(*loaded_, arguments.data(), grid, programs).run();
+  if (programs > 0) Launch(*loaded_, loaded_->history, arguments.data(), grid, programs).run();
 }
 
 }  // namespace tegula::cpu

@@ -2,6 +2,8 @@
 
 #include "analysis/effects.h"
 #include "analysis/views.h"
+#include "cpu/library.h"
+#include "interpreter/host_ops.h"
 #include "support/text.h"
 
 namespace tegula::cpu {
@@ -12,6 +14,8 @@ using namespace ir;
 Remark explain_access(analysis::IndexForms& forms, const analysis::Facts& facts, const Op& access) {
   const Type& type = forms.function().type(access.operands[2]);
   if (type.elements() == 1) return {access.location, "scalar"};
+  if (access.code == Opcode::Atomic && (access.get<Combine>(Attr::Combine) == Combine::Add || access.get<Combine>(Attr::Combine) == Combine::FAdd))
+    return {access.location, "one element at a time, or a few if they are adjacent"};
   if (access.code != Opcode::Load && access.code != Opcode::Store) return {access.location, "one element at a time"};
   int bytes = byte_width(type.element);
   std::optional<analysis::View> view = analysis::view_of(forms, access);
@@ -35,6 +39,12 @@ Remark explain_access(analysis::IndexForms& forms, const analysis::Facts& facts,
           {{"whole vectors", "its indices are not known to be evenly spaced"}}};
 }
 
+Remark explain_call(const Function& function, const Op& call) {
+  const Type& type = function.type(call.result());
+  bool by_vector = type.is_tile() && has_vector_form(interpreter::called_function(function, call).name, lane_of(type.element));
+  return {call.location, concat(call.text, " from the host's library, once per ", by_vector ? "vector if it can" : "element")};
+}
+
 }  // namespace
 
 Explanation explain(const Function& function, const Target& target) {
@@ -49,8 +59,7 @@ Explanation explain(const Function& function, const Target& target) {
     if (info(op.code).rule == TypeRule::Memory) explanation.remarks.push_back(explain_access(forms, facts, op));
     if (op.code == Opcode::Dot)
       explanation.remarks.push_back({op.location, "a micro-kernel on packed operands, with its sums in registers"});
-    if (op.code == Opcode::Call)
-      explanation.remarks.push_back({op.location, concat(op.text, " from the host's library, once per element")});
+    if (op.code == Opcode::Call) explanation.remarks.push_back(explain_call(function, op));
   });
   return explanation;
 }

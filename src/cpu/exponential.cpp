@@ -20,47 +20,27 @@ Reg polynomial(Reg x, std::span<const double> coefficients) {
   return sum;
 }
 
-/// `fraction * 2^whole` by AVX-512's own instruction.
-Reg scale_natively(Reg fraction, Reg whole) {
-  Emitter& emitter = *fraction.emitter;
-  int lanes = fraction.lanes();
-  if (lanes == emitter.target().lanes) {
-    Reg every_lane = emitter.constant(int_lane(16), 0xFFFF), current_rounding = emitter.constant(int_lane(32), 4);
-    return emitter.call_intrinsic("llvm.x86.avx512.mask.scalef.ps.512", {},
-                                  {fraction, whole, fraction, every_lane, current_rounding});
-  }
-  auto half = [&](int first) {
-    auto part = [&](Reg vector) { return shuffle(vector, vector, lanes / 2, [&](int i) { return first + i; }); };
-    return scale_natively(part(fraction), part(whole));
-  };
-  Reg low = half(0);
-  return shuffle(low, half(lanes / 2), lanes, [](int i) { return i; });
+/// `fraction * 2^n`, unless that is below 2^-126, where `shifted` is `n + rounding_shift`.
+Reg scale(Reg fraction, Reg shifted) {
+  constexpr int64_t infinity = 0x7F800000;
+  Reg bits = fraction.bitcast(int_lane(32)) + (shifted.bitcast(int_lane(32)) << 23);
+  return intrinsic("llvm.umin", {bits, bits.like(infinity)}).bitcast(float_lane(32));
 }
 
-/// `fraction * 2^whole`, where `shifted` is `whole + rounding_shift`.
-Reg scale(Reg fraction, Reg whole, Reg shifted) {
-  const Target& target = fraction.emitter->target();
-  if (target.instruction_set == InstructionSet::Avx512 && fraction.lanes() >= target.lanes)
-    return scale_natively(fraction, whole);
-  // In two steps, because 2^128 is no f32.
-  Reg exponent = shifted.bitcast(int_lane(32)) - shifted.like(rounding_shift).bitcast(int_lane(32));
-  auto power = [](Reg n) { return ((n + 127) << 23).bitcast(float_lane(32)); };
-  Reg half = exponent >> 1;
-  Reg partly = fraction * power(half);
-  return partly * power(exponent - half);
-}
+/// One instruction on x86.
+Reg at_most(Reg x, int64_t limit) { return select(x < limit, x, x.like(limit)); }
 
-/// NaN passes through.
-Reg at_most(Reg x, int64_t limit) { return select(x > limit, x.like(limit), x); }
+/// The result if `x` is in range; else zero, or NaN for NaN.
+Reg flushed(Reg x, Reg in_range, Reg result) { return select(in_range, result, select(x < 0, x.like(0), x)); }
 
 }  // namespace
 
 Reg exp2_of(Reg x) {
-  Reg bounded = at_most(x, 129);
+  Reg bounded = at_most(x, 128);
   Reg shifted = bounded + rounding_shift;
   Reg whole = shifted - rounding_shift;
-  Reg result = scale(polynomial(bounded - whole, exp2_coefficients), whole, shifted);
-  return select(x < -126, x.like(0), result);
+  Reg result = scale(polynomial(bounded - whole, exp2_coefficients), shifted);
+  return flushed(x, x >= -126, result);
 }
 
 Reg exp_of(Reg x) {
@@ -69,8 +49,8 @@ Reg exp_of(Reg x) {
   Reg shifted = multiply_add(bounded, x.like_float(std::numbers::log2e), x.like(rounding_shift));
   Reg whole = shifted - rounding_shift;
   Reg rest = multiply_add(whole, x.like_float(-ln2_low), multiply_add(whole, x.like_float(-ln2_high), bounded));
-  Reg result = scale(polynomial(rest, exp_coefficients), whole, shifted);
-  return select(x <= x.like_float(-126 * std::numbers::ln2), x.like(0), result);
+  Reg result = scale(polynomial(rest, exp_coefficients), shifted);
+  return flushed(x, x > x.like_float(-126 * std::numbers::ln2), result);
 }
 
 }  // namespace tegula::cpu

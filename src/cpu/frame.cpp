@@ -8,6 +8,7 @@ using ir::Opcode;
 Frame::Frame(const ir::Function& function, Emitter& emitter, Reg arena_memory, bool fp_fusion)
     : function(function),
       plan(function),
+      tails(function, plan),
       emitter(emitter),
       arena(arena_memory),
       lookahead(function, arena),

@@ -5,6 +5,7 @@
 #include "cpu/buffer.h"
 #include "cpu/lookahead.h"
 #include "cpu/plan.h"
+#include "cpu/tails.h"
 
 namespace tegula::cpu {
 
@@ -15,12 +16,15 @@ class Frame {
 
   const ir::Function& function;
   const Plan plan;
+  const Tails tails;
   Emitter& emitter;
   Arena arena;
   Lookahead lookahead;
   const bool fp_fusion;
   /// The block being lowered.
   ir::BlockId block = ir::Function::body();
+  /// Of the op being lowered.
+  uint32_t position = 0;
   /// A store of at least so many bytes should bypass the caches.
   Reg streaming_bytes;
 
@@ -30,6 +34,10 @@ class Frame {
   };
   /// Stored tiles of one shape whose loops are yet to be built. The next loop nest of that shape fills them on its way.
   std::vector<Fill> pending;
+  /// Whether loops over this shape, with this bound, can fill the pending tiles.
+  bool suits_pending(const ir::Shape& shape, RowBound bound) const {
+    return pending.empty() || (pending[0].buffer.shape == shape && tails.bound(pending[0].tile) == bound);
+  }
 
   const ir::Shape& shape(ir::Value value) const { return function.type(value).shape; }
   Lane lane(ir::Value value) const { return lane_of(function.type(value).element); }

@@ -2,9 +2,11 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cfenv>
 #include <cmath>
 
+#include "cpu/operand_cache.h"
 #include "cpu/vector_memory.h"
 #include "interpreter/host_ops.h"
 #include "support/math_library.h"
@@ -17,6 +19,35 @@ using ir::Opcode;
 
 constexpr const char* rounded_symbol = "tegula_rounded";
 constexpr const char* print_symbol = "tegula_print";
+constexpr std::string_view vector_prefix = "_ZGV";
+
+/// What recent versions of the GNU C library have in vector form, under libdevice's names for f64.
+constexpr std::string_view vector_functions[] = {
+    "acos", "acosh", "asin",  "asinh", "atan", "atan2", "atanh", "cbrt",  "cos",  "cosh", "erf", "erfc", "exp",
+    "exp10", "exp2", "expm1", "hypot", "log",  "log10", "log1p", "log2", "pow", "sin",  "sinh", "tan", "tanh"};
+
+/// The name that the vector function ABI gives it.
+std::string vector_symbol(const Target& target, std::string_view name, int lanes, size_t operands) {
+  constexpr const char* letters[] = {"b", "d", "e", "n"};
+  return concat(vector_prefix, letters[static_cast<int>(target.instruction_set)], "N", lanes, std::string(operands, 'v'),
+                "_", name);
+}
+
+/// Calls a function that takes vectors of exactly `width` lanes.
+Reg call_by_vector(const std::string& symbol, int width, int lanes, const Regs& arguments) {
+  auto part = [&](int first, int count) {
+    Regs parts;
+    for (Reg argument : arguments) {
+      Reg all = argument.splat(lanes);
+      parts.push_back(shuffle(all, all, count, [&](int i) { return (first + i) % lanes; }));
+    }
+    return parts;
+  };
+  Reg low = lanes <= width ? arguments[0].emitter->call(symbol, arguments[0].lane(), part(0, width))
+                           : call_by_vector(symbol, width, lanes / 2, part(0, lanes / 2));
+  Reg high = lanes <= width ? low : call_by_vector(symbol, width, lanes / 2, part(lanes / 2, lanes / 2));
+  return shuffle(low, high, lanes, [](int i) { return i; });
+}
 
 double rounded(int32_t code, int32_t rounding, double first, double second, double third) {
 #pragma STDC FENV_ACCESS ON
@@ -41,15 +72,32 @@ int32_t print(const char* format, const ir::Scalar* types, const uint64_t* value
   return 0;
 }
 
+uintptr_t recall(OperandCache* cache, const abi::OperandRequest* request, uintptr_t scratch) {
+  return cache->recall(*request, scratch);
+}
+
+int32_t forget(OperandCache* cache, int64_t begin, int64_t end) { return cache->forget(begin, end), 0; }
+
 }  // namespace
 
 void* find_symbol(const std::string& symbol) {
   if (symbol == rounded_symbol) return reinterpret_cast<void*>(rounded);
   if (symbol == print_symbol) return reinterpret_cast<void*>(print);
+  if (symbol == abi::recall_symbol) return reinterpret_cast<void*>(recall);
+  if (symbol == abi::forget_symbol) return reinterpret_cast<void*>(forget);
   if (const MathFunction* function = find_math_function(symbol)) return reinterpret_cast<void*>(function->address);
+  if (symbol.starts_with(vector_prefix)) {
+    static void* const libmvec = dlopen("libmvec.so.1", RTLD_NOW);
+    return libmvec ? dlsym(libmvec, symbol.c_str()) : nullptr;
+  }
   // LLVM itself calls the C library, for what the instruction set lacks.
   static void* const libm = dlopen("libm.so.6", RTLD_NOW);
   return dlsym(libm, symbol.c_str());
+}
+
+bool has_vector_form(std::string_view name, Lane result) {
+  if (result.kind != Lane::Float || (result.bits == 32 && !name.ends_with('f'))) return false;
+  return std::ranges::count(vector_functions, name.substr(0, name.size() - (result.bits == 32))) != 0;
 }
 
 Reg call_by_lane(const std::string& symbol, Lane result, const Regs& arguments) {
@@ -57,8 +105,15 @@ Reg call_by_lane(const std::string& symbol, Lane result, const Regs& arguments) 
 }
 
 Reg call_math(const ir::Function& function, const ir::Op& call, const Regs& arguments) {
-  std::string symbol = concat("__nv_", interpreter::called_function(function, call).name);
-  return call_by_lane(symbol, lane_of(function.type(call.result()).element), arguments);
+  Emitter& emitter = *arguments[0].emitter;
+  std::string_view name = interpreter::called_function(function, call).name;
+  Lane lane = lane_of(function.type(call.result()).element);
+  auto by_lane = [&] { return Regs{call_by_lane(concat("__nv_", name), lane, arguments)}; };
+  int lanes = std::ranges::max(arguments, {}, &Reg::lanes).lanes(), width = emitter.target().lanes * 32 / lane.bits;
+  if (lanes == 1 || !has_vector_form(name, lane)) return by_lane()[0];
+  std::string symbol = vector_symbol(emitter.target(), name, width, arguments.size());
+  auto by_vector = [&] { return Regs{call_by_vector(symbol, width, lanes, arguments)}; };
+  return emitter.branch(emitter.host_has(symbol), by_vector, by_lane)[0];
 }
 
 Reg call_rounded(Opcode code, ir::Rounding rounding, const Regs& operands) {

@@ -12,6 +12,9 @@ namespace tegula::cpu {
 /// The address of a symbol that an object leaves undefined; null if there is none.
 void* find_symbol(const std::string& symbol);
 
+/// Whether the C library may have a vector form of a libdevice function, given without its prefix.
+bool has_vector_form(std::string_view name, Lane result);
+
 /// Calls a scalar function for each lane.
 Reg call_by_lane(const std::string& symbol, Lane result, const Regs& arguments);
 /// A `call` op. Throws `Unsupported` if the host has no such function.

@@ -20,6 +20,9 @@ class Lookahead {
     int64_t rows;
     int64_t element_bytes;
     int64_t row_bytes;
+    Reg moves;    ///< If not, there is nothing to fetch.
+    Reg advance;  ///< From one tile to the next.
+    int tiles;
 
     Reg row(Reg index) const { return first_row.advanced(index * pitch); }
   };
@@ -29,8 +32,11 @@ class Lookahead {
   void note(const ir::Op& access, Reg row, Reg origin);
   /// The accesses of this shape in a block, except those that other loops already prefetch.
   Forecasts claim_accesses(ir::BlockId block, const ir::Shape& shape);
-  /// Likewise, the loads of any shape that have been built so far.
-  Forecasts claim_loads(ir::BlockId block);
+  /// Likewise, the loads of any shape that have been built so far, for code that runs once per so many tiles.
+  Forecasts claim_loads(ir::BlockId block, int tiles = 1);
+  /// For the loops that are about to make these loads: the tiles after theirs, if they have short rows in a loop
+  /// that has no `dot` to do the prefetching. The processor's own prefetcher loses track of those.
+  Forecasts claim_next_tiles(ir::BlockId block, std::span<const ir::Op* const> loads);
   /// An address that is in the cache already.
   Reg idle_address() const { return idle_; }
 
@@ -41,15 +47,15 @@ class Lookahead {
     bool is_noted = false;
     bool is_claimed = false;
   };
-  Forecasts claim(ir::BlockId block, const std::function<bool(const Stream&)>& wanted);
-  Forecast forecast(const Stream& stream) const;
+  Forecasts claim(ir::BlockId block, int tiles, const std::function<bool(const Stream&)>& wanted);
+  Forecast forecast(const Stream& stream, int tiles) const;
 
   const ir::Function& function_;
   Reg idle_;
   std::vector<Stream> streams_;
 };
 
-/// Prefetches one of `parts` equal shares of a forecast's rows.
+/// Prefetches one of `parts` equal shares of a forecast's tiles.
 void prefetch_share(const Lookahead::Forecast& forecast, Reg part, int64_t parts);
 
 }  // namespace tegula::cpu

@@ -29,9 +29,10 @@ class Lowering {
         emitter_(emitter),
         frame_(function, emitter, parameters[2], fp_fusion),
         context_(parameters[1]),
+        reuse_(frame_, read_word(offsetof(abi::Context, operand_cache))),
+        dots_(frame_, reuse_),
         carried_into_(function.value_count()) {
-    frame_.streaming_bytes =
-        emitter.load(context_.advanced(emitter.index(offsetof(abi::Context, streaming_bytes))), int_lane(64));
+    frame_.streaming_bytes = read_word(offsetof(abi::Context, streaming_bytes));
     const Values& arguments = function.block(function.body()).arguments;
     for (size_t i = 0; i < arguments.size(); ++i) {
       Lane lane = frame_.lane(arguments[i]);
@@ -41,10 +42,10 @@ class Lowering {
     }
   }
 
-  int64_t run() {
+  Needs run() {
     lower_block(function_.body());
     emitter_.finish(emitter_.index(0).to(address_lane));
-    return frame_.arena.bytes();
+    return {frame_.arena.bytes(), reuse_.sites()};
   }
 
  private:
@@ -59,6 +60,7 @@ class Lowering {
   void lower(const Op& op) {
     // A combiner is built several times.
     for (Value result : op.results) frame_.buffer(result) = {};
+    frame_.position = frame_.plan.position(op);
     if (frame_.pending.empty()) settle(op);
     switch (op.code) {
       case Opcode::Assume: return;
@@ -72,8 +74,9 @@ class Lowering {
     }
     if (is_pointwise(op)) return frame_.is_tile(op.result()) ? lower_tile(op) : lower_scalar(op);
     settle(op);
+    reuse_.before_write(op);
     switch (op.code) {
-      case Opcode::Dot: return lower_in_place(op, [&](const Buffer& result) { lower_dot(frame_, op, result); });
+      case Opcode::Dot: return lower_in_place(op, [&](const Buffer& result) { dots_.lower(op, result); });
       case Opcode::Concat: return lower_in_place(op, [&](const Buffer& result) { lower_concat(op, result); });
       case Opcode::Histogram: return lower_histogram(frame_, op);
       case Opcode::Load: return lower_volatile_load(frame_, op);
@@ -99,6 +102,8 @@ class Lowering {
 
   void define(const Op& op, Reg scalar) { frame_.scalar(op.result()) = scalar; }
 
+  Reg read_word(int64_t offset) { return emitter_.load(context_.advanced(emitter_.index(offset)), int_lane(64)); }
+
   Reg read_context(const Op& op, int64_t offset) {
     return emitter_.load(context_.advanced(emitter_.index(offset + op.get(Attr::Axis) * 4)), int_lane(32));
   }
@@ -116,7 +121,7 @@ class Lowering {
     if (!frame_.plan.is_stored(tile)) return;
     if (op.code == Opcode::Transpose)
       return lower_in_place(op, [&](const Buffer& result) { fill(frame_, result, tile); });
-    if (!frame_.pending.empty() && frame_.pending[0].buffer.shape != frame_.shape(tile)) settle(op);
+    if (!frame_.suits_pending(frame_.shape(tile), frame_.tails.bound(op))) settle(op);
     frame_.pending.push_back({tile, destination(op)});
   }
 
@@ -208,6 +213,7 @@ class Lowering {
       frame_.buffer(variables[i]) = frame_.buffer(op.results[i]);
       if (function_.block_of(updates[i]) == body) carried_into_[updates[i].index] = variables[i];
     }
+    dots_.prepare(op);
 
     auto iterate = [&](const Regs& carried) {
       assign_scalars(variables, carried);
@@ -237,6 +243,8 @@ class Lowering {
   Emitter& emitter_;
   Frame frame_;
   Reg context_;
+  Reuse reuse_;
+  Dots dots_;
   /// For each value that a loop's body yields, the variable that it becomes.
   std::vector<Value> carried_into_;
   InlineRegion inline_region_ = [this](BlockId region, const Regs& arguments) {
@@ -247,7 +255,7 @@ class Lowering {
 
 }  // namespace
 
-int64_t lower(const ir::Function& function, Emitter& emitter, bool fp_fusion) {
+Needs lower(const ir::Function& function, Emitter& emitter, bool fp_fusion) {
   return Lowering(function, emitter, emitter.begin_function(abi::entry_symbol, 3), fp_fusion).run();
 }
 

@@ -7,7 +7,13 @@
 
 namespace tegula::cpu {
 
-/// Builds the function that runs one program (see abi.h), and returns the bytes of arena that it needs.
-int64_t lower(const ir::Function& function, Emitter& emitter, bool fp_fusion);
+/// What a program needs of the thread that runs it.
+struct Needs {
+  int64_t arena_bytes;
+  int operand_sites;
+};
+
+/// Builds the function that runs one program; see abi.h.
+Needs lower(const ir::Function& function, Emitter& emitter, bool fp_fusion);
 
 }  // namespace tegula::cpu

@@ -9,6 +9,9 @@
 namespace tegula::cpu {
 namespace {
 
+/// In rows of up to so many vectors, finding the runs would be much of the work.
+constexpr int short_row = 32;
+
 Reg unchanged(Reg vector) { return vector; }
 
 class NestBuilder {
@@ -23,6 +26,7 @@ class NestBuilder {
         lanes_(nest.lanes != 0
                    ? nest.lanes
                    : static_cast<int>(std::min<int64_t>(emitter_.target().lanes, next_power_of_two(extent_)))) {
+    end_ = row_length(frame, nest.shape, nest.bound);
     ir::Values inputs = nest.inputs;
     for (const Frame::Fill& fill : fills_) inputs.push_back(fill.tile);
     accesses_ = frame.sources(inputs).loads;
@@ -30,13 +34,16 @@ class NestBuilder {
   }
 
   void build() {
-    if (accesses_.empty() && lanes_ > 1) forecasts_ = frame_.lookahead.claim_accesses(frame_.block, nest_.shape);
+    if (lanes_ > 1) {
+      forecasts_ = accesses_.empty() ? frame_.lookahead.claim_accesses(frame_.block, nest_.shape)
+                                     : frame_.lookahead.claim_next_tiles(frame_.block, accesses_);
+    }
     ir::Shape rows = nest_.shape;
     if (axis_ >= 0) rows[axis_] = 1;
     for_each_place(emitter_, rows, [&](const Place& row, Reg index) {
       row_ = row;
       row_index_ = index;
-      Regs carried = accesses_.empty() || lanes_ == 1 || extent_ < lanes_ ? plain_row() : row_in_runs();
+      Regs carried = accesses_.empty() || lanes_ == 1 || extent_ < lanes_ ? plain_row() : row_with_accesses();
       if (nest_.end_row) nest_.end_row(row, carried);
     });
     for (const Frame::Fill& fill : fills_) frame_.buffer(fill.tile) = fill.buffer;
@@ -50,8 +57,8 @@ class NestBuilder {
   }
 
   Reg lanes_inside(Reg column) const {
-    if (extent_ % lanes_ == 0) return {};
-    return emitter_.ramp(int_lane(32), lanes_) < (emitter_.index(extent_) - column).to_int(32);
+    if (extent_ % lanes_ == 0 && !nest_.store) return {};
+    return emitter_.ramp(int_lane(32), lanes_) < (end_ - column).to_int(32);
   }
 
   Regs step(Reg column, const Regs& carried, Reg active, const Run* run) {
@@ -71,48 +78,71 @@ class NestBuilder {
   }
 
   Regs plain_row() {
-    Reg end = emitter_.index(extent_ / lanes_ * lanes_);
+    Reg end = end_ & -lanes_;
     Regs carried = extent_ >= lanes_ ? whole_vectors(emitter_.index(0), end, nest_.initial, nullptr) : nest_.initial;
     return extent_ % lanes_ == 0 ? carried : step(end, carried, lanes_inside(end), nullptr);
   }
 
-  void store_run(Run& run, Reg first, Reg end) {
-    if (const Run::Access& access = run.access(*nest_.store); access.origin && access.stride == 1) {
+  /// Notes where the accesses go, and decides whether the store bypasses the caches.
+  void begin(Run& run, Reg first) {
+    for (const Run::Access& access : run.accesses) {
+      if (!access.origin || !access.is_dense) continue;
       Reg wanted = access.origin;
-      int bytes = frame_.lane(access.op->operands[2]).bits / 8;
-      if (nest_.may_stream && access.mask && lanes_ * bytes >= 16) {
+      if (access.op == nest_.store && nest_.may_stream && access.mask && lanes_ * *access.step.constant() >= 16) {
         // Only whole cache lines gain from it.
-        Reg misalignment = (access.origin.advanced(first * bytes).to_int(64) | (run.length * bytes)) & (cache_line - 1);
-        run.streams = nest_.may_stream & equal(misalignment, 0);
+        Reg ends = access.origin.advanced(first * access.step).to_int(64) | (run.length * access.step);
+        run.streams = nest_.may_stream & equal(ends & (cache_line - 1), 0);
         wanted = select(run.streams, frame_.lookahead.idle_address(), wanted);
       }
       frame_.lookahead.note(*access.op, row_index_, wanted);
     }
-    whole_vectors(first, end, {}, &run);
   }
 
-  /// Each turn takes all the whole vectors of a run, or else one vector in the general way.
+  /// The last vector may overlap the one before, which stores the same values again.
+  void store_run(Run& run, Reg first) {
+    begin(run, first);
+    Reg last = first + run.length - lanes_, end = first + ((run.length + (lanes_ - 1)) & -lanes_);
+    emitter_.loop(first, end, lanes_, {}, [&](Reg column, const Regs&) { return step(minimum(column, last), {}, {}, &run); });
+  }
+
+  /// Short rows have code of their own for the usual case: one run, with nothing masked off. Most of that test does
+  /// not depend on the row, and leaves the loop.
+  Regs row_with_accesses() {
+    bool is_only_row = ir::element_count(nest_.shape) == extent_;
+    if (is_only_row || extent_ > short_row * lanes_ || extent_ % lanes_ != 0) return row_in_runs();
+    Reg zero = emitter_.index(0);
+    Run run = measure_run(frame_, accesses_, nest_.shape, place_at(zero), end_, lanes_);
+    Reg is_plain = equal(run.length, end_);
+    for (Run::Access& access : run.accesses)
+      if (access.mask) is_plain = is_plain & std::exchange(access.mask, emitter_.boolean(true));
+    run.length = end_;
+    return emitter_.branch(
+        is_plain, [&] { return begin(run, zero), whole_vectors(zero, end_, nest_.initial, &run); },
+        [&] { return row_in_runs(); });
+  }
+
+  /// Each turn takes a run, or the whole vectors of one, or else one vector in the general way.
   Regs row_in_runs() {
     Regs initial = nest_.initial;
     initial.push_back(emitter_.index(0));
     Regs state = emitter_.repeat(initial, [&](Regs carried) {
       Reg column = carried.back();
       carried.pop_back();
-      Run run = measure_run(frame_, accesses_, nest_.shape, place_at(column), lanes_);
+      Run run = measure_run(frame_, accesses_, nest_.shape, place_at(column), end_, lanes_);
       auto then_at = [](Regs values, Reg next) { return values.push_back(next), values; };
       Regs next = emitter_.branch(
           run.length >= lanes_,
           [&] {
+            if (nest_.store) {
+              emitter_.when(run.access(*nest_.store).mask, [&] { store_run(run, column); });
+              return Regs{column + run.length};
+            }
+            begin(run, column);
             Reg end = column + (run.length & -lanes_);
-            for (const Run::Access& access : run.accesses)
-              if (access.origin && access.stride == 1 && access.op != nest_.store)
-                frame_.lookahead.note(*access.op, row_index_, access.origin);
-            if (!nest_.store) return then_at(whole_vectors(column, end, carried, &run), end);
-            emitter_.when(run.access(*nest_.store).mask, [&] { store_run(run, column, end); });
-            return Regs{end};
+            return then_at(whole_vectors(column, end, carried, &run), end);
           },
           [&] { return then_at(step(column, carried, lanes_inside(column), nullptr), column + lanes_); });
-      next.push_back(next.back() < extent_);
+      next.push_back(next.back() < end_);
       return next;
     });
     state.pop_back();
@@ -126,13 +156,40 @@ class NestBuilder {
   int axis_;
   int64_t extent_;
   int lanes_;
+  Reg end_;
   SmallVector<const ir::Op*> accesses_;
   Lookahead::Forecasts forecasts_;
   Place row_;
   Reg row_index_;
 };
 
+void copy(Frame& frame, const Buffer& to, const Buffer& from, const Convert& convert,
+          const std::function<Lookahead::Forecasts()>& claim_forecasts) {
+  if (copy_by_transposing(to, from, convert, claim_forecasts)) return;
+  // A narrow last axis would waste most lanes.
+  int last = vector_axis(to.shape), longest = static_cast<int>(std::ranges::max_element(to.shape) - to.shape.begin());
+  if (to.panel_width == 0 && to.shape[last] < 4 && to.shape[longest] >= 8) {
+    SmallVector<int32_t> axes = swapping(to.shape.size(), longest, last);
+    return copy(frame, to.transposed(axes), from.transposed(axes), convert, claim_forecasts);
+  }
+  auto step = [&](Cursor& cursor, const Regs&) {
+    cursor.write(to, convert(from.read(cursor.place(), cursor.lanes(), cursor.active()).splat(cursor.lanes())));
+    return Regs();
+  };
+  build(frame, {.shape = to.shape, .step = step});
+}
+
 }  // namespace
+
+Reg row_length(Frame& frame, const ir::Shape& shape, RowBound bound) {
+  int64_t extent = shape.empty() ? 1 : shape[vector_axis(shape)], step = int64_t{2} * frame.emitter.target().lanes;
+  Reg whole = frame.emitter.index(extent);
+  if (!bound) return whole;
+  Reg limit = frame.scalar(bound.limit), zero = limit.like(0), start = bound.start ? frame.scalar(bound.start) : zero;
+  Reg inside = minimum(maximum(maximum(limit, zero) - start, zero).to_int(64), whole);
+  Reg never_wraps = compare(ir::Compare::ULe, start, start.like((INT64_MAX >> (64 - start.lane().bits)) - extent));
+  return select(never_wraps, minimum((inside + step) & -step, whole), whole);
+}
 
 void build(Frame& frame, const Nest& nest) { NestBuilder(frame, nest).build(); }
 
@@ -144,24 +201,21 @@ void for_each_vector(Frame& frame, const ir::Values& inputs, const std::function
 }
 
 void flush(Frame& frame) {
-  if (!frame.pending.empty()) build(frame, {.shape = frame.pending[0].buffer.shape});
+  if (!frame.pending.empty())
+    build(frame, {.shape = frame.pending[0].buffer.shape, .bound = frame.tails.bound(frame.pending[0].tile)});
 }
 
 void fill(Frame& frame, const Buffer& buffer, ir::Value tile, const Convert& convert) {
   Convert converted = convert ? convert : unchanged;
   // When this packs an operand, the dot has more time to spare for prefetching.
   auto claim = [&] { return convert ? Lookahead::Forecasts() : frame.lookahead.claim_loads(frame.block); };
-  if (Buffer view = view_of(frame, tile); view && copy_by_transposing(buffer, view, converted, claim)) return;
+  Buffer view = frame.plan.is_turned_by_dot(tile) ? staged(frame, tile) : view_of(frame, tile);
+  if (view) return copy(frame, buffer, view, converted, claim);
   for_each_vector(frame, {tile}, [&](Cursor& cursor) { cursor.write(buffer, converted(cursor.at(tile))); });
 }
 
 void copy(Frame& frame, const Buffer& to, const Buffer& from) {
-  if (copy_by_transposing(to, from, unchanged, [] { return Lookahead::Forecasts(); })) return;
-  auto step = [&](Cursor& cursor, const Regs&) {
-    cursor.write(to, from.read(cursor.place(), cursor.lanes(), cursor.active()));
-    return Regs();
-  };
-  build(frame, {.shape = to.shape, .step = step});
+  copy(frame, to, from, unchanged, [] { return Lookahead::Forecasts(); });
 }
 
 Buffer view_of(Frame& frame, ir::Value tile) {
@@ -169,6 +223,15 @@ Buffer view_of(Frame& frame, ir::Value tile) {
   if (op == nullptr) return frame.buffer(tile);
   if (op->code != ir::Opcode::Transpose || frame.recipe(op->operands[0])) return {};
   return frame.buffer(op->operands[0]).transposed(op->attributes.list(ir::Attr::Axes));
+}
+
+Buffer staged(Frame& frame, ir::Value tile) {
+  if (Buffer view = view_of(frame, tile)) return view;
+  if (const ir::Op* op = frame.function.definition(tile, ir::Opcode::Transpose))
+    return staged(frame, op->operands[0]).transposed(op->attributes.list(ir::Attr::Axes));
+  Buffer buffer = frame.arena.allocate(frame.lane(tile), frame.shape(tile), frame.position);
+  fill(frame, buffer, tile, unchanged);
+  return buffer;
 }
 
 }  // namespace tegula::cpu

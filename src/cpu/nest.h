@@ -10,6 +10,7 @@ namespace tegula::cpu {
 struct Nest {
   ir::Shape shape;
   int lanes = 0;                  ///< 0 for the target's choice.
+  RowBound bound;                 ///< If set, rows end soon after it; see `row_length`.
   ir::Values inputs;              ///< The tiles that `step` evaluates.
   const ir::Op* store = nullptr;  ///< If set, `step` does nothing but this store.
   Reg may_stream;                 ///< Whether the store should bypass the caches where it can; absent for no.
@@ -19,7 +20,10 @@ struct Nest {
   std::function<void(const Place& row, const Regs& carried)> end_row;
 };
 
-/// Builds the loops. They also fill the frame's pending tiles, which must have this shape.
+/// How much of each row the loops of a nest cover. If not all, that includes an element past the bound.
+Reg row_length(Frame& frame, const ir::Shape& shape, RowBound bound);
+
+/// Builds the loops. They also fill the frame's pending tiles, which must suit them.
 void build(Frame& frame, const Nest& nest);
 /// The same for a nest that carries nothing.
 void for_each_vector(Frame& frame, const ir::Values& inputs, const std::function<void(Cursor&)>& step, int lanes = 0);
@@ -34,5 +38,7 @@ void copy(Frame& frame, const Buffer& to, const Buffer& from);
 
 /// The buffer that holds a tile, or a transposed view of one that does; else an empty one.
 Buffer view_of(Frame& frame, ir::Value tile);
+/// The same, but a tile that has none is first computed into space that lasts for the present op.
+Buffer staged(Frame& frame, ir::Value tile);
 
 }  // namespace tegula::cpu

@@ -1,10 +1,12 @@
 #include "cpu/orient.h"
 
-#include <bit>
-#include <vector>
+#include <algorithm>
+#include <utility>
 
+#include "cpu/orientation.h"
 #include "cpu/plan.h"
 #include "ir/rewriter.h"
+#include "passes/hoist_invariants.h"
 
 namespace tegula::cpu {
 namespace {
@@ -13,76 +15,112 @@ using ir::Attr;
 using ir::Op;
 using ir::Opcode;
 using ir::Value;
+using ir::Values;
 
 class Orienter : public ir::Rewriter {
  public:
-  explicit Orienter(const ir::Function& function) : Rewriter(function), unit_axes_(function.value_count()) {
-    function.walk([&](const Op& op) { guess(op); });
-  }
+  Orienter(const ir::Function& function, int lanes) : Rewriter(function), orientation_(function, lanes) {}
+
+  bool has_turned() const { return has_turned_; }
 
  private:
-  /// Only speed depends on the guess.
-  void guess(const Op& op) {
-    auto of = [&](size_t operand) { return unit_axes_[op.operands[operand].index]; };
-    uint64_t found = 0;
-    switch (op.code) {
-      case Opcode::Iota: found = 1; break;
-      case Opcode::Add:
-      case Opcode::AddPtr:
-      case Opcode::SMin:
-      case Opcode::SMax: found = of(0) | of(1); break;
-      case Opcode::Select: found = of(1) | of(2); break;
-      case Opcode::Sub:
-      case Opcode::SRem:
-      case Opcode::URem:
-      case Opcode::SExt:
-      case Opcode::ZExt:
-      case Opcode::Trunc:
-      case Opcode::Hint: found = of(0); break;
-      case Opcode::Broadcast:
-      case Opcode::Transpose: {
-        SmallVector<int32_t> axes = op.attributes.list(Attr::Axes);
-        for (size_t i = 0; i < axes.size(); ++i)
-          found |= op.code == Opcode::Broadcast ? (of(0) >> i & 1) << axes[i] : (of(0) >> axes[i] & 1) << i;
-        break;
-      }
-      case Opcode::For:
-      case Opcode::While: {
-        const ir::Values& arguments = source.block(op.regions[0]).arguments;
-        for (size_t i = 1; i < op.operands.size(); ++i)
-          unit_axes_[arguments[op.code == Opcode::For ? i : i - 1].index] = unit_axes_[op.results[i - 1].index] = of(i);
-        return;
-      }
-      default: return;
-    }
-    unit_axes_[op.result().index] = found;
-  }
-
   void rewrite(const Op& op) override {
-    if (op.code != Opcode::Load && op.code != Opcode::Store) return copy(op);
-    const ir::Shape& shape = source.type(op.operands[0]).shape;
-    uint64_t axes = unit_axes_[op.operands[0].index];
-    if (axes == 0) return copy(op);
-    int adjacent = static_cast<int>(std::bit_width(axes)) - 1, last = vector_axis(shape);
-    if (adjacent >= last || shape[adjacent] < shortest_worthwhile) return copy(op);
-
-    SmallVector<int32_t> swap;
-    for (int axis = 0; axis < static_cast<int>(shape.size()); ++axis)
-      swap.push_back(axis == adjacent ? last : axis == last ? adjacent : axis);
-    builder.location = op.location;
-    ir::Values turned;
-    for (Value operand : op.operands) turned.push_back(builder.transpose(mapped(operand), swap));
-    if (op.code == Opcode::Store) return builder.emit(op.code, turned, op.attributes);
-    map(op.result(), builder.transpose(builder.apply(op.code, turned, op.attributes), swap));
+    if (op.code == Opcode::For || op.code == Opcode::While || op.code == Opcode::If) return rewrite_control(op);
+    if (op.code == Opcode::Load || op.code == Opcode::Store) {
+      if (std::optional<int> adjacent = orientation_.adjacent_axis(op)) {
+        int last = vector_axis(source.type(op.operands[0]).shape);
+        return *adjacent < last ? rewrite_turned(op, {*adjacent, last}) : copy(op);
+      }
+    }
+    Value anchor = orientation_.anchor(op);
+    if (!orientation_.is_turned(anchor) || op.code == Opcode::Transpose) return copy(op);
+    if (!keeps_order(source, op)) return rewrite_turned(op, *plane_of(source.type(anchor).shape));
+    Plane plane = *plane_of(source.type(op.result()).shape);
+    Value moved = builder.reshape(turn(mapped(op.operands[0])), turn(source.type(op.result()), plane).shape);
+    map(op.result(), turn(moved, plane));
   }
 
-  static constexpr int shortest_worthwhile = 4;
-  /// For each value, the set of axes along which it seems to count up by one.
-  std::vector<uint64_t> unit_axes_;
+  static ir::Type turn(ir::Type type, Plane plane) {
+    std::swap(type.shape[plane[0]], type.shape[plane[1]]);
+    return type;
+  }
+
+  Value turn(Value tile, Plane plane) {
+    has_turned_ = true;
+    const ir::Type& type = builder.type(tile);
+    if (std::ranges::count_if(type.shape, [](int32_t extent) { return extent > 1; }) < 2)
+      return builder.reshape(tile, turn(type, plane).shape);
+    return builder.transpose(tile, swapping(type.shape.size(), plane[0], plane[1]));
+  }
+  Value turn(Value tile) { return turn(tile, *plane_of(builder.type(tile).shape)); }
+
+  void rewrite_turned(const Op& op, Plane plane) {
+    Op twin{.code = op.code, .attributes = op.attributes, .text = op.text};
+    for (Value operand : op.operands) twin.operands.push_back(turn(mapped(operand), plane));
+    for (ir::BlockId region : op.regions) twin.regions.push_back(copy_region(region));
+    auto axis = op.get<int>(Attr::Axis);
+    if (op.code == Opcode::Dot) {
+      std::swap(twin.operands[0], twin.operands[1]);
+      twin.attributes.set({Attr::LhsUnsigned, op.get(Attr::RhsUnsigned)});
+      twin.attributes.set({Attr::RhsUnsigned, op.get(Attr::LhsUnsigned)});
+    } else if (info(op.code).rule == ir::TypeRule::Reduction || info(op.code).rule == ir::TypeRule::Shaping) {
+      axis = swapping(source.type(op.operands[0]).shape.size(), plane[0], plane[1])[axis];
+      twin.attributes.set({Attr::Axis, axis});
+    }
+
+    std::vector<ir::Type> types = source_types(op.results);
+    for (ir::Type& type : types) {
+      if (op.code != Opcode::Reduce) {
+        type = turn(type, plane);
+      } else {
+        type.shape = builder.type(twin.operands[0]).shape;
+        type.shape.erase_at(axis);
+      }
+    }
+    Values results = builder.create(std::move(twin), types);
+    // What a reduction leaves has one long axis.
+    for (size_t i = 0; i < results.size(); ++i)
+      map(op.results[i], op.code == Opcode::Reduce ? builder.reshape(results[i], source.type(op.results[i]).shape)
+                                                   : turn(results[i], plane));
+  }
+
+  /// Turns those values at the end of a list whose counterparts among an op's results are turned.
+  Values turn_carried(const Op& op, Values values) {
+    for (size_t i = 1; i <= std::min(op.results.size(), values.size()); ++i)
+      if (orientation_.is_turned(op.results[op.results.size() - i]))
+        values[values.size() - i] = turn(values[values.size() - i]);
+    return values;
+  }
+
+  std::vector<ir::Type> carried_types(const Op& op, const Values& values) const {
+    std::vector<ir::Type> types = source_types(values);
+    for (size_t i = 1; i <= std::min(op.results.size(), types.size()); ++i)
+      if (ir::Type& type = types[types.size() - i]; orientation_.is_turned(op.results[op.results.size() - i]))
+        type = turn(type, *plane_of(type.shape));
+    return types;
+  }
+
+  void rewrite_control(const Op& op) {
+    Op twin{.code = op.code, .operands = mapped(op.operands), .attributes = op.attributes};
+    if (op.code != Opcode::If) twin.operands = turn_carried(op, twin.operands);
+    for (ir::BlockId region : op.regions) {
+      twin.regions.push_back(builder.region(carried_types(op, source.block(region).arguments), [&](const Values& in) {
+        return turn_carried(op, inline_block(region, turn_carried(op, in)));
+      }));
+    }
+    map(op.results, turn_carried(op, builder.create(std::move(twin), carried_types(op, op.results))));
+  }
+
+  Orientation orientation_;
+  bool has_turned_ = false;
 };
 
 }  // namespace
 
-ir::Function orient_accesses(const ir::Function& function) { return Orienter(function).run(); }
+ir::Function orient(const ir::Function& function, int lanes) {
+  Orienter orienter(function, lanes);
+  ir::Function oriented = orienter.run();
+  return orienter.has_turned() ? passes::hoist_invariants(oriented) : std::move(oriented);
+}
 
 }  // namespace tegula::cpu

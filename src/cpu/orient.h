@@ -4,8 +4,8 @@
 
 namespace tegula::cpu {
 
-/// Vectors run along a tile's last axis. This wraps in transposes each load and store whose addresses look adjacent
-/// along some other axis, so that memory is walked in order and the tile is turned in registers.
-ir::Function orient_accesses(const ir::Function& function);
+/// Vectors run along a tile's last axis. This wraps ops in transposes wherever another axis serves better, and those
+/// between neighbours cancel. An access walks memory in order whichever way its tile is used.
+ir::Function orient(const ir::Function& function, int lanes);
 
 }  // namespace tegula::cpu

@@ -143,4 +143,16 @@ Reg are_disjoint(Frame& frame, const Op& store, std::span<const Op* const> loads
   return apart & ~bounder.failed();
 }
 
+Span span_of(Frame& frame, std::span<const Op* const> accesses) {
+  Bounder bounder(frame);
+  Span everything{frame.emitter.index(INT64_MIN), frame.emitter.index(INT64_MAX)}, span;
+  for (const Op* access : accesses) {
+    Found found = bounder.bound(access->operands[0]);
+    if (!found) return everything;
+    Reg end = found->most + frame.lane(access->operands[2]).bits / 8;
+    span = span.begin ? Span{minimum(span.begin, found->least), maximum(span.end, end)} : Span{found->least, end};
+  }
+  return {select(bounder.failed(), everything.begin, span.begin), select(bounder.failed(), everything.end, span.end)};
+}
+
 }  // namespace tegula::cpu

@@ -48,6 +48,13 @@ int vector_axis(const ir::Shape& shape) {
   return static_cast<int>(shape.size()) - 1;
 }
 
+SmallVector<int32_t> swapping(size_t rank, int first, int second) {
+  SmallVector<int32_t> axes;
+  for (int axis = 0; axis < static_cast<int>(rank); ++axis)
+    axes.push_back(axis == first ? second : axis == second ? first : axis);
+  return axes;
+}
+
 bool is_pointwise(const Op& op) {
   if (op.code == Opcode::Load) return !is_volatile(op);
   if (op.code == Opcode::Iota || op.code == Opcode::Hint || has_trait(op.code, ir::Elementwise)) return true;
@@ -63,9 +70,12 @@ bool keeps_order(const ir::Function& function, const Op& op) {
 }
 
 Plan::Plan(const ir::Function& function)
-    : function_(function), ops_(function.op_count()), tiles_(function.value_count()) {
+    : function_(function), uses_(count_uses(function)), ops_(function.op_count()), tiles_(function.value_count()) {
   uint32_t position = 0, writes = 0;
   number(function.body(), position, writes);
+  function.walk([&](const Op& op) {
+    if (op.code == Opcode::Dot) find_turned_operands(op);
+  });
   function.walk([&](const Op& op) { estimate(op); });
   decide(function.body());
 }
@@ -92,8 +102,14 @@ void Plan::number(ir::BlockId block, uint32_t& position, uint32_t& writes) {
   }
 }
 
+void Plan::find_turned_operands(const Op& dot) {
+  for (Value operand : {dot.operands[0], dot.operands[1]}) {
+    const Op* op = function_.definition(operand);
+    tiles_[operand.index].turned_by_dot = op && turns_vector_axis(function_, *op) && uses(operand) == 1;
+  }
+}
+
 void Plan::estimate(const Op& op) {
-  for (Value operand : op.operands) ++tiles_[operand.index].uses;
   for (Value result : op.results) tiles_[result.index].last = op.id;
   if (!is_pointwise(op)) {
     for (Value result : op.results) tiles_[result.index].stored = tiles_[result.index].from_data = true;
@@ -103,7 +119,9 @@ void Plan::estimate(const Op& op) {
 
   TileFacts& facts = tiles_[op.result().index];
   TileFacts& first = tiles_[op.operands[0].index];
-  if (keeps_order(function_, op)) {
+  if (facts.turned_by_dot) {
+    facts.from_data = first.from_data;
+  } else if (keeps_order(function_, op)) {
     facts.cost = first.cost;
     facts.from_data = first.from_data;
   } else if (op.code == Opcode::Load || op.code == Opcode::Gather) {
@@ -153,7 +171,8 @@ void Plan::decide(const Op& op) {
     Need passed = need;
     bool is_index = op.code == Opcode::Gather && i == 1;
     bool is_addend = op.code == Opcode::Dot && i == 2;
-    passed.repeated |= (moves && !is_index && op.code != Opcode::Concat) || runs_backwards || is_addend;
+    bool reads_once = is_index || op.code == Opcode::Concat || (moves && is_turned_by_dot(op.result()));
+    passed.repeated |= (moves && !reads_once) || runs_backwards || is_addend;
     passed.rearranged |= (moves && op.code != Opcode::Broadcast) || (op.code == Opcode::Dot && !is_addend);
     add_need(op.operands[i], passed);
   }
@@ -163,10 +182,8 @@ void Plan::decide(const Op& op) {
 bool Plan::can_wait_for_site(const Op& op) const {
   const TileFacts& facts = tiles_[op.result().index];
   const Op& site = function_.op(facts.site);
-  if (turns_vector_axis(function_, op) && tiles_[op.operands[0].index].stored) {
-    // Only the packing of a dot's operand transposes blocks as it goes; other loops would gather.
-    return site.code == Opcode::Dot && facts.uses == 1 && std::ranges::count(site.operands, op.result()) == 1;
-  }
+  // A loop that read a stored tile across its rows would gather.
+  if (turns_vector_axis(function_, op) && tiles_[op.operands[0].index].stored) return false;
   if (op.code != Opcode::Load) return true;
   // A store checks at run time that it does not overlap the loads in its loops.
   return ops_[site.id.index].writes_before == ops_[op.id.index].writes_before &&

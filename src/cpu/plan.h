@@ -9,6 +9,8 @@ namespace tegula::cpu {
 
 /// The axis that vectors run along: the last that is longer than 1, else the last. -1 for a scalar.
 int vector_axis(const ir::Shape& shape);
+/// The order of so many axes in which two have changed places.
+SmallVector<int32_t> swapping(size_t rank, int first, int second);
 /// Whether an element of the op's result can be computed on its own.
 bool is_pointwise(const ir::Op& op);
 /// Whether an op only adds or drops axes of extent 1, or nothing at all.
@@ -21,6 +23,9 @@ class Plan {
   explicit Plan(const ir::Function& function);
 
   bool is_stored(ir::Value tile) const { return tiles_[tile.index].stored; }
+  /// Whether a tile is a transpose that only a `dot` uses, which does the work as it packs the operand.
+  bool is_turned_by_dot(ir::Value tile) const { return tiles_[tile.index].turned_by_dot; }
+  uint32_t uses(ir::Value value) const { return uses_[value.index]; }
   /// Ops are numbered in the order in which they end.
   uint32_t position(const ir::Op& op) const { return ops_[op.id.index].position; }
   /// The position of the last op that reads a tile, itself or through tiles that are not stored.
@@ -45,10 +50,11 @@ class Plan {
     int cost = 0;            ///< Of computing one element again.
     bool from_data = false;  ///< It reads memory at every place, not just a row or a column.
     bool stored = false;
-    uint32_t uses = 0;
+    bool turned_by_dot = false;
   };
 
   void number(ir::BlockId block, uint32_t& position, uint32_t& writes);
+  void find_turned_operands(const ir::Op& dot);
   void estimate(const ir::Op& op);
   void decide(ir::BlockId block);
   void decide(const ir::Op& op);
@@ -56,6 +62,7 @@ class Plan {
   void add_need(ir::Value tile, const Need& need);
 
   const ir::Function& function_;
+  std::vector<uint32_t> uses_;
   std::vector<OpFacts> ops_;
   std::vector<TileFacts> tiles_;
 };

@@ -44,8 +44,7 @@ class Fold {
     // A row's first vector is always whole.
     auto extent = static_cast<unsigned>(shape_[vector_axis(shape_)]);
     lanes_ = is_vector_code ? std::min(frame.emitter.target().lanes, static_cast<int>(std::bit_floor(extent))) : 1;
-    if (!is_vector_code || op.get<bool>(Attr::Reverse) ||
-        (!frame.pending.empty() && frame.pending[0].buffer.shape != shape_))
+    if (!is_vector_code || op.get<bool>(Attr::Reverse) || !frame.suits_pending(shape_, frame.tails.bound(op)))
       flush(frame);
     for (Value result : op.results) outputs_.push_back(frame.is_tile(result) ? frame.allocate(result) : Buffer());
   }
@@ -60,6 +59,7 @@ class Fold {
   void finish(Nest nest) {
     nest.shape = shape_;
     nest.lanes = lanes_;
+    nest.bound = frame_.tails.bound(op_);
     nest.inputs = op_.operands;
     build(frame_, nest);
     for (size_t i = 0; i < outputs_.size(); ++i) frame_.buffer(op_.results[i]) = outputs_[i];
@@ -80,7 +80,7 @@ class Fold {
   /// The elements themselves if they come first, else combined with what came before.
   Regs extend(const Cursor& cursor, const Regs& elements, const std::function<Regs()>& before) const {
     return frame_.emitter.branch(
-        is_first(cursor), [&] { return elements; }, [&] { return combine(before(), elements); });
+        ~is_first(cursor), [&] { return combine(before(), elements); }, [&] { return elements; });
   }
 
   Regs read_outputs(const Cursor& cursor, const Place& place) const {
@@ -106,10 +106,19 @@ class Fold {
 
   Nest reduce_rows() {
     if (lanes_ > 1 && shape_[axis_] >= long_row * lanes_) lanes_ *= 2;
-    auto step = [this](Cursor& cursor, const Regs& partial) {
-      return choose(cursor.active(), extend(cursor, cursor.at(op_.operands), [&] { return partial; }), partial);
+    // A sum that stops early carries its latest elements too, the last of which stands for the rest of the row.
+    const Op* combiner = frame_.tails.bound(op_) ? sole_op_of_combiner(frame_.function, op_) : nullptr;
+    bool adds_tail = combiner && (combiner->code == ir::Opcode::Add || combiner->code == ir::Opcode::FAdd);
+    auto step = [this, adds_tail](Cursor& cursor, Regs partial) {
+      if (adds_tail) partial.pop_back();
+      Regs elements = cursor.at(op_.operands);
+      Regs next = choose(cursor.active(), extend(cursor, elements, [&] { return partial; }), partial);
+      if (adds_tail) next.append(elements);
+      return next;
     };
-    auto end_row = [this](const Place& row, Regs partial) {
+    auto end_row = [this, adds_tail](const Place& row, Regs partial) {
+      Reg last = partial.back().extract(lanes_ - 1);
+      if (adds_tail) partial.pop_back();
       for (int width = lanes_ / 2; width >= 1; width /= 2) {
         auto half = [&](int first) {
           return each(partial,
@@ -118,9 +127,15 @@ class Fold {
         Regs low = half(0);
         partial = combine(low, half(width));
       }
+      if (adds_tail) {
+        Reg skipped = frame_.emitter.index(shape_[axis_]) - row_length(frame_, shape_, frame_.tails.bound(op_));
+        partial[0] = select(skipped > 0, partial[0] + last * skipped.to(last.lane()), partial[0]);
+      }
       write_outputs(without_axis(row), partial, {});
     };
-    return {.initial = zeros(), .step = step, .end_row = end_row};
+    Regs initial = zeros();
+    if (adds_tail) initial.push_back(initial[0]);
+    return {.initial = initial, .step = step, .end_row = end_row};
   }
 
   Nest reduce_across_rows() {

@@ -80,6 +80,11 @@ Reg Reg::extract(int index) const {
   return {emitter, LLVMBuildExtractElement(builder_of(*this), ref, emitter->index(index).ref, "")};
 }
 
+Reg Reg::with_lane(int index, Reg scalar) const {
+  if (lanes() == 1) return scalar;
+  return {emitter, LLVMBuildInsertElement(builder_of(*this), ref, scalar.ref, emitter->index(index).ref, "")};
+}
+
 Reg Reg::bitcast(Lane to) const {
   LLVMTypeRef type = emitter->type(to, lanes() * lane().bits / to.bits);
   return {emitter, LLVMBuildBitCast(builder_of(*this), ref, type, "")};
@@ -152,6 +157,12 @@ Reg multiply_add(Reg lhs, Reg rhs, Reg addend) {
 
 Reg multiply_add_pairs(Reg lhs, Reg rhs, Reg addend) {
   Emitter* emitter = lhs.emitter;
+  if (emitter->target().features.find("avx512bf16") == std::string::npos) {
+    // The same in plain instructions, so that the packing of pairs can be tested on any processor.
+    auto low = [](Reg pairs) { return (pairs << 16).bitcast(float_lane(32)); };
+    auto high = [](Reg pairs) { return (pairs & -0x10000).bitcast(float_lane(32)); };
+    return multiply_add(low(lhs), low(rhs), multiply_add(high(lhs), high(rhs), addend));
+  }
   LLVMTypeRef halves =
       LLVMVectorType(LLVMBFloatTypeInContext(LLVMGetModuleContext(emitter->module())), 2 * lhs.lanes());
   auto as_halves = [&](Reg pairs) { return Reg{emitter, LLVMBuildBitCast(emitter->builder(), pairs.ref, halves, "")}; };

@@ -208,22 +208,16 @@ class Tracer {
   std::unordered_map<uint32_t, std::vector<std::pair<Place, Found>>> known_;
 };
 
-bool is_simple(const Frame& frame, const Op& access, int64_t stride) {
-  if (stride == 0) return access.code == Opcode::Load;
-  return Window::suits(stride) &&
-         (stride <= 1 || has_masked_access(frame.emitter.target(), frame.lane(access.operands[2])));
-}
-
 }  // namespace
 
 const Run::Access& Run::access(const Op& op) const { return *std::ranges::find(accesses, &op, &Access::op); }
 
 Run measure_run(Frame& frame, std::span<const Op* const> accesses, const ir::Shape& shape, const Place& place,
-                int lanes) {
+                Reg row_end, int lanes) {
   int axis = vector_axis(shape);
   Reg start = place[axis].start;
   Tracer tracer(frame, shape[axis], lanes);
-  Run run{.length = frame.emitter.index(shape[axis]) - start};
+  Run run{.length = row_end - start};
   Regs limits;
   auto limit_to = [&](Reg limit) {
     if (!limit || std::ranges::count(limits, limit) != 0) return;
@@ -234,19 +228,22 @@ Run measure_run(Frame& frame, std::span<const Op* const> accesses, const ir::Sha
     Run::Access access{.op = op};
     Place here = same_place(frame.emitter, place, shape, frame.shape(op->operands[0]));
     int64_t bytes = frame.lane(op->operands[2]).bits / 8;
-    if (Found pointer = tracer.trace(op->operands[0], here)) {
-      // A step that is known only at run time is most likely one element.
-      int64_t step = pointer->step_or_zero().constant().value_or(bytes);
-      access.stride = step / bytes;
-      if (step % bytes == 0 && is_simple(frame, *op, access.stride)) {
-        access.origin = (pointer->first - start * step).to(address_lane);
-        limit_to(pointer->limit);
-        limit_to(tracer.only_if(equal(pointer->step_or_zero(), step)));
-      }
-    }
     if (Found mask = tracer.trace(op->operands[1], here)) {
       access.mask = mask->first;
       limit_to(mask->limit);
+    }
+    if (Found pointer = tracer.trace(op->operands[0], here)) {
+      access.step = pointer->step_or_zero();
+      access.is_dense = access.step.constant() == bytes;
+      // Under an irregular mask, only dense accesses have something better than a gather.
+      if (access.mask || access.is_dense) {
+        access.origin = (pointer->first - start * access.step).to(address_lane);
+        limit_to(pointer->limit);
+      }
+      if (Found loaded = op->code == Opcode::Load && !pointer->step ? tracer.trace(op->result(), here) : Found()) {
+        access.element = loaded->first;
+        limit_to(loaded->limit);
+      }
     }
     run.accesses.push_back(access);
   }

@@ -8,7 +8,7 @@ namespace tegula::cpu {
 namespace {
 
 constexpr const char* x86 = "x86_64-unknown-linux-gnu";
-constexpr std::string_view avx2_features = "+avx2,+fma,+f16c,+bmi,+bmi2,+popcnt";
+constexpr std::string_view avx2_features = "+avx2,+fma,+f16c,+bmi,+bmi2,+popcnt,+cx16";
 
 std::string_view best_on_host() {
 #if defined(__aarch64__)

@@ -7,6 +7,11 @@
 namespace tegula::cpu {
 namespace {
 
+bool has_masked_access(const Target& target, Lane lane) {
+  return target.instruction_set == InstructionSet::Avx512 ||
+         (target.instruction_set == InstructionSet::Avx2 && lane.bits >= 32);
+}
+
 bool has_gather(Reg value) {
   return value.emitter->target().instruction_set == InstructionSet::Avx512 && value.lane().bits >= 32 &&
          value.lanes() >= 8;
@@ -23,14 +28,20 @@ Reg masked(std::string_view name, Reg data, Reg address, const Regs& arguments) 
   return emitter.call_intrinsic(name, overloads, arguments);
 }
 
+Reg load_each(Lane lane, int lanes, const std::function<Reg(int)>& address_of) {
+  Reg vector;
+  for (int i = 0; i < lanes; ++i) {
+    Reg address = address_of(i), element = address.emitter->load(address, lane);
+    vector = i == 0 ? element.splat(lanes) : vector.with_lane(i, element);
+  }
+  return vector;
+}
+
 Lane stored_lane(Lane lane) { return lane.bits == 1 ? int_lane(8) : lane; }
 
 }  // namespace
 
-bool has_masked_access(const Target& target, Lane lane) {
-  return target.instruction_set == InstructionSet::Avx512 ||
-         (target.instruction_set == InstructionSet::Avx2 && lane.bits >= 32);
-}
+bool has_fast_masked_store(const Target& target) { return target.instruction_set == InstructionSet::Avx512; }
 
 Reg load_lanes(Reg address, Reg mask, Reg fill) {
   Emitter& emitter = *address.emitter;
@@ -79,6 +90,48 @@ Reg Window::spread_mask(Emitter& emitter, Reg mask) const {
   if (stride <= 1) return mask;
   Reg index = emitter.ramp(int_lane(32), width());
   return both(mask, equal(urem(index, stride), 0) & (index < lanes * stride));
+}
+
+Reg load_strided(Reg address, Reg step, Lane lane, int lanes) {
+  Emitter& emitter = *address.emitter;
+  int64_t bytes = lane.bits / 8;
+  if (!step.constant()) {
+    auto apart = [&] { return Regs{load_each(lane, lanes, [&](int i) { return address.advanced(step * i); })}; };
+    return emitter.branch(equal(step, bytes), [&] { return Regs{emitter.load(address, lane, lanes)}; }, apart)[0];
+  }
+  Window window{lanes, *step.constant() / bytes};
+  if (*step.constant() % bytes != 0 || !Window::suits(window.stride))
+    return load_each(lane, lanes, [&](int i) { return address.advanced(step * i); });
+  if (window.stride <= 1) return window.compact(emitter.load(window.start(address, lane), lane, lanes));
+  // What lies between the lanes can be read, but nothing past the last. So the second half ends there.
+  int half = window.width() / 2, second = (lanes - 1) * static_cast<int>(window.stride) + 1 - half;
+  if (second < 0) return load_each(lane, lanes, [&](int i) { return address.advanced(step * i); });
+  Reg low = emitter.load(address, lane, half);
+  return shuffle(low, emitter.load(address.advanced(emitter.index(second * bytes)), lane, half), lanes, [&](int i) {
+    int element = i * static_cast<int>(window.stride);
+    return element < half ? element : element - second + half;
+  });
+}
+
+void store_strided(Reg address, Reg step, Reg value) {
+  Emitter& emitter = *address.emitter;
+  int64_t bytes = value.lane().bits / 8;
+  auto apart = [&] {
+    for (int i = 0; i < value.lanes(); ++i) emitter.store(address.advanced(step * i), value.extract(i));
+    return Regs();
+  };
+  Window window{value.lanes(), step.constant().value_or(0) / bytes};
+  bool has_window = step.constant() == window.stride * bytes && Window::suits(window.stride);
+  if (has_window && (window.stride <= 1 || has_fast_masked_store(emitter.target())))
+    return store_lanes(window.start(address, value.lane()), window.spread_mask(emitter, {}), window.spread(value));
+  emitter.branch(equal(step, bytes), [&] { return emitter.store(address, value), Regs(); }, apart);
+}
+
+Reg gather_unrolled(Reg addresses, Reg mask, Reg fill, Reg spare) {
+  if (has_gather(fill)) return gather(addresses, mask, fill);
+  if (mask) addresses = select(mask, addresses, spare.to_int(64));
+  Reg found = load_each(fill.lane(), fill.lanes(), [&](int i) { return addresses.extract(i).to(address_lane); });
+  return mask ? select(mask, found, fill) : found;
 }
 
 Reg gather(Reg addresses, Reg mask, Reg fill) {

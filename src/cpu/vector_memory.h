@@ -7,7 +7,8 @@
 
 namespace tegula::cpu {
 
-bool has_masked_access(const Target& target, Lane lane);
+/// AMD's processors take a dozen cycles for the masked store of AVX2.
+bool has_fast_masked_store(const Target& target);
 
 /// Adjacent elements from an address. The result has the type of `fill`.
 Reg load_lanes(Reg address, Reg mask, Reg fill);
@@ -28,6 +29,12 @@ struct Window {
   /// Selects nothing between the lanes.
   Reg spread_mask(Emitter& emitter, Reg mask) const;
 };
+
+/// Elements that are all there, a number of bytes apart. These have no loop, and are for hot code.
+Reg load_strided(Reg address, Reg step, Lane lane, int lanes);
+void store_strided(Reg address, Reg step, Reg value);
+/// A `gather` without a loop. Lanes that are masked off read `spare`.
+Reg gather_unrolled(Reg addresses, Reg mask, Reg fill, Reg spare);
 
 /// Elements at a vector of i64 addresses.
 Reg gather(Reg addresses, Reg mask, Reg fill);

@@ -1,7 +1,6 @@
 #include "cpu/widen_sums.h"
 
-#include <algorithm>
-
+#include "cpu/tails.h"
 #include "ir/rewriter.h"
 
 namespace tegula::cpu {
@@ -18,10 +17,9 @@ class SumWidener : public ir::Rewriter {
 
  private:
   bool is_narrow_sum(const Op& op) const {
-    if (info(op.code).rule != ir::TypeRule::Reduction || op.operands.size() != 1) return false;
-    const Op* sum = source.definition(source.terminator(op.regions[0]).operands[0], Opcode::FAdd);
-    return sum && sum->attributes.empty() && bit_width(source.type(op.result()).element) == 16 &&
-           std::ranges::is_permutation(sum->operands, source.block(op.regions[0]).arguments);
+    if (info(op.code).rule != ir::TypeRule::Reduction ) return false;
+    const Op* sum = sole_op_of_combiner(source, op);
+    return sum && sum->code == Opcode::FAdd && sum->attributes.empty() && bit_width(source.type(op.result()).element) == 16;
   }
 
   void rewrite(const Op& op) override {

@@ -11,6 +11,7 @@ import torch
 
 import tegula
 import tegula.language as tl
+from tegula.language.extra import libdevice
 
 
 @tegula.jit
@@ -123,3 +124,60 @@ def test_the_instruction_set_can_be_chosen(tmp_path):
     assert "%xmm" in assembly
     assert "%ymm" not in assembly
     assert "TEGULA_CPU asks for neon" in run_script("check_parallel_launch()", TEGULA_CPU="neon").stderr
+
+
+@tegula.jit
+def row_statistics(x, out, n, fill, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    row = tl.load(x + i, i < n, fill)
+    shifted = tl.exp2(row - tl.max(row))
+    tl.store(out, tl.sum(shifted))
+    tl.store(out + 1, tl.sum(row))
+    tl.store(out + 2 + i, tl.cumsum(shifted), i < n)
+
+
+@pytest.mark.parametrize("fill", [0.0, 5.0, float("-inf"), float("inf"), float("nan")])
+def test_what_lies_past_a_mask_counts_in_reductions(fill):
+    for n in (-3, 0, 1, 16, 31, 480, 495, 496, 511, 512, 600):
+        x, out = torch.randint(4, (512,)).float(), torch.zeros(514)
+        row_statistics[(1,)](x, out, n, fill, 512)
+        inside = torch.arange(512) < n
+        row = torch.where(inside, x, fill)
+        top = row[~row.isnan()].max() if n > 0 else fill
+        shifted = torch.exp2(row - top)
+        expected = torch.cat([shifted.sum()[None], row.sum()[None], torch.where(inside, shifted.cumsum(0), 0)])
+        torch.testing.assert_close(out, expected, rtol=0, atol=0, equal_nan=True)
+
+
+@tegula.jit
+def add_atomically(target, old, n, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    ones = tl.full((BLOCK,), 1, target.dtype.element_ty)
+    tl.store(old + tl.program_id(0) * BLOCK + i, tl.atomic_add(target + i, ones, i < n))
+    tl.atomic_add(target + tl.program_id(0) % n, 0)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.float64, torch.int32], ids=str)
+def test_wide_and_single_atomics_lose_nothing(dtype):
+    memory, old = torch.zeros(64, dtype=dtype), torch.empty(2000, 64, dtype=dtype)
+    add_atomically[(2000,)](memory[1:], old, 50, 64)
+    assert memory.tolist() == [0] + [2000] * 50 + [0] * 13
+    assert torch.equal(old[:, :50].sort(0).values, torch.arange(2000).to(dtype)[:, None].expand(-1, 50))
+
+
+@tegula.jit
+def apply(out, x, y, FUNCTION: tl.constexpr, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(out + i, FUNCTION(tl.load(x + i), tl.load(y + i)))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+@pytest.mark.parametrize("block", [2, 256])
+@pytest.mark.parametrize("name", ["pow", "atan2"])
+def test_the_c_librarys_vector_functions(name, block, dtype):
+    values = torch.tensor([0.0, -0.0, 1, -1, 2, -3, 0.5, -0.7, 1e-40, 30, 1e30, 2.5, 7, torch.inf, -torch.inf, torch.nan])
+    x, y = torch.cartesian_prod(values, values).T.to(dtype).contiguous()
+    out = torch.empty_like(x)
+    apply[(256 // block,)](out, x, y, getattr(libdevice, name), block)
+    expected = getattr(torch, name)(x.double(), y.double()).to(dtype)
+    torch.testing.assert_close(out, expected, rtol=4 * torch.finfo(dtype).eps, atol=1e-44, equal_nan=True)

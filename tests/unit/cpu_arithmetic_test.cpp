@@ -4,6 +4,7 @@
 #include <cstring>
 #include <random>
 
+#include "cpu_emulator.h"
 #include "cpu_harness.h"
 #include "ir/float_formats.h"
 #include "support/bits.h"
@@ -73,7 +74,7 @@ Value compute(TestKernel& kernel, const Case& test, const ir::Values& inputs) {
 }
 
 /// Each program computes `extent` samples of every case; an extent of 1 gives scalar code.
-void check(Scalar type, const std::vector<Case>& cases, int32_t extent) {
+void check(Scalar type, const std::vector<Case>& cases, int32_t extent, const NeonEmulator* emulator = nullptr) {
   TestKernel kernel;
   ir::Builder& builder = kernel.builder;
   Value first = builder.apply_constant(Opcode::Mul, builder.create(Opcode::ProgramId, {}, Scalar::I32), extent);
@@ -100,8 +101,10 @@ void check(Scalar type, const std::vector<Case>& cases, int32_t extent) {
   }
   ir::Grid grid{static_cast<uint32_t>(samples / extent), 1, 1};
   std::vector<uint8_t> expected = interpreted(function, memory, 0, grid);
-  for (const Target& target : runnable_targets()) {
-    std::vector<uint8_t> got = executed(Executable(compile(function, target)), memory, 0, grid);
+  for (const Target& target : emulator ? std::vector{target_named("neon")} : runnable_targets()) {
+    std::vector<uint8_t> got = emulator ? emulator->run(function, memory, 0, samples / extent)
+                                        : executed(Executable(compile(function, target)), memory, 0, grid);
+    ASSERT_EQ(got.size(), memory.size());
     for (size_t i = 0; i < cases.size(); ++i) {
       const Case& test = cases[i];
       for (size_t at = 0; at < samples; ++at) {
@@ -177,6 +180,19 @@ TEST(CpuArithmetic, IntegersToFloats) {
         for (int rounding = 0; rounding < (type >= Scalar::I32 ? 4 : 1); ++rounding)
           cases.push_back({code, 1, result, {{Attr::Rounding, rounding}}});
     check(type, cases);
+  }
+}
+
+TEST(CpuArithmetic, FloatsOnEmulatedNeon) {
+  NeonEmulator emulator;
+  if (!emulator.is_available()) GTEST_SKIP() << "needs clang, lld and qemu-aarch64";
+  for (Scalar type : {Scalar::F16, Scalar::F32}) {
+    std::vector<Case> cases{{Opcode::FDiv, 2, type}, {Opcode::Fma, 3, type}, {Opcode::FMax, 2, type},
+                            {Opcode::Round, 1, type}, {Opcode::FToS, 1, Scalar::I32}};
+    if (type == Scalar::F32) cases.insert(cases.end(), {{Opcode::Exp, 1, type}, {Opcode::Exp2, 1, type}});
+    for (Scalar result : all_floats)
+      if (result != type) cases.push_back({Opcode::FCast, 1, result});
+    check(type, cases, 16, &emulator);
   }
 }
 

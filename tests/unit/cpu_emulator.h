@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,7 +13,7 @@
 
 namespace tegula::cpu {
 
-/// Runs one program of a `TestKernel` as AArch64 code under QEMU. The kernel may call no library.
+/// Runs a row of programs of a `TestKernel` as AArch64 code under QEMU. The kernel may call no library.
 class NeonEmulator {
  public:
   NeonEmulator() {
@@ -28,14 +29,14 @@ class NeonEmulator {
   bool is_available() const { return is_available_; }
 
   /// The memory afterwards; empty if anything failed.
-  std::vector<int32_t> run(const ir::Function& function, std::vector<int32_t> memory, int32_t number) const {
+  template <typename T>
+  std::vector<T> run(const ir::Function& function, std::vector<T> memory, int32_t number = 0, int32_t programs = 1) const {
     write("kernel.o", compile(function, target_named("neon")));
-    memory.push_back(number);
-    auto bytes = static_cast<std::streamsize>(memory.size() * sizeof(int32_t));
-    write("before", {reinterpret_cast<const char*>(memory.data()), static_cast<size_t>(bytes)});
+    std::span bytes(reinterpret_cast<char*>(memory.data()), memory.size() * sizeof(T));
+    int32_t trailer[] = {number, programs};
+    write("before", std::string(bytes.data(), bytes.size()).append(reinterpret_cast<char*>(trailer), sizeof trailer));
     if (!shell("ld.lld driver.o kernel.o -o program && qemu-aarch64 program < before > after")) return {};
-    std::ifstream(folder_ + "/after", std::ios::binary).read(reinterpret_cast<char*>(memory.data()), bytes);
-    memory.pop_back();
+    std::ifstream(folder_ + "/after", std::ios::binary).read(bytes.data(), std::ssize(bytes));
     return memory;
   }
 
@@ -44,7 +45,9 @@ class NeonEmulator {
     const char* tegula_program(const long* arguments, const void* context, void* arena);
     static int memory[1 << 20];
     static _Alignas(64) char arena[1 << 22];
-    static struct { int program[3], grid[3]; long streaming_bytes; } context = {{0, 0, 0}, {1, 1, 1}, 0};
+    static struct { int program[3], grid[3]; long streaming_bytes, cache; } context = {{0, 0, 0}, {1, 1, 1}, 0, 0};
+    void tegula_recall(void) {}
+    void tegula_forget(void) {}
     static long call_linux(long code, long first, long second, long third) {
       register long x8 __asm__("x8") = code, x0 __asm__("x0") = first, x1 __asm__("x1") = second, x2 __asm__("x2") = third;
       __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2) : "memory");
@@ -53,8 +56,9 @@ class NeonEmulator {
     void _start(void) {
       enum { read = 63, write = 64, exit = 93 };
       long bytes = call_linux(read, 0, (long)memory, sizeof memory);
-      long arguments[] = {(long)memory, memory[bytes / 4 - 1]};
-      tegula_program(arguments, &context, arena);
+      long arguments[] = {(long)memory, memory[bytes / 4 - 2]};
+      context.grid[0] = memory[bytes / 4 - 1];
+      for (; context.program[0] < context.grid[0]; ++context.program[0]) tegula_program(arguments, &context, arena);
       call_linux(exit, call_linux(write, 1, (long)memory, bytes) != bytes, 0, 0);
     }
   )";

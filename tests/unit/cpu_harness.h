@@ -14,11 +14,16 @@
 
 namespace tegula::cpu {
 
-/// Every target that this machine can run.
+/// Every target that this machine can run. With only AVX2, that includes the code for AVX-512 in its instructions.
 inline std::vector<Target> runnable_targets() {
   std::vector<Target> targets;
   for (std::string_view name : target_names)
     if (Target target = target_named(name); host_target().runs(target)) targets.push_back(target);
+  if (host_target().instruction_set == InstructionSet::Avx2) {
+    targets.push_back(target_named("avx512bf16"));
+    targets.back().name = "16 lanes";
+    targets.back().features = host_target().features;
+  }
   return targets;
 }
 

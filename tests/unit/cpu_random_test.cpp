@@ -24,7 +24,7 @@ constexpr int largest_tile = 3000, shared_elements = 7 * largest_tile;
 class RandomProgram : public TestKernel {
  public:
   explicit RandomProgram(unsigned seed) : random_(seed) {
-    for (int32_t& extent : extents_) extent = pick({1, 2, 3, 4, 8, 16, 16, 19, 32, 32, 48, 70});
+    for (int32_t& extent : extents_) extent = pick({1, 2, 3, 4, 8, 16, 16, 19, 32, 32, 48, 70, 128});
     pool_.push_back(random_load(random_shape()));
     grow(2 + below(12), 0);
     for (Value tile : pool_) {
@@ -77,12 +77,41 @@ class RandomProgram : public TestKernel {
   /// No two elements share an index.
   Value distinct_indices(const Shape& shape) {
     Value index = filled(with(Opcode::Add, number, below(2) * below(2 * largest_tile - 100)), shape);
-    int64_t stride = pick({1, 1, 1, 1, 2, 3, 5, -1});
+    int64_t stride = pick({1, 1, 1, 1, 1, 2, 3, 4, 5, -1});
     if (stride < 0) index = with(Opcode::Add, index, largest_tile);
     SmallVector<int32_t> order = random_order(shape.size());
-    for (size_t i = order.size(); i-- > 0; stride *= shape[order[i]])
-      index = builder.add(index, with(Opcode::Mul, builder.coordinate(shape, order[i]), stride));
+    // A stride may be known only at run time.
+    Value factor = stride == 1 && below(4) == 0 ? with(Opcode::Add, with(Opcode::And, number, 1), 1) : builder.i32(1);
+    for (size_t i = order.size(); i-- > 0; stride *= shape[order[i]]) {
+      Value step = filled(with(Opcode::Mul, factor, stride), shape);
+      index = builder.add(index, builder.mul(builder.coordinate(shape, order[i]), step));
+    }
     return index;
+  }
+
+  /// One of a few masks, so that accesses share them.
+  Value prefix_mask(const Shape& shape) {
+    Value along = builder.coordinate(shape, static_cast<int>(shape.size()) - 1);
+    along = with(Opcode::Add, along, row_starts_[below(8) == 0]);
+    return builder.compare(ir::Compare::Lt, along, filled(with(Opcode::Mul, number, 4), shape));
+  }
+
+  /// A row kernel in small: loads, folds and a store, mostly under one bound.
+  Value bounded_row() {
+    Shape shape = pick<Shape>({{256}, {1024}, {3, 128}, {128, 1}});
+    auto load = [&] {
+      return builder.apply(Opcode::Load, {pointers(distinct_indices(shape), Scalar::I32), prefix_mask(shape),
+                                          builder.integer({Scalar::I32, shape}, below(3))});
+    };
+    Value row = load();
+    for (int steps = below(5); steps > 0; --steps) {
+      Value next = below(2) == 0 ? fold(row, below(4) == 0) : builder.apply(Opcode::UMulHigh, {row, load()});
+      if (shape_of(next) != shape) pool_.push_back(next);
+      if (shape_of(next) == shape) row = below(3) == 0 ? builder.select(prefix_mask(shape), next, row) : next;
+    }
+    Value mask = below(4) == 0 ? builder.apply(Opcode::And, {prefix_mask(shape), random_mask(shape)}) : prefix_mask(shape);
+    builder.emit(Opcode::Store, {pointers(distinct_indices(shape), Scalar::I32), mask, row});
+    return below(4) == 0 ? row : recent();
   }
 
   Value random_mask(const Shape& shape) {
@@ -224,7 +253,16 @@ class RandomProgram : public TestKernel {
   Value random_op(int depth) {
     Value tile = recent();
     Shape shape = shape_of(tile);
-    switch (below(13)) {
+    switch (below(16)) {
+      case 13:
+      case 14: return bounded_row();
+      case 15: {
+        // What is added to one address commutes, but the old values would not.
+        Value index = below(3) == 0 ? with(Opcode::And, tile_like(shape), 63) : distinct_indices(shape);
+        builder.create(Opcode::Atomic, {pointers(index, Scalar::I32), random_mask(shape), tile}, builder.type(tile),
+                       {{Attr::Combine, ir::Combine::Add}});
+        return tile;
+      }
       case 0: return random_load(random_shape());
       case 1: return fold(tile, false);
       case 2: return fold(tile, below(2) == 0);
@@ -249,6 +287,7 @@ class RandomProgram : public TestKernel {
 
   std::mt19937 random_;
   int32_t extents_[3]{};
+  int32_t row_starts_[2] = {pick({0, 0, 0, 30, -9, INT32_MAX - 100}), 1};
   std::vector<Value> pool_;
   int elements_ = shared_elements;
 };
