@@ -102,7 +102,8 @@ Reg Buffer::read_indexed(Place place, int axis, Reg indices, Reg active) const {
   place[axis] = {emitter.index(0)};
   Reg inside = intrinsic("llvm.umin", {indices, indices.like(shape[axis] - 1)});
   Reg addresses = lane_addresses(*this, place, indices.lanes()) + inside.to_int(64) * (strides[axis] * element_bytes());
-  return gather_unrolled(addresses, active, emitter.constant(lane_in_memory(*this), 0).splat(indices.lanes()), base).to(lane);
+  return gather_unrolled(addresses, active, emitter.constant(lane_in_memory(*this), 0).splat(indices.lanes()), base)
+      .to(lane);
 }
 
 void Buffer::write(const Place& place, Reg value, Reg active) const {
@@ -110,7 +111,8 @@ void Buffer::write(const Place& place, Reg value, Reg active) const {
   int lanes = value.lanes();
   value = value.to(lane_in_memory(*this), false);
   int64_t stride = lanes == 1 ? 1 : lane_stride(*this, place);
-  if (!Window::suits(stride) && !active) return store_strided(address(place), emitter.index(stride * element_bytes()), value);
+  if (!Window::suits(stride) && !active)
+    return store_strided(address(place), emitter.index(stride * element_bytes()), value);
   if (!Window::suits(stride)) return scatter(lane_addresses(*this, place, lanes), active, value);
 
   Window window{lanes, stride};

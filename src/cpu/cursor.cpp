@@ -109,7 +109,8 @@ Reg Cursor::load(const Op& op, const Place& place) {
       are_adjacent(addresses, mask, fill),
       [&] { return Regs{load_lanes(addresses.extract(0).to(address_lane), mask, fill)}; },
       [&] {
-        return Regs{run_ ? gather_unrolled(addresses, mask, fill, frame_.arena.start()) : gather(addresses, mask, fill)};
+        return Regs{run_ ? gather_unrolled(addresses, mask, fill, frame_.arena.start())
+                         : gather(addresses, mask, fill)};
       })[0];
 }
 

@@ -15,7 +15,9 @@ using ir::Opcode;
 /// `batch_depth`. Batching deeper ones loses more in the first cache than it gains.
 constexpr int64_t least_depth = 32, batch_depth = 64;
 
-Reg address_slot(Reg addresses, Reg iteration, int operand) { return addresses.advanced((iteration * 2 + operand) * 8); }
+Reg address_slot(Reg addresses, Reg iteration, int operand) {
+  return addresses.advanced((iteration * 2 + operand) * 8);
+}
 
 /// Whether the `dot` only adds to a variable that nothing else in the loop looks at.
 bool only_accumulates(const Frame& frame, const Op& loop, const Op& dot) {
@@ -65,7 +67,8 @@ void Dots::lower(const Op& dot, const Buffer& result) {
     factors[i] = prepared.invariant[i] ? prepared.invariant[i] : operand.in_place();
     if (factors[i]) continue;
     Reg scratch = frame_.arena.allocate(operand.bytes(), frame_.plan.position(dot));
-    factors[i] = operand.at(reuse_.packed(operand.tile(), scratch, operand.bytes(), 1, [&](Reg at) { operand.pack(at); }));
+    factors[i] =
+        operand.at(reuse_.packed(operand.tile(), scratch, operand.bytes(), 1, [&](Reg at) { operand.pack(at); }));
     if (factors[i].base != scratch)
       terms.upcoming.push_back({factors[i].base.advanced(frame_.emitter.index(operand.bytes())), operand.bytes()});
   }
@@ -88,7 +91,8 @@ void Dots::lower_in_batches(const Op& dot, const Buffer& result, const Prepared&
   }
   terms.factors = [&](Reg term) {
     Factors found;
-    for (int i : {0, 1}) found[i] = operands[i].at(emitter.load(address_slot(prepared.addresses, term, i), address_lane));
+    for (int i : {0, 1})
+      found[i] = operands[i].at(emitter.load(address_slot(prepared.addresses, term, i), address_lane));
     return found;
   };
   emitter.when(equal(place, prepared.batch - 1) | equal(index + 1, count),

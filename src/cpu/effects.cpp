@@ -65,11 +65,14 @@ void access_tile(Frame& frame, const Op& op, int lanes, const std::function<Reg(
 Reg update_atomically(ir::Ordering ordering, Reg address, Reg like, const std::function<Reg(Reg)>& update) {
   Emitter& emitter = *address.emitter;
   Lane word = int_lane(like.lane().bits * like.lanes());
-  return emitter.repeat({emitter.load(address, word, 1, true)}, [&](const Regs& expected) {
-    Reg updated = update(expected[0].bitcast(like.lane())).bitcast(word);
-    Reg found = emitter.compare_exchange(ordering, address, expected[0], updated);
-    return Regs{found, unequal(found, expected[0])};
-  })[0].bitcast(like.lane());
+  return emitter
+      .repeat({emitter.load(address, word, 1, true)},
+              [&](const Regs& expected) {
+                Reg updated = update(expected[0].bitcast(like.lane())).bitcast(word);
+                Reg found = emitter.compare_exchange(ordering, address, expected[0], updated);
+                return Regs{found, unequal(found, expected[0])};
+              })[0]
+      .bitcast(like.lane());
 }
 
 /// The widest compare-and-swap.
@@ -98,12 +101,14 @@ void lower_store(Frame& frame, const Op& op) {
     emitter.branch(
         is_apart, [&] { return cursor.store(op), Regs(); }, [&] { return cursor.write(waiting, value), Regs(); });
   });
-  emitter.branch(is_apart, [] { return Regs(); }, [&] {
-    Buffer before = std::exchange(frame.buffer(tile), waiting);
-    store_tile(frame, op, false, plain);
-    frame.buffer(tile) = before;
-    return Regs();
-  });
+  emitter.branch(
+      is_apart, [] { return Regs(); },
+      [&] {
+        Buffer before = std::exchange(frame.buffer(tile), waiting);
+        store_tile(frame, op, false, plain);
+        frame.buffer(tile) = before;
+        return Regs();
+      });
 }
 
 void lower_volatile_load(Frame& frame, const Op& op) {
@@ -119,8 +124,9 @@ void lower_atomic(Frame& frame, const Op& op) {
   bool is_atomic = op.code == ir::Opcode::Atomic;
   bool on_floats = is_atomic && (how == Combine::FAdd || how == Combine::FMin || how == Combine::FMax);
   auto update = [&](Reg address, Reg value) {
-    return update_atomically(ordering, address, value,
-                             [&](Reg old) { return on_floats ? combine_floats(how, format, old, value) : old + value; });
+    return update_atomically(ordering, address, value, [&](Reg old) {
+      return on_floats ? combine_floats(how, format, old, value) : old + value;
+    });
   };
   auto one_by_one = [&](const Regs& operands) {
     return access_lanes(op, operands, [&](const Regs& in) {
@@ -132,7 +138,8 @@ void lower_atomic(Frame& frame, const Op& op) {
   // Neighbours that fill an aligned word are updated at once.
   int word = word_bits(emitter.target()), lanes = word / bit_width(format);
   const ir::Shape& shape = frame.shape(op.result());
-  if (!(on_floats || (is_atomic && how == Combine::Add)) || lanes < 2 || shape.empty() || shape[vector_axis(shape)] < lanes)
+  if (!(on_floats || (is_atomic && how == Combine::Add)) || lanes < 2 || shape.empty() ||
+      shape[vector_axis(shape)] < lanes)
     return access_tile(frame, op, 1, one_by_one);
   access_tile(frame, op, lanes, [&](const Regs& in) {
     Reg first = in[0].extract(0), in_line = equal(in[0], first + emitter.ramp(int_lane(64), lanes, byte_width(format)));

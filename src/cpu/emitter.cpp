@@ -188,7 +188,8 @@ Reg Emitter::call_intrinsic(std::string_view name, std::span<const LLVMTypeRef> 
 
 void Emitter::prefetch(Reg address, CacheLevel level) {
   auto word = [&](int number) { return constant(int_lane(32), number); };
-  intrinsic("llvm.prefetch", {address}, {word(0), word(level == CacheLevel::First ? 3 : 2), word(1)});  // Data, to read.
+  intrinsic("llvm.prefetch", {address},
+            {word(0), word(level == CacheLevel::First ? 3 : 2), word(1)});  // Data, to read.
 }
 
 void Emitter::fence() { LLVMBuildFence(builder_, LLVMAtomicOrderingAcquireRelease, false, ""); }

@@ -111,7 +111,8 @@ class Launch {
     abi::Context context{{static_cast<uint32_t>(first % grid_[0]), static_cast<uint32_t>(row % grid_[1]),
                           static_cast<uint32_t>(row / grid_[1])},
                          grid_,
-                         streaming_bytes(kernel_.description, programs_), cache};
+                         streaming_bytes(kernel_.description, programs_),
+                         cache};
     for (; count > 0; --count) {
       if (const char* message = kernel_.entry(arguments_, &context, arena)) {
         const char* none = nullptr;

@@ -14,7 +14,8 @@ using namespace ir;
 Remark explain_access(analysis::IndexForms& forms, const analysis::Facts& facts, const Op& access) {
   const Type& type = forms.function().type(access.operands[2]);
   if (type.elements() == 1) return {access.location, "scalar"};
-  if (access.code == Opcode::Atomic && (access.get<Combine>(Attr::Combine) == Combine::Add || access.get<Combine>(Attr::Combine) == Combine::FAdd))
+  if (access.code == Opcode::Atomic &&
+      (access.get<Combine>(Attr::Combine) == Combine::Add || access.get<Combine>(Attr::Combine) == Combine::FAdd))
     return {access.location, "one element at a time, or a few if they are adjacent"};
   if (access.code != Opcode::Load && access.code != Opcode::Store) return {access.location, "one element at a time"};
   int bytes = byte_width(type.element);
@@ -41,8 +42,10 @@ Remark explain_access(analysis::IndexForms& forms, const analysis::Facts& facts,
 
 Remark explain_call(const Function& function, const Op& call) {
   const Type& type = function.type(call.result());
-  bool by_vector = type.is_tile() && has_vector_form(interpreter::called_function(function, call).name, lane_of(type.element));
-  return {call.location, concat(call.text, " from the host's library, once per ", by_vector ? "vector if it can" : "element")};
+  bool by_vector =
+      type.is_tile() && has_vector_form(interpreter::called_function(function, call).name, lane_of(type.element));
+  return {call.location,
+          concat(call.text, " from the host's library, once per ", by_vector ? "vector if it can" : "element")};
 }
 
 }  // namespace

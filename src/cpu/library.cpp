@@ -23,14 +23,14 @@ constexpr std::string_view vector_prefix = "_ZGV";
 
 /// What recent versions of the GNU C library have in vector form, under libdevice's names for f64.
 constexpr std::string_view vector_functions[] = {
-    "acos", "acosh", "asin",  "asinh", "atan", "atan2", "atanh", "cbrt",  "cos",  "cosh", "erf", "erfc", "exp",
-    "exp10", "exp2", "expm1", "hypot", "log",  "log10", "log1p", "log2", "pow", "sin",  "sinh", "tan", "tanh"};
+    "acos",  "acosh", "asin",  "asinh", "atan", "atan2", "atanh", "cbrt", "cos", "cosh", "erf",  "erfc", "exp",
+    "exp10", "exp2",  "expm1", "hypot", "log",  "log10", "log1p", "log2", "pow", "sin",  "sinh", "tan",  "tanh"};
 
 /// The name that the vector function ABI gives it.
 std::string vector_symbol(const Target& target, std::string_view name, int lanes, size_t operands) {
   constexpr const char* letters[] = {"b", "d", "e", "n"};
-  return concat(vector_prefix, letters[static_cast<int>(target.instruction_set)], "N", lanes, std::string(operands, 'v'),
-                "_", name);
+  return concat(vector_prefix, letters[static_cast<int>(target.instruction_set)], "N", lanes,
+                std::string(operands, 'v'), "_", name);
 }
 
 /// Calls a function that takes vectors of exactly `width` lanes.

@@ -35,11 +35,13 @@ void Lookahead::note(const ir::Op& access, Reg row, Reg origin) {
 }
 
 Lookahead::Forecasts Lookahead::claim_accesses(ir::BlockId block, const ir::Shape& shape) {
-  return claim(block, 1, [&](const Stream& stream) { return function_.type(stream.access->operands[0]).shape == shape; });
+  return claim(block, 1,
+               [&](const Stream& stream) { return function_.type(stream.access->operands[0]).shape == shape; });
 }
 
 Lookahead::Forecasts Lookahead::claim_loads(ir::BlockId block, int tiles) {
-  return claim(block, tiles, [](const Stream& stream) { return stream.is_noted && stream.access->code == ir::Opcode::Load; });
+  return claim(block, tiles,
+               [](const Stream& stream) { return stream.is_noted && stream.access->code == ir::Opcode::Load; });
 }
 
 Lookahead::Forecasts Lookahead::claim_next_tiles(ir::BlockId block, std::span<const ir::Op* const> loads) {
@@ -75,7 +77,14 @@ Lookahead::Forecast Lookahead::forecast(const Stream& stream, int tiles) const {
   Reg moves = unequal(advance, 0), zero = emitter.index(0);
   Reg pitch = rows > 1 ? select(moves, (read(LastRow) - first) / (rows - 1), zero) : zero;
   int64_t bytes = byte_width(type.element);
-  return {select(moves, (first + advance).to(address_lane), idle_), pitch, rows, bytes, columns * bytes, moves, advance, tiles};
+  return {select(moves, (first + advance).to(address_lane), idle_),
+          pitch,
+          rows,
+          bytes,
+          columns * bytes,
+          moves,
+          advance,
+          tiles};
 }
 
 void prefetch_share(const Lookahead::Forecast& forecast, Reg part, int64_t parts) {

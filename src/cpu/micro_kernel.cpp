@@ -26,8 +26,8 @@ class Product : Blocking {
         format_(frame.function.type(op.result()).element),
         full_blocks_(rows / block_rows) {
     // Few rows give too few sums to hide the latency, so they share with the last full block.
-    if (int64_t rest = rows % block_rows; full_blocks_ > 1 && rest > 0 && rest <= block_rows / 3 && rows % 2 == 0 &&
-                                          block_rows % 2 == 0) {
+    if (int64_t rest = rows % block_rows;
+        full_blocks_ > 1 && rest > 0 && rest <= block_rows / 3 && rows % 2 == 0 && block_rows % 2 == 0) {
       --full_blocks_;
       short_blocks_ = 2;
     }

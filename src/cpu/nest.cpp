@@ -102,7 +102,8 @@ class NestBuilder {
   void store_run(Run& run, Reg first) {
     begin(run, first);
     Reg last = first + run.length - lanes_, end = first + ((run.length + (lanes_ - 1)) & -lanes_);
-    emitter_.loop(first, end, lanes_, {}, [&](Reg column, const Regs&) { return step(minimum(column, last), {}, {}, &run); });
+    emitter_.loop(first, end, lanes_, {},
+                  [&](Reg column, const Regs&) { return step(minimum(column, last), {}, {}, &run); });
   }
 
   /// Short rows have code of their own for the usual case: one run, with nothing masked off. Most of that test does

@@ -49,7 +49,7 @@ class OperandCache {
     int64_t forgotten = 0;  ///< Entries up to this serial are void.
     int64_t slots = 0;
     int64_t next_slot = 0;
-    int64_t needed = 0;  ///< The most slots that any key which came back asked for.
+    int64_t needed = 0;                          ///< The most slots that any key which came back asked for.
     int64_t begin = INT64_MAX, end = INT64_MIN;  ///< Around all that was read.
 
     void forget();

@@ -81,39 +81,39 @@ std::optional<int> Orientation::adjacent_axis(const Op& access) const {
 
 /// Only speed depends on the guess.
 void Orientation::guess_unit_axes(const Op& op) {
-    auto of = [&](size_t operand) { return unit_axes_[op.operands[operand].index]; };
-    uint64_t found = 0;
-    switch (op.code) {
-      case Opcode::Iota: found = 1; break;
-      case Opcode::Add:
-      case Opcode::AddPtr:
-      case Opcode::SMin:
-      case Opcode::SMax: found = of(0) | of(1); break;
-      case Opcode::Select: found = of(1) | of(2); break;
-      case Opcode::Sub:
-      case Opcode::SRem:
-      case Opcode::URem:
-      case Opcode::SExt:
-      case Opcode::ZExt:
-      case Opcode::Trunc:
-      case Opcode::Hint: found = of(0); break;
-      case Opcode::Broadcast:
-      case Opcode::Transpose: {
-        SmallVector<int32_t> axes = op.attributes.list(Attr::Axes);
-        for (size_t i = 0; i < axes.size(); ++i)
-          found |= op.code == Opcode::Broadcast ? (of(0) >> i & 1) << axes[i] : (of(0) >> axes[i] & 1) << i;
-        break;
-      }
-      case Opcode::For:
-      case Opcode::While: {
-        const ir::Values& arguments = function_.block(op.regions[0]).arguments;
-        for (size_t i = 1; i < op.operands.size(); ++i)
-          unit_axes_[arguments[op.code == Opcode::For ? i : i - 1].index] = unit_axes_[op.results[i - 1].index] = of(i);
-        return;
-      }
-      default: return;
+  auto of = [&](size_t operand) { return unit_axes_[op.operands[operand].index]; };
+  uint64_t found = 0;
+  switch (op.code) {
+    case Opcode::Iota: found = 1; break;
+    case Opcode::Add:
+    case Opcode::AddPtr:
+    case Opcode::SMin:
+    case Opcode::SMax: found = of(0) | of(1); break;
+    case Opcode::Select: found = of(1) | of(2); break;
+    case Opcode::Sub:
+    case Opcode::SRem:
+    case Opcode::URem:
+    case Opcode::SExt:
+    case Opcode::ZExt:
+    case Opcode::Trunc:
+    case Opcode::Hint: found = of(0); break;
+    case Opcode::Broadcast:
+    case Opcode::Transpose: {
+      SmallVector<int32_t> axes = op.attributes.list(Attr::Axes);
+      for (size_t i = 0; i < axes.size(); ++i)
+        found |= op.code == Opcode::Broadcast ? (of(0) >> i & 1) << axes[i] : (of(0) >> axes[i] & 1) << i;
+      break;
     }
-    unit_axes_[op.result().index] = found;
+    case Opcode::For:
+    case Opcode::While: {
+      const ir::Values& arguments = function_.block(op.regions[0]).arguments;
+      for (size_t i = 1; i < op.operands.size(); ++i)
+        unit_axes_[arguments[op.code == Opcode::For ? i : i - 1].index] = unit_axes_[op.results[i - 1].index] = of(i);
+      return;
+    }
+    default: return;
+  }
+  unit_axes_[op.result().index] = found;
 }
 
 Orientation::Member Orientation::find(Value tile) const {
@@ -129,7 +129,8 @@ void Orientation::join(Value first, Value second, bool differs) {
   if (!is_data(first) || !is_data(second)) return;
   Member older = find(first), newer = find(second);
   if (newer.group < older.group) std::swap(older, newer);
-  if (older.group != newer.group) members_[newer.group.index] = {older.group, (older.differs != newer.differs) != differs};
+  if (older.group != newer.group)
+    members_[newer.group.index] = {older.group, (older.differs != newer.differs) != differs};
 }
 
 /// Enters an op's results, and joins them to its operands.
@@ -142,7 +143,8 @@ void Orientation::gather(const Op& op) {
   bool only_moves = op.code == Opcode::Transpose || keeps_order(function_, op);
   bool computes_floats = is_elementwise && !only_moves && is_float(function_.type(op.result()).element);
   bool has_data = std::ranges::any_of(op.operands, [&](Value operand) { return is_data(operand); });
-  if (is_elementwise || only_moves ? has_data || computes_floats : op.code != Opcode::Splat && op.code != Opcode::Broadcast)
+  if (is_elementwise || only_moves ? has_data || computes_floats
+                                   : op.code != Opcode::Splat && op.code != Opcode::Broadcast)
     std::ranges::for_each(op.results, enter);
   for (ir::BlockId region : op.regions) std::ranges::for_each(function_.block(region).arguments, enter);
 
@@ -160,7 +162,8 @@ void Orientation::gather(const Op& op) {
     anchors_[op.id.index] = op.result();
     return;
   }
-  constexpr Opcode turnable[] = {Opcode::Load, Opcode::Store, Opcode::Reduce, Opcode::Scan, Opcode::Slice, Opcode::Concat};
+  constexpr Opcode turnable[] = {Opcode::Load, Opcode::Store, Opcode::Reduce,
+                                 Opcode::Scan, Opcode::Slice, Opcode::Concat};
   if (!is_elementwise && std::ranges::count(turnable, op.code) == 0) return;
   ir::Values tiles = op.operands;
   tiles.append(op.results);
@@ -239,7 +242,9 @@ void Orientation::estimate_dot(const Op& dot) {
     auto elements = static_cast<double>(function_.type(operand).elements());
     double transposing = elements * per_transposed_element * weight(function_.block_of(operand));
     double reading_across = elements * per_element_read_across * weight(dot.block);
-    terms_.push_back({dot.result(), operand, {{0, i == 1 ? transposing : reading_across}, {i == 0 ? transposing : reading_across, 0}}});
+    terms_.push_back({dot.result(),
+                      operand,
+                      {{0, i == 1 ? transposing : reading_across}, {i == 0 ? transposing : reading_across, 0}}});
   }
 }
 

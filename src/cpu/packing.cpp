@@ -38,7 +38,8 @@ Blocking::Blocking(const Frame& frame, const ir::Op& dot) {
 
   const Target& target = frame.emitter.target();
   lanes = static_cast<int>(std::min<int64_t>(target.lanes * 32 / lane.bits, next_power_of_two(columns)));
-  block_vectors = static_cast<int>(std::min<int64_t>(target.registers / 8, next_power_of_two(ceil_div(columns, lanes))));
+  block_vectors =
+      static_cast<int>(std::min<int64_t>(target.registers / 8, next_power_of_two(ceil_div(columns, lanes))));
   // The registers hold the sums, a row of the panel, and two values in passing.
   block_rows = std::min((target.registers - block_vectors - 2) / block_vectors, most_rows);
   auto is_bf16 = [&](int operand) { return frame.function.type(dot.operands[operand]).element == Scalar::BF16; };
@@ -60,7 +61,8 @@ PackedOperand::PackedOperand(Frame& frame, const ir::Op& dot, int index)
   is_left_ ? lay_out_rows() : lay_out_panels();
   bytes_ = round_up(bytes_, cache_line);
   // Like parts of successive operands should not fall into the same sets of the cache.
-  int64_t part = blocking_.depth * (is_left_ ? blocking_.block_rows : blocking_.panel_width()) * blocking_.lane.bits / 8;
+  int64_t part =
+      blocking_.depth * (is_left_ ? blocking_.block_rows : blocking_.panel_width()) * blocking_.lane.bits / 8;
   if (bytes_ % page == 0) bytes_ += round_up(part % page, cache_line);
 }
 
@@ -101,7 +103,8 @@ Buffer PackedOperand::at(Reg address) const {
 Buffer PackedOperand::in_place() const {
   Buffer view = is_left_ ? view_of(frame_, tile_) : frame_.buffer(tile_);
   if (!view) return {};
-  if (blocking_.multiplies_pairs) return is_left_ && view.strides.back() == 1 ? as_pairs(view, view.shape.size() - 1) : Buffer();
+  if (blocking_.multiplies_pairs)
+    return is_left_ && view.strides.back() == 1 ? as_pairs(view, view.shape.size() - 1) : Buffer();
   bool is_near = is_left_ || blocking_.columns <= blocking_.panel_width() ||
                  blocking_.depth * blocking_.columns * view.element_bytes() <= most_unpacked_bytes;
   return view.lane == blocking_.lane && is_near ? view : Buffer();

@@ -91,8 +91,8 @@ Reg Reuse::packed(Value tile, Reg scratch, int64_t bytes, int held, const std::f
       Reg scalar = i < key->size() ? frame_.scalar((*key)[i]) : emitter.index(0);
       set(offsetof(OperandRequest, key) + 8 * i, scalar.bitcast(int_lane(scalar.lane().bits)).to_int(64, false));
     }
-    Span read = checks_writes_ ? span_of(frame_, frame_.sources({&tile, 1}).loads)
-                               : Span{emitter.index(0), emitter.index(0)};
+    Span read =
+        checks_writes_ ? span_of(frame_, frame_.sources({&tile, 1}).loads) : Span{emitter.index(0), emitter.index(0)};
     set(offsetof(OperandRequest, site), emitter.index(sites_++));
     set(offsetof(OperandRequest, bytes), emitter.index(bytes));
     set(offsetof(OperandRequest, held), emitter.index(held));

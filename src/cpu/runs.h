@@ -9,10 +9,10 @@ namespace tegula::cpu {
 struct Run {
   struct Access {
     const ir::Op* op = nullptr;
-    Reg origin;   ///< The address that the row's first element would have. Absent if addresses are irregular.
-    Reg step;     ///< In bytes.
-    Reg mask;     ///< A scalar. Absent if the mask is irregular.
-    Reg element;  ///< What a load gives throughout, if it has only one address.
+    Reg origin;             ///< The address that the row's first element would have. Absent if addresses are irregular.
+    Reg step;               ///< In bytes.
+    Reg mask;               ///< A scalar. Absent if the mask is irregular.
+    Reg element;            ///< What a load gives throughout, if it has only one address.
     bool is_dense = false;  ///< Whether the step is known to be one element.
   };
 

@@ -5,7 +5,10 @@
 namespace tegula::cpu {
 
 Shares::Shares(uint64_t programs, int threads, bool in_order)
-    : stretch_count_(in_order ? 1 : threads), divisor_(in_order ? UINT64_MAX : threads == 1 ? 1 : 8) {
+    : stretch_count_(in_order ? 1 : threads),
+      divisor_(in_order       ? UINT64_MAX
+               : threads == 1 ? 1
+                              : 8) {
   if (stretch_count_ > 1) {
     several_ = std::make_unique<Stretch[]>(stretch_count_);
     stretches_ = several_.get();

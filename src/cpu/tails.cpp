@@ -73,7 +73,8 @@ bool Tails::keeps_rows(const Op& op) const {
     int axis = vector_axis(source);
     return source[axis] > 1 && op.attributes.list(Attr::Axes)[axis] == vector_axis(function_.type(op.result()).shape);
   }
-  return is_pointwise(op) && (op.code == Opcode::Load || has_trait(op.code, ir::Elementwise) || keeps_order(function_, op));
+  return is_pointwise(op) &&
+         (op.code == Opcode::Load || has_trait(op.code, ir::Elementwise) || keeps_order(function_, op));
 }
 
 Tails::Course Tails::combined(Course first, Course second) {
@@ -94,7 +95,8 @@ Tails::Course Tails::compared(const Op& op) const {
 }
 
 Tails::Course Tails::course_of(const Op& op) const {
-  if (!keeps_rows(op)) return {op.code == Opcode::Splat || op.code == Opcode::Broadcast ? Course::Even : Course::Varying};
+  if (!keeps_rows(op))
+    return {op.code == Opcode::Splat || op.code == Opcode::Broadcast ? Course::Even : Course::Varying};
   auto of = [&](size_t operand) { return courses_[op.operands[operand].index]; };
   if (op.code == Opcode::Load) return of(1).kind == Course::FalseTail ? combined(of(1), of(2)) : Course();
   if (!has_trait(op.code, ir::Elementwise)) return of(0);

@@ -17,9 +17,10 @@ class SumWidener : public ir::Rewriter {
 
  private:
   bool is_narrow_sum(const Op& op) const {
-    if (info(op.code).rule != ir::TypeRule::Reduction ) return false;
+    if (info(op.code).rule != ir::TypeRule::Reduction) return false;
     const Op* sum = sole_op_of_combiner(source, op);
-    return sum && sum->code == Opcode::FAdd && sum->attributes.empty() && bit_width(source.type(op.result()).element) == 16;
+    return sum && sum->code == Opcode::FAdd && sum->attributes.empty() &&
+           bit_width(source.type(op.result()).element) == 16;
   }
 
   void rewrite(const Op& op) override {

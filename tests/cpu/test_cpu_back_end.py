@@ -4,6 +4,7 @@ import os
 import platform
 import subprocess
 import sys
+from math import inf, nan
 from pathlib import Path
 
 import pytest
@@ -136,7 +137,7 @@ def row_statistics(x, out, n, fill, BLOCK: tl.constexpr):
     tl.store(out + 2 + i, tl.cumsum(shifted), i < n)
 
 
-@pytest.mark.parametrize("fill", [0.0, 5.0, float("-inf"), float("inf"), float("nan")])
+@pytest.mark.parametrize("fill", [0.0, 5.0, -inf, inf, nan])
 def test_what_lies_past_a_mask_counts_in_reductions(fill):
     for n in (-3, 0, 1, 16, 31, 480, 495, 496, 511, 512, 600):
         x, out = torch.randint(4, (512,)).float(), torch.zeros(514)
@@ -175,7 +176,7 @@ def apply(out, x, y, FUNCTION: tl.constexpr, BLOCK: tl.constexpr):
 @pytest.mark.parametrize("block", [2, 256])
 @pytest.mark.parametrize("name", ["pow", "atan2"])
 def test_the_c_librarys_vector_functions(name, block, dtype):
-    values = torch.tensor([0.0, -0.0, 1, -1, 2, -3, 0.5, -0.7, 1e-40, 30, 1e30, 2.5, 7, torch.inf, -torch.inf, torch.nan])
+    values = torch.tensor([0.0, -0.0, 1, -1, 2, -3, 0.5, -0.7, 1e-40, 30, 1e30, 2.5, 7, inf, -inf, nan])
     x, y = torch.cartesian_prod(values, values).T.to(dtype).contiguous()
     out = torch.empty_like(x)
     apply[(256 // block,)](out, x, y, getattr(libdevice, name), block)

@@ -187,8 +187,11 @@ TEST(CpuArithmetic, FloatsOnEmulatedNeon) {
   NeonEmulator emulator;
   if (!emulator.is_available()) GTEST_SKIP() << "needs clang, lld and qemu-aarch64";
   for (Scalar type : {Scalar::F16, Scalar::F32}) {
-    std::vector<Case> cases{{Opcode::FDiv, 2, type}, {Opcode::Fma, 3, type}, {Opcode::FMax, 2, type},
-                            {Opcode::Round, 1, type}, {Opcode::FToS, 1, Scalar::I32}};
+    std::vector<Case> cases{{Opcode::FDiv, 2, type},
+                            {Opcode::Fma, 3, type},
+                            {Opcode::FMax, 2, type},
+                            {Opcode::Round, 1, type},
+                            {Opcode::FToS, 1, Scalar::I32}};
     if (type == Scalar::F32) cases.insert(cases.end(), {{Opcode::Exp, 1, type}, {Opcode::Exp2, 1, type}});
     for (Scalar result : all_floats)
       if (result != type) cases.push_back({Opcode::FCast, 1, result});

@@ -30,7 +30,8 @@ class NeonEmulator {
 
   /// The memory afterwards; empty if anything failed.
   template <typename T>
-  std::vector<T> run(const ir::Function& function, std::vector<T> memory, int32_t number = 0, int32_t programs = 1) const {
+  std::vector<T> run(const ir::Function& function, std::vector<T> memory, int32_t number = 0,
+                     int32_t programs = 1) const {
     write("kernel.o", compile(function, target_named("neon")));
     std::span bytes(reinterpret_cast<char*>(memory.data()), memory.size() * sizeof(T));
     int32_t trailer[] = {number, programs};

@@ -109,7 +109,8 @@ class RandomProgram : public TestKernel {
       if (shape_of(next) != shape) pool_.push_back(next);
       if (shape_of(next) == shape) row = below(3) == 0 ? builder.select(prefix_mask(shape), next, row) : next;
     }
-    Value mask = below(4) == 0 ? builder.apply(Opcode::And, {prefix_mask(shape), random_mask(shape)}) : prefix_mask(shape);
+    Value mask =
+        below(4) == 0 ? builder.apply(Opcode::And, {prefix_mask(shape), random_mask(shape)}) : prefix_mask(shape);
     builder.emit(Opcode::Store, {pointers(distinct_indices(shape), Scalar::I32), mask, row});
     return below(4) == 0 ? row : recent();
   }
