@@ -44,10 +44,11 @@ KernelArgument descriptor_argument(const std::string& element, const std::vector
 }
 
 LoweredKernel lower(nb::handle function, const std::vector<KernelArgument>& arguments, const std::string& target_name,
-                    bool debug, int num_warps, const std::string& forced_precision,
+                    bool debug, bool checks_overflow, int num_warps, const std::string& forced_precision,
                     const std::vector<compiler::Library>& libraries) {
   compiler::Target target = compiler::parse_target(target_name);
   frontend::Settings settings{.debug = debug,
+                              .checks_overflow = checks_overflow,
                               .backend = target.runs_on_host() ? "cpu" : "cuda",
                               .architecture = target.capability,
                               .num_warps = num_warps};

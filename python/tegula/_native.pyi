@@ -71,6 +71,7 @@ def lower(
     arguments: Sequence[Argument],
     target: str,
     debug: bool,
+    checks_overflow: bool,
     num_warps: int,
     forced_precision: str,
     libraries: Sequence[tuple[str, str]],

@@ -139,6 +139,11 @@ class _Runtime(_Group):
         _follow_launch_hooks()
 
 
+def refresh_knobs() -> None:
+    """Makes compiled kernels heed what has since changed in the environment."""
+    _native.forget_compiled_kernels()
+
+
 def _follow_launch_hooks() -> None:
     """Launches pass through Python only while somebody listens."""
     listening = runtime.launch_enter_hook or runtime.launch_exit_hook

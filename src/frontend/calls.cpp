@@ -83,6 +83,7 @@ Value Evaluator::call(const Value& callee, Arguments arguments) {
 
   // A message names the builtin that the user called, not those that it calls in turn.
   try {
+    Scoped in_builtin(is_in_builtin_, true);
     Function& function = function_of(callee);
     Variables bound = bind(function, std::move(arguments));
     if (!builtin->run) return invoke(function, bound);

@@ -98,6 +98,8 @@ class Evaluator {
   Value look_up(const Node& name);
   std::optional<Value> find_global(std::string_view name);
   void append_item(const Node& node, std::vector<Value>& items);
+  /// An operator in the source, as opposed to one that a builtin applies.
+  Value evaluate_operator(Operator op, const Value& lhs, const Value& rhs);
   Value evaluate_call(const Node& node);
   Value evaluate_logical(Operator op, size_t count, const std::function<Value(size_t)>& operand);
   Value evaluate_comparison(const Node& node);
@@ -136,6 +138,7 @@ class Evaluator {
   std::unordered_map<const void*, Function> functions_;
   Frame* frame_ = nullptr;
   int depth_ = 0;
+  bool is_in_builtin_ = false;
 };
 
 }  // namespace tegula::frontend

@@ -54,7 +54,7 @@ Value Evaluator::evaluate(const Node& node) {
       return subscript(parts[0],
                        parts.size() == 2 ? parts[1] : Value::tuple(std::vector(parts.begin() + 1, parts.end())));
     case Kind::Unary: return unary(node.op, parts[0]);
-    case Kind::Binary: return binary(node.op, parts[0], parts[1]);
+    case Kind::Binary: return evaluate_operator(node.op, parts[0], parts[1]);
     case Kind::Formatted: {
       std::string text;
       for (const Value& part : parts) text += *part.string();
@@ -103,6 +103,13 @@ std::optional<Value> Evaluator::find_global(std::string_view name) {
   }
   if (const Builtin* builtin = find_builtin(concat("python.", name))) return builtin;
   return host.builtin(name);
+}
+
+Value Evaluator::evaluate_operator(Operator op, const Value& lhs, const Value& rhs) {
+  Value result = binary(op, lhs, rhs);
+  if (settings.checks_overflow && !is_in_builtin_ && result.tensor() && lhs.operand() && rhs.operand())
+    builder.assert_no_overflow(op, *lhs.operand(), *rhs.operand(), *result.tensor());
+  return result;
 }
 
 Value Evaluator::evaluate_call(const Node& node) {

@@ -16,7 +16,8 @@ class Value;  // value.h
 
 /// What a kernel's meaning depends on, besides its source and its arguments.
 struct Settings {
-  bool debug = false;  ///< Whether `assert` and `device_assert` are compiled.
+  bool debug = false;            ///< Whether `assert` and `device_assert` are compiled.
+  bool checks_overflow = false;  ///< Whether `+`, `-` and `*` assert that their integers do not wrap.
   /// For a float32 `dot` that names no `input_precision`.
   ir::Precision dot_precision = ir::Precision::Tf32;
   /// Whether `dot_precision` also overrules `allow_tf32`, as TRITON_F32_DEFAULT does.

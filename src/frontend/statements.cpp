@@ -23,7 +23,7 @@ void Evaluator::execute(const Node& node) {
       Value lhs = evaluate(node[0]);
       Value rhs = evaluate(node[1]);
       mark(node);
-      return assign(node[0], materialized(binary(node.op, lhs, rhs)));
+      return assign(node[0], materialized(evaluate_operator(node.op, lhs, rhs)));
     }
     case Kind::Annotated: {
       if (!node.children[2]) return;

@@ -1,5 +1,7 @@
 """A mistake in a kernel shows its place, the actual types or shapes, and a remedy."""
 
+from contextlib import nullcontext
+
 import pytest
 import torch
 from running import define, kernel_of
@@ -115,3 +117,22 @@ def test_broken_source_is_an_error(host, text):
     kernel._unsafe_update_src(f"def kernel():\n    {text}")
     with pytest.raises(tegula.CompilationError, match=r":\d+:\d+: error: "):
         kernel[(1,)]()
+
+
+@pytest.mark.parametrize(
+    ("statement", "overflows"),
+    [
+        ("y = x * 2", True),
+        ("x += x", True),
+        ("y = x.to(tl.uint32) - 0x40000001", True),
+        ("y = (x * 2 if x < 0 else -x) * 2", False),
+        ("y = tl.mul(x, 4) + x.to(tl.int64) * 4", False),
+        ("y = tl.randint(x, tl.arange(0, 4))", False),
+    ],
+)
+def test_overflow_is_caught_when_debugging(host, statement, overflows):
+    kernel = kernel_of(["x"], statement)
+    kernel[(1,)](2**30)
+    kernel[(1,)](2**30, debug=True, sanitize_overflow=False)
+    with pytest.raises(tegula.errors.KernelFault, match="overflows") if overflows else nullcontext():
+        kernel[(1,)](2**30, debug=True)

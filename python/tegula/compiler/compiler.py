@@ -294,7 +294,16 @@ def build(
         _announce_package_folders()
     libraries = [(name, os.path.abspath(path)) for name, path in options.extern_libs if path]
     precision = knobs.language.fp32_default or ""
-    lowered = _native.lower(src.fn, src._arguments(), target, options.debug, options.num_warps, precision, libraries)
+    lowered = _native.lower(
+        src.fn,
+        src._arguments(),
+        target,
+        options.debug,
+        options.debug and options.sanitize_overflow,
+        options.num_warps,
+        precision,
+        libraries,
+    )
     if src.fn._repr:
         lowered.rename(src._chosen_name())
     job = _native.Job(

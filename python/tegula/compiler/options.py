@@ -11,7 +11,6 @@ from tegula.errors import ArgumentError
 _IGNORED: dict[str, object] = {
     "num_ctas": 1,
     "warp_size": 32,
-    "sanitize_overflow": True,
     "enable_reflect_ftz": True,
     "ptx_version": None,
     "ptx_options": None,
@@ -46,6 +45,7 @@ class Options:
         self.num_stages = count("num_stages", 3, 1024)
         self.maxnreg = count("maxnreg", 0, 1024) or None
         self.debug = bool(given.get("debug")) or knobs.runtime.debug
+        self.sanitize_overflow = bool(given.get("sanitize_overflow", True))
         self.enable_fp_fusion = bool(given.get("enable_fp_fusion", knobs.language.default_fp_fusion))
         self.launch_cooperative_grid = bool(given.get("launch_cooperative_grid"))
         self.launch_pdl = bool(given.get("launch_pdl"))

@@ -152,6 +152,15 @@ Tensor KernelBuilder::compare(Operator op, const Operand& lhs, const Operand& rh
   return {ir.compare(static_cast<Compare>(how), a.value, b.value), int1};
 }
 
+void KernelBuilder::assert_no_overflow(Operator op, const Operand& lhs, const Operand& rhs, Tensor result) {
+  DType dtype = result.dtype;
+  if (op != Operator::Add && op != Operator::Sub && op != Operator::Mul) return;
+  if (!dtype.is_integer() || dtype.is_bool() || dtype.bits() == 64) return;
+  auto [a, b] = unify(lhs, rhs);
+  Tensor fits = binary(Operator::Eq, binary(op, cast(a, int64), cast(b, int64)), cast(result, int64));
+  ir.emit(ir::Opcode::Assert, {fits.value}, {}, concat("'", spelling(op), "' overflows ", dtype));
+}
+
 Tensor KernelBuilder::unary(Operator op, Tensor input) {
   if (op == Operator::Not) return {ir.logical_not(cast(input, int1).value), int1};
   if (input.dtype.is_pointer() || (op == Operator::Invert && input.dtype.is_float()))

@@ -109,6 +109,8 @@ class KernelBuilder {
   /// Brings two operands to one type and shape. `divides` selects the rules of `/`, `//` and `%`.
   std::pair<Tensor, Tensor> unify(const Operand& lhs, const Operand& rhs, bool divides = false);
   Tensor binary(Operator op, const Operand& lhs, const Operand& rhs);
+  /// For the `result` of `binary`. Only a sum, difference or product of 8 to 32 bits is checked.
+  void assert_no_overflow(Operator op, const Operand& lhs, const Operand& rhs, Tensor result);
   Tensor unary(Operator op, Tensor input);
   Tensor where(Tensor condition, const Operand& if_true, const Operand& if_false);
   Tensor extremum(bool greatest, Tensor lhs, Tensor rhs, bool propagate_nan);
