@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "gpu/shared_layout.h"
+
 namespace tegula::gpu {
 namespace {
 
 constexpr int sector_bytes = 32;
+constexpr int word_bytes = 4;
 
 int vector_in(const Coalescing& wanted, const Layout& layout, const Shape& shape) {
   return std::min(wanted.vector, adjacent_elements(layout, shape, wanted.axis));
@@ -86,6 +89,11 @@ Coalescing coalescing_of(const ir::Function& function, const analysis::Facts& fa
     bool is_adjacent = vector > 1 || facts.of(pointer).axes[axis].step == best.element_bytes;
     if (is_atomic && !adds_floats(function, access)) vector = 1;
     if (is_adjacent && (!best.is_adjacent || vector > best.vector)) best = {axis, true, vector, best.element_bytes};
+  }
+  // A copy is only made of a load that moves whole words, though the `assume` that proved it may not have come along.
+  if (access.code == ir::Opcode::CopyTile && best.vector * best.element_bytes < word_bytes) {
+    int axis = slabs_of(function, function.type(access.operands[2])).axis;
+    return {axis, true, word_bytes / best.element_bytes, best.element_bytes};
   }
   if (best.vector == 1 && is_nearly_empty(function, mask)) best.is_adjacent = false;
   return best;

@@ -137,3 +137,25 @@ def test_a_loaded_scalar_that_steers_the_loads_is_overwritten(device, as_conditi
     kernel[(1,)](*x.stacks[:2], torch.tensor([50], dtype=torch.int32, device=device), x.out, STEPS, as_condition)
     x.first_rows[50:] = 0
     x.check(x.first_rows @ x.values[1].sum(0))
+
+
+@pytest.mark.parametrize("in_loop", [False, True])
+def test_only_an_assumption_shows_that_a_copied_tile_is_aligned(device, in_loop):
+    @tegula.jit
+    def kernel(a, b, starts, out, steps, IN_LOOP: tl.constexpr):
+        q = tl.load(a + places(0, 128))
+        total = tl.zeros((128, 64), tl.float32)
+        first = tl.load(starts)
+        tl.assume(first % 8 == 0)
+        for step in range(steps):
+            start = first + step * 64 * 64
+            if IN_LOOP:
+                start = tl.load(starts + step)
+                tl.assume(start % 8 == 0)
+            total = tl.dot(q, tl.load(b + start + places(0, 64)), total)
+        tl.store(out + places(0, 128), total)
+
+    x = Operands(device)
+    starts = torch.arange(STEPS, dtype=torch.int32, device=device) * 64 * 64
+    kernel[(1,)](*x.stacks[:2], starts, x.out, STEPS, in_loop)
+    x.check(x.first_rows @ x.values[1].sum(0))
