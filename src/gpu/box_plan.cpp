@@ -133,7 +133,7 @@ class BoxPlanner::Attempt {
     if (view_.axes[plan_.column_axis].stride != element_bytes_) return refuse("neither axis is contiguous");
     if (view_.shape[plan_.column_axis] * element_bytes_ % alignment != 0)
       return refuse("its rows are shorter than 16 bytes");
-    plan_.pitch = view_.axes[row_axis()].stride;
+    plan_.pitch = view_.shape[row_axis()] == 1 ? Polynomial(alignment) : view_.axes[row_axis()].stride;
     if (!is_aligned(plan_.pitch)) return refuse("its row pitch is not known to be a multiple of 16 bytes");
     if (!terms_.is_exact(plan_.pitch) || !claim_.require(plan_.pitch, {alignment, clip_period - alignment}))
       return refuse("its row pitch is not a positive number that the launcher knows");

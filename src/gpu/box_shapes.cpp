@@ -13,8 +13,6 @@ using namespace ir;
 
 constexpr int widest_box_bytes = 128;
 constexpr int longest_box_side = 256;
-/// The swizzle repeats after so many rows.
-constexpr uint32_t fewest_rows = 8;
 /// Narrower rows would write parts of sectors.
 constexpr int narrowest_stored_bytes = 32;
 /// Keeps the boxes of a lone warp small enough to take turns in a buffer.
@@ -75,7 +73,7 @@ StoredBoxes plan_stored_boxes(const Function& function, const Op& store) {
 
 Layout layout_for_stored_boxes(const Layout& wished, const Type& tile, int axis, Team team) {
   uint32_t columns = std::min(tile.shape[axis], narrowest_stored_bytes / stored_bytes(tile));
-  uint32_t least = bits_within({columns, fewest_rows}, tile.shape, axis);
+  uint32_t least = bits_within({columns, swizzled_rows}, tile.shape, axis);
   if ((union_of(wished.warps) & least) == 0) return wished;
   Layout layout = blocked_layout(tile.shape, axis, widest_access_bytes / stored_bytes(tile), {team.lanes, 1});
   for (size_t i = layout.registers.size(); i-- > 0 && layout.warps.size() < wished.warps.size();) {
@@ -97,7 +95,7 @@ void size_boxes(const Function& function, LaunchRecipe& recipe) {
         op.code == Opcode::CopyBox ? loaded_box(tile, op.get<int>(Attr::Axis)) : plan_stored_boxes(function, op).box,
         map.box.begin());
     uint32_t row_bytes = map.box[0] * stored_bytes(tile);
-    map.swizzle_bytes = row_bytes > 16 ? row_bytes : 0;
+    map.swizzle_bytes = row_bytes > 16 && map.box[1] >= swizzled_rows ? row_bytes : 0;
   });
 }
 

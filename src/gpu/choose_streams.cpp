@@ -7,6 +7,7 @@
 #include "gpu/access_order.h"
 #include "gpu/boxes.h"
 #include "gpu/coalescing.h"
+#include "gpu/side_loads.h"
 #include "gpu/streams.h"
 #include "ir/rewriter.h"
 
@@ -87,7 +88,7 @@ class ProducerReach {
 /// Either axis may turn out to be the contiguous one, and a swizzle needs eight rows.
 bool fits_slabs(const Type& type) {
   int shorter = type.rank() == 2 ? std::min(type.shape[0], type.shape[1]) : 0;
-  return shorter >= 8 && shorter * stored_bytes(type) >= 16;
+  return shorter >= swizzled_rows && shorter * stored_bytes(type) >= 16;
 }
 
 /// In a loop a box store waits for the one before, which costs nothing only if much work lies between them.
@@ -104,8 +105,9 @@ bool streams_in_loop(const Function& function) {
 }
 
 /// Empty if there is none.
-std::string_view obstacle_to(const Function& function, const Op& access, AccessOrder& order, ProducerReach& producer) {
-  if (!fits_slabs(function.type(access.operands[2])))
+std::string_view obstacle_to(const Function& function, const Op& access, AccessOrder& order, ProducerReach& producer,
+                             bool is_side = false) {
+  if (!is_side && !fits_slabs(function.type(access.operands[2])))
     return "it is not a matrix of at least 8 rows and 8 columns, and 16 bytes each way";
   if (access.code == Opcode::Store) {
     if (!is_seldom(function, access)) return "it is in an innermost loop, where it would wait for the one before";
@@ -169,6 +171,20 @@ class TileStreamer : public Rewriter {
   std::vector<OpId> chosen_;
 };
 
+Function box_side_loads(const Function& function, Assumptions& assumptions) {
+  std::vector<bool> is_side = find_side_loads(function);
+  if (std::ranges::count(is_side, true) == 0) return function;
+  AccessOrder order(function, assumptions);
+  ProducerReach producer(function, order);
+  std::vector<OpId> loads;
+  function.walk([&](const Op& op) {
+    if (op.code == Opcode::Load && is_side[op.result().index] && function.type(op.result()).rank() == 2 &&
+        obstacle_to(function, op, order, producer, true).empty())
+      loads.push_back(op.id);
+  });
+  return form_boxes(function, loads, assumptions);
+}
+
 Function store_boxes(const Function& function, Assumptions& assumptions) {
   AccessOrder order(function, assumptions);
   ProducerReach producer(function, order);
@@ -191,7 +207,8 @@ std::string_view why_no_producer(const Function& function, const Target& target,
 std::string_view why_not_streamed(const Function& function, const Op& access, Assumptions assumptions) {
   AccessOrder order(function, assumptions);
   ProducerReach producer(function, order);
-  return obstacle_to(function, access, order, producer);
+  bool is_side = access.code == Opcode::Load && find_side_loads(function)[access.result().index];
+  return obstacle_to(function, access, order, producer, is_side);
 }
 
 Function choose_streams(const Function& function, const Target& target, Team team, StreamOptions options,
@@ -214,6 +231,7 @@ Function choose_streams(const Function& function, const Target& target, Team tea
   if (copies_tiles) streamed = TileStreamer(streamed, team, trial).run();
   if (!streams_in_loop(streamed)) return function;
   assumptions = trial;
+  streamed = box_side_loads(streamed, assumptions);
   return options.stores_boxes ? store_boxes(streamed, assumptions) : streamed;
 }
 

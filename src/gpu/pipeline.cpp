@@ -21,6 +21,7 @@
 #include "gpu/prefetch_loads.h"
 #include "gpu/release_slots.h"
 #include "gpu/shrink_loads.h"
+#include "gpu/side_loads.h"
 #include "gpu/sink_into_branches.h"
 #include "gpu/split_offsets.h"
 #include "gpu/split_roles.h"
@@ -64,6 +65,7 @@ class Pipeline {
     f = seen("align-rows", align_rows(f, team_, prepared.assumptions));
     f = seen("split-offsets", split_offsets(f, prepared.assumptions));
     f = seen("lift-scales", lift_scales(f, prepared.assumptions));
+    f = seen("shape-side-loads", shape_side_loads(f));
     f = seen("legalize-dots", legalize_dots(f, target_, team_));
     f = seen("turn-dots", turn_dots(f, target_, team_));
     f.level = ir::Level::Scheduled;

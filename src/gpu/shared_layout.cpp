@@ -149,7 +149,7 @@ ir::Type slab_type(ir::Function& function, const ir::Type& tile, int axis) {
   uint32_t next = bytes;
   auto place = [&](int along, int32_t from, int32_t to) {
     for (int32_t step = from; step < to; step *= 2, next *= 2) {
-      uint32_t chunk = next / line_bytes % std::max(row_bytes / chunk_bytes, 1);
+      uint32_t chunk = shape[other] < swizzled_rows ? 0 : next / line_bytes % std::max(row_bytes / chunk_bytes, 1);
       offsets[log2_of(int64_t{step} * axis_stride(shape, along))] = (next ^ chunk * chunk_bytes) / bytes;
     }
   };

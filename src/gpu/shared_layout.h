@@ -14,6 +14,9 @@ using Offsets = Layout::Bases;
 inline int stored_bytes(const ir::Type& type) { return ir::byte_width(type.element); }
 inline int64_t tile_bytes(const ir::Type& type) { return type.elements() * stored_bytes(type); }
 
+/// The swizzle repeats after so many rows. A tile with fewer has none.
+inline constexpr int swizzled_rows = 8;
+
 /// The arrangement that tensor cores and the copy engine share. Rows along the contiguous axis are cut into slabs of
 /// at most 128 bytes, and the 16-byte chunks of each row are permuted so that a column of them spans all banks.
 struct Slabs {

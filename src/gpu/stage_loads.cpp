@@ -7,6 +7,7 @@
 #include "gpu/looking_ahead.h"
 #include "gpu/rings.h"
 #include "gpu/shared_layout.h"
+#include "gpu/side_loads.h"
 
 namespace tegula::gpu {
 namespace {
@@ -22,12 +23,13 @@ class LoadStager : public LookingAhead {
         stages_(stages),
         most_stages_(most_stages),
         facts_(function),
-        feeds_dot_(find_dot_feeders(function)) {}
+        feeds_dot_(find_dot_feeders(function)),
+        is_side_(find_side_loads(function)) {}
 
   /// For a load in an innermost loop; empty if there is none.
   std::string_view obstacle_to(const Op& load) {
     const Type& type = source.type(load.result());
-    if (type.rank() < 2) return "it has fewer than two axes";
+    if (type.rank() < 2) return "it is a vector that is not contiguous and aligned";
     if (constant_bits(source, load.operands[2]) != 0 && constant_bits(source, load.operands[1]) != 1)
       return "its fill is not zero";
     Coalescing wanted = coalescing_of(source, facts_, load);
@@ -50,13 +52,14 @@ class LoadStager : public LookingAhead {
     int64_t offset = 0;
     for (OpId id : source.block(body).ops) {
       const Op& op = source.op(id);
-      if (op.code != Opcode::Load || !feeds_dot_[op.result().index]) continue;
+      if (op.code != Opcode::Load || !(feeds_dot_[op.result().index] || is_side_[op.result().index])) continue;
       if (!obstacle_to(op).empty()) continue;
       const Type& type = source.type(op.result());
       members.push_back({&op, slab_type(target, type, coalescing_of(source, facts_, op).axis), offset});
       offset += round_up(tile_bytes(type), buffer_alignment);
     }
-    return members;
+    auto is_side = [&](const Member& member) { return is_side_[member.load->result().index]; };
+    return std::ranges::all_of(members, is_side) ? std::vector<Member>() : members;
   }
 
   Value slot_of(const Member& member, Value ring, Value slot) {
@@ -123,6 +126,7 @@ class LoadStager : public LookingAhead {
   int most_stages_;
   analysis::Facts facts_;
   std::vector<bool> feeds_dot_;
+  std::vector<bool> is_side_;
   std::map<OpId, Value> staged_;
 };
 

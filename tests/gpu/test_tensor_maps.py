@@ -214,6 +214,19 @@ def test_descriptors_in_a_persistent_loop(device, maps, programs):
     product.check()
 
 
+def test_a_descriptor_whose_rows_end_inside_16_bytes(device):
+    compiled = None
+    for columns in 88, 85, 85:
+        product = Product(device, 140, columns, 104, b_transposed=True)
+        c = torch.zeros(140, 96, device=device, dtype=product.c.dtype)
+        blocks = (product.a, [64, 32]), (product.b.T, [64, 32]), (c[:, :columns], [64, 64])
+        arguments = *(TensorDescriptor.from_tensor(*block) for block in blocks), *product.sizes
+        # The second launch is of the code that was compiled for 88 columns.
+        compiled = compiled[(2,)](*arguments) if compiled else kernels.matmul_descriptors[(2,)](*arguments, **TILE)
+        assert torch.equal(c[:, :columns].float(), product.a.float() @ product.b.float())
+        assert not c[:, columns:].any()
+
+
 @pytest.mark.parametrize(("causal", "count"), [(False, 4), (True, 6)])
 def test_attention(device, maps, causal, count):
     q, k, v = (torch.randn(3, 128, 64, device=device, dtype=f16) for _ in range(3))

@@ -10,6 +10,7 @@
 #include "gpu/coalescing.h"
 #include "gpu/explain/survey.h"
 #include "gpu/rings.h"
+#include "gpu/side_loads.h"
 #include "gpu/stage_loads.h"
 #include "gpu/streams.h"
 #include "support/text.h"
@@ -53,6 +54,7 @@ class AccessExplainer {
         before_(survey.before),
         after_(survey.after),
         feeds_dot_(find_dot_feeders(before_)),
+        is_side_(find_side_loads(before_)),
         assumptions_(survey.options.guards && !survey.options.plain_abi) {
     before_.walk([&](const Op& op) { has_dots_ |= op.code == Opcode::Dot; });
   }
@@ -83,7 +85,8 @@ class AccessExplainer {
                             copy ? ", " + describe_ring(access, copy->operands[2]) : "");
     if (access.code != Opcode::Load && access.code != Opcode::Store) return remark;
     if (!copy && is_carried(*plain)) remark.outcome += ", one iteration ahead";
-    bool is_operand = access.code == Opcode::Load && feeds_dot_[access.result().index];
+    bool is_operand =
+        access.code == Opcode::Load && (feeds_dot_[access.result().index] || is_side_[access.result().index]);
     if (survey_.target.has_tensor_copies &&
         (is_operand || (has_dots_ && access.code == Opcode::Store && type.rank() == 2)))
       remark.misses.push_back(miss("tensor map", why_no_box(access)));
@@ -138,7 +141,9 @@ class AccessExplainer {
       return "it is not directly in an innermost `for` loop";
     if (stages_asked(load) < 2) return "num_stages is 1";
     std::string_view reason = why_not_staged(before_, load, assumptions_);
-    return reason.empty() ? "a ring does not fit in shared memory" : reason;
+    if (!reason.empty()) return reason;
+    return is_side_[load.result().index] ? "it is too small for a ring of its own"
+                                         : "a ring does not fit in shared memory";
   }
 
   std::string why_narrow(const Op& access, const Coalescing& wanted) const {
@@ -155,6 +160,7 @@ class AccessExplainer {
   const Function& before_;
   const Function& after_;
   std::vector<bool> feeds_dot_;
+  std::vector<bool> is_side_;
   Assumptions assumptions_;
   bool has_dots_ = false;
 };
