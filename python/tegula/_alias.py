@@ -43,6 +43,7 @@ class _Importer:
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name == "torch._inductor.compile_fx":
             pytorch.check_release()
+            pytorch.lead_workers_to(_FOLDER)  # Again, since the path may have grown.
         if name.partition(".")[0] != "triton":
             return None
         real = _real_name(name)
@@ -112,3 +113,4 @@ def install() -> None:
         sys.path.insert(0, _FOLDER)
     inherited = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry not in ("", _FOLDER)]
     os.environ["PYTHONPATH"] = os.pathsep.join([_FOLDER, *inherited])
+    pytorch.lead_workers_to(_FOLDER)

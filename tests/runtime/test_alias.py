@@ -76,6 +76,13 @@ def test_children_get_the_alias(tmp_path):
     assert run_script(tmp_path, source) == "tegula"
 
 
+@pytest.mark.parametrize("custom", ["", "/chosen"])
+def test_inductors_workers_find_the_alias_first(tmp_path, monkeypatch, custom):
+    monkeypatch.setenv("TORCH_CUSTOM_PYTHONPATH", custom)
+    first, *rest = run_script(tmp_path, "import os; print(os.environ['TORCH_CUSTOM_PYTHONPATH'])").split(":")
+    assert first.endswith("compat/alias") and (rest == [custom] if custom else str(tmp_path) in rest)
+
+
 def test_module_and_exit_status(tmp_path):
     (tmp_path / "tool.py").write_text("import sys, triton\nprint(triton.__name__, sys.argv[1])\nsys.exit(3)\n")
     result = python("-m", "tegula", "run", "-m", "tool", "word", cwd=tmp_path)

@@ -1,4 +1,4 @@
-"""Which PyTorch releases `torch.compile` works with, and what their own launchers need of a compiled kernel."""
+"""Which PyTorch releases `torch.compile` works with, and what their workers and launchers need."""
 
 import os
 import sys
@@ -10,10 +10,11 @@ from tegula import _native
 if TYPE_CHECKING:
     from tegula.compiler import CompiledKernel
 
-OLDEST, NEWEST = (2, 11), (2, 14)
+OLDEST, NEWEST = (2, 11), (2, 16)
 
 # The scalars that PyTorch's static launcher passes as Tegula's code takes them. It widens 16-bit floats, for one.
 _STATIC_SCALARS = {"constexpr", "fp32", "fp64", *(f"{sign}{bits}" for sign in "iu" for bits in (1, 8, 16, 32, 64))}
+_CUSTOM_PATH = os.environ.get("TORCH_CUSTOM_PYTHONPATH")
 
 
 def check_release() -> None:
@@ -27,6 +28,14 @@ def check_release() -> None:
             RuntimeWarning,
             stacklevel=1,
         )
+
+
+def lead_workers_to(folder: str) -> None:
+    """Puts a folder first on the path of Inductor's workers. Left alone, later releases put PyTorch's own folder first,
+    and upstream Triton is in there."""
+    # A path that starts with the folder is one that this process, or its parent, has set.
+    chosen = _CUSTOM_PATH if _CUSTOM_PATH and not _CUSTOM_PATH.startswith(folder) else os.pathsep.join(sys.path)
+    os.environ["TORCH_CUSTOM_PYTHONPATH"] = os.pathsep.join([folder, chosen])
 
 
 def offer_to_static_launcher(kernel: "CompiledKernel") -> None:

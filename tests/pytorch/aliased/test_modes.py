@@ -142,4 +142,4 @@ def test_ahead_of_time(cuda, plain_abi, tmp_path):
         triton.knobs.compilation.plain_abi = plain_abi
         program = torch.export.export(Module(), inputs)
         package = torch._inductor.aoti_compile_and_package(program, package_path=str(tmp_path / "model.pt2"))
-    torch.testing.assert_close(torch._inductor.aoti_load_package(package)(*inputs), Module()(*inputs))
+        torch.testing.assert_close(torch._inductor.aoti_load_package(package)(*inputs), Module()(*inputs))

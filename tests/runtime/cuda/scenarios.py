@@ -233,7 +233,7 @@ def test_matmul_gets_tensor_maps_and_shared_memory(size):
     assert launch["bit21"][-len(maps) :] == [int(size == 4096)] * len(maps)
     if count - len(maps) == 9:  # persistent
         assert launch["parameters"][6:9] == [tiles, tiles, 1]
-        assert launch["grid"] == [min(tiles * tiles, 2 * 132), 1, 1]
+        assert launch["grid"] == [min(max(tiles * tiles, 2), 2 * 132), 1, 1]  # Blocks come in pairs.
 
 
 def test_opt_in_shared_memory_is_reserved():
