@@ -43,9 +43,8 @@ class BarrierInserter : public Rewriter {
         uses_(count_uses(function)),
         needs_barrier_(function.op_count()) {
     function.walk([&](const Op& op) {
-      for (Value operand : op.operands)
-        if (op.code == Opcode::DotAsync && function.type(operand).storage == Storage::Shared)
-          add(dot_reads_, range_of(shared_owner(function, operand), false));
+      if (op.code == Opcode::DotAsync)
+        for (const Access& access : shared_reads(op)) add(dot_reads_, access);
     });
     Pending pending;
     scan(Function::body(), pending);
@@ -55,6 +54,14 @@ class BarrierInserter : public Rewriter {
   Access range_of(const Op& owner, bool writes) const {
     int64_t begin = owner.get(Attr::SharedOffset);
     return {.writes = writes, .begin = begin, .end = begin + reserved_bytes(source, owner, uses_, team_)};
+  }
+
+  Pending shared_reads(const Op& op) const {
+    Pending reads;
+    for (Value operand : op.operands)
+      if (source.type(operand).storage == Storage::Shared)
+        reads.push_back(range_of(shared_owner(source, operand), false));
+    return reads;
   }
 
   /// Whether each address belongs to one thread, the same in both accesses.
@@ -130,8 +137,11 @@ class BarrierInserter : public Rewriter {
       for (const Access& access : accesses) add(pending, access);
     }
     // Dots that ran on past a barrier were reading until now.
-    if (op.code == Opcode::DotWait && !source.definition(op.operands[0], Opcode::DotAsync))
-      for (const Access& access : dot_reads_) add(pending, access);
+    if (op.code != Opcode::DotWait) return;
+    for (Value result : op.operands) {
+      const Op* dot = source.definition(result, Opcode::DotAsync);
+      for (const Access& access : dot ? shared_reads(*dot) : dot_reads_) add(pending, access);
+    }
   }
 
   void scan(BlockId block, Pending& pending) {

@@ -11,6 +11,7 @@
 #include "gpu/defer_reductions.h"
 #include "gpu/expand.h"
 #include "gpu/insert_barriers.h"
+#include "gpu/interleave_dots.h"
 #include "gpu/lift_scales.h"
 #include "gpu/lower/lower.h"
 #include "gpu/make_persistent.h"
@@ -105,6 +106,7 @@ class Pipeline {
     f = seen("defer-reductions", defer_reductions(f));
     f = seen("release-slots", release_slots(f));
     f = seen("overlap-dots", overlap_dots(f, team_));
+    f = seen("interleave-dots", interleave_dots(f, target_, team_));
     f = seen("allocate-shared", allocate_shared(std::move(f), team_, target_.shared_bytes_per_block));
     return prepared;
   }
