@@ -9,13 +9,12 @@
 namespace tegula::simulator {
 
 /// The kinds of work that a warp does, each with its own count of time. Ordinary time advances whenever the warp
-/// synchronises, and the others count committed groups. A fenced stream trails the one before it, by what no proxy
+/// synchronises, and the others count committed groups. The fenced stream trails the ordinary one, by what no proxy
 /// fence has covered yet. A tensor store is done with shared memory before it has landed in global memory.
 enum class Stream : uint8_t {
   Ordinary,
   OrdinaryFenced,
   Copy,
-  CopyFenced,
   Wgmma,
   TensorStore,
   TensorStoreLanded,
@@ -73,11 +72,9 @@ class WarpClock {
   void land_stores() { own(Stream::TensorStoreLanded) = own(Stream::TensorStore); }
 
   void fence_proxy(int warps) {
-    for (auto [plain, fenced] :
-         {std::pair{Stream::Ordinary, Stream::OrdinaryFenced}, {Stream::Copy, Stream::CopyFenced}}) {
-      for (uint16_t warp = 0; warp < warps; ++warp) known_.raise({fenced, warp}, known_[{plain, warp}]);
-      own(fenced) = own(plain);
-    }
+    for (uint16_t warp = 0; warp < warps; ++warp)
+      known_.raise({Stream::OrdinaryFenced, warp}, known_[{Stream::Ordinary, warp}]);
+    own(Stream::OrdinaryFenced) = own(Stream::Ordinary);
     ++own(Stream::Ordinary);
   }
 

@@ -15,10 +15,9 @@ bool is_over(const Warp& warp, const Access& earlier, const Access& later, Strea
 bool precedes(const Warp& warp, Space space, const Access& earlier, const Access& later) {
   Stream stream = earlier.agent.stream;
   if (space == Space::Global && stream == Stream::TensorStore) stream = Stream::TensorStoreLanded;
-  if (is_async_proxy(later.agent.stream) && (space == Space::Shared || earlier.use != Use::Read)) {
-    if (stream == Stream::Ordinary) stream = Stream::OrdinaryFenced;
-    if (stream == Stream::Copy) stream = Stream::CopyFenced;
-  }
+  // A cp.async that has been waited for needs no fence: its bytes are in shared memory.
+  bool crosses_proxies = is_async_proxy(later.agent.stream) && (space == Space::Shared || earlier.use != Use::Read);
+  if (crosses_proxies && stream == Stream::Ordinary) stream = Stream::OrdinaryFenced;
   return is_over(warp, earlier, later, stream);
 }
 

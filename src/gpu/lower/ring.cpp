@@ -126,21 +126,15 @@ void step_between_roles(Lowering& lowering, const Op& op, const Op& ring) {
                    {empty_barrier(lowering, ring, slot), builder.apply_constant(Opcode::Xor, last, 1)});
       return builder.emit(Opcode::MbarrierArrive, {full, lowering.elect_producer(ring)}, op.attributes);
     case Opcode::RingCommit: return builder.emit(Opcode::CopyAsyncArrive, {full});
-    case Opcode::RingWait:
-      builder.emit(Opcode::MbarrierWait, {full, last});
-      // Tensor cores see what threads have copied only through a fence.
-      if (ring.get(Attr::Threads) != 0) builder.emit(Opcode::FenceProxy);
-      return;
+    case Opcode::RingWait: return builder.emit(Opcode::MbarrierWait, {full, last});
     default: return release(lowering, ring, slot, last);
   }
 }
 
 void step_within_role(Lowering& lowering, const Op& op) {
   if (op.code == Opcode::RingCommit) return lowering.builder.emit(Opcode::CopyAsyncCommit);
-  if (op.code == Opcode::RingWait) {
-    lowering.builder.emit(Opcode::CopyAsyncWait, {}, op.attributes);
-    if (lowering.has_group_dots) lowering.builder.emit(Opcode::FenceProxy);
-  }
+  // No proxy fence: it would also wait for the newer copies. See docs/gpu.md.
+  if (op.code == Opcode::RingWait) lowering.builder.emit(Opcode::CopyAsyncWait, {}, op.attributes);
   lowering.synchronize();
 }
 
