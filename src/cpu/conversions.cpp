@@ -99,9 +99,11 @@ Truncated truncate_to_f32(Reg value) {
   return {nearest.bitcast(i32) - grew.to(i32, false), grew | (after < before)};
 }
 
-/// An i64 that fits an f64 exactly, with any bits that do not fit folded into the lowest one that does.
+/// An integer that fits a float of its width exactly, with any bits that do not fit folded into the lowest one that
+/// does.
 Reg with_sticky_bit(Reg value, bool is_signed) {
-  constexpr int64_t exact_limit = int64_t{1} << 53, spare = 0x7FF;
+  int bits = value.lane().bits, precision = bits == 64 ? 53 : 24;
+  int64_t exact_limit = int64_t{1} << precision, spare = (int64_t{1} << (bits - precision)) - 1;
   Reg is_large = is_signed ? compare(ir::Compare::UGt, value + exact_limit, value.like(2 * exact_limit))
                            : compare(ir::Compare::UGt, value, value.like(exact_limit));
   return select(is_large, (value | ((value & spare) + spare)) & ~spare, value);
@@ -138,7 +140,11 @@ Reg integer_to_float(Reg value, bool is_signed, Scalar format, Rounding rounding
   int bits = value.lane().bits;
   if (lane_of(format).kind == Lane::Float && rounding == Rounding::NearestEven)
     return value.to(lane_of(format), is_signed);
-  if (bits <= 32) return narrow(value.to(bits <= 16 ? f32 : f64, is_signed), format, rounding);
+  // What f32 would round is too large for f16 in any case.
+  if (bits <= 16 || (bits == 32 && format == Scalar::F16)) return narrow(value.to(f32, is_signed), format, rounding);
+  if (bits == 32 && format == Scalar::BF16)
+    return narrow(with_sticky_bit(value, is_signed).to(f32, is_signed), format, rounding);
+  if (bits == 32) return narrow(value.to(f64, is_signed), format, rounding);
   if (format != Scalar::F64) return narrow(with_sticky_bit(value, is_signed).to(f64, is_signed), format, rounding);
   Reg low = value & 0xFFFFFFFF;
   Reg sum = call_rounded(ir::Opcode::FAdd, rounding, {(value ^ low).to(f64, is_signed), low.to(f64)});

@@ -75,6 +75,16 @@ Reg update_atomically(ir::Ordering ordering, Reg address, Reg like, const std::f
       .bitcast(like.lane());
 }
 
+/// Whether an `iota` is a plain term of a tile. Only speed depends on the guess.
+bool may_count_up(const ir::Function& function, ir::Value tile, int depth = 12) {
+  using enum ir::Opcode;
+  constexpr ir::Opcode passing[] = {AddPtr, Add, SRem, URem, And, SExt, ZExt, Hint, Broadcast, Transpose};
+  const Op* op = function.definition(tile);
+  if (op == nullptr || op->code == Iota) return function.type(tile).is_tile();
+  auto counts_up = [&](ir::Value operand) { return may_count_up(function, operand, depth - 1); };
+  return depth > 0 && std::ranges::count(passing, op->code) != 0 && std::ranges::any_of(op->operands, counts_up);
+}
+
 /// The widest compare-and-swap.
 int word_bits(const Target& target) {
   return target.instruction_set == InstructionSet::Avx2 || target.instruction_set == InstructionSet::Avx512 ? 128 : 64;
@@ -138,8 +148,8 @@ void lower_atomic(Frame& frame, const Op& op) {
   // Neighbours that fill an aligned word are updated at once.
   int word = word_bits(emitter.target()), lanes = word / bit_width(format);
   const ir::Shape& shape = frame.shape(op.result());
-  if (!(on_floats || (is_atomic && how == Combine::Add)) || lanes < 2 || shape.empty() ||
-      shape[vector_axis(shape)] < lanes)
+  bool has_wide_form = on_floats || (is_atomic && how == Combine::Add);
+  if (!has_wide_form || lanes < 2 || !may_count_up(frame.function, op.operands[0]) || shape[vector_axis(shape)] < lanes)
     return access_tile(frame, op, 1, one_by_one);
   access_tile(frame, op, lanes, [&](const Regs& in) {
     Reg first = in[0].extract(0), in_line = equal(in[0], first + emitter.ramp(int_lane(64), lanes, byte_width(format)));
