@@ -7,7 +7,9 @@ namespace tegula::gpu {
 using namespace ir;
 
 bool AccessOrder::is_independent(const Op& access, const Op& other) {
-  if (analysis::is_fence(other)) return false;
+  // A program that ignores an atomic's result has acquired nothing by it, so to a load it is one more store.
+  bool only_writes = other.code == Opcode::Atomic && uses_[other.result().index] == 0;
+  if (analysis::is_fence(other) && !(only_writes && access.code == Opcode::Load)) return false;
   // A box is only stored where it is independent of the other accesses.
   if (info(other.code).rule != TypeRule::Memory && other.code != Opcode::StreamLoad) return true;
   if (!has_trait(access.code, Writes) && !has_trait(other.code, Writes)) return true;

@@ -9,7 +9,7 @@ namespace tegula::gpu {
 class AccessOrder {
  public:
   AccessOrder(const ir::Function& function, Assumptions& assumptions)
-      : function_(function), assumptions_(assumptions), dependences_(function) {}
+      : function_(function), assumptions_(assumptions), dependences_(function), uses_(ir::count_uses(function)) {}
 
   /// Whether a load may happen as early as the start of `scope`, and in a loop's body, iterations early.
   bool may_load_early(const ir::Op& load, ir::BlockId scope);
@@ -25,6 +25,7 @@ class AccessOrder {
   const ir::Function& function_;
   Assumptions& assumptions_;
   analysis::Dependences dependences_;
+  std::vector<uint32_t> uses_;
 };
 
 /// The outermost loop around an op; null if there is none.

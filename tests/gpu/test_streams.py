@@ -105,3 +105,22 @@ def test_stores_in_a_loop_stay_in_order(target, m, n, num_warps, dtype, turned):
         want[8 * index : 8 * index + m, :n] = a.float() @ b.float() + index
     assert torch.equal(out.T if turned else out, want)
     assert tensor_copies(compiled, target, "tensor_store ") != 0
+
+
+@pytest.mark.parametrize("num_warps", [4, 8])
+@pytest.mark.parametrize("aliased", [False, True])
+def test_loads_run_ahead_of_atomic_sums_on_other_storage(target, aliased, num_warps):
+    @tegula.jit
+    def kernel(a, b, sums, steps):
+        at = tl.arange(0, 128)[:, None] * 64 + tl.arange(0, 64)[None, :]
+        rhs = tl.load(b + tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :])
+        for step in range(steps):
+            product = tl.dot(tl.load(a + step * 8192 + at), rhs)
+            tl.atomic_add(sums + (step + 1) * 8192 + at, product.to(tl.float16))
+
+    a, b = small_integers(5, 128, 64, device=target.device), torch.eye(64, device=target.device).half()
+    sums = a if aliased else torch.zeros_like(a)
+    want = a.cumsum(0) if aliased else torch.cat([sums[:1], a[:-1]])
+    compiled = kernel[(1,)](a, b, sums, 4, num_warps=num_warps)
+    assert torch.equal(sums, want)
+    assert aliased or tensor_copies(compiled, target, "tensor_load") != 0
