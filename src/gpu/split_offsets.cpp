@@ -1,5 +1,7 @@
 #include "gpu/split_offsets.h"
 
+#include <algorithm>
+
 #include "gpu/launch_terms.h"
 #include "ir/rewriter.h"
 
@@ -59,12 +61,39 @@ class OffsetSplitter : public Rewriter {
   LaunchTerms terms_;
 };
 
+/// A 64-bit sum of a term for the rows and one for the columns; null for any other offset.
+const Op* wide_sum(const Function& function, const Op& op) {
+  const Op* sum = op.code == Opcode::AddPtr ? function.definition(op.operands[1], Opcode::Add) : nullptr;
+  auto is_broadcast = [&](Value term) { return function.definition(term, Opcode::Broadcast) != nullptr; };
+  bool is_wide = sum && function.type(sum->result()).element == Scalar::I64;
+  return is_wide && std::ranges::all_of(sum->operands, is_broadcast) ? sum : nullptr;
+}
+
+class WideOffsetSplitter : public Rewriter {
+ public:
+  using Rewriter::Rewriter;
+
+ private:
+  void rewrite(const Op& op) override {
+    const Op* sum = wide_sum(source, op);
+    if (!sum) return copy(op);
+    Value pointer = mapped(op.operands[0]);
+    for (Value term : sum->operands) pointer = builder.add_ptr(pointer, mapped(term), op.get(Attr::Scale));
+    map(op.result(), pointer);
+  }
+};
+
 }  // namespace
 
 Function split_offsets(const Function& function, Assumptions& assumptions) {
   bool has_dots = false;
-  function.walk([&](const Op& op) { has_dots |= op.code == Opcode::Dot; });
-  return assumptions.allowed() && !has_dots ? OffsetSplitter(function, assumptions).run() : function;
+  bool has_wide_sums = false;
+  function.walk([&](const Op& op) {
+    has_dots |= op.code == Opcode::Dot;
+    has_wide_sums |= wide_sum(function, op) != nullptr;
+  });
+  if (has_dots) return has_wide_sums ? WideOffsetSplitter(function).run() : function;
+  return assumptions.allowed() ? OffsetSplitter(function, assumptions).run() : function;
 }
 
 }  // namespace tegula::gpu

@@ -1,6 +1,8 @@
 // Accesses to global memory, each as wide as the layout and the facts allow.
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "gpu/coalescing.h"
 #include "gpu/lower/lowering.h"
@@ -105,6 +107,29 @@ Values atomic(Lowering& lowering, const Op& op, const Piece& piece, Value predic
   return old;
 }
 
+/// False only if each piece is whole or empty. It ignores what a piece's masks have in common, such as their row's
+/// test, so that all rows share one answer.
+Value may_cut_any(Builder& builder, const std::vector<Piece>& pieces) {
+  std::set<std::pair<Value, Value>> ends;
+  for (const Piece& piece : pieces) {
+    Value first = piece.masks[0];
+    Value last = piece.masks.back();
+    for (bool is_stripped = true; is_stripped && first != last;) {
+      const Op* of_first = builder.function().definition(first, Opcode::And);
+      const Op* of_last = builder.function().definition(last, Opcode::And);
+      is_stripped = false;
+      for (int pair = 0; pair < 4 && of_first && of_last && !is_stripped; ++pair) {
+        is_stripped = of_first->operands[pair % 2] == of_last->operands[pair / 2];
+        if (is_stripped) first = of_first->operands[1 - pair % 2], last = of_last->operands[1 - pair / 2];
+      }
+    }
+    if (first != last) ends.emplace(first, last);
+  }
+  Value any = builder.boolean(false);
+  for (auto [first, last] : ends) any = builder.apply(Opcode::Or, {any, builder.apply(Opcode::Xor, {first, last})});
+  return any;
+}
+
 /// Moves the elements of the pieces that the mask cuts, one by one. Few threads have any, so a branch skips it all.
 void finish_cut_pieces(Lowering& lowering, const Op& op, const std::vector<Piece>& pieces, Value is_owner,
                        Registers& loaded) {
@@ -114,14 +139,11 @@ void finish_cut_pieces(Lowering& lowering, const Op& op, const std::vector<Piece
   auto is_left = [&](const Piece& piece, size_t i) {
     return lowering.both(piece.masks[i], builder.logical_not(piece.is_whole()));
   };
-  Value any = builder.boolean(false);
   SmallVector<int, 16> numbers;
-  for (const Piece& piece : pieces) {
-    if (!piece.may_be_cut()) continue;
-    any = builder.apply(Opcode::Or, {any, is_left(piece, 0)});
-    numbers.append(piece.registers);
-  }
+  for (const Piece& piece : pieces)
+    if (piece.may_be_cut()) numbers.append(piece.registers);
   if (numbers.empty()) return;
+  Value any = may_cut_any(builder, pieces);
 
   auto words_of = [&](const Registers& tile) {
     Values words;
@@ -146,23 +168,11 @@ void finish_cut_pieces(Lowering& lowering, const Op& op, const std::vector<Piece
 }
 
 /// How many of a piece's bytes its masks let through.
-Value valid_bytes(Builder& builder, const Values& masks, int element_bytes) {
-  // What all the masks have in common comes last, so that rows share the count of their columns.
-  for (int side : {0, 1}) {
-    Values rest;
-    const Op* first = builder.function().definition(masks[0], Opcode::And);
-    for (Value mask : masks) {
-      const Op* both = builder.function().definition(mask, Opcode::And);
-      if (first && both && std::ranges::count(both->operands, first->operands[side]))
-        rest.push_back(both->operands[both->operands[0] == first->operands[side]]);
-    }
-    if (rest.size() == masks.size() && masks[0] != masks.back())
-      return builder.select(first->operands[side], valid_bytes(builder, rest, element_bytes), builder.i32(0));
-  }
+Value valid_bytes(Builder& builder, const Piece& piece, int element_bytes) {
   Value bytes = builder.i32(0);
-  for (size_t i = 0; i < masks.size(); ++i)
-    if (i + 1 == masks.size() || masks[i] != masks[i + 1])
-      bytes = builder.select(masks[i], builder.i32(static_cast<int64_t>(i + 1) * element_bytes), bytes);
+  for (size_t i = 0; i < piece.masks.size(); ++i)
+    if (i + 1 == piece.masks.size() || piece.masks[i] != piece.masks[i + 1])
+      bytes = builder.select(piece.masks[i], builder.i32(static_cast<int64_t>(i + 1) * element_bytes), bytes);
   return bytes;
 }
 
@@ -177,13 +187,20 @@ void copy_tile(Lowering& lowering, const Op& op) {
   for (uint32_t& basis : threads) basis = bytes_of(basis);
   SharedWindow window = lowering.window(lowering.scalar(op.operands[2]), threads);
   builder.when(lowering.is_first_copy(copy_bits(layout)), [&] {
-    for (const Piece& piece : cut_into_pieces(lowering, op)) {
-      SharedAddress to = lowering.at(window, bytes_of(apply_bases(layout.registers, piece.registers[0])));
-      int64_t bytes = static_cast<int64_t>(piece.registers.size()) * stored_bytes(shared);
-      builder.emit(Opcode::CopyAsync,
-                   {to.address, piece.address, valid_bytes(builder, piece.masks, stored_bytes(shared))},
-                   {{Attr::Bytes, bytes}, {Attr::Offset, piece.offset}, {Attr::SharedOffset, to.offset}});
-    }
+    std::vector<Piece> pieces = cut_into_pieces(lowering, op);
+    auto copy_all = [&](bool in_part) {
+      for (const Piece& piece : pieces) {
+        SharedAddress to = lowering.at(window, bytes_of(apply_bases(layout.registers, piece.registers[0])));
+        int64_t bytes = static_cast<int64_t>(piece.registers.size()) * stored_bytes(shared);
+        Value valid = in_part ? valid_bytes(builder, piece, stored_bytes(shared))
+                              : builder.select(piece.is_whole(), builder.i32(bytes), builder.i32(0));
+        builder.emit(Opcode::CopyAsync, {to.address, piece.address, valid},
+                     {{Attr::Bytes, bytes}, {Attr::Offset, piece.offset}, {Attr::SharedOffset, to.offset}});
+      }
+      return Values();
+    };
+    // A copy of all or nothing takes far fewer instructions.
+    builder.branch(may_cut_any(builder, pieces), [&] { return copy_all(true); }, [&] { return copy_all(false); });
   });
 }
 

@@ -23,6 +23,14 @@ Value widen_in_word(Builder& builder, Value narrow) {
   return builder.cast(Opcode::Bitcast, bits, Scalar::F32);
 }
 
+/// A 64-bit offset that many of a tile's pointers share becomes bytes first, so that each of them takes only a sum.
+void scale_once(Builder& builder, Op& add_ptr) {
+  Value& offset = add_ptr.operands[1];
+  if (builder.type(offset) != Scalar::I64) return;
+  offset = builder.apply_constant(Opcode::Mul, offset, add_ptr.get(Attr::Scale));
+  add_ptr.attributes.set({Attr::Scale, 1});
+}
+
 }  // namespace
 
 Lowering::Lowering(const Function& source, const Target& machine, Team team, size_t tensor_maps, int max_registers)
@@ -154,6 +162,7 @@ void Lowering::lower_per_register(const Op& op) {
     Op lowered{.code = op.code, .attributes = op.attributes, .text = op.text};
     for (Value operand : op.operands) lowered.operands.push_back(registers(operand)[r]);
     if (r & equal) results[r] = results[r & ~equal];
+    if (op.code == Opcode::AddPtr && (source.definition(op.operands[1], Opcode::Splat) || source.definition(op.operands[1], Opcode::Broadcast))) scale_once(builder, lowered);
     if (!results[r] && op.code == Opcode::FCast && type == Scalar::F32)
       results[r] = widen_in_word(builder, lowered.operands[0]);
     if (!results[r] && op.code == Opcode::ICmp) results[r] = decide(lowered);
