@@ -18,6 +18,7 @@ using namespace ir;
 
 /// What a producer needs per thread, besides two for each address of a tile that it copies.
 constexpr int least_producer_registers = 40;
+constexpr int fewest_producer_registers = 24;
 
 class RoleSplitter : public Rewriter {
  public:
@@ -156,9 +157,11 @@ class RoleSplitter : public Rewriter {
   Attributes share_registers() const {
     int64_t sums = 0;
     int32_t columns = 0;
+    int dots = 0;
     int64_t ring_bytes = 0;
     source.walk([&](const Op& op) {
       if (op.code != Opcode::Dot) return;
+      ++dots;
       sums = std::max(sums, source.type(op.result()).elements() / team_.threads());
       columns = std::max(columns, source.type(op.result()).shape.back());
     });
@@ -173,7 +176,9 @@ class RoleSplitter : public Rewriter {
     int groups = team_.warps / group_warps;
     int pool = machine_.registers_per_multiprocessor / (is_one_group ? 2 : 1) / (group_warps * team_.lanes);
     int at_entry = pool / (groups + 1) / 8 * 8;
-    int32_t shares[] = {(at_entry * (groups + 1) - producer_registers()) / groups / 8 * 8, producer_registers()};
+    // A lone group with several dots needs every register, and a producer of boxes can do with fewer.
+    int kept = is_one_group && dots > 2 && !copies_tiles_ ? fewest_producer_registers : producer_registers();
+    int32_t shares[] = {(at_entry * (groups + 1) - kept) / groups / 8 * 8, kept};
     return Attributes{{Attr::Warps, group_warps}}.set_list(Attr::Registers, shares);
   }
 

@@ -159,3 +159,33 @@ def test_only_an_assumption_shows_that_a_copied_tile_is_aligned(device, in_loop)
     starts = torch.arange(STEPS, dtype=torch.int32, device=device) * 64 * 64
     kernel[(1,)](*x.stacks[:2], starts, x.out, STEPS, in_loop)
     x.check(x.first_rows @ x.values[1].sum(0))
+
+
+@warps
+@pytest.mark.parametrize("stages", [1, 2, 4])
+@pytest.mark.parametrize("steps", [0, 1, STEPS])
+def test_four_dots_with_arithmetic_between_them(device, steps, stages, num_warps):
+    @tegula.jit
+    def kernel(a, b, c, shifts, out, steps):
+        rows = tl.load(a + places(0, 128))
+        first = tl.zeros((128, 64), tl.float32)
+        second = tl.zeros((128, 64), tl.float32)
+        for step in range(steps):
+            k = step * 64 + tl.arange(0, 32)
+            at = k[:, None] * 64 + tl.arange(0, 64)[None, :]
+            x = tl.load(b + at)
+            p = tl.maximum(tl.dot(rows, x.T), 0)
+            y = tl.load(c + at)
+            first = tl.dot(p.to(tl.float16), y, first)
+            q = tl.dot(rows, y.T) - tl.load(shifts + k)[None, :]
+            second = tl.dot((p + q).to(tl.float16), x, second)
+        tl.store(out + places(0, 128), first)
+        tl.store(out + places(1, 128), second)
+
+    x = Operands(device)
+    shifts = torch.randint(-3, 4, (STEPS, 64)).float()
+    kernel[(1,)](*x.stacks, shifts.to(device), x.out, steps, num_warps=num_warps, num_stages=stages)
+    b, c = x.values[1:, :steps, :32]
+    p = (x.first_rows @ b.mT).relu()
+    x.check((p @ c).sum(0))
+    x.check(((p + x.first_rows @ c.mT - shifts[:steps, None, :32]) @ b).sum(0), 1)

@@ -162,7 +162,9 @@ void Lowering::lower_per_register(const Op& op) {
     Op lowered{.code = op.code, .attributes = op.attributes, .text = op.text};
     for (Value operand : op.operands) lowered.operands.push_back(registers(operand)[r]);
     if (r & equal) results[r] = results[r & ~equal];
-    if (op.code == Opcode::AddPtr && (source.definition(op.operands[1], Opcode::Splat) || source.definition(op.operands[1], Opcode::Broadcast))) scale_once(builder, lowered);
+    if (op.code == Opcode::AddPtr &&
+        (source.definition(op.operands[1], Opcode::Splat) || source.definition(op.operands[1], Opcode::Broadcast)))
+      scale_once(builder, lowered);
     if (!results[r] && op.code == Opcode::FCast && type == Scalar::F32)
       results[r] = widen_in_word(builder, lowered.operands[0]);
     if (!results[r] && op.code == Opcode::ICmp) results[r] = decide(lowered);

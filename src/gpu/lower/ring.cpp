@@ -96,10 +96,16 @@ bool is_read_by_threads(const Function& source, const Op& ring) {
   return is_read;
 }
 
+/// A fence must lie between those loads and the copy engine's next write. The producer has time for it, but its fence
+/// would not reach a paired block, and would wait for its own tile copies.
+bool producer_fences(const Function& source, const Op& ring) {
+  return source.cluster == 1 && ring.get(Attr::Threads) == 0;
+}
+
 void release(Lowering& lowering, const Op& ring, Value slot, Value predicate) {
   Builder& builder = lowering.builder;
   if (is_read_by_threads(lowering.source, ring)) {
-    builder.emit(Opcode::FenceProxy);
+    if (!producer_fences(lowering.source, ring)) builder.emit(Opcode::FenceProxy);
     builder.emit(Opcode::SyncWarp);
   }
   Value barrier = empty_barrier(lowering, ring, slot);
@@ -124,6 +130,8 @@ void step_between_roles(Lowering& lowering, const Op& op, const Op& ring) {
       // A new barrier counts as having just ended a phase of parity 1, so the first turn does not wait.
       builder.emit(Opcode::MbarrierWait,
                    {empty_barrier(lowering, ring, slot), builder.apply_constant(Opcode::Xor, last, 1)});
+      if (producer_fences(lowering.source, ring) && is_read_by_threads(lowering.source, ring))
+        builder.emit(Opcode::FenceProxy);
       return builder.emit(Opcode::MbarrierArrive, {full, lowering.elect_producer(ring)}, op.attributes);
     case Opcode::RingCommit: return builder.emit(Opcode::CopyAsyncArrive, {full});
     case Opcode::RingWait: return builder.emit(Opcode::MbarrierWait, {full, last});
