@@ -4,7 +4,8 @@
 #include <numeric>
 
 #include "cpu/conversions.h"
-#include "cpu/cursor.h"
+#include "cpu/margins.h"
+#include "cpu/nest.h"
 #include "cpu/packing.h"
 #include "support/bits.h"
 
@@ -35,6 +36,13 @@ class Product : Blocking {
 
   void build() {
     forecasts_ = frame_.lookahead.claim_loads(op_.block, terms_.usual_count);
+    auto observed = [&](int64_t extent, size_t from_end) {
+      auto axis = static_cast<int>(result_.shape.size() - from_end);
+      RowBound bound = observed_part(frame_.function, frame_.plan, op_, axis);
+      return bound ? count_inside(frame_, extent, bound) : Reg();
+    };
+    observed_rows_ = observed(rows, 2);
+    observed_columns_ = observed(columns, 1);
     int64_t width = panel_width();
     emitter_.count(result_.shape.size() == 3 ? result_.shape[0] : 1, 1, [&](Reg batch) {
       batch_ = batch;
@@ -65,11 +73,17 @@ class Product : Blocking {
   void multiply_panel(Reg column, int64_t width) {
     emitter_.count(full_blocks_, block_rows, [&](Reg row) {
       if (width == std::min(panel_width(), columns)) prefetch_next_operands(row, column);
-      multiply_block(row, block_rows, column, width);
+      multiply_if_observed(row, block_rows, column, width);
     });
     int64_t done = full_blocks_ * block_rows;
     if (auto height = static_cast<int>((rows - done) / short_blocks_))
-      emitter_.count(short_blocks_, height, [&](Reg row) { multiply_block(row + done, height, column, width); });
+      emitter_.count(short_blocks_, height, [&](Reg row) { multiply_if_observed(row + done, height, column, width); });
+  }
+
+  void multiply_if_observed(Reg row, int height, Reg column, int64_t width) {
+    auto below = [](Reg position, Reg limit) { return limit ? position < limit : Reg(); };
+    emitter_.when(both(below(row, observed_rows_), below(column, observed_columns_)),
+                  [&] { multiply_block(row, height, column, width); });
   }
 
   Regs add_products(const Factors& factors, Reg row, Reg column, int vectors, const Regs& sums) {
@@ -135,6 +149,7 @@ class Product : Blocking {
   int64_t short_blocks_ = 1;  ///< Share the other rows.
   Lookahead::Forecasts forecasts_;
   Reg batch_;
+  Reg observed_rows_, observed_columns_;  ///< Absent if that is all.
 };
 
 }  // namespace

@@ -182,14 +182,19 @@ void copy(Frame& frame, const Buffer& to, const Buffer& from, const Convert& con
 
 }  // namespace
 
-Reg row_length(Frame& frame, const ir::Shape& shape, RowBound bound) {
-  int64_t extent = shape.empty() ? 1 : shape[vector_axis(shape)], step = int64_t{2} * frame.emitter.target().lanes;
+Reg count_inside(Frame& frame, int64_t extent, RowBound bound) {
   Reg whole = frame.emitter.index(extent);
   if (!bound) return whole;
   Reg limit = frame.scalar(bound.limit), zero = limit.like(0), start = bound.start ? frame.scalar(bound.start) : zero;
   Reg inside = minimum(maximum(maximum(limit, zero) - start, zero).to_int(64), whole);
   Reg never_wraps = compare(ir::Compare::ULe, start, start.like((INT64_MAX >> (64 - start.lane().bits)) - extent));
-  return select(never_wraps, minimum((inside + step) & -step, whole), whole);
+  return select(never_wraps, inside, whole);
+}
+
+Reg row_length(Frame& frame, const ir::Shape& shape, RowBound bound) {
+  int64_t extent = shape.empty() ? 1 : shape[vector_axis(shape)], step = int64_t{2} * frame.emitter.target().lanes;
+  Reg whole = frame.emitter.index(extent);
+  return bound ? minimum((count_inside(frame, extent, bound) + step) & -step, whole) : whole;
 }
 
 void build(Frame& frame, const Nest& nest) { NestBuilder(frame, nest).build(); }

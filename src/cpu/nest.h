@@ -20,6 +20,8 @@ struct Nest {
   std::function<void(const Place& row, const Regs& carried)> end_row;
 };
 
+/// How many of so many positions come before all that a bound masks off.
+Reg count_inside(Frame& frame, int64_t extent, RowBound bound);
 /// How much of each row the loops of a nest cover. If not all, that includes an element past the bound.
 Reg row_length(Frame& frame, const ir::Shape& shape, RowBound bound);
 

@@ -40,6 +40,22 @@ bool needs_little_of_a_tail(const ir::Function& function, const Op& reduce) {
 
 }  // namespace
 
+RowBound bound_of_comparison(const ir::Function& function, const Op& comparison) {
+  if (comparison.get<ir::Compare>(Attr::Compare) != ir::Compare::Lt) return {};
+  std::optional<Value> start = start_of(function, comparison.operands[0]);
+  const Op* limit = function.definition(comparison.operands[1], Opcode::Splat);
+  return start && limit ? RowBound{*start, limit->operands[0]} : RowBound();
+}
+
+bool is_known_at(const ir::Function& function, const Plan& plan, RowBound bound, const Op& op) {
+  auto is_known = [&](Value scalar) {
+    const Op* definition = function.definition(scalar);
+    return function.encloses(function.block_of(scalar), op.block) &&
+           (definition == nullptr || plan.position(*definition) < plan.position(op));
+  };
+  return (!bound.start || is_known(bound.start)) && (!bound.limit || is_known(bound.limit));
+}
+
 const Op* sole_op_of_combiner(const ir::Function& function, const Op& fold) {
   if (fold.operands.size() != 1) return nullptr;
   const Op* op = function.definition(function.terminator(fold.regions[0]).operands[0]);
@@ -85,13 +101,9 @@ Tails::Course Tails::combined(Course first, Course second) {
 }
 
 Tails::Course Tails::compared(const Op& op) const {
-  const ir::Shape& shape = function_.type(op.result()).shape;
-  if (op.get<ir::Compare>(Attr::Compare) != ir::Compare::Lt || shape.size() != 1 || shape[0] < shortest_row ||
-      shape[0] % widest_step != 0)
-    return {};
-  std::optional<Value> start = start_of(function_, op.operands[0]);
-  const Op* limit = function_.definition(op.operands[1], Opcode::Splat);
-  return start && limit ? Course{Course::FalseTail, {*start, limit->operands[0]}} : Course();
+  RowBound bound = bound_of_comparison(function_, op);
+  int32_t extent = function_.type(op.result()).shape[0];
+  return bound && extent >= shortest_row && extent % widest_step == 0 ? Course{Course::FalseTail, bound} : Course();
 }
 
 Tails::Course Tails::course_of(const Op& op) const {
@@ -121,13 +133,8 @@ RowBound Tails::decide(const Op& op) const {
   if (!(folds_rows && !op.get<bool>(Attr::Reverse)) && !keeps_rows(op)) return {};
 
   RowBound bound = demands_[op.result().index].bound;
-  auto is_known_here = [&](Value scalar) {
-    const Op* definition = scalar ? function_.definition(scalar) : nullptr;
-    return !scalar || (function_.encloses(function_.block_of(scalar), op.block) &&
-                       (definition == nullptr || plan_.position(*definition) < plan_.position(op)));
-  };
   bool has_loops = plan_.is_stored(op.result()) || op.code == Opcode::Load;
-  return !has_loops || (is_known_here(bound.start) && is_known_here(bound.limit)) ? bound : RowBound();
+  return !has_loops || is_known_at(function_, plan_, bound, op) ? bound : RowBound();
 }
 
 }  // namespace tegula::cpu

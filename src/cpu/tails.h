@@ -14,6 +14,11 @@ struct RowBound {
   friend bool operator==(const RowBound&, const RowBound&) = default;
 };
 
+/// The bound that an `icmp` of one-dimensional tiles states, if it has that form.
+RowBound bound_of_comparison(const ir::Function& function, const ir::Op& comparison);
+/// Whether a bound's scalars have been computed when an op runs.
+bool is_known_at(const ir::Function& function, const Plan& plan, RowBound bound, const ir::Op& op);
+
 /// Finds the loops that may stop soon after a mask's bound, so that a short row in a wide tile costs its own length.
 ///
 /// Past the bound a masked load is all fill, and so whatever is computed from it is one value. A store with that mask

@@ -182,3 +182,44 @@ def test_the_c_librarys_vector_functions(name, block, dtype):
     apply[(256 // block,)](out, x, y, getattr(libdevice, name), block)
     expected = getattr(torch, name)(x.double(), y.double()).to(dtype)
     torch.testing.assert_close(out, expected, rtol=4 * torch.finfo(dtype).eps, atol=1e-44, equal_nan=True)
+
+
+@tegula.jit
+def partly_stored(a, out, rows, columns, USE: tl.constexpr):
+    i = tl.arange(0, 64)
+    at = i[:, None] * 64 + i[None, :]
+    x, inside = tl.load(a + at), (i[:, None] < rows) & (i[None, :] < columns)
+    y = tl.dot(x, x)
+    if USE == "turned":
+        y += y.T
+    elif USE == "left":
+        y = tl.dot(y, x)
+    elif USE == "right":
+        y = tl.dot(x, y)
+    elif USE == "summed":
+        y += tl.sum(y, axis=0)[None, :]
+    elif USE == "twice":
+        tl.store(out + at, y, i[:, None] < rows + 20)
+    elif USE == "growing":
+        for step in range(rows):
+            limit = step * 9
+            y = tl.dot(x, x, y)
+            tl.store(out + at, y, i[:, None] < limit)
+        inside = inside & (rows < 0)
+    tl.store(out + at, y, inside)
+
+
+@pytest.mark.parametrize("use", ["plain", "turned", "left", "right", "summed", "twice", "growing"])
+def test_a_product_skips_only_what_nobody_sees(use):
+    for rows, columns in [(1, 64), (7, 17), (64, 1), (0, 5), (70, 70)]:
+        x, out, expected = torch.randint(-2, 3, (64, 64)).float(), torch.zeros(64, 64), torch.zeros(64, 64)
+        partly_stored[(1,)](x, out, rows, columns, use)
+        y = x @ x
+        y = {"turned": y + y.T, "left": y @ x, "right": x @ y, "summed": y + y.sum(0)}.get(use, y)
+        if use == "growing":
+            expected[: max(rows - 1, 0) * 9] = (y * (rows + 1))[: max(rows - 1, 0) * 9]
+        else:
+            expected[:rows, :columns] = y[:rows, :columns]
+        if use == "twice":
+            expected[: rows + 20] = y[: rows + 20]
+        assert torch.equal(out, expected)

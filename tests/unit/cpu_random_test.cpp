@@ -269,7 +269,12 @@ class RandomProgram : public TestKernel {
       case 2: return fold(tile, below(2) == 0);
       case 3:
       case 4: return rearrange(tile);
-      case 5: return product(tile);
+      case 5:
+        if (below(3) != 0) return product(tile);
+        // Only a part of this one is ever seen.
+        builder.emit(Opcode::Store,
+                     {pointers(distinct_indices(shape), Scalar::I32), prefix_mask(shape), product(tile)});
+        return tile;
       case 6: return depth < 2 ? control(depth) : tile;
       case 7: return builder.select(random_mask(shape), tile, tile_like(shape));
       case 8:
