@@ -62,6 +62,10 @@ def choose_device() -> torch.device:
     return torch.device("cuda" if gpus else "cpu")
 
 
+def say(line: str) -> None:
+    print(f"{line}\n", end="")  # In one write, as the ranks share a terminal.
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--steps", type=int, default=200)
@@ -85,9 +89,9 @@ def main() -> None:
         optimizer.step()
         optimizer.zero_grad()
         if rank == 0 and (step == 1 or step % 10 == 0):
-            print(f"step {step}: loss {loss.item():.3f}")
+            say(f"step {step}: loss {loss.item():.3f}")
     checksum = sum(parameter.sum().item() for parameter in model.parameters())
-    print(f"rank {rank}: the weights sum to {checksum:.4f}\n", end="")  # In one write, as the ranks share a terminal.
+    say(f"rank {rank}: the weights sum to {checksum:.4f}")
     if torch.distributed.is_initialized():
         torch.distributed.destroy_process_group()
 

@@ -1,6 +1,9 @@
 """What `compile` leaves for PyTorch's own launchers, and the guarded variant that it keeps from them."""
 
+import copy
+import pickle
 import re
+import threading
 
 import pytest
 import torch
@@ -31,6 +34,30 @@ def test_general_variant_runs_when_a_guard_fails_and_nothing_compiles(first, mon
     x, out = torch.randn(96), torch.zeros(1024)
     kernel[(2,)](x, out, first, 2.0)
     assert torch.equal(out, 2 * x[48 + (first + torch.arange(1024)).fmod(48)])
+
+
+@tegula.jit
+def spread(x, out, STEP: tl.constexpr):
+    i = tl.arange(0, 512)
+    tl.store(out + tl.program_id(0) * 512 + i, tl.load(x + 48 + (tl.program_id(0) * STEP + i) % 48))
+
+
+@pytest.mark.parametrize("step", [512, 1 << 29])
+def test_plain_abi_loads_vectors_and_is_right_when_an_index_wraps(step, device):
+    x, out = torch.randn(96, device=device), torch.zeros(8, 512, device=device)
+    kernel = spread[(8,)](x, out, step, plain_abi=True)
+    index = (torch.arange(8)[:, None] * step + torch.arange(512)).int()
+    assert torch.equal(out.cpu(), x.cpu()[48 + index.fmod(48)])
+    assert "ptx" not in kernel.asm or re.search(r"ld\.global\S*\.v4", kernel.asm["ptx"])
+
+
+def test_copy_for_inductors_graph_cache_stays_picklable():
+    kernel = tegula.jit(repeat.fn)
+    assert copy.deepcopy(kernel) is kernel and kernel.src and kernel.arg_names
+    kernel.fn = kernel.__globals__ = None
+    saved = copy.deepcopy(kernel)
+    kernel.fn, kernel._hash_lock = repeat.fn, threading.RLock()
+    assert pickle.loads(pickle.dumps(saved)).src == repeat.src
 
 
 def test_only_the_guarded_variant_loads_vectors():

@@ -53,6 +53,7 @@ def test_two_ranks_share_a_cache_and_stay_in_step(tmp_path):
 
 
 @needs_gpu
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["gpt2", "llama", "resnet50"])
 def test_model_matches_eager(name):
     pytest.importorskip("torchvision" if name == "resnet50" else "transformers")

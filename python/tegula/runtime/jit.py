@@ -1,5 +1,6 @@
 """`@jit`, and the other objects that kernels are called with or call."""
 
+import copy
 import functools
 import inspect
 from collections import defaultdict
@@ -233,7 +234,8 @@ class JITFunction(JITCallable, KernelInterface[_T]):
         return f"JITFunction({self.module}:{self.__qualname__})"
 
     def __deepcopy__(self, memo: object) -> "JITFunction[_T]":
-        return self  # As a function is.
+        # Itself, as a function is. But PyTorch clears `fn` to copy a kernel for its cache, and then puts it back.
+        return self if vars(self)["fn"] else copy.copy(self)
 
     def __getstate__(self) -> dict[str, Any]:
         state = {name: value for name, value in vars(self).items() if name != "_variants"}

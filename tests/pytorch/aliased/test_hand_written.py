@@ -74,7 +74,7 @@ def put(pointer):
 
 
 @triton.jit
-def write_somehow(read, first, second, n, HOW: tl.constexpr):
+def write_somehow(read, n, first, HOW: tl.constexpr, nothing, second):
     value = tl.load(read)
     if HOW == "in a callee":
         put(first + value)
@@ -128,7 +128,7 @@ def written_by(kernel, arguments, descriptors=None):
 )
 def test_pytorch_learns_what_is_written(how, written):
     x = torch.zeros(16, dtype=torch.int32)
-    arguments = {"read": x, "first": x, "second": x, "n": 1, "HOW": how}
+    arguments = {"read": x, "first": x, "second": x, "n": 1, "HOW": how, "nothing": None}
     assert written_by(write_somehow, arguments) == set(written.split())
 
 

@@ -10,6 +10,7 @@ from against_eager import assert_matches_eager
 from test_hand_written import blend, blended
 from torch._dynamo.utils import counters
 from torch._inductor import config
+from torch._inductor.utils import clear_caches
 
 ONLY_TEMPLATES = {
     "max_autotune_gemm": True,
@@ -52,6 +53,7 @@ def every_template_is_checked(monkeypatch):
 
 @pytest.mark.parametrize("static", [True, False])
 def test_static_launcher_and_our_own(cuda, launched, static):
+    clear_caches()  # Or a kernel that is already loaded keeps its launcher.
     with config.patch(use_static_triton_launcher=static):
         compiled = torch.compile(normed, fullgraph=True, dynamic=True)
         for rows in (64, 37):
@@ -82,7 +84,7 @@ def test_max_autotune_replays_matmul_templates(cuda, launched, every_template_is
     def function(x, weight, bias):
         return F.gelu(F.linear(x, weight, bias))
 
-    with config.patch(max_autotune_gemm_backends="TRITON", autotune_num_choices_displayed=0):
+    with config.patch(ONLY_TEMPLATES | {"benchmark_epilogue_fusion": True}):
         compiled = torch.compile(function, mode="max-autotune", fullgraph=True)
         for _ in range(4):
             x, weight, bias = (torch.randn(shape, device=cuda).half() for shape in [(1000, 512), (776, 512), (776,)])
@@ -125,7 +127,8 @@ def test_cooperative_reduction(cuda, launched):
     assert any(kernel.triton_meta.get("launch_cooperative_grid") for kernel in launched)
 
 
-@pytest.mark.parametrize("plain_abi", [True, pytest.param(False, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("plain_abi", [True, False])
 def test_ahead_of_time(cuda, plain_abi, tmp_path):
     """AOTInductor's C++ launches the cubins. Without the switch it gets each kernel's general variant."""
     if not shutil.which("g++"):
@@ -140,6 +143,6 @@ def test_ahead_of_time(cuda, plain_abi, tmp_path):
     settings = ONLY_TEMPLATES | {"cpp.cxx": ("g++",)}
     with triton.knobs.compilation.scope(), config.patch(settings):
         triton.knobs.compilation.plain_abi = plain_abi
-        program = torch.export.export(Module(), inputs)
+        program = torch.export.export(Module(), inputs, strict=True)  # Only Dynamo captures a bare kernel.
         package = torch._inductor.aoti_compile_and_package(program, package_path=str(tmp_path / "model.pt2"))
         torch.testing.assert_close(torch._inductor.aoti_load_package(package)(*inputs), Module()(*inputs))

@@ -74,12 +74,12 @@ def test_warm_cache_needs_no_back_end(device, launched, tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(tmp_path / name))
     monkeypatch.delenv("TEGULA_CACHE_DIR")
 
-    def function(x):
-        return (x.exp() + 1).log_softmax(1).cos()
+    def function(x, y):
+        return (x.exp() + 1).log_softmax(1).cos(), y.sin()
 
-    x = torch.randn(9, 40, device=device, requires_grad=True)
+    x, y = torch.randn(9, 40, device=device, requires_grad=True), torch.randn(100, device=device)
     forget_all_but_the_disk()
-    assert_matches_eager(function, x)
+    assert_matches_eager(function, x, y)
     assert counters["inductor"]["fxgraph_cache_miss"] == 2
 
     forget_all_but_the_disk()
@@ -94,7 +94,8 @@ def test_warm_cache_needs_no_back_end(device, launched, tmp_path, monkeypatch):
         return kernel
 
     monkeypatch.setattr(tegula, "compile", compile_again)
-    assert_matches_eager(function, x)
+    assert_matches_eager(function, x, y)
     assert counters["inductor"]["fxgraph_cache_hit"] == 2 and launched
+    assert all(restored)
     # What the static launcher runs is ready without so much as the front end.
-    assert not restored if device == "cuda" else restored and all(restored)
+    assert counters["inductor"]["triton_bundler_load_static_autotuner"] if device == "cuda" else restored
