@@ -61,6 +61,7 @@ class Pipeline {
     Function& f = prepared.function;
     f = seen("expand", expand_for_gpu(f));
     f = seen("pad", pad_to_powers_of_two(f));
+    if (options_.plain_abi) f = seen("branch-on-small-ids", branch_on_small_ids(f));
     f = seen("assume-signs", assume_signs(f, prepared.assumptions));
     f = seen("shrink-loads", shrink_loads(f));
     f = seen("align-rows", align_rows(f, team_, prepared.assumptions));
