@@ -16,6 +16,11 @@ using namespace ir;
 constexpr int64_t most_registers = 32;
 constexpr int64_t most_registers_beside_dots = 4;
 constexpr int64_t least_iterations = 3;
+/// Limits on a batch of iterations: how many, the registers of their loads, and their ops in a thread.
+constexpr int64_t least_batch = 4;
+constexpr int64_t most_batch = 8;
+constexpr int64_t most_batch_registers = 16;
+constexpr int64_t most_batch_ops = 1024;
 
 class LoadPrefetcher : public LookingAhead {
  public:
@@ -27,8 +32,8 @@ class LoadPrefetcher : public LookingAhead {
   int64_t registers_for(const Op& load) const {
     const Type& type = source.type(load.result());
     int vector = type.is_tile() ? coalescing_of(source, facts_, load).vector : 1;
-    int64_t accesses = ceil_div(type.elements(), int64_t{team_.threads()} * vector);
-    return accesses * ceil_div(vector * byte_width(type.element), 4);
+    int64_t elements = ceil_div(type.elements(), team_.threads());
+    return ceil_div(elements, vector) * ceil_div(std::min<int64_t>(vector, elements) * byte_width(type.element), 4);
   }
 
   std::vector<const Op*> choose_loads(const Op& loop) {
@@ -56,6 +61,46 @@ class LoadPrefetcher : public LookingAhead {
              const Op* made = source.definition(operand);
              return made && made->block == body && (made->code == Opcode::Load || needs_other_load(*made, body));
            });
+  }
+
+  /// How many iterations should load together; 0 unless the loop is short of work between its loads.
+  int64_t batch_size(const Op& loop, const std::vector<const Op*>& loads) {
+    int64_t count = constant_integer(source, loop.operands[0]).value_or(0);
+    int64_t registers = 0;
+    int64_t ops = 0;
+    for (const Op* load : loads) registers += registers_for(*load);
+    for (OpId id : source.block(loop.regions[0]).ops) {
+      const Op& op = source.op(id);
+      if (!op.regions.empty() || op.code == Opcode::Dot) return 0;
+      if (has_trait(op.code, Elementwise)) ops += ceil_div(source.type(op.result()).elements(), team_.threads());
+    }
+    for (int64_t size = std::min({most_batch, most_batch_registers / registers, count}); size >= least_batch; --size)
+      if ((size + count % size) * ops <= most_batch_ops) return first_cursors(loop).empty() ? size : 0;
+    return 0;
+  }
+
+  void load_in_batches(const Op& loop, const std::vector<const Op*>& loads, int64_t size) {
+    auto run_batch = [&](Value first, int64_t iterations, Values carried) {
+      std::vector<Iteration> batch;
+      for (int64_t i = 0; i < iterations; ++i) {
+        batch.push_back(iteration_at(loop, builder.apply_constant(Opcode::Add, first, i), {}));
+        batch.back().is_real = builder.boolean(true);
+        for (const Op* load : loads) value_in(load->result(), batch.back());
+      }
+      for (Iteration& iteration : batch) {
+        for (const Op* load : loads) prefetched_[load->id] = value_in(load->result(), iteration);
+        carried.insert_at(0, value_in(source.block(iteration.body).arguments[0], iteration));
+        carried = inline_block(iteration.body, carried);
+      }
+      return carried;
+    };
+    Type type = source.type(loop.operands[0]);
+    int64_t count = *constant_integer(source, loop.operands[0]);
+    auto body = [&](Value index, const Values& carried) {
+      return run_batch(builder.apply_constant(Opcode::Mul, index, size), size, carried);
+    };
+    Values results = builder.loop(builder.integer(type, count / size), mapped(loop.operands.from(1)), body);
+    map(loop.results, run_batch(builder.integer(type, count - count % size), count % size, results));
   }
 
   void prefetch(const Op& loop, const std::vector<const Op*>& loads) {
@@ -92,7 +137,9 @@ class LoadPrefetcher : public LookingAhead {
         constant_integer(source, op.operands[0]).value_or(least_iterations) < least_iterations)
       return copy(op);
     std::vector<const Op*> loads = choose_loads(op);
-    loads.empty() ? copy(op) : prefetch(op, loads);
+    if (loads.empty()) return copy(op);
+    int64_t size = batch_size(op, loads);
+    size != 0 ? load_in_batches(op, loads, size) : prefetch(op, loads);
   }
 
   Team team_;
