@@ -65,7 +65,7 @@ class Pipeline {
     f = seen("assume-signs", assume_signs(f, prepared.assumptions));
     f = seen("shrink-loads", shrink_loads(f));
     f = seen("align-rows", align_rows(f, team_, prepared.assumptions));
-    f = seen("split-offsets", split_offsets(f, prepared.assumptions));
+    f = seen("split-offsets", split_offsets(f, team_, prepared.assumptions));
     f = seen("lift-scales", lift_scales(f, prepared.assumptions));
     f = seen("shape-side-loads", shape_side_loads(f));
     f = seen("legalize-dots", legalize_dots(f, target_, team_));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "gpu/coalescing.h"
 #include "gpu/launch_terms.h"
 #include "ir/rewriter.h"
 
@@ -12,8 +13,13 @@ using namespace ir;
 
 class OffsetSplitter : public Rewriter {
  public:
-  OffsetSplitter(const Function& function, Assumptions& assumptions)
-      : Rewriter(function), assumptions_(assumptions), facts_(function), forms_(function, facts_), terms_(forms_) {}
+  OffsetSplitter(const Function& function, Team team, Assumptions& assumptions)
+      : Rewriter(function),
+        team_(team),
+        assumptions_(assumptions),
+        facts_(function),
+        forms_(function, facts_),
+        terms_(forms_) {}
 
  private:
   /// The axis along which the offset steps evenly for longer than the pointer is known to; -1 if there is none.
@@ -25,6 +31,13 @@ class OffsetSplitter : public Rewriter {
         return axis;
     }
     return -1;
+  }
+
+  /// One or two vectors in a thread have too little to share to be worth a guard.
+  bool has_few_accesses(const Op& sum, int axis) const {
+    int64_t elements = source.type(sum.result()).elements() / team_.threads();
+    return elements <= facts_.of(sum.result()).axes[axis].run &&
+           elements * sum.get(Attr::Scale) <= 2 * widest_access_bytes;
   }
 
   /// Terms whose sum, without wrapping, is the offset if the claim holds. All but the last are constant along the axis.
@@ -46,7 +59,7 @@ class OffsetSplitter : public Rewriter {
   void rewrite(const Op& op) override {
     int axis =
         op.code == Opcode::AddPtr && source.type(op.operands[1]).element == Scalar::I32 ? axis_cut_by_wrapping(op) : -1;
-    if (axis < 0) return copy(op);
+    if (axis < 0 || has_few_accesses(op, axis)) return copy(op);
     Claim claim(terms_, forms_);
     Value pointer = mapped(op.operands[0]);
     for (Value part : parts_of(op.operands[1], axis, claim))
@@ -55,6 +68,7 @@ class OffsetSplitter : public Rewriter {
     map(op.result(), pointer);
   }
 
+  Team team_;
   Assumptions& assumptions_;
   analysis::Facts facts_;
   analysis::IndexForms forms_;
@@ -85,7 +99,7 @@ class WideOffsetSplitter : public Rewriter {
 
 }  // namespace
 
-Function split_offsets(const Function& function, Assumptions& assumptions) {
+Function split_offsets(const Function& function, Team team, Assumptions& assumptions) {
   bool has_dots = false;
   bool has_wide_sums = false;
   function.walk([&](const Op& op) {
@@ -93,7 +107,7 @@ Function split_offsets(const Function& function, Assumptions& assumptions) {
     has_wide_sums |= wide_sum(function, op) != nullptr;
   });
   if (has_dots) return has_wide_sums ? WideOffsetSplitter(function).run() : function;
-  return assumptions.allowed() ? OffsetSplitter(function, assumptions).run() : function;
+  return assumptions.allowed() ? OffsetSplitter(function, team, assumptions).run() : function;
 }
 
 }  // namespace tegula::gpu

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gpu/assumptions.h"
+#include "gpu/layout.h"
 #include "ir/function.h"
 
 namespace tegula::gpu {
@@ -9,6 +10,6 @@ namespace tegula::gpu {
 /// its own. Under a guard that it does not, this adds the parts to the pointer one by one, and a thread's accesses
 /// then differ by constants. Kernels with dots would lose too much if such a guard failed; there it splits only 64-bit
 /// offsets, which need none, so that a loop finds its rows' addresses ready.
-ir::Function split_offsets(const ir::Function& function, Assumptions& assumptions);
+ir::Function split_offsets(const ir::Function& function, Team team, Assumptions& assumptions);
 
 }  // namespace tegula::gpu

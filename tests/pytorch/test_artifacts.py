@@ -51,6 +51,19 @@ def test_plain_abi_loads_vectors_and_is_right_when_an_index_wraps(step, device):
     assert "ptx" not in kernel.asm or re.search(r"ld\.global\S*\.v4", kernel.asm["ptx"])
 
 
+@tegula.jit
+def center(x, out):
+    at = tl.program_id(0) * 768 + tl.arange(0, 1024)
+    row = tl.load(x + at, tl.arange(0, 1024) < 768)
+    tl.store(out + at, row - tl.sum(row) / 768, tl.arange(0, 1024) < 768)
+
+
+def test_short_row_is_compiled_once():
+    aligned = {(index,): [["tt.divisibility", 16]] for index in range(2)}
+    kernel = tegula.compile(ASTSource(center, {"x": "*fp32", "out": "*fp32"}, {}, aligned), "sm_90", {"num_warps": 8})
+    assert not kernel.metadata.has_guarded_variant
+
+
 def test_copy_for_inductors_graph_cache_stays_picklable():
     kernel = tegula.jit(repeat.fn)
     assert copy.deepcopy(kernel) is kernel and kernel.src and kernel.arg_names
