@@ -157,11 +157,12 @@ class RoleSplitter : public Rewriter {
   Attributes share_registers() const {
     int64_t sums = 0;
     int32_t columns = 0;
+    std::map<BlockId, int> dots_in;
     int dots = 0;
     int64_t ring_bytes = 0;
     source.walk([&](const Op& op) {
       if (op.code != Opcode::Dot) return;
-      ++dots;
+      dots = std::max(dots, ++dots_in[op.block]);
       sums = std::max(sums, source.type(op.result()).elements() / team_.threads());
       columns = std::max(columns, source.type(op.result()).shape.back());
     });
@@ -176,8 +177,8 @@ class RoleSplitter : public Rewriter {
     int groups = team_.warps / group_warps;
     int pool = machine_.registers_per_multiprocessor / (is_one_group ? 2 : 1) / (group_warps * team_.lanes);
     int at_entry = pool / (groups + 1) / 8 * 8;
-    // A lone group with several dots needs every register, and a producer of boxes can do with fewer.
-    int kept = is_one_group && dots > 2 && !copies_tiles_ ? fewest_producer_registers : producer_registers();
+    // Three dots in one loop need every register, and a producer of boxes can do with fewer.
+    int kept = dots > 2 && !copies_tiles_ ? fewest_producer_registers : producer_registers();
     int32_t shares[] = {(at_entry * (groups + 1) - kept) / groups / 8 * 8, kept};
     return Attributes{{Attr::Warps, group_warps}}.set_list(Attr::Registers, shares);
   }
