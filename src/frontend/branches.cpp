@@ -14,10 +14,14 @@ bool is_bool(const Value& value) { return value.number() && value.number()->kind
 
 }  // namespace
 
-Value Evaluator::evaluate_condition(const Node& node, std::string_view user) {
-  Value condition = folded(evaluate(node));
+Value Evaluator::evaluate_condition(const Node& node, std::string_view user, bool keeps_false) {
+  Value given = evaluate(node);
+  Value condition = folded(given);
   mark(node);
-  if (!condition.tensor()) return Value::boolean(truth(condition));
+  if (!condition.tensor()) {
+    bool holds = truth(condition);
+    return keeps_false && given.tensor() && !holds ? builder.full({}, 0, int1) : Value::boolean(holds);
+  }
   return folded(Tensor{builder.condition(*condition.tensor(), user), int1});
 }
 

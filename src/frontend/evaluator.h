@@ -116,8 +116,8 @@ class Evaluator {
   void unpack(const Node& target, const Value& value);
 
   // branches.cpp, loops.cpp
-  /// A bool, or an int1 scalar if it is not known until run time.
-  Value evaluate_condition(const Node& node, std::string_view user);
+  /// A bool, or an int1 scalar if it is not known until run time. `keeps_false` leaves a false tensor a tensor.
+  Value evaluate_condition(const Node& node, std::string_view user, bool keeps_false = false);
   void branch(const Value& condition, const Body& then, const Body& otherwise, std::string_view where);
   void merge(ir::Value condition, std::span<const ir::BlockId> blocks, std::span<Variables> sides,
              std::string_view where);

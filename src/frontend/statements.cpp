@@ -6,6 +6,23 @@ namespace tegula::frontend {
 
 using Kind = Node::Kind;
 
+namespace {
+
+const Node* last_if_it_is(Kind kind, const Node& block) {
+  return !block.children.empty() && block.children.back()->kind == kind ? block.children.back() : nullptr;
+}
+
+/// Whether an `if` ends its function and returns a value on its only side. On the other the result is undefined, but
+/// has that value's type.
+bool types_the_result(const Node& body, const Node& branch) {
+  const Node* last = last_if_it_is(Kind::If, body);
+  if (last && last->children[2]) return types_the_result((*last)[2], branch);
+  const Node* exit = last == &branch ? last_if_it_is(Kind::Return, branch[1]) : nullptr;
+  return exit && exit->children[0];
+}
+
+}  // namespace
+
 void Evaluator::execute(const Node& node) {
   mark(node);
   switch (node.kind) {
@@ -35,7 +52,7 @@ void Evaluator::execute(const Node& node) {
       auto otherwise = [&] {
         if (node.children[2]) execute(node[2]);
       };
-      Value condition = evaluate_condition(node[0], "'if'");
+      Value condition = evaluate_condition(node[0], "'if'", types_the_result(*definition().body, node));
       return branch(condition, [&] { execute(node[1]); }, otherwise, condition.tensor() ? "'if'" + line_of(node) : "");
     }
     case Kind::Return: {

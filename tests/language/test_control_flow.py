@@ -202,3 +202,18 @@ def test_map_elementwise(device):
     body = "steps, last = tl.map_elementwise(collatz, x, x % 7)\nlast * 100 + steps"
     check(device, body, expected[1] * 100 + expected[0], {"collatz": collatz}, x=x)
     check(device, "tl.map_elementwise(f, x, pack=2)", x.reshape(-1, 2).flip(1).reshape(4, 8), {"f": exchange}, x=x)
+
+
+@pytest.mark.parametrize("flag", [0, 1, 2])
+def test_a_result_that_is_never_returned_still_has_its_type(device, flag):
+    source = """
+@tegula.jit
+def kernel(x, flag):
+    if flag == 1:
+        return x + 1
+    elif flag == 2:
+        return x * 3
+"""
+    x = torch.arange(4.0)
+    body = f"flag = {flag}\ntl.where(flag != 0, f(x, flag), x)"
+    check(device, body, [x, x + 1, x * 3][flag], {"f": define(source)}, x=x)
