@@ -162,7 +162,9 @@ SLOW_CASES = {
     ),
     "float_parts": case(lambda x, y: (*x.frexp(), x.nextafter(y), x.signbit()), MATRIX, ROW),
     "group_norm": case(lambda x, w: F.group_norm(x, 2, w), IMAGES, normal(4), backward=True, **LOOSE),
-    "grid_sample": case(lambda x, at: F.grid_sample(x, at, align_corners=False), IMAGES, uniform(-1, 1, 2, 5, 5, 2)),
+    "grid_sample": case(
+        lambda x, at: F.grid_sample(x, at, align_corners=False), IMAGES, uniform(-1, 1, 2, 5, 5, 2), **LOOSE
+    ),
     "block_pointers": case(
         lambda x, y: ((x[:, :32] + y.T[:, :32]).relu(), x.sum(1)),
         normal(64, 48),

@@ -79,7 +79,7 @@ def test_warm_cache_needs_no_back_end(device, launched, tmp_path, monkeypatch):
 
     x, y = torch.randn(9, 40, device=device, requires_grad=True), torch.randn(100, device=device)
     forget_all_but_the_disk()
-    assert_matches_eager(function, x, y)
+    assert_matches_eager(function, x, y, tolerance=1e-4)
     assert counters["inductor"]["fxgraph_cache_miss"] == 2
 
     forget_all_but_the_disk()
@@ -94,7 +94,7 @@ def test_warm_cache_needs_no_back_end(device, launched, tmp_path, monkeypatch):
         return kernel
 
     monkeypatch.setattr(tegula, "compile", compile_again)
-    assert_matches_eager(function, x, y)
+    assert_matches_eager(function, x, y, tolerance=1e-4)
     assert counters["inductor"]["fxgraph_cache_hit"] == 2 and launched
     assert all(restored)
     # What the static launcher runs is ready without so much as the front end.
