@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <tuple>
 #include <utility>
 
 #include "gpu/coalescing.h"
@@ -27,6 +28,10 @@ uint32_t union_of(const Layout::Bases& bases) {
 /// The bits of an element's index that vary within a box.
 uint32_t bits_within(BoxShape box, const Shape& shape, int axis) {
   return (box[0] - 1) * axis_stride(shape, axis) | (box[1] - 1) * axis_stride(shape, 1 - axis);
+}
+
+auto fields(const TensorMapRecipe& map) {
+  return std::tuple(map.address, map.extents, map.strides, map.box, map.rank, map.element_bytes, map.swizzle_bytes);
 }
 
 }  // namespace
@@ -85,18 +90,23 @@ Layout layout_for_stored_boxes(const Layout& wished, const Type& tile, int axis,
   return layout;
 }
 
-void size_boxes(const Function& function, LaunchRecipe& recipe) {
+void size_boxes(Function& function, LaunchRecipe& recipe) {
+  std::vector<TensorMapRecipe> maps;
   function.walk([&](const Op& op) {
     if (op.code != Opcode::CopyBox && op.code != Opcode::BoxStore) return;
     const Type& tile = function.type(op.operands[0]);
-    TensorMapRecipe& map = recipe.tensor_maps[op.get(Attr::Id)];
+    TensorMapRecipe map = recipe.tensor_maps[op.get(Attr::Id)];
     map.box.fill(1);
     std::ranges::copy(
         op.code == Opcode::CopyBox ? loaded_box(tile, op.get<int>(Attr::Axis)) : plan_stored_boxes(function, op).box,
         map.box.begin());
     uint32_t row_bytes = map.box[0] * stored_bytes(tile);
     map.swizzle_bytes = row_bytes > 16 && map.box[1] >= swizzled_rows ? row_bytes : 0;
+    size_t id = std::ranges::find(maps, fields(map), fields) - maps.begin();
+    if (id == maps.size()) maps.push_back(map);
+    function.op(op.id).attributes.set({Attr::Id, id});
   });
+  recipe.tensor_maps = std::move(maps);
 }
 
 }  // namespace tegula::gpu

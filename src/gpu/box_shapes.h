@@ -29,7 +29,7 @@ StoredBoxes plan_stored_boxes(const ir::Function& function, const ir::Op& store)
 /// `wished` if it gives each warp boxes of a useful size, and else a layout that does.
 Layout layout_for_stored_boxes(const Layout& wished, const ir::Type& tile, int axis, Team team);
 
-/// Completes the tensor maps of a function whose layouts have been assigned.
-void size_boxes(const ir::Function& function, ir::LaunchRecipe& recipe);
+/// Completes the tensor maps of a function whose layouts have been assigned, and merges those that turn out equal.
+void size_boxes(ir::Function& function, ir::LaunchRecipe& recipe);
 
 }  // namespace tegula::gpu

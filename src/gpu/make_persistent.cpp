@@ -44,7 +44,7 @@ class PeerReach {
 
 class PersistentWrapper : public Rewriter {
  public:
-  PersistentWrapper(const Function& function, bool may_pair) : Rewriter(function), reach_(function) {
+  PersistentWrapper(const Function& function, int axes, bool may_pair) : Rewriter(function), axes_(axes), reach_(function) {
     function.walk([&](const Op& op) {
       if (may_pair && reach_.may_share(op) && outermost_loop(function, op)) target.cluster = pair_size;
     });
@@ -81,7 +81,7 @@ class PersistentWrapper : public Rewriter {
   Values ids_of(Value program) {
     Values ids;
     for (Value extent : extents_) {
-      ids.push_back(ids.size() == 2 ? program : builder.apply(Opcode::URem, {program, extent}));
+      ids.push_back(std::ssize(ids) + 1 == axes_ ? program : builder.apply(Opcode::URem, {program, extent}));
       program = builder.apply(Opcode::UDiv, {program, extent});
     }
     return ids;
@@ -113,6 +113,7 @@ class PersistentWrapper : public Rewriter {
     is_paired() && reach_.may_share(op) ? share(op) : copy(op);
   }
 
+  int axes_;  ///< The grid is 1 along those past them.
   PeerReach reach_;
   Values extents_;
   Values ids_;
@@ -143,13 +144,20 @@ Function make_persistent(const Function& function, bool may_pair, LaunchRecipe& 
     recipe.terms.push_back(term);
     return static_cast<uint16_t>(recipe.terms.size() - 1);
   };
+  int axes = 1;
+  function.walk([&](const Op& op) {
+    if (op.code == Opcode::ProgramId) axes = std::max(axes, op.get<int>(Attr::Axis) + 1);
+  });
   uint16_t programs = add({.kind = Term::Kind::GridExtent});
-  for (int axis : {1, 2})
-    programs =
-        add({.kind = Term::Kind::Mul, .lhs = programs, .rhs = add({.kind = Term::Kind::GridExtent, .number = axis})});
+  for (int axis : {1, 2}) {
+    uint16_t extent = add({.kind = Term::Kind::GridExtent, .number = axis});
+    programs = add({.kind = Term::Kind::Mul, .lhs = programs, .rhs = extent});
+    // This saves a division before the first load.
+    if (axis >= axes) recipe.range_guards.push_back({extent, 1, 1});
+  }
   recipe.range_guards.push_back({programs, 1, INT32_MAX});
   recipe.persistent = true;
-  Function wrapped = PersistentWrapper(function, may_pair).wrap();
+  Function wrapped = PersistentWrapper(function, axes, may_pair).wrap();
   recipe.cluster = wrapped.cluster;
   return wrapped;
 }

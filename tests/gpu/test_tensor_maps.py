@@ -227,7 +227,7 @@ def test_a_descriptor_whose_rows_end_inside_16_bytes(device):
         assert not c[:, columns:].any()
 
 
-@pytest.mark.parametrize(("causal", "count"), [(False, 4), (True, 6)])
+@pytest.mark.parametrize(("causal", "count"), [(False, 4), (True, 4)])
 def test_attention(device, maps, causal, count):
     q, k, v = (torch.randn(3, 128, 64, device=device, dtype=f16) for _ in range(3))
     out = torch.empty_like(q)

@@ -1,6 +1,9 @@
 // Roles and rings. A ring within one role is copy groups and block barriers; one between roles has two
 // mbarriers per slot, "full" and "empty".
 
+#include <algorithm>
+#include <set>
+
 #include "gpu/dot_layouts.h"
 #include "gpu/lower/lowering.h"
 #include "gpu/rings.h"
@@ -19,16 +22,31 @@ Value empty_barrier(Lowering& lowering, const Op& ring, Value slot) {
                                          ring.get(Attr::Stages) * barrier_bytes);
 }
 
+/// Each takes a fence of its own, so the warps share them out.
 void set_up_barriers(Lowering& lowering, const Op& ring) {
   Builder& builder = lowering.builder;
-  Value is_first = builder.compare(Compare::Eq, lowering.thread_id(), builder.i32(0));
-  for (int stage = 0; stage < ring.get(Attr::Stages); ++stage) {
-    Value slot = builder.i32(stage);
-    builder.emit(Opcode::MbarrierInit, {lowering.full_barrier(ring, slot), is_first},
-                 {{Attr::Count, 1 + ring.get(Attr::Threads)}});
-    builder.emit(Opcode::MbarrierInit, {empty_barrier(lowering, ring, slot), is_first},
-                 {{Attr::Count, ring.get(Attr::Warps) * lowering.source.cluster}});
+  int64_t stages = ring.get(Attr::Stages);
+  for (int first = 0; first < stages; first += lowering.team.warps) {
+    Value slot = builder.apply_constant(Opcode::Add, lowering.uniform_warp, first);
+    Value end = builder.i32(std::min<int64_t>(stages, first + lowering.team.warps));
+    auto set_up = [&] {
+      Value elected = lowering.elect();
+      builder.emit(Opcode::MbarrierInit, {lowering.full_barrier(ring, slot), elected},
+                   {{Attr::Count, 1 + ring.get(Attr::Threads)}});
+      builder.emit(Opcode::MbarrierInit, {empty_barrier(lowering, ring, slot), elected},
+                   {{Attr::Count, ring.get(Attr::Warps) * lowering.source.cluster}});
+    };
+    builder.when(builder.compare(Compare::Lt, slot, end), set_up, {{Attr::Uniform, true}});
   }
+}
+
+void prefetch_tensor_maps(Lowering& lowering) {
+  std::set<int64_t> maps;
+  lowering.source.walk([&](const Op& copy) {
+    if (copy.code == Opcode::CopyBox || copy.code == Opcode::BoxStore) maps.insert(copy.get(Attr::Id));
+  });
+  Value elected = lowering.elect();
+  for (int64_t id : maps) lowering.builder.emit(Opcode::PrefetchTensorMap, {lowering.tensor_map(id), elected});
 }
 
 void lower_roles(Lowering& lowering, const Op& op) {
@@ -37,13 +55,10 @@ void lower_roles(Lowering& lowering, const Op& op) {
   Attributes uniform{{Attr::Uniform, true}};
   lowering.target.warps += op.get<int>(Attr::Warps);
   Value first_producer = builder.i32(lowering.team.warps);
-  Value prefetches = builder.compare(Compare::Eq, lowering.thread_id(), builder.i32(lowering.team.threads()));
+  Value leads_producer = builder.compare(Compare::Eq, lowering.uniform_warp, first_producer);
+  builder.when(leads_producer, [&] { prefetch_tensor_maps(lowering); }, uniform);
   bool copies_tiles = false;
-  lowering.source.walk([&](const Op& copy) {
-    copies_tiles |= copy.code == Opcode::Ring && copy.get(Attr::Threads) != 0;
-    if (copy.code == Opcode::CopyBox || copy.code == Opcode::BoxStore)
-      builder.emit(Opcode::PrefetchTensorMap, {lowering.tensor_map(copy.get(Attr::Id)), prefetches});
-  });
+  lowering.source.walk([&](const Op& ring) { copies_tiles |= ring.code == Opcode::Ring && ring.get(Attr::Threads) != 0; });
   builder.emit(Opcode::FenceProxy);
   if (lowering.source.cluster > 1) {
     builder.emit(Opcode::SyncCluster);
@@ -53,7 +68,7 @@ void lower_roles(Lowering& lowering, const Op& op) {
   auto produce = [&] {
     if (!registers.empty()) builder.emit(Opcode::ShrinkRegisters, {}, {{Attr::Registers, registers[1]}});
     builder.when(
-        copies_tiles ? builder.boolean(true) : builder.compare(Compare::Eq, lowering.uniform_warp, first_producer),
+        copies_tiles ? builder.boolean(true) : leads_producer,
         [&] { lowering.lower_block(op.regions[1], {}); }, uniform);
     if (copies_tiles) {
       builder.emit(Opcode::CopyAsyncCommit);
