@@ -37,6 +37,7 @@ struct ArgumentOf {
     Tuple,      ///< The parameters of `items`, in order. For a named tuple, `constant` is its class.
     /// A host tensor descriptor over elements of `dtype`: a pointer, then an i32 extent per axis, then an i64 stride
     /// per axis. The last stride is a parameter too, although it is taken to be 1.
+    /// The last extent is a multiple of `divisibility`.
     Descriptor,
   };
   Kind kind = Kind::Runtime;

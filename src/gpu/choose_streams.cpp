@@ -1,12 +1,12 @@
 #include "gpu/choose_streams.h"
 
 #include <algorithm>
-#include <map>
 
 #include "analysis/effects.h"
 #include "gpu/access_order.h"
 #include "gpu/boxes.h"
 #include "gpu/coalescing.h"
+#include "gpu/producer_reach.h"
 #include "gpu/side_loads.h"
 #include "gpu/streams.h"
 #include "ir/rewriter.h"
@@ -18,72 +18,6 @@ using namespace ir;
 
 /// More addresses than this would not stay in the producer's registers.
 constexpr int64_t most_copies_per_thread = 32;
-
-/// Finds what a producer can compute by itself. It has few registers, and runs ahead of or behind the stores.
-class ProducerReach {
- public:
-  ProducerReach(const Function& function, AccessOrder& order) : function_(function), order_(order) {}
-
-  bool reaches(const Op& op) {
-    for (OpId owner = function_.block(op.block).owner; owner;) {
-      const Op& around = function_.op(owner);
-      if ((around.code != Opcode::For && around.code != Opcode::If) || !computes(around.operands[0])) return false;
-      owner = function_.block(around.block).owner;
-    }
-    return true;
-  }
-
-  bool computes(Value value) {
-    if (auto known = known_.find(value); known != known_.end()) return known->second;
-    return known_[value] = examine(value);
-  }
-
-  bool computes_all(std::span<const Value> values) {
-    return std::ranges::all_of(values, [&](Value value) { return computes(value); });
-  }
-
- private:
-  static bool is_index(const Type& type) {
-    return std::ranges::count_if(type.shape, [](int32_t extent) { return extent > 1; }) <= 1;
-  }
-
-  bool follows_loop(const Op& loop, Value argument) {
-    size_t place = function_.position(argument);
-    if (place == 0) return true;
-    if (function_.type(argument).is_tile()) return false;
-    // By induction: suppose that it has this iteration's value, and forget what that implied if the step fails.
-    std::map<Value, bool> before = known_;
-    known_[argument] = true;
-    if (computes(loop.operands[place]) && computes(function_.terminator(loop.regions[0]).operands[place - 1]))
-      return true;
-    known_ = std::move(before);
-    return false;
-  }
-
-  bool examine(Value value) {
-    const Op* op = function_.definition(value);
-    if (!op) {
-      OpId owner = function_.block(function_.block_of(value)).owner;
-      return !owner || (function_.op(owner).code == Opcode::For && follows_loop(function_.op(owner), value));
-    }
-    if (op->code == Opcode::If) {
-      size_t place = function_.position(value);
-      return computes(op->operands[0]) && std::ranges::all_of(op->regions, [&](BlockId side) {
-               return computes(function_.terminator(side).operands[place]);
-             });
-    }
-    if (op->code == Opcode::Load)
-      return is_index(function_.type(value)) && computes_all(op->operands) && order_.may_load_again(*op);
-    bool is_cheap = has_trait(op->code, Elementwise) || op->code == Opcode::Hint || op->code == Opcode::Splat ||
-                    op->code == Opcode::Broadcast || op->code == Opcode::Transpose || op->code == Opcode::Reshape ||
-                    (op->operands.empty() && has_trait(op->code, Pure));
-    return is_cheap && computes_all(op->operands);
-  }
-
-  const Function& function_;
-  AccessOrder& order_;
-  std::map<Value, bool> known_;
-};
 
 /// Either axis may turn out to be the contiguous one, and a swizzle needs eight rows.
 bool fits_slabs(const Type& type) {
@@ -124,7 +58,7 @@ std::string_view obstacle_to(const Function& function, const Op& access, AccessO
 
 std::vector<OpId> find_early_loads(const Function& function, AccessOrder& order) {
   std::vector<bool> feeds_dot = find_dot_feeders(function);
-  ProducerReach producer(function, order);
+  ProducerReach producer(function, &order);
   std::vector<OpId> loads;
   function.walk([&](const Op& op) {
     if (op.code == Opcode::Load && feeds_dot[op.result().index] && obstacle_to(function, op, order, producer).empty())
@@ -143,10 +77,10 @@ bool is_easily_copied(const Function& function, const analysis::Facts& facts, co
 /// Hands the producer the loads in loops that no box serves, as many as it has registers for.
 class TileStreamer : public Rewriter {
  public:
-  TileStreamer(const Function& function, Team team, Assumptions& assumptions) : Rewriter(function), facts_(function) {
-    AccessOrder order(function, assumptions);
+  TileStreamer(const Function& function, Team team, const std::vector<OpId>& candidates, bool meets_at_stores)
+      : Rewriter(function), facts_(function), meets_at_stores_(meets_at_stores) {
     int64_t copies = 0;
-    for (OpId id : find_early_loads(function, order)) {
+    for (OpId id : candidates) {
       const Op& load = function.op(id);
       int64_t more = copies_per_thread(function.type(load.result()), team);
       if (!outermost_loop(function, load) || !is_easily_copied(function, facts_, load)) continue;
@@ -160,6 +94,11 @@ class TileStreamer : public Rewriter {
 
  private:
   void rewrite(const Op& op) override {
+    if (op.code == Opcode::Store && meets_at_stores_) {
+      builder.emit(Opcode::Meet);
+      copy(op);
+      return builder.emit(Opcode::Meet);
+    }
     if (std::ranges::count(chosen_, op.id) == 0) return copy(op);
     Value never = builder.boolean(false);
     map(op.result(), builder.create(Opcode::StreamLoad, {mapped(op.operands[0]), mapped(op.operands[1]), never, never},
@@ -167,15 +106,35 @@ class TileStreamer : public Rewriter {
   }
 
   analysis::Facts facts_;
+  bool meets_at_stores_;
   BlockId block_;
   std::vector<OpId> chosen_;
 };
+
+/// Where stores may change what is loaded, as when pointers come from a table, a producer can still run ahead from one
+/// store to the next.
+Function stream_between_stores(const Function& function, Team team) {
+  std::vector<bool> feeds_dot = find_dot_feeders(function);
+  ProducerReach producer(function, nullptr);
+  std::vector<OpId> loads;
+  bool may_meet = true;
+  function.walk([&](const Op& op) {
+    may_meet = may_meet && !analysis::is_fence(op) &&
+               (op.code != Opcode::Store || (is_seldom(function, op) && producer.reaches(op)));
+    if (may_meet && op.code == Opcode::Load && feeds_dot[op.result().index] && fits_slabs(function.type(op.result())) &&
+        producer.reaches(op) && producer.computes_all({op.operands.data(), 2}))
+      loads.push_back(op.id);
+  });
+  if (!may_meet) return function;
+  Function streamed = TileStreamer(function, team, loads, true).run();
+  return streams_in_loop(streamed) ? streamed : function;
+}
 
 Function box_side_loads(const Function& function, Assumptions& assumptions) {
   std::vector<bool> is_side = find_side_loads(function);
   if (std::ranges::count(is_side, true) == 0) return function;
   AccessOrder order(function, assumptions);
-  ProducerReach producer(function, order);
+  ProducerReach producer(function, &order);
   std::vector<OpId> loads;
   function.walk([&](const Op& op) {
     if (op.code == Opcode::Load && is_side[op.result().index] && function.type(op.result()).rank() == 2 &&
@@ -187,7 +146,7 @@ Function box_side_loads(const Function& function, Assumptions& assumptions) {
 
 Function store_boxes(const Function& function, Assumptions& assumptions) {
   AccessOrder order(function, assumptions);
-  ProducerReach producer(function, order);
+  ProducerReach producer(function, &order);
   std::vector<OpId> stores;
   function.walk([&](const Op& op) {
     if (op.code == Opcode::Store && obstacle_to(function, op, order, producer).empty()) stores.push_back(op.id);
@@ -206,29 +165,33 @@ std::string_view why_no_producer(const Function& function, const Target& target,
 
 std::string_view why_not_streamed(const Function& function, const Op& access, Assumptions assumptions) {
   AccessOrder order(function, assumptions);
-  ProducerReach producer(function, order);
+  ProducerReach producer(function, &order);
   bool is_side = access.code == Opcode::Load && find_side_loads(function)[access.result().index];
   return obstacle_to(function, access, order, producer, is_side);
 }
 
 Function choose_streams(const Function& function, const Target& target, Team team, StreamOptions options,
                         Assumptions& assumptions) {
-  Assumptions trial = assumptions;
-  AccessOrder order(function, trial);
-  std::vector<OpId> candidates = find_early_loads(function, order);
-  if (std::ranges::none_of(candidates, [&](OpId id) { return outermost_loop(function, function.op(id)); }))
-    return function;
-
   // A whole group of producers is worth its registers only beside dots that run by themselves.
   bool has_group_dots = false;
   function.walk([&](const Op& op) {
     has_group_dots |= op.code == Opcode::Dot && choose_dot_unit(function, op, target, team) == DotUnit::Group;
   });
   bool copies_tiles = options.copies_tiles && has_group_dots;
+
+  Assumptions trial = assumptions;
+  AccessOrder order(function, trial);
+  std::vector<OpId> candidates = find_early_loads(function, order);
+  if (std::ranges::none_of(candidates, [&](OpId id) { return outermost_loop(function, function.op(id)); }))
+    return copies_tiles ? stream_between_stores(function, team) : function;
+
   analysis::Facts facts(function);
   auto has_fallback = [&](const Op& load) { return copies_tiles && is_easily_copied(function, facts, load); };
   Function streamed = form_boxes(function, candidates, trial, nullptr, has_fallback);
-  if (copies_tiles) streamed = TileStreamer(streamed, team, trial).run();
+  if (copies_tiles) {
+    AccessOrder order_of_rest(streamed, trial);
+    streamed = TileStreamer(streamed, team, find_early_loads(streamed, order_of_rest), false).run();
+  }
   if (!streams_in_loop(streamed)) return function;
   assumptions = trial;
   streamed = box_side_loads(streamed, assumptions);

@@ -96,7 +96,7 @@ class RoleSplitter : public Rewriter {
         batch.bytes += round_up(tile_bytes(source.type(op.result())), buffer_alignment);
         copies_tiles_ |= !is_always_box(source, op);
       }
-      if (op.code == Opcode::Dot || !op.regions.empty()) is_open = false;
+      if (op.code == Opcode::Dot || op.code == Opcode::Meet || !op.regions.empty()) is_open = false;
       for (BlockId region : op.regions) find_batches(region);
     }
   }
@@ -270,6 +270,13 @@ class RoleSplitter : public Rewriter {
         return with_cursors(inline_block(op.regions[0], arguments));
       };
       results = builder.loop(mapped(op.operands[0]), with_cursors(mapped(op.operands.from(1))), body, op.attributes);
+    } else if (op.code == Opcode::While) {
+      Op loop{.code = op.code, .operands = with_cursors(mapped(op.operands))};
+      std::vector<Type> types = builder.types_of(loop.operands.from(1));
+      loop.regions.push_back(builder.region(types, [&](const Values& carried) {
+        return with_cursors(inline_block(op.regions[0], take_cursors(carried)));
+      }));
+      results = builder.create(loop, types);
     } else {
       Values before = with_cursors({});
       auto side = [&](int which) {
@@ -284,13 +291,15 @@ class RoleSplitter : public Rewriter {
   void rewrite(const Op& op) override {
     if (op.code == Opcode::StreamLoad) return rewrite_load(op);
     std::set<size_t> used;
+    bool meets = op.code == Opcode::Meet;
     for (BlockId region : op.regions)
       source.walk(region, [&](const Op& inner) {
+        meets |= inner.code == Opcode::Meet;
         if (inner.code == Opcode::StreamLoad) used.insert(batches_[members_.at(inner.id).batch].ring);
       });
     if (!used.empty()) return rewrite_control(op, used);
     bool is_control = op.code == Opcode::For || op.code == Opcode::If;
-    if (!is_producer_ || is_control || !(traits_of(source, op) & (Writes | Effect))) return copy(op);
+    if (!is_producer_ || is_control || meets || !(traits_of(source, op) & (Writes | Effect))) return copy(op);
     // Effects are the consumer's. No coordinate depends on their results, so these stand-ins end up unused.
     for (Value result : op.results) map(result, builder.constant(source.type(result), 0));
   }

@@ -124,3 +124,31 @@ def test_loads_run_ahead_of_atomic_sums_on_other_storage(target, aliased, num_wa
     compiled = kernel[(1,)](a, b, sums, 4, num_warps=num_warps)
     assert torch.equal(sums, want)
     assert aliased or tensor_copies(compiled, target, "tensor_load") != 0
+
+
+@pytest.mark.parametrize("num_warps", [4, 8])
+@pytest.mark.parametrize("jobs", [0, 1, 4])
+def test_each_job_reads_what_the_one_before_stored(target, jobs, num_warps):
+    """The addresses come from a table, so nothing says that they differ; and a `while` walks it."""
+
+    @tegula.jit
+    def kernel(table, b, K):
+        m, k, n = tl.arange(0, 128)[:, None], tl.arange(0, 32), tl.arange(0, 64)[None, :]
+        job = 0
+        while tl.load(table + job + 1) != 0:
+            source = tl.multiple_of(tl.load(table + job).to(tl.pointer_type(tl.float16)), 16)
+            acc = tl.zeros((128, 64), tl.float32)
+            for first in range(0, K, 32):
+                acc = tl.dot(tl.load(source + m * 64 + first + k[None, :]), tl.load(b + (first + k[:, None]) * 64 + n), acc)
+            tl.store(tl.load(table + job + 1).to(tl.pointer_type(tl.float16)) + m * 64 + n, acc + 1)
+            job += 1
+
+    tiles = small_integers(5, 128, 64, device=target.device)
+    want = tiles.clone()
+    for job in range(jobs):
+        want[job + 1] = want[job].roll(1, 1) + 1
+    table = torch.tensor([tile.data_ptr() for tile in tiles[: jobs + 1]] + [0], device=target.device)
+    shift = torch.eye(64, device=target.device).roll(1, 1).half()
+    compiled = kernel[(1,)](table, shift, 64, num_warps=num_warps)
+    assert torch.equal(tiles, want)
+    assert tensor_copies(compiled, target, "cp_async_arrive") != 0

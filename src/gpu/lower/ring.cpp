@@ -49,6 +49,11 @@ void prefetch_tensor_maps(Lowering& lowering) {
   for (int64_t id : maps) lowering.builder.emit(Opcode::PrefetchTensorMap, {lowering.tensor_map(id), elected});
 }
 
+void meet(Lowering& lowering) {
+  lowering.builder.emit(Opcode::SyncThreads, {lowering.builder.i32(0)},
+                        {{Attr::Count, lowering.target.warps * lowering.team.lanes}});
+}
+
 void lower_roles(Lowering& lowering, const Op& op) {
   Builder& builder = lowering.builder;
   SmallVector<int32_t> registers = op.attributes.list(Attr::Registers);
@@ -60,11 +65,7 @@ void lower_roles(Lowering& lowering, const Op& op) {
   bool copies_tiles = false;
   lowering.source.walk([&](const Op& ring) { copies_tiles |= ring.code == Opcode::Ring && ring.get(Attr::Threads) != 0; });
   builder.emit(Opcode::FenceProxy);
-  if (lowering.source.cluster > 1) {
-    builder.emit(Opcode::SyncCluster);
-  } else {
-    builder.emit(Opcode::SyncThreads, {builder.i32(0)}, {{Attr::Count, lowering.target.warps * lowering.team.lanes}});
-  }
+  lowering.source.cluster > 1 ? builder.emit(Opcode::SyncCluster) : meet(lowering);
   auto produce = [&] {
     if (!registers.empty()) builder.emit(Opcode::ShrinkRegisters, {}, {{Attr::Registers, registers[1]}});
     builder.when(
@@ -177,6 +178,7 @@ void lower_ring_op(Lowering& lowering, const Op& op) {
   auto ring_at = [&](size_t operand) -> const Op& { return *lowering.source.definition(op.operands[operand]); };
   switch (op.code) {
     case Opcode::Roles: return lower_roles(lowering, op);
+    case Opcode::Meet: return meet(lowering);
     case Opcode::TakeTurn:
     case Opcode::PassTurn: return lower_turn(lowering, op);
     case Opcode::PairWith: lowering.paired_block = lowering.scalar(op.operands[0]); return;
