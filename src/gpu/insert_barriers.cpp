@@ -105,7 +105,8 @@ class BarrierInserter : public Rewriter {
 
   bool holds_barrier(const Op& op) const {
     bool is_ring_step = op.code == Opcode::RingWait || op.code == Opcode::RingAcquire;
-    return op.code == Opcode::Barrier || op.code == Opcode::Meet || (is_ring_step && !is_between_roles(*source.definition(op.operands[0])));
+    return op.code == Opcode::Barrier || op.code == Opcode::Meet ||
+           (is_ring_step && !is_between_roles(*source.definition(op.operands[0])));
   }
 
   void scan(const Op& op, Pending& pending) {

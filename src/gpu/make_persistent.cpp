@@ -44,7 +44,8 @@ class PeerReach {
 
 class PersistentWrapper : public Rewriter {
  public:
-  PersistentWrapper(const Function& function, int axes, bool may_pair) : Rewriter(function), axes_(axes), reach_(function) {
+  PersistentWrapper(const Function& function, int axes, bool may_pair)
+      : Rewriter(function), axes_(axes), reach_(function) {
     function.walk([&](const Op& op) {
       if (may_pair && reach_.may_share(op) && outermost_loop(function, op)) target.cluster = pair_size;
     });

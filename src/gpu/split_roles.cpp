@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <ranges>
 #include <set>
 #include <utility>
 
 #include "gpu/access_order.h"
+#include "gpu/interior.h"
 #include "gpu/rings.h"
 #include "gpu/streams.h"
 #include "ir/rewriter.h"
@@ -18,6 +20,7 @@ using namespace ir;
 
 /// What a producer needs per thread, besides two for each address of a tile that it copies.
 constexpr int least_producer_registers = 40;
+constexpr int registers_beside_sums = 56;
 constexpr int fewest_producer_registers = 24;
 
 class RoleSplitter : public Rewriter {
@@ -179,6 +182,11 @@ class RoleSplitter : public Rewriter {
     int at_entry = pool / (groups + 1) / 8 * 8;
     // Three dots in one loop need every register, and a producer of boxes can do with fewer.
     int kept = dots > 2 && !copies_tiles_ ? fewest_producer_registers : producer_registers();
+    // Beside a single dot there are registers to spare, and many addresses need temporaries too.
+    int64_t spare = at_entry * (groups + 1) - groups * (sums + registers_beside_sums);
+    if (dots == 1)
+      kept = static_cast<int>(
+          std::max<int64_t>(kept, std::min<int64_t>(spare / 8 * 8, 2 * kept - least_producer_registers - 16)));
     int32_t shares[] = {(at_entry * (groups + 1) - kept) / groups / 8 * 8, kept};
     return Attributes{{Attr::Warps, group_warps}}.set_list(Attr::Registers, shares);
   }
@@ -187,6 +195,19 @@ class RoleSplitter : public Rewriter {
     return builder.create(Opcode::RingSlot, {ring, slot},
                           slab_type(target, source.type(load.result()), load.get<int>(Attr::Axis)),
                           {{Attr::Offset, members_.at(load.id).offset}});
+  }
+
+  /// Masks would take most of the producer's time and registers, and most tiles need none.
+  void copy_tile(const Op& load, Value place) {
+    builder.location = load.location;
+    if (!facts_) facts_.emplace(source);
+    Value mask = load.operands[StreamLoad::mask];
+    Interior interior = interior_of(mask, source, *facts_, builder, [&](Value value) { return mapped(value); });
+    auto copy_under = [&](Value chosen) {
+      builder.emit(Opcode::CopyTile, {mapped(load.operands[StreamLoad::pointer]), chosen, place});
+      return Values();
+    };
+    builder.branch(interior.holds, [&] { return copy_under(interior.rest); }, [&] { return copy_under(mapped(mask)); });
   }
 
   void fill(const Batch& batch, Value ring, Cursor cursor) {
@@ -216,7 +237,7 @@ class RoleSplitter : public Rewriter {
         tests_hold = builder.apply(Opcode::And, {tests_hold, mapped(load->operands[StreamLoad::is_box])});
     builder.branch(tests_hold, [&] { return start_boxes(true); }, [&] { return start_boxes(false); });
     for (const Op* load : batch.loads)
-      if (is_never_box(source, *load)) start(*load, false);
+      if (is_never_box(source, *load)) copy_tile(*load, place_of(*load, ring, cursor.slot));
     if (copies_tiles_) builder.emit(Opcode::RingCommit, {ring, cursor.slot});
   }
 
@@ -311,6 +332,7 @@ class RoleSplitter : public Rewriter {
   std::vector<Batch> batches_;
   std::map<OpId, Member> members_;
   std::vector<Cursor> cursors_;
+  std::optional<analysis::Facts> facts_;
   bool copies_tiles_ = false;
   bool is_producer_ = false;
 };

@@ -13,8 +13,15 @@ using namespace ir;
 bool is_loop(const Op& op) { return op.code == Opcode::For || op.code == Opcode::While; }
 bool only_enlarges(const Op& op) { return op.code == Opcode::Splat || op.code == Opcode::Broadcast; }
 
-/// Depths count the regions around a place. Nothing leaves a region other than a loop's: a branch may be rare, and
-/// what leaves it would hold registers for nothing.
+/// A uniform branch that starts copies on its first side does so for the tiles that need no mask, which are most.
+bool is_usual(const Function& function, const Op& branch, BlockId side) {
+  return branch.code == Opcode::If && branch.get(Attr::Uniform) && side == branch.regions[0] &&
+         std::ranges::any_of(function.block(side).ops,
+                             [&](OpId id) { return function.op(id).code == Opcode::CopyAsync; });
+}
+
+/// Depths count the regions around a place. Nothing leaves a branch's unusual side, where it would hold registers for
+/// nothing.
 class Hoister : public Rewriter {
  public:
   explicit Hoister(const Function& function)
@@ -44,7 +51,7 @@ class Hoister : public Rewriter {
       if (is_free && !only_enlarges(op)) move(op, earliest);
       for (BlockId region : op.regions) {
         regions_.push_back(region);
-        plan(region, is_loop(op) ? floor : depth + 1);
+        plan(region, is_loop(op) || is_usual(source, op, region) ? floor : depth + 1);
         regions_.pop_back();
       }
     }
@@ -72,7 +79,7 @@ class Hoister : public Rewriter {
 
   void rewrite(const Op& op) override {
     if (placed_[op.id.index].moved) return;
-    if (is_loop(op)) {
+    if (!op.regions.empty()) {
       for (OpId id : before_loop_[op.regions[0].index]) {
         builder.location = source.op(id).location;
         copy(source.op(id));
@@ -84,7 +91,7 @@ class Hoister : public Rewriter {
 
   std::vector<uint16_t> earliest_;              ///< By value: the least depth at which it could be computed.
   std::vector<Placement> placed_;               ///< By op.
-  std::vector<std::vector<OpId>> before_loop_;  ///< By the loop's body.
+  std::vector<std::vector<OpId>> before_loop_;  ///< By the region that they leave last.
   std::vector<BlockId> regions_;                ///< Around the op being planned, outermost first.
 };
 

@@ -139,7 +139,8 @@ def test_each_job_reads_what_the_one_before_stored(target, jobs, num_warps):
             source = tl.multiple_of(tl.load(table + job).to(tl.pointer_type(tl.float16)), 16)
             acc = tl.zeros((128, 64), tl.float32)
             for first in range(0, K, 32):
-                acc = tl.dot(tl.load(source + m * 64 + first + k[None, :]), tl.load(b + (first + k[:, None]) * 64 + n), acc)
+                lhs = tl.load(source + m * 64 + first + k[None, :])
+                acc = tl.dot(lhs, tl.load(b + (first + k[:, None]) * 64 + n), acc)
             tl.store(tl.load(table + job + 1).to(tl.pointer_type(tl.float16)) + m * 64 + n, acc + 1)
             job += 1
 

@@ -63,14 +63,15 @@ void lower_roles(Lowering& lowering, const Op& op) {
   Value leads_producer = builder.compare(Compare::Eq, lowering.uniform_warp, first_producer);
   builder.when(leads_producer, [&] { prefetch_tensor_maps(lowering); }, uniform);
   bool copies_tiles = false;
-  lowering.source.walk([&](const Op& ring) { copies_tiles |= ring.code == Opcode::Ring && ring.get(Attr::Threads) != 0; });
+  lowering.source.walk(
+      [&](const Op& ring) { copies_tiles |= ring.code == Opcode::Ring && ring.get(Attr::Threads) != 0; });
   builder.emit(Opcode::FenceProxy);
   lowering.source.cluster > 1 ? builder.emit(Opcode::SyncCluster) : meet(lowering);
   auto produce = [&] {
     if (!registers.empty()) builder.emit(Opcode::ShrinkRegisters, {}, {{Attr::Registers, registers[1]}});
     builder.when(
-        copies_tiles ? builder.boolean(true) : leads_producer,
-        [&] { lowering.lower_block(op.regions[1], {}); }, uniform);
+        copies_tiles ? builder.boolean(true) : leads_producer, [&] { lowering.lower_block(op.regions[1], {}); },
+        uniform);
     if (copies_tiles) {
       builder.emit(Opcode::CopyAsyncCommit);
       builder.emit(Opcode::CopyAsyncWait);
