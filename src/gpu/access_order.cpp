@@ -1,5 +1,6 @@
 #include "gpu/access_order.h"
 
+#include <algorithm>
 #include <ranges>
 
 namespace tegula::gpu {
@@ -58,6 +59,12 @@ bool is_innermost(const Function& function, BlockId block) {
   bool has_loop = false;
   function.walk(block, [&](const Op& op) { has_loop |= info(op.code).rule == TypeRule::Loop; });
   return !has_loop;
+}
+
+int most_dots_in_a_block(const Function& function) {
+  std::vector<int> dots(function.block_count());
+  function.walk([&](const Op& op) { dots[op.block.index] += op.code == Opcode::Dot; });
+  return std::ranges::max(dots);
 }
 
 std::vector<bool> find_dot_feeders(const Function& function) {

@@ -34,6 +34,8 @@ const ir::Op* outermost_loop(const ir::Function& function, const ir::Op& op);
 /// Whether a block holds no loop.
 bool is_innermost(const ir::Function& function, ir::BlockId block);
 
+int most_dots_in_a_block(const ir::Function& function);
+
 /// By value index: whether a value reaches an operand of a dot through element-wise and shape ops alone.
 std::vector<bool> find_dot_feeders(const ir::Function& function);
 

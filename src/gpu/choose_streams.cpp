@@ -160,6 +160,8 @@ std::string_view why_no_producer(const Function& function, const Target& target,
   if (!target.has_tensor_copies) return "the target has no copy engine";
   // Beyond two warp groups, a producer would take registers that the others cannot spare.
   if (team.warps > 2 * group_warps) return "the block has more than 8 warps";
+  if (team.warps <= group_warps && most_dots_in_a_block(function) > 2)
+    return "a lone warp group needs all the registers for its three or more dots";
   return analysis::communicates(function) ? "programs communicate, through an atomic's result or a volatile load" : "";
 }
 

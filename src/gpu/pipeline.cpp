@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "gpu/access_order.h"
 #include "gpu/align_rows.h"
 #include "gpu/allocate_shared.h"
 #include "gpu/assign_layouts.h"
@@ -38,12 +39,15 @@ namespace {
 
 using ir::Function;
 
+constexpr int most_useful_stages = 5;
+
 /// The choices that are given up one by one until the kernel fits.
 struct Ambition {
   int most_stages = 0;
   bool has_producer = false;
   StreamOptions streams;
   bool is_persistent = false;
+  int spare_stages = 0;
 };
 
 struct Schedule {
@@ -99,8 +103,9 @@ class Pipeline {
             ? seen("make-persistent", make_persistent(f, team_.warps > group_warps, assumptions.recipe))
             : seen("order-programs", order_programs(f));
     f = seen("stage-loads", stage_loads(f, options_.num_stages, ambition.most_stages, assumptions));
-    f = seen("split-roles",
-             split_roles(f, target_, team_, {options_.num_stages, ambition.most_stages, options_.max_registers == 0}));
+    f = seen("split-roles", split_roles(f, target_, team_,
+                                        {options_.num_stages, ambition.most_stages, options_.max_registers == 0,
+                                         ambition.spare_stages}));
     if (!producer_region(f)) f = seen("prefetch-loads", prefetch_loads(f, team_, assumptions));
     f = seen("place-dots", place_dots(f, target_, team_));
     f = seen("assign-layouts", assign_layouts(f, team_));
@@ -129,7 +134,17 @@ class Pipeline {
     }
     if (fits(candidate) && gains_from_persistence(candidate) && may_be_persistent(prepared.function)) {
       ambition.is_persistent = true;
-      if (Schedule persistent = schedule(prepared, ambition); fits(persistent)) return persistent;
+      Schedule persistent = schedule(prepared, ambition);
+      ambition.is_persistent = fits(persistent);
+      if (ambition.is_persistent) candidate = std::move(persistent);
+    }
+    // A lone block may as well use all the shared memory. With several dots, the arithmetic already hides the loads.
+    bool deepens = fits(candidate) && is_alone(candidate) && most_dots_in_a_block(prepared.function) == 1;
+    for (ambition.spare_stages = 1; deepens && stages + ambition.spare_stages <= most_useful_stages;
+         ++ambition.spare_stages) {
+      Schedule deeper = schedule(prepared, ambition);
+      deepens = fits(deeper);
+      if (deepens) candidate = std::move(deeper);
     }
     return candidate;
   }
@@ -162,10 +177,15 @@ class Pipeline {
     return converts;
   }
 
+  /// Whether a block with a producer has a multiprocessor to itself.
+  bool is_alone(const Schedule& schedule) const {
+    return producer_region(schedule.function) &&
+           (team_.warps > group_warps || 2 * schedule.function.shared_bytes > target_.shared_bytes_per_block);
+  }
+
   /// With a second block on the multiprocessor, one's epilogue already overlaps the other's loop.
   bool gains_from_persistence(const Schedule& schedule) const {
-    bool is_alone = team_.warps > group_warps || 2 * schedule.function.shared_bytes > target_.shared_bytes_per_block;
-    return schedule.assumptions.allowed() && producer_region(schedule.function) && is_alone;
+    return schedule.assumptions.allowed() && is_alone(schedule);
   }
 
   int registers_at_entry(const Function& scheduled) const {

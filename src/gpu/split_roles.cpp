@@ -84,7 +84,7 @@ class RoleSplitter : public Rewriter {
     const Op& around = source.op(owner);
     if (around.code != Opcode::For) return stages_in(around.block);
     int asked = around.get(Attr::Stages) ? around.get<int>(Attr::Stages) : options_.stages;
-    return is_innermost(source, block) ? std::min(std::max(asked, 2), options_.most_stages) : 1;
+    return is_innermost(source, block) ? std::min(std::max(asked, 2), options_.most_stages) + options_.spare_stages : 1;
   }
 
   void find_batches(BlockId block) {
@@ -160,12 +160,10 @@ class RoleSplitter : public Rewriter {
   Attributes share_registers() const {
     int64_t sums = 0;
     int32_t columns = 0;
-    std::map<BlockId, int> dots_in;
-    int dots = 0;
+    int dots = most_dots_in_a_block(source);
     int64_t ring_bytes = 0;
     source.walk([&](const Op& op) {
       if (op.code != Opcode::Dot) return;
-      dots = std::max(dots, ++dots_in[op.block]);
       sums = std::max(sums, source.type(op.result()).elements() / team_.threads());
       columns = std::max(columns, source.type(op.result()).shape.back());
     });

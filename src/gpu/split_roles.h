@@ -10,6 +10,7 @@ struct RoleOptions {
   int stages = 3;
   int most_stages = 3;
   bool may_trade_registers = true;
+  int spare_stages = 0;  ///< Added to each innermost loop's.
 };
 
 /// Moves every `stream_load` into a producer role, which repeats the kernel's control flow and does nothing but fill
