@@ -13,6 +13,7 @@ struct Context {
   /// A store of at least so many bytes may bypass the caches, and is then ordered only by a later store fence.
   int64_t streaming_bytes;
   void* operand_cache;  ///< Null if nothing is to be kept.
+  const void* failure;  ///< Holds null until a program of the launch fails, and then what that one returned.
 };
 
 /// Runs one program. Returns null, or for a failed assert two C strings end to end: its location and its text.

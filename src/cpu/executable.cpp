@@ -112,7 +112,8 @@ class Launch {
                           static_cast<uint32_t>(row / grid_[1])},
                          grid_,
                          streaming_bytes(kernel_.description, programs_),
-                         cache};
+                         cache,
+                         &failure_};
     for (; count > 0; --count) {
       if (const char* message = kernel_.entry(arguments_, &context, arena)) {
         const char* none = nullptr;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <utility>
 
+#include "analysis/effects.h"
 #include "cpu/abi.h"
 #include "cpu/dot.h"
 #include "cpu/effects.h"
@@ -20,6 +21,12 @@ using ir::Op;
 using ir::Opcode;
 using ir::Value;
 using ir::Values;
+
+bool may_wait_for_a_failed_program(const ir::Function& function) {
+  bool asserts = false;
+  function.walk([&](const Op& op) { asserts |= op.code == Opcode::Assert; });
+  return asserts && analysis::communicates(function);
+}
 
 /// Walks a function in program order. Scalars become code at once; tiles do so when the plan stores or consumes them.
 class Lowering {
@@ -201,6 +208,11 @@ class Lowering {
     assign_scalars(op.results, emitter_.branch(frame_.scalar(op.operands[0]), side(0), side(1)));
   }
 
+  void finish_if_launch_failed() {
+    Reg failure = emitter_.load(read_word(offsetof(abi::Context, failure)).to(address_lane), int_lane(64), 1, true);
+    emitter_.finish_if(unequal(failure, 0), failure.to(address_lane));
+  }
+
   /// A carried tile keeps one buffer from before the loop until after it.
   void lower_loop(const Op& op) {
     bool counts = op.code == Opcode::For;
@@ -229,6 +241,7 @@ class Lowering {
     };
     auto repeat = [&] {
       return emitter_.repeat(initial, [&](const Regs& carried) {
+        if (watches_for_failure_) finish_if_launch_failed();
         Regs next = iterate(carried);
         next.push_back(frame_.scalar(yielded[0]));
         return next;
@@ -245,6 +258,7 @@ class Lowering {
   Reg context_;
   Reuse reuse_;
   Dots dots_;
+  bool watches_for_failure_ = may_wait_for_a_failed_program(function_);
   /// For each value that a loop's body yields, the variable that it becomes.
   std::vector<Value> carried_into_;
   InlineRegion inline_region_ = [this](BlockId region, const Regs& arguments) {

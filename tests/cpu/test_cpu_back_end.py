@@ -101,6 +101,26 @@ def check_parallel_launch():
     assert (target == 2 * source).all()
 
 
+@tegula.jit
+def fail_while_awaited(arrived, released):
+    if tl.program_id(0) == 0:
+        while tl.atomic_add(arrived, 0) == 0:
+            pass
+        tl.device_assert(tl.load(released) != 0, "gave up")
+    else:
+        tl.atomic_xchg(arrived, 1)
+        while tl.atomic_add(released, 0) == 0:
+            pass
+
+
+def test_a_failed_assertion_ends_the_programs_that_wait():
+    result = run_script("""
+torch.set_num_threads(2)
+fail_while_awaited[(2,)](*torch.zeros(2, 1, dtype=torch.int32), debug=True)
+""")
+    assert "assertion failed in program (0, 0, 0): gave up" in result.stderr
+
+
 def test_borrows_pytorchs_threads_except_after_fork():
     result = run_script("""
 threads = lambda: len(os.listdir("/proc/self/task"))
