@@ -1,6 +1,7 @@
 #include "gpu/choose_streams.h"
 
 #include <algorithm>
+#include <map>
 
 #include "analysis/effects.h"
 #include "gpu/access_order.h"
@@ -18,6 +19,8 @@ using namespace ir;
 
 /// More addresses than this would not stay in the producer's registers.
 constexpr int64_t most_copies_per_thread = 32;
+/// Where it cannot run past stores, a producer with more is slower than none.
+constexpr int64_t most_copies_between_stores = 16;
 
 /// Either axis may turn out to be the contiguous one, and a swizzle needs eight rows.
 bool fits_slabs(const Type& type) {
@@ -125,6 +128,12 @@ Function stream_between_stores(const Function& function, Team team) {
         producer.reaches(op) && producer.computes_all({op.operands.data(), 2}))
       loads.push_back(op.id);
   });
+  std::map<BlockId, int64_t> copies;
+  for (OpId id : loads) {
+    int64_t& in_block = copies[function.op(id).block];
+    in_block += copies_per_thread(function.type(function.op(id).result()), team);
+    may_meet &= in_block <= most_copies_between_stores;
+  }
   if (!may_meet) return function;
   Function streamed = TileStreamer(function, team, loads, true).run();
   return streams_in_loop(streamed) ? streamed : function;
