@@ -43,8 +43,9 @@ bool Kernel::launch(const Launch& launch) const {
     for (uint32_t extent : launch.grid) arguments.push_back(extent);
     real.arguments = arguments;
     int64_t resident = std::max<int64_t>(usage_.resident_blocks / recipe_.cluster, 1) * recipe_.cluster;
-    // A guard has kept the number of programs within 31 bits.
-    real.grid = {static_cast<uint32_t>(std::min(round_up(int64_t{x} * y * z, recipe_.cluster), resident)), 1, 1};
+    int64_t programs = 1;
+    for (uint32_t extent : launch.grid) programs = std::min(programs * extent, resident);
+    real.grid = {static_cast<uint32_t>(round_up(programs, recipe_.cluster)), 1, 1};
   }
   module_->run(real, *tensor_maps);
   return true;
