@@ -158,7 +158,7 @@ void step_between_roles(Lowering& lowering, const Op& op, const Op& ring) {
 
 void step_within_role(Lowering& lowering, const Op& op) {
   if (op.code == Opcode::RingCommit) return lowering.builder.emit(Opcode::CopyAsyncCommit);
-  // No proxy fence: it would also wait for the newer copies. See docs/gpu.md.
+  // No proxy fence follows; docs/gpu.md says why.
   if (op.code == Opcode::RingWait) lowering.builder.emit(Opcode::CopyAsyncWait, {}, op.attributes);
   lowering.synchronize();
 }
