@@ -7,6 +7,7 @@
 
 #include "gpu/dot_layouts.h"
 #include "gpu/rings.h"
+#include "gpu/scratch.h"
 #include "gpu/shared_layout.h"
 #include "ir/rewriter.h"
 
@@ -122,7 +123,8 @@ class Splitter {
     // What costs nothing to repeat goes along, so that as little as possible lives from one iteration to the next.
     for (const Op* op : std::views::reverse(ops_)) {
       bool is_free = op->code == Opcode::Splat || op->code == Opcode::Broadcast || op->code == Opcode::Transpose ||
-                     op->code == Opcode::RingSlot || (op->code == Opcode::ConvertLayout && renames_registers(*op));
+                     op->code == Opcode::RingSlot ||
+                     (op->code == Opcode::ConvertLayout && renames_registers(function_, *op));
       if (is_free && serves_only_tail(*op)) tail_.insert(op);
       auto is_read_early = [&](const Op* slot) {
         return slot->code == Opcode::RingSlot && slot->operands[0] == op->operands[0] && !tail_.contains(slot);
@@ -140,11 +142,6 @@ class Splitter {
                return slot->code == Opcode::RingSlot && slot->operands[0] == release->operands[0];
              });
     });
-  }
-
-  bool renames_registers(const Op& convert) const {
-    return same_threads(function_.layout_of(function_.type(convert.operands[0])),
-                        function_.layout_of(function_.type(convert.result())));
   }
 
   const Function& function_;

@@ -22,6 +22,7 @@
 #include "gpu/place_dots.h"
 #include "gpu/prefetch_loads.h"
 #include "gpu/release_slots.h"
+#include "gpu/scratch.h"
 #include "gpu/shrink_loads.h"
 #include "gpu/side_loads.h"
 #include "gpu/sink_into_branches.h"
@@ -170,9 +171,7 @@ class Pipeline {
     bool converts = false;
     if (ir::BlockId producer = producer_region(scheduled))
       scheduled.walk(producer, [&](const ir::Op& op) {
-        converts |=
-            op.code == ir::Opcode::ConvertLayout && !same_threads(scheduled.layout_of(scheduled.type(op.operands[0])),
-                                                                  scheduled.layout_of(scheduled.type(op.result())));
+        converts |= op.code == ir::Opcode::ConvertLayout && !renames_registers(scheduled, op);
       });
     return converts;
   }

@@ -12,6 +12,12 @@ namespace tegula::gpu {
 /// A value's layout; every thread holds a copy of a scalar.
 Layout layout_of(const ir::Function& function, ir::Value value, Team team);
 
+/// Whether a `convert_layout` leaves each element in its thread, and so needs no scratch.
+inline bool renames_registers(const ir::Function& function, const ir::Op& convert) {
+  return same_threads(function.layout_of(function.type(convert.operands[0])),
+                      function.layout_of(function.type(convert.result())));
+}
+
 /// One step of a reduction or a scan: the bits of the axis that lie side by side in one kind of place.
 struct AxisStep {
   enum class Place : uint8_t { Registers, Lanes, Warps };

@@ -46,16 +46,6 @@ void load_boxes(Lowering& lowering, const Op& op) {
       {{Attr::Uniform, true}});
 }
 
-/// Calls `visit` with every number that has no bits outside `mask`, 0 first.
-template <typename Visit>
-void for_subsets(uint32_t mask, const Visit& visit) {
-  uint32_t subset = 0;
-  do {
-    visit(subset);
-    subset = (subset - mask) & mask;
-  } while (subset != 0);
-}
-
 void store_own_boxes(Lowering& lowering, const Op& op) {
   Builder& builder = lowering.builder;
   const Type& tile = lowering.source.type(op.operands[0]);

@@ -208,8 +208,7 @@ void Lowering::lower(const Op& op) {
     case Opcode::Hint: return define(op.result(), registers(op.operands[0]));
     case Opcode::Assume: return;
     case Opcode::Barrier: return synchronize();
-    case Opcode::ConvertLayout:
-      return same_threads(layout(op.operands[0]), layout(op.result())) ? lower_shape(op) : lower_shared_op(*this, op);
+    case Opcode::ConvertLayout: return renames_registers(source, op) ? lower_shape(op) : lower_shared_op(*this, op);
     case Opcode::Iota:
     case Opcode::Splat:
     case Opcode::Broadcast:

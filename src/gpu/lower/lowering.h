@@ -129,6 +129,16 @@ Values pick(const Registers& registers, std::span<const int> numbers);
 /// Row-major, without a swizzle.
 Offsets plain_offsets(const Type& tile);
 
+/// Calls `visit` with every number that has no bits outside `mask`, 0 first.
+template <typename Visit>
+void for_subsets(uint32_t mask, const Visit& visit) {
+  uint32_t subset = 0;
+  do {
+    visit(subset);
+    subset = (subset - mask) & mask;
+  } while (subset != 0);
+}
+
 // One function per family of ops, each in the file of its name.
 void lower_shared_op(Lowering& lowering, const Op& op);
 void lower_global_op(Lowering& lowering, const Op& op);

@@ -24,16 +24,14 @@ void convert_layout(Lowering& lowering, const Op& op) {
   Layout to = lowering.layout(op.result());
   Conversion plan = plan_conversion(from, to, type, lowering.machine);
   Registers results(register_count(to));
-  uint32_t round = 0;
-  do {
+  for_subsets(plan.round_mask, [&](uint32_t round) {
     if (round != 0) lowering.synchronize();
     lowering.store_tile(lowering.registers(op.operands[0]), from, lowering.scratch(op), plan.offsets,
                         register_of(from, plan.round_mask), register_of(from, round));
     lowering.synchronize();
     lowering.load_tile(results, type.element, to, lowering.scratch(op), plan.offsets, register_of(to, plan.round_mask),
                        register_of(to, round));
-    round = (round - plan.round_mask) & plan.round_mask;
-  } while (round != 0);
+  });
   lowering.define(op.result(), std::move(results));
 }
 
