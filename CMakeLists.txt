@@ -35,6 +35,11 @@ function(tegula_self_contained target symbols)
 endfunction()
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
+list(FILTER library_sources EXCLUDE REGEX "/src/cli/main.cpp$")
+# Only the layers above the runtime see the public headers.
+set(api_sources ${library_sources})
+list(FILTER api_sources INCLUDE REGEX "/src/(api|builder|bundle|cli)/[^/]*$")
+set_source_files_properties(${api_sources} PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/include)
 add_library(tegula SHARED ${library_sources})
 tegula_compile_options(tegula)
 tegula_self_contained(tegula library.symbols)
@@ -45,6 +50,15 @@ target_link_options(tegula PRIVATE -Wl,--build-id=sha1)
 # For `#embed "stdlib/..."`. A relative path lets ccache share objects between checkouts.
 file(RELATIVE_PATH source_from_build ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR})
 target_compile_options(tegula PRIVATE --embed-dir=${source_from_build})
+
+file(GLOB command_sources CONFIGURE_DEPENDS src/cli/main.cpp)
+if(command_sources)
+  add_executable(tegula_command ${command_sources})
+  tegula_compile_options(tegula_command)
+  target_link_libraries(tegula_command PRIVATE tegula)
+  target_link_options(tegula_command PRIVATE ${relocatable_link_options} -static-libstdc++)
+  set_target_properties(tegula_command PROPERTIES OUTPUT_NAME tegula RUNTIME_OUTPUT_DIRECTORY bin)
+endif()
 
 file(GLOB binding_sources CONFIGURE_DEPENDS python/bindings/*.cpp)
 if(TEGULA_PYTHON AND binding_sources)

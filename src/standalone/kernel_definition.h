@@ -25,6 +25,8 @@ struct KernelParameter {
   bool specializes_on_alignment = true;
   std::optional<frontend::DType> annotation;
   std::optional<frontend::Value> default_value;
+  /// Whether an annotated integer that is 1 becomes a constant, as one without an annotation does.
+  bool folds_one = false;
 };
 
 /// One layer of `@autotune`.

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <tegula/runtime.h>
+
+#include "support/error.h"
+
+// Exceptions stay on this side of the C API.
+namespace tegula::api {
+
+/// The exception that is being handled, as an error object.
+tegula_error* current_error() noexcept;
+
+/// The body of a C function that can fail.
+template <typename Body>
+tegula_error* guarded(const Body& body) noexcept {
+  try {
+    body();
+    return nullptr;
+  } catch (...) {
+    return current_error();
+  }
+}
+
+/// Throws and frees what a callback returned, unless that is null.
+void rethrow(tegula_error* error);
+
+/// A pointer that the caller of a C function must give.
+template <typename T>
+T* required(T* pointer, const char* what) {
+  if (!pointer) fail(ErrorKind::Argument, what, " is NULL");
+  return pointer;
+}
+
+}  // namespace tegula::api
