@@ -29,8 +29,8 @@ struct Artifact {
   std::string name;
   std::string entry;  ///< The kernel's symbol in `code`.
   Target target;
-  /// An ELF object for the CPU, IR text for the interpreter and the simulator, a cubin for NVIDIA. Empty if there was
-  /// no assembler: the driver then assembles the "ptx" listing.
+  /// An ELF object for the CPU, IR text for the interpreter and the simulator, a code object for AMD, a cubin for
+  /// NVIDIA. Empty if that had no assembler: the driver then assembles the "ptx" listing.
   std::string code;
   std::vector<Listing> listings;
   std::vector<Parameter> parameters;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "analysis/effects.h"
+#include "compiler/machine.h"
 #include "compiler/trace.h"
 #include "cpu/compile.h"
 #include "gpu/choose_warps.h"
@@ -25,7 +26,7 @@ namespace {
 
 bool needs_ptx(const Target& target) {
   return target.backend == Backend::Nvidia ||
-         (target.backend == Backend::Simulator && environment_flag("TEGULA_ASSEMBLE"));
+         (target.backend == Backend::Simulator && !target.is_amd() && environment_flag("TEGULA_ASSEMBLE"));
 }
 
 /// Any pass may have a switch of its own in the environment, so all of ours count but those known not to steer one.
@@ -137,9 +138,11 @@ Artifact compile(const ir::Function& kernel, const Target& target, const ir::Opt
   switch (target.backend) {
     case Backend::Interpreter: artifact.code = artifact.listing("optimized"); break;
     case Backend::Cpu: generate_cpu_code(optimized, options, trace, artifact); break;
+    case Backend::Amd:
+      fail(ErrorKind::Unsupported, "code for ", target, " only runs in the simulator: use sim:", target);
     case Backend::Nvidia:
     case Backend::Simulator: {
-      gpu::Target machine = nvidia::target(target.capability);
+      gpu::Target machine = machine_of(target);
       gpu::Program program = gpu::compile(optimized, machine, gpu::choose_warps(optimized, machine, options), observe);
       artifact.recipe = program.recipe;
       artifact.threads = program.function.warps * machine.lanes;
@@ -156,7 +159,9 @@ Artifact compile(const ir::Function& kernel, const Target& target, const ir::Opt
 std::string describe_compilation(const Target& target, const ir::Options& options) {
   std::string text = concat("build ", build_id(), "\ntarget ", target, "\nfp_fusion ", int{options.fp_fusion}, "\n");
   if (target.backend == Backend::Cpu) text += concat("instructions ", cpu::host_target().name, "\n");
-  if (target.capability != 0)
+  if (target.is_amd())
+    text += concat("waves ", options.waves_per_eu, "\ninstruction_rows ", options.matrix_instr_nonkdim, "\n");
+  if (target.capability != 0 || target.is_amd())
     text += concat("warps ", options.num_warps, "\nstages ", options.num_stages, "\nregisters ", options.max_registers,
                    "\nguards ", int{options.guards}, "\nplain_abi ", int{options.plain_abi}, "\n");
   if (needs_ptx(target)) {

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "amd/target.h"
 #include "support/error.h"
 
 namespace tegula::compiler {
@@ -19,11 +20,21 @@ int parse_capability(std::string_view name) {
   return capability;
 }
 
+int parse_gfx(std::string_view name) {
+  for (int gfx : amd::chips)
+    if (name == gfx_name(gfx)) return gfx;
+  fail(ErrorKind::Unsupported, "Tegula cannot compile for ", name, ": of AMD's chips it knows gfx90a and gfx942");
+}
+
 }  // namespace
+
+std::string gfx_name(int gfx) { return amd::chip_name(gfx); }
 
 Target parse_target(std::string_view name) {
   if (name == "cpu") return {Backend::Cpu};
   if (name == "interpreter") return {Backend::Interpreter};
+  if (name.starts_with("gfx")) return {.backend = Backend::Amd, .gfx = parse_gfx(name)};
+  if (name.starts_with("sim:gfx")) return {.backend = Backend::Simulator, .gfx = parse_gfx(name.substr(4))};
   if (name.starts_with("sim:")) {
     if (int capability = parse_capability(name.substr(4))) return {Backend::Simulator, capability, capability};
   } else {
@@ -36,14 +47,18 @@ Target parse_target(std::string_view name) {
     if (capability && card) return {Backend::Nvidia, capability, card};
   }
   fail(ErrorKind::Argument, "unknown target '", name,
-       "'; the targets are cpu, interpreter, sm_80, sm_86, sm_89, sm_90 and later, and sim:sm_80 to sim:sm_90");
+       "'; the targets are cpu, interpreter, sm_80, sm_86, sm_89, sm_90 and later, gfx90a, gfx942, "
+       "sim:sm_80 to sim:sm_90, sim:gfx90a and sim:gfx942");
 }
 
 void append_text(std::string& out, const Target& target) {
   switch (target.backend) {
     case Backend::Cpu: out += "cpu"; break;
     case Backend::Interpreter: out += "interpreter"; break;
-    case Backend::Simulator: out += concat("sim:sm_", target.capability); break;
+    case Backend::Simulator:
+      out += target.is_amd() ? "sim:" + gfx_name(target.gfx) : concat("sim:sm_", target.capability);
+      break;
+    case Backend::Amd: out += gfx_name(target.gfx); break;
     case Backend::Nvidia:
       out += concat("sm_", target.capability);
       if (target.card != target.capability) out += concat("@sm_", target.card);

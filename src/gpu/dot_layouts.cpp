@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "gpu/square_dots.h"
 #include "support/bits.h"
 
 namespace tegula::gpu {
@@ -79,54 +80,64 @@ std::optional<DotObstacle> obstacle_to_groups(const ir::Function& function, cons
 }
 
 DotUnit choose_dot_unit(const ir::Function& function, const ir::Op& dot, const Target& target, Team team) {
+  if (target.has_square_dots) return obstacle_to_square_dots(function, dot, target) ? DotUnit::Scalar : DotUnit::Square;
   if (obstacle_to_tensor_cores(function, dot)) return DotUnit::Scalar;
   return target.has_group_dots && !obstacle_to_groups(function, dot, team) ? DotUnit::Group : DotUnit::Warp;
+}
+
+void spread_over_warps(Layout& layout, const Shape& shape, Team team, const Shape& piece, bool rows_first) {
+  uint32_t row = shape.back();
+  uint32_t matrix = shape[shape.size() - 2] * row;
+  uint32_t next_batch = matrix;
+  uint32_t next_row = piece[0] * row;
+  uint32_t columns = row;
+  for (int warps = 1; warps < team.warps; warps *= 2) {
+    uint32_t rows = piece[0] * matrix / next_row;
+    bool split_rows = next_row < matrix && (rows_first || rows >= columns);
+    uint32_t basis = 0;
+    if (next_batch < ir::element_count(shape)) {
+      basis = std::exchange(next_batch, 2 * next_batch);
+    } else if (split_rows) {
+      basis = std::exchange(next_row, 2 * next_row);
+    } else if (columns > piece[1]) {
+      basis = columns /= 2;
+    }
+    layout.warps.push_back(basis);
+  }
+  fill_registers(layout, shape);
+}
+
+void follow_result(Layout& operand, const Shape& shape, int depth_axis, const Layout& result,
+                   const Shape& result_shape) {
+  operand.warps = operand_warps(result, result_shape, shape, depth_axis);
+  fill_registers(operand, shape);
 }
 
 Layout dot_result_layout(DotUnit unit, const Shape& shape, Team team, bool whole_rows) {
   if (unit == DotUnit::Scalar) return scalar_result_layout(shape, team);
   uint32_t row = shape.back();
   Layout layout{.registers = {1, 8 * row}, .lanes = {2, 4, row, 2 * row, 4 * row}};
-  uint32_t matrix = shape[shape.size() - 2] * row;
-  uint32_t next_batch = matrix;
-  uint32_t next_row = 16 * row;
-  uint32_t columns = row;
-  for (int warps = 1; warps < team.warps; warps *= 2) {
-    uint32_t rows = 16 * matrix / next_row;
-    bool split_rows = next_row < matrix && (unit == DotUnit::Group || whole_rows || rows >= columns);
-    uint32_t basis = 0;
-    if (next_batch < ir::element_count(shape)) {
-      basis = std::exchange(next_batch, 2 * next_batch);
-    } else if (split_rows) {
-      basis = std::exchange(next_row, 2 * next_row);
-    } else if (columns > 8) {
-      basis = columns /= 2;
-    }
-    layout.warps.push_back(basis);
-  }
-  fill_registers(layout, shape);
+  spread_over_warps(layout, shape, team, {16, 8}, unit == DotUnit::Group || whole_rows);
   return layout;
 }
 
 Layout dot_lhs_layout(const Layout& result, const Shape& result_shape, const ir::Type& lhs) {
   uint32_t word = 4 / byte_width(lhs.element);
   uint32_t row = lhs.shape.back();
-  Layout layout{.lanes = {word, 2 * word, row, 2 * row, 4 * row},
-                .warps = operand_warps(result, result_shape, lhs.shape, lhs.rank() - 1)};
+  Layout layout{.lanes = {word, 2 * word, row, 2 * row, 4 * row}};
   for (uint32_t k = 1; k < word; k *= 2) layout.registers.push_back(k);
   layout.registers.push_back(8 * row);
-  fill_registers(layout, lhs.shape);
+  follow_result(layout, lhs.shape, lhs.rank() - 1, result, result_shape);
   return layout;
 }
 
 Layout dot_rhs_layout(const Layout& result, const Shape& result_shape, const ir::Type& rhs) {
   uint32_t word = 4 / byte_width(rhs.element);
   uint32_t row = rhs.shape.back();
-  Layout layout{.lanes = {word * row, 2 * word * row, 1, 2, 4},
-                .warps = operand_warps(result, result_shape, rhs.shape, rhs.rank() - 2)};
+  Layout layout{.lanes = {word * row, 2 * word * row, 1, 2, 4}};
   for (uint32_t k = 1; k < word; k *= 2) layout.registers.push_back(k * row);
   layout.registers.push_back(4 * word * row);
-  fill_registers(layout, rhs.shape);
+  follow_result(layout, rhs.shape, rhs.rank() - 2, result, result_shape);
   return layout;
 }
 

@@ -13,6 +13,7 @@ namespace tegula::gpu {
 enum class DotUnit : uint8_t {
   Scalar,  ///< Multiply-adds on operands in shared memory. Serves every type and size.
   Warp,    ///< Tensor cores on 16 x 8 fragments in registers.
+  Square,  ///< Matrix cores on 16 x 16 or 32 x 32 fragments in registers; see square_dots.h.
   Group,   ///< Tensor cores on 64-row tiles, for four warps at once and asynchronously.
 };
 inline constexpr int group_warps = 4;
@@ -30,6 +31,13 @@ std::optional<DotObstacle> obstacle_to_tensor_cores(const ir::Function& function
 std::optional<DotObstacle> obstacle_to_groups(const ir::Function& function, const ir::Op& dot, Team team);
 
 DotUnit choose_dot_unit(const ir::Function& function, const ir::Op& dot, const Target& target, Team team);
+
+/// Completes a result's layout, of which one warp computes `piece` at a time: warps take batches, then rows or
+/// columns, whichever are more, or the rows first.
+void spread_over_warps(Layout& layout, const Shape& shape, Team team, const Shape& piece, bool rows_first);
+/// Completes an operand's layout, given its lanes and first registers.
+void follow_result(Layout& operand, const Shape& shape, int depth_axis, const Layout& result,
+                   const Shape& result_shape);
 
 /// With `whole_rows`, warps split the rows before the columns, which keeps row reductions within a warp and lets the
 /// result be the next dot's left operand as it stands.

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "gpu/box_shapes.h"
+#include "gpu/square_dots.h"
 #include "gpu/streams.h"
 
 namespace tegula::gpu {
@@ -18,6 +19,7 @@ bool is_dot(const Op& op) { return op.code == Opcode::Dot || op.code == Opcode::
 
 DotUnit unit_of(const Function& function, const Op& dot) {
   if (dot.code == Opcode::DotAsync) return DotUnit::Group;
+  if (dot.get(Attr::InstructionRows)) return DotUnit::Square;
   return function.type(dot.operands[1]).storage == Storage::Shared ? DotUnit::Scalar : DotUnit::Warp;
 }
 
@@ -55,9 +57,11 @@ LayoutChoice::LayoutChoice(const Function& function, Team team)
   });
 
   seed_dots();
-  // A dot's operand that is rebuilt from shared memory tells the vectors that scale it which layout to take.
+  // A dot's operand that is rebuilt from shared memory tells the vectors that scale it which layout to take. One that
+  // is turned on its way there tells its load.
   function.walk([&](const Op& op) {
-    if (op.code == Opcode::ToShared && is_recomputed(op.operands[0])) wish(op.operands[0], working_layout(op));
+    if (op.code == Opcode::ToShared && (is_recomputed(op.operands[0]) || op.get(Attr::Pack)))
+      wish(op.operands[0], working_layout(op));
   });
   spread();
   seed_accesses();
@@ -171,7 +175,7 @@ void LayoutChoice::spread() {
 }
 
 void LayoutChoice::seed_dots() {
-  for (DotUnit unit : {DotUnit::Group, DotUnit::Warp, DotUnit::Scalar})
+  for (DotUnit unit : {DotUnit::Group, DotUnit::Warp, DotUnit::Square, DotUnit::Scalar})
     function_.walk([&](const Op& op) {
       if (is_dot(op) && unit_of(function_, op) == unit) wish(op.result(), working_layout(op));
     });
@@ -227,6 +231,8 @@ Layout LayoutChoice::access_layout(const Op& access) const {
 
 Layout LayoutChoice::working_layout(const Op& op) const {
   if (is_access(op)) return access_layout(op);
+  if (is_dot(op) && unit_of(function_, op) == DotUnit::Square)
+    return square_result_layout(function_, op, team_, whole_rows_);
   if (is_dot(op))
     return dot_result_layout(unit_of(function_, op), function_.type(op.result()).shape, team_, whole_rows_);
   if (op.code == Opcode::BoxStore)
@@ -236,6 +242,8 @@ Layout LayoutChoice::working_layout(const Op& op) const {
   if (Value operand = first_with_home(op)) return home(operand);
   if (op.code == Opcode::ToShared) {
     const Type& shared = function_.type(op.result());
+    if (int vector = op.get<int>(Attr::Pack))
+      return turning_layout(shared, op.get<int>(Attr::Axis), vector, slabs_of(function_, shared).axis, team_);
     return blocked_layout(shared.shape, slabs_of(function_, shared).axis, widest_access_bytes / stored_bytes(shared),
                           team_);
   }
@@ -256,6 +264,8 @@ Layout LayoutChoice::operand_layout(const Op& op, size_t operand, const Layout& 
     case Opcode::Dot:
     case Opcode::DotAsync:
       if (operand == 2) return working;
+      if (unit_of(function_, op) == DotUnit::Square)
+        return square_operand_layout(function_, op, static_cast<int>(operand), working);
       return (operand == 0 ? dot_lhs_layout : dot_rhs_layout)(working, result_shape(), type);
     case Opcode::Gather: return operand == 0 ? home_or_default(op.operands[0]) : working;
     case Opcode::Histogram: return home_or_default(op.operands[0]);

@@ -5,8 +5,10 @@
 #include "gpu/access_order.h"
 #include "gpu/align_rows.h"
 #include "gpu/allocate_shared.h"
+#include "gpu/arrange_operands.h"
 #include "gpu/assign_layouts.h"
 #include "gpu/assume_signs.h"
+#include "gpu/bound_offsets.h"
 #include "gpu/box_shapes.h"
 #include "gpu/choose_streams.h"
 #include "gpu/defer_reductions.h"
@@ -72,7 +74,8 @@ class Pipeline {
     f = seen("align-rows", align_rows(f, team_, prepared.assumptions));
     f = seen("split-offsets", split_offsets(f, team_, prepared.assumptions));
     f = seen("lift-scales", lift_scales(f, prepared.assumptions));
-    f = seen("shape-side-loads", shape_side_loads(f));
+    if (target_.has_buffer_accesses) f = seen("bound-offsets", bound_offsets(f, prepared.assumptions));
+    if (target_.has_async_copies) f = seen("shape-side-loads", shape_side_loads(f));
     f = seen("legalize-dots", legalize_dots(f, target_, team_));
     f = seen("turn-dots", turn_dots(f, target_, team_));
     f.level = ir::Level::Scheduled;
@@ -103,13 +106,19 @@ class Pipeline {
     f = ambition.is_persistent
             ? seen("make-persistent", make_persistent(f, team_.warps > group_warps, assumptions.recipe))
             : seen("order-programs", order_programs(f));
-    f = seen("stage-loads", stage_loads(f, options_.num_stages, ambition.most_stages, assumptions));
+    if (target_.has_async_copies)
+      f = seen("stage-loads", stage_loads(f, options_.num_stages, ambition.most_stages, assumptions));
     f = seen("split-roles", split_roles(f, target_, team_,
                                         {options_.num_stages, ambition.most_stages, options_.max_registers == 0,
                                          ambition.spare_stages}));
-    if (!producer_region(f)) f = seen("prefetch-loads", prefetch_loads(f, team_, assumptions));
-    f = seen("place-dots", place_dots(f, target_, team_));
+    if (target_.has_async_copies && !producer_region(f))
+      f = seen("prefetch-loads", prefetch_loads(f, team_, assumptions));
+    f = seen("place-dots", place_dots(f, target_, team_, options_.matrix_instr_nonkdim));
+    // Without asynchronous copies, the operands too travel through registers.
+    if (!target_.has_async_copies)
+      f = seen("prefetch-loads", prefetch_loads(f, team_, assumptions, options_.num_stages, ambition.most_stages));
     f = seen("assign-layouts", assign_layouts(f, team_));
+    if (target_.has_square_dots) f = seen("arrange-operands", arrange_operands(f, target_));
     f = seen("defer-reductions", defer_reductions(f));
     f = seen("release-slots", release_slots(f));
     f = seen("overlap-dots", overlap_dots(f, team_));
@@ -156,6 +165,7 @@ class Pipeline {
     if (why_no_producer(prepared.function, target_, team_).empty())
       for (int stages = asked; stages >= 2; --stages)
         if (Schedule candidate = schedule_with_producer(prepared, stages); fits(candidate)) return candidate;
+    if (!target_.has_async_copies) asked = 2;
     int needed = 0;
     for (int stages = asked; stages >= 1; --stages) {
       Schedule candidate = schedule(prepared, {.most_stages = stages});

@@ -1,17 +1,23 @@
 #include "gpu/place_dots.h"
 
+#include <algorithm>
 #include <map>
 #include <utility>
 #include <vector>
 
+#include "gpu/access_order.h"
 #include "gpu/coalescing.h"
 #include "gpu/shared_layout.h"
+#include "gpu/square_dots.h"
 #include "ir/rewriter.h"
 
 namespace tegula::gpu {
 namespace {
 
 using namespace ir;
+
+/// Per thread, of a left operand that stays in registers while a loop runs.
+constexpr int64_t most_resident_bytes = 128;
 
 class DotLegalizer : public Rewriter {
  public:
@@ -23,8 +29,9 @@ class DotLegalizer : public Rewriter {
     if (op.code != Opcode::Dot) return copy(op);
     Values in = mapped(op.operands);
     Scalar result = source.type(op.result()).element;
-    int64_t imprecise = op.get(Attr::ImpreciseSums);
-    bool keeps_float8 = choose_dot_unit(source, op, machine_, team_) == DotUnit::Group &&
+    DotUnit unit = choose_dot_unit(source, op, machine_, team_);
+    int64_t imprecise = unit == DotUnit::Square ? 0 : op.get(Attr::ImpreciseSums);
+    bool keeps_float8 = (unit == DotUnit::Group || unit == DotUnit::Square) &&
                         (imprecise == 0 || imprecise >= builder.type(in[0]).shape.back());
     for (Value* operand : {&in[0], &in[1]})
       if (is_float8(builder.type(*operand).element) && !keeps_float8)
@@ -48,10 +55,11 @@ class DotLegalizer : public Rewriter {
 
 class DotPlacer : public Rewriter {
  public:
-  DotPlacer(const Function& function, const Target& machine, Team team)
+  DotPlacer(const Function& function, const Target& machine, Team team, int instruction_rows)
       : Rewriter(function),
         machine_(machine),
         team_(team),
+        instruction_rows_(choose_instruction_rows(function, machine, team, instruction_rows)),
         facts_(function),
         sources_(function.value_count()),
         wanted_axes_(function.value_count()) {
@@ -59,8 +67,10 @@ class DotPlacer : public Rewriter {
       trace_sources(op);
       if (op.code != Opcode::Dot) return;
       for (int side : {0, 1})
-        if (Placement place = placement(op, side); place.kind == Placement::Stored)
+        if (Placement place = placement(op, side); place.kind == Placement::Stored) {
           wanted_axes_[place.origin.index] |= 1 << place.axis;
+          if (choose_dot_unit(source, op, machine_, team_) == DotUnit::Square) note_turn(place);
+        }
     });
   }
 
@@ -77,17 +87,21 @@ class DotPlacer : public Rewriter {
     bool ring = false;
     bool dot = false;
     bool rearranged_dot = false;
+    const Op* load = nullptr;  ///< One of the same shape.
   };
 
   void trace_sources(const Op& op) {
     if (op.results.size() != 1) return;
     Sources& found = sources_[op.result().index];
-    found = {.ring = op.code == Opcode::FromShared, .dot = op.code == Opcode::Dot};
+    found = {.ring = op.code == Opcode::FromShared,
+             .dot = op.code == Opcode::Dot,
+             .load = op.code == Opcode::Load ? &op : nullptr};
     bool rearranges = op.code == Opcode::Transpose || op.code == Opcode::Reshape || op.code == Opcode::Broadcast;
     if (!rearranges && !has_trait(op.code, Elementwise)) return;
     for (Value operand : op.operands) {
       const Sources& inner = sources_[operand.index];
       found.ring |= inner.ring;
+      if (!rearranges && !found.load) found.load = inner.load;
       found.rearranged_dot |= inner.rearranged_dot;
       (rearranges ? found.rearranged_dot : found.dot) |= inner.dot;
     }
@@ -105,6 +119,23 @@ class DotPlacer : public Rewriter {
     return side == 0 ? unit != DotUnit::Scalar : unit == DotUnit::Warp && shape[shape.size() - 2] <= 32;
   }
 
+  /// Whether a left operand is the same in every iteration, and small enough to wait in registers.
+  bool stays_resident(const Op& dot) const {
+    const Type& type = source.type(dot.operands[0]);
+    int64_t warps = std::clamp<int64_t>(type.shape[type.rank() - 2] / instruction_rows_, 1, team_.warps);
+    return source.block_of(dot.operands[0]) != dot.block && outermost_loop(source, dot) &&
+           most_dots_in_a_block(source) > 1 && tile_bytes(type) <= most_resident_bytes * warps * team_.lanes;
+  }
+
+  /// No instruction turns a tile on its way to a square dot, so the threads that load it do.
+  void note_turn(const Placement& place) {
+    const Op* load = sources_[place.origin.index].load;
+    if (!load) return;
+    Coalescing loaded = coalescing_of(source, facts_, *load);
+    if (loaded.is_adjacent && loaded.axis != place.axis)
+      turns_[{place.origin, place.axis}] = {{Attr::Axis, loaded.axis}, {Attr::Pack, loaded.vector}};
+  }
+
   Placement placement(const Op& dot, int side) const {
     Value operand = dot.operands[side];
     const Type& type = source.type(operand);
@@ -118,7 +149,7 @@ class DotPlacer : public Rewriter {
     // Only 16-bit tiles can be turned on their way into a tensor core, so the others must run along K.
     auto is_usable = [&, depth_axis = place.axis](int axis) {
       if (axis == depth_axis) return true;
-      if (axis < type.rank() - 2) return false;
+      if (axis < type.rank() - 2 || unit == DotUnit::Square) return false;
       if (unit != DotUnit::Group) return true;
       return bit_width(type.element) == 16 && source.type(place.origin).shape[axis] >= 16;
     };
@@ -127,7 +158,8 @@ class DotPlacer : public Rewriter {
     if (origin && origin->code == Opcode::FromShared &&
         is_usable(slabs_of(source, source.type(origin->operands[0])).axis)) {
       place.kind = Placement::InPlace;
-    } else if (takes_registers(dot, unit, side) && is_born_in_fragments(operand, side)) {
+    } else if (takes_registers(dot, unit, side) &&
+               (is_born_in_fragments(operand, side) || (unit == DotUnit::Square && stays_resident(dot)))) {
       place.kind = Placement::InRegisters;
     } else {
       bool is_loaded = origin && origin->code == Opcode::Load;
@@ -140,8 +172,8 @@ class DotPlacer : public Rewriter {
   void store_if_wanted(Value value) {
     for (int axis = 0; wanted_axes_[value.index] >> axis != 0; ++axis)
       if (wanted_axes_[value.index] >> axis & 1)
-        stored_[{value, axis}] =
-            builder.create(Opcode::ToShared, {mapped(value)}, slab_type(target, source.type(value), axis));
+        stored_[{value, axis}] = builder.create(Opcode::ToShared, {mapped(value)},
+                                                slab_type(target, source.type(value), axis), turns_[{value, axis}]);
   }
 
   Value placed_operand(const Op& dot, int side, DotUnit unit) {
@@ -155,16 +187,26 @@ class DotPlacer : public Rewriter {
       Type turned = transposed_shared_type(target, builder.type(shared), turn->attributes.list(Attr::Axes));
       shared = builder.create(Opcode::Transpose, {shared}, turned, turn->attributes);
     }
-    return unit == DotUnit::Warp ? builder.create(Opcode::FromShared, {shared}, source.type(dot.operands[side]))
-                                 : shared;
+    return unit == DotUnit::Warp || unit == DotUnit::Square
+               ? builder.create(Opcode::FromShared, {shared}, source.type(dot.operands[side]))
+               : shared;
+  }
+
+  /// A lane reads 16 bytes along K or more, unless a dot has left it runs of 8.
+  Attributes square_attributes(const Op& dot) const {
+    const Type& lhs = source.type(dot.operands[0]);
+    int run = byte_width(lhs.element) == 1 && !is_born_in_fragments(dot.operands[0], 0) ? 16 : 8;
+    return Attributes(dot.attributes)
+        .set({Attr::InstructionRows, instruction_rows_})
+        .set({Attr::Pack, std::min(run, lhs.shape.back() * instruction_rows_ / team_.lanes)});
   }
 
   void place(const Op& dot) {
     DotUnit unit = choose_dot_unit(source, dot, machine_, team_);
     Values operands{placed_operand(dot, 0, unit), placed_operand(dot, 1, unit), mapped(dot.operands[2])};
     const Type& type = source.type(dot.result());
-    Value result =
-        builder.create(unit == DotUnit::Group ? Opcode::DotAsync : Opcode::Dot, operands, type, dot.attributes);
+    Value result = builder.create(unit == DotUnit::Group ? Opcode::DotAsync : Opcode::Dot, operands, type,
+                                  unit == DotUnit::Square ? square_attributes(dot) : dot.attributes);
     map(dot.result(), unit == DotUnit::Group ? builder.create(Opcode::DotWait, {result}, type) : result);
   }
 
@@ -175,10 +217,12 @@ class DotPlacer : public Rewriter {
 
   const Target& machine_;
   Team team_;
+  int instruction_rows_;
   analysis::Facts facts_;
   std::vector<Sources> sources_;
   std::vector<uint8_t> wanted_axes_;
   std::map<std::pair<Value, int>, Value> stored_;
+  std::map<std::pair<Value, int>, Attributes> turns_;
 };
 
 }  // namespace
@@ -187,8 +231,8 @@ Function legalize_dots(const Function& function, const Target& target, Team team
   return DotLegalizer(function, target, team).run();
 }
 
-Function place_dots(const Function& function, const Target& target, Team team) {
-  return DotPlacer(function, target, team).run();
+Function place_dots(const Function& function, const Target& target, Team team, int instruction_rows) {
+  return DotPlacer(function, target, team, instruction_rows).run();
 }
 
 }  // namespace tegula::gpu

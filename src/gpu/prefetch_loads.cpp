@@ -1,6 +1,7 @@
 #include "gpu/prefetch_loads.h"
 
 #include <algorithm>
+#include <ranges>
 #include <vector>
 
 #include "gpu/coalescing.h"
@@ -15,6 +16,7 @@ using namespace ir;
 /// Per thread. Beside a dot's sums there is less room.
 constexpr int64_t most_registers = 32;
 constexpr int64_t most_registers_beside_dots = 4;
+constexpr int64_t most_operand_registers = 80;
 constexpr int64_t least_iterations = 3;
 /// Limits on a batch of iterations: how many, the registers of their loads, and their ops in a thread.
 constexpr int64_t least_batch = 4;
@@ -24,8 +26,12 @@ constexpr int64_t most_batch_ops = 1024;
 
 class LoadPrefetcher : public LookingAhead {
  public:
-  LoadPrefetcher(const Function& function, Team team, Assumptions& assumptions)
-      : LookingAhead(function, assumptions), team_(team), facts_(function) {}
+  LoadPrefetcher(const Function& function, Team team, Assumptions& assumptions, int stages, int most_stages)
+      : LookingAhead(function, assumptions),
+        team_(team),
+        stages_(stages),
+        most_stages_(most_stages),
+        facts_(function) {}
 
  private:
   /// An element that is loaded alone takes a whole register.
@@ -51,6 +57,39 @@ class LoadPrefetcher : public LookingAhead {
       loads.push_back(&op);
     }
     return loads;
+  }
+
+  /// The loads that dots read through shared memory, as they are or converted.
+  std::vector<const Op*> choose_operands(const Op& loop) {
+    if (std::min(loop.get(Attr::Stages) ? loop.get<int>(Attr::Stages) : stages_, most_stages_) < 2) return {};
+    BlockId body = loop.regions[0];
+    std::vector<bool> is_stored(source.value_count());
+    std::vector<const Op*> loads;
+    int64_t room = most_operand_registers;
+    for (OpId id : std::views::reverse(source.block(body).ops)) {
+      const Op& op = source.op(id);
+      bool is_wanted = op.results.size() == 1 && is_stored[op.result().index];
+      bool passes_on = has_trait(op.code, Elementwise) || info(op.code).rule == TypeRule::Shaping;
+      if (op.code == Opcode::ToShared || (is_wanted && passes_on))
+        for (Value operand : op.operands) is_stored[operand.index] = true;
+      if (op.code != Opcode::Load || !is_wanted || !source.type(op.result()).is_tile() || registers_for(op) > room ||
+          !is_foreseeable(op.result(), body))
+        continue;
+      room -= registers_for(op);
+      loads.insert(loads.begin(), &op);
+    }
+    return loads;
+  }
+
+  /// Frees the registers of the tiles that go straight to shared memory, before the next ones need them.
+  void store_operands(BlockId body) {
+    for (OpId id : source.block(body).ops) {
+      const Op& op = source.op(id);
+      const Op* load = op.code == Opcode::ToShared ? source.definition(op.operands[0]) : nullptr;
+      if (!load || !prefetched_.contains(load->id)) continue;
+      builder.location = op.location;
+      prefetched_[id] = builder.create(op.code, {prefetched_[load->id]}, source.type(op.result()), op.attributes);
+    }
   }
 
   /// Waiting for that one would hold up the whole iteration.
@@ -120,8 +159,9 @@ class LoadPrefetcher : public LookingAhead {
     size_t added = initial.size();
     initial.append(mapped(loop.operands.from(1)));
     auto body = [&](Value index, const Values& carried) {
-      Values next = start_loads(builder.apply_constant(Opcode::Add, index, 1), carried.from(loads.size()));
       for (size_t i = 0; i < loads.size(); ++i) prefetched_[loads[i]->id] = carried[i];
+      store_operands(loop.regions[0]);
+      Values next = start_loads(builder.apply_constant(Opcode::Add, index, 1), carried.from(loads.size()));
       Values arguments{index};
       arguments.append(carried.from(added));
       next.append(inline_block(loop.regions[0], arguments));
@@ -137,12 +177,15 @@ class LoadPrefetcher : public LookingAhead {
         constant_integer(source, op.operands[0]).value_or(least_iterations) < least_iterations)
       return copy(op);
     std::vector<const Op*> loads = choose_loads(op);
+    for (const Op* operand : choose_operands(op)) loads.push_back(operand);
     if (loads.empty()) return copy(op);
     int64_t size = batch_size(op, loads);
     size != 0 ? load_in_batches(op, loads, size) : prefetch(op, loads);
   }
 
   Team team_;
+  int stages_;
+  int most_stages_;
   analysis::Facts facts_;
   std::map<OpId, bool> needs_other_load_;
   std::map<OpId, Value> prefetched_;
@@ -150,10 +193,10 @@ class LoadPrefetcher : public LookingAhead {
 
 }  // namespace
 
-Function prefetch_loads(const Function& function, Team team, Assumptions& assumptions) {
+Function prefetch_loads(const Function& function, Team team, Assumptions& assumptions, int stages, int most_stages) {
   bool loads_in_loop = false;
   function.walk([&](const Op& op) { loads_in_loop |= op.code == Opcode::Load && outermost_loop(function, op); });
-  return loads_in_loop ? LoadPrefetcher(function, team, assumptions).run() : function;
+  return loads_in_loop ? LoadPrefetcher(function, team, assumptions, stages, most_stages).run() : function;
 }
 
 }  // namespace tegula::gpu

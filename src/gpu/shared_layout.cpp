@@ -131,6 +131,37 @@ std::vector<Layout::Bases> chunk_candidates(const Layout& from, const Layout& to
   return candidates;
 }
 
+/// Offsets whose lowest 16 bytes go to the `preferred` bits of the index, and the next ones to the writer's lanes.
+template <typename Cost>
+Offsets arrange(const ir::Type& tile, const Layout::Bases& preferred, const Layout& writer, uint32_t left_out,
+                const Cost& cost_of) {
+  int bytes = stored_bytes(tile);
+  size_t index_bits = log2_of(tile.elements());
+  Layout::Bases order;
+  auto add = [&](uint32_t bit) {
+    if (bit != 0 && !(bit & left_out) && find_basis(order, bit) < 0) order.push_back(bit);
+  };
+  for (uint32_t bit : preferred)
+    if (bytes << order.size() < chunk_bytes) add(bit);
+  for (uint32_t bit : writer.lanes) add(bit);
+  for (size_t bit = 0; bit < index_bits; ++bit) add(1U << bit);
+  Offsets offsets(index_bits, 0);
+  for (size_t place = 0; place < order.size(); ++place) offsets[log2_of(order[place])] = 1U << place;
+
+  // Swizzle: let each bit that chooses a line also move within the line, wherever that removes conflicts.
+  int cost = cost_of(offsets);
+  for (size_t place = log2_of(line_bytes / bytes); place < order.size(); ++place) {
+    uint32_t& offset = offsets[log2_of(order[place])];
+    for (uint32_t shift = std::max(4 / bytes, 1); shift * bytes < line_bytes; shift *= 2) {
+      offset ^= shift;
+      int swizzled = cost_of(offsets);
+      if (swizzled >= cost) offset ^= shift;
+      cost = std::min(cost, swizzled);
+    }
+  }
+  return offsets;
+}
+
 }  // namespace
 
 Slabs slabs_of(const ir::Function& function, const ir::Type& shared) {
@@ -186,42 +217,35 @@ int64_t conversion_bytes(const Layout& from, const Layout& to, const ir::Type& t
 
 Conversion plan_conversion(const Layout& from, const Layout& to, const ir::Type& tile, const Target& target) {
   int bytes = stored_bytes(tile);
-  size_t index_bits = log2_of(tile.elements());
   // Matrix stores by lanes that hold copies would write one row twice.
   bool store_matrices = target.has_matrix_stores && copy_bits(from) == 0;
   auto cost_of = [&](const Offsets& offsets) {
-    return plan_transfer(from, offsets, bytes, store_matrices).cost + plan_transfer(to, offsets, bytes, true).cost;
+    return plan_transfer(from, offsets, bytes, store_matrices).cost +
+           plan_transfer(to, offsets, bytes, target.has_matrix_loads).cost;
   };
 
   Conversion best{.round_mask = round_mask_of(from, to, tile)};
   int best_cost = INT32_MAX;
   for (const Layout::Bases& preferred : chunk_candidates(from, to, bytes)) {
-    Layout::Bases order;
-    auto add = [&](uint32_t bit) {
-      if (bit != 0 && !(bit & best.round_mask) && find_basis(order, bit) < 0) order.push_back(bit);
-    };
-    for (uint32_t bit : preferred)
-      if (bytes << order.size() < chunk_bytes) add(bit);
-    for (uint32_t bit : from.lanes) add(bit);
-    for (size_t bit = 0; bit < index_bits; ++bit) add(1U << bit);
-    Offsets offsets(index_bits, 0);
-    for (size_t place = 0; place < order.size(); ++place) offsets[log2_of(order[place])] = 1U << place;
-
-    // Swizzle: let each bit that chooses a line also move within the line, wherever that removes conflicts.
+    Offsets offsets = arrange(tile, preferred, from, best.round_mask, cost_of);
     int cost = cost_of(offsets);
-    for (size_t place = log2_of(line_bytes / bytes); place < order.size(); ++place) {
-      uint32_t& offset = offsets[log2_of(order[place])];
-      for (uint32_t shift = std::max(4 / bytes, 1); shift * bytes < line_bytes; shift *= 2) {
-        offset ^= shift;
-        int swizzled = cost_of(offsets);
-        if (swizzled >= cost) offset ^= shift;
-        cost = std::min(cost, swizzled);
-      }
-    }
     if (cost < best_cost) best.offsets = offsets;
     best_cost = std::min(cost, best_cost);
   }
   return best;
+}
+
+ir::Type operand_type(ir::Function& function, const ir::Type& tile, const Layout& writer, const Layout& reader,
+                      const Target& target) {
+  int bytes = stored_bytes(tile);
+  Layout served = reader;
+  if (bytes * register_count(reader) >= chunk_bytes)
+    for (size_t bit = 0; bit < target.wide_read_lanes.size(); ++bit)
+      served.lanes[bit] = apply_bases(reader.lanes, target.wide_read_lanes[bit]);
+  auto cost_of = [&](const Offsets& offsets) {
+    return plan_transfer(writer, offsets, bytes, false).cost + plan_transfer(served, offsets, bytes, false).cost;
+  };
+  return shared_type(function, tile, arrange(tile, reader.registers, writer, 0, cost_of));
 }
 
 }  // namespace tegula::gpu

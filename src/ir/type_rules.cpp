@@ -275,7 +275,8 @@ class TypeChecker {
   }
   /// Whether the operands from `first` on are the words of the factors, then the results' old values.
   bool multiplies(size_t first, size_t words, Scalar word) {
-    Scalar sum = is_float(op_.get<Scalar>(Attr::LhsType)) ? Scalar::F32 : Scalar::I32;
+    auto factor = op_.get<Scalar>(Attr::LhsType);
+    Scalar sum = is_float(factor) ? std::max(factor, Scalar::F32) : Scalar::I32;
     ValueSpan operands = op_.operands.from(first);
     return need(operands.size() == words + op_.results.size() && all_are(operands.first(words), word) &&
                     all_are(operands.subspan(words), sum) && all_are(op_.results, sum),
@@ -297,6 +298,8 @@ class TypeChecker {
         return takes({Ptr, I1}) && is_vector(op_.results) &&
                need(op_.operands.size() == 2 || match(op_.operands.from(2), op_.results), "each result has one fill");
       case Opcode::StoreGlobal: return takes({Ptr, I1}) && is_vector(op_.operands.from(2));
+      case Opcode::LoadBuffer: return takes({Ptr, I32, I1}) && is_vector(op_.results);
+      case Opcode::StoreBuffer: return takes({Ptr, I32, I1}) && is_vector(op_.operands.from(3));
       case Opcode::LoadShared: return takes({I32}) && is_vector(op_.results);
       case Opcode::StoreShared: return takes({I32, I1}) && is_vector(op_.operands.from(2));
       case Opcode::AddShared: return takes({I32, I1, I32});
@@ -312,6 +315,9 @@ class TypeChecker {
       case Opcode::Wgmma:
         return takes({I1, I64}) && need(op_.operands.size() > 2, "the op lacks its A operand") &&
                (in(2) == I64 ? multiplies(2, 1, I64) : multiplies(2, 4, I32));
+      case Opcode::Mfma:
+        return need(op_.results.size() == 4 || op_.results.size() == 16, "the op has 4 or 16 results") &&
+               multiplies(0, 2, in(0) == I64 ? I64 : I32);
       case Opcode::Elect: return gives(I1);
       case Opcode::MbarrierInit:
       case Opcode::MbarrierArrive: return takes({I32, I1});

@@ -4,21 +4,13 @@
 #include <string>
 #include <string_view>
 
+#include "ir/assert_record.h"
 #include "ir/function.h"
 
 namespace tegula::nvidia {
 
-/// What a failing assert writes before it traps. A trap ends the CUDA context, so the record lies in mapped host
-/// memory.
-struct AssertRecord {
-  uint32_t failed;  ///< Set last, to 1.
-  uint32_t program_id[3];
-  char message[1008];  ///< "file:line:column: text", ended by a zero.
-};
-
-/// A module that holds asserts has a 64-bit global of this name. The runtime stores the device address of an
-/// `AssertRecord` there after loading the module; while it is null, an assert writes no record.
-inline constexpr std::string_view assert_record_symbol = "tegula_assert_record";
+using ir::assert_record_symbol;
+using ir::AssertRecord;
 
 struct PtxOptions {
   int capability = 90;    ///< 90 prints for sm_90a, which runs on that generation alone; others run on later ones too.

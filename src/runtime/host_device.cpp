@@ -98,7 +98,8 @@ class HostDevice : public Device {
       case compiler::Backend::Cpu: return std::make_unique<CpuModule>(artifact);
       case compiler::Backend::Interpreter: return std::make_unique<InterpretedModule>(artifact);
       case compiler::Backend::Simulator: return std::make_unique<SimulatedModule>(artifact);
-      case compiler::Backend::Nvidia: break;
+      case compiler::Backend::Nvidia:
+      case compiler::Backend::Amd: break;
     }
     fail(ErrorKind::Argument, artifact.name, " was compiled for ", artifact.target, " and cannot run on host memory");
   }

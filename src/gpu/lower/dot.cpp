@@ -1,4 +1,4 @@
-// Dots, on each of the three units of gpu/dot_layouts.h.
+// Dots, on each of the units of gpu/dot_layouts.h.
 
 #include <algorithm>
 #include <map>
@@ -6,6 +6,7 @@
 
 #include "gpu/dot_layouts.h"
 #include "gpu/lower/lowering.h"
+#include "gpu/square_dots.h"
 #include "support/bits.h"
 
 namespace tegula::gpu::lower {
@@ -53,6 +54,15 @@ class Operand {
     return lowering_.as_i32(lowering_.pack(elements)[0]);
   }
   int per_word() const { return 4 / stored_bytes(type_); }
+
+  /// What a lane gives one square instruction: `count` of its elements along K, from its `first`.
+  Value square_fragment(uint32_t result_index, int first, int count) const {
+    // The registers count along K first.
+    int start = register_of(lowering_.source.layout_of(type_), index(result_index, 0)) + first;
+    Values words = lowering_.pack({&lowering_.registers(value_)[start], static_cast<size_t>(count)});
+    if (words.size() == 2) return lowering_.builder.create(Opcode::Pack, words, Scalar::I64);
+    return lowering_.builder.cast(Opcode::Bitcast, words[0], integer_of_width(count * bit_width(type_.element)));
+  }
 
   Values lhs_fragment(uint32_t corner, int k) const {
     uint32_t lower = corner + 8 * result_shape_.back();
@@ -158,6 +168,27 @@ void warp_dot(Lowering& lowering, const Op& op) {
   lowering.define(op.result(), std::move(sums));
 }
 
+void square_dot(Lowering& lowering, const Op& op) {
+  Layout layout = lowering.layout(op.result());
+  Operand lhs(lowering, op, 0);
+  Operand rhs(lowering, op, 1);
+  Registers sums = lowering.registers(op.operands[2]);
+  int rows = op.get<int>(Attr::InstructionRows);
+  int count = elements_per_lane(lowering.source, op, lowering.machine);
+  std::vector<Type> types(rows * rows / lowering.team.lanes, lowering.source.type(op.result()).element);
+  for (int first = 0; first < lhs.depth() * rows / lowering.team.lanes; first += count) {
+    for (size_t r = 0; r < sums.size(); r += types.size()) {
+      uint32_t corner = apply_bases(layout.registers, r);
+      Op mfma{.code = Opcode::Mfma,
+              .operands = {rhs.square_fragment(corner, first, count), lhs.square_fragment(corner, first, count)},
+              .attributes = {{Attr::LhsType, rhs.type().element}, {Attr::RhsType, lhs.type().element}}};
+      mfma.operands.append({&sums[r], types.size()});
+      std::ranges::copy(lowering.builder.create(mfma, types), &sums[r]);
+    }
+  }
+  lowering.define(op.result(), std::move(sums));
+}
+
 Values forward(Builder& builder, Opcode code, const Values& values, Attributes attributes = {}) {
   return builder.create({.code = code, .operands = values, .attributes = std::move(attributes)},
                         builder.types_of(values));
@@ -228,6 +259,7 @@ void wait_for_dots(Lowering& lowering, const Op& op) {
 void lower_dot(Lowering& lowering, const Op& op) {
   if (op.code == Opcode::DotWait) return wait_for_dots(lowering, op);
   if (op.code == Opcode::DotAsync) return group_dot(lowering, op);
+  if (op.get(Attr::InstructionRows)) return square_dot(lowering, op);
   lowering.source.type(op.operands[1]).storage == Storage::Shared ? scalar_dot(lowering, op) : warp_dot(lowering, op);
 }
 

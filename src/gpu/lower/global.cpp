@@ -21,6 +21,7 @@ struct Piece {
   int64_t offset = 0;
   /// Of each element. Where they differ, the true ones come first.
   Values masks;
+  NearAddress near;  ///< The address again, if a buffer access may use it.
 
   Value is_whole() const { return masks.back(); }
   bool may_be_cut() const { return masks[0] != masks.back(); }
@@ -60,6 +61,8 @@ std::vector<Piece> cut_into_pieces(Lowering& lowering, const Op& op) {
     Piece piece{spanned(first, vector_bits), lowering.registers(pointer)[first & ~by_distance]};
     for (int number : piece.registers) piece.masks.push_back(lowering.registers(op.operands[1])[number & ~same_mask]);
     for (size_t bit = 0; bit < distances.size(); ++bit) piece.offset += first >> bit & 1 ? distances[bit] : 0;
+    if (lowering.machine.has_buffer_accesses && !op.get(Attr::Volatile))
+      piece.near = near_address(lowering, pointer, first & ~by_distance);
     pieces.push_back(piece);
   }
   return pieces;
@@ -69,9 +72,23 @@ Attributes access_attributes(const Op& op, const Piece& piece) {
   return Attributes(op.attributes).set({Attr::SharedOffset, 0}).set({Attr::Offset, piece.offset});
 }
 
+Values load_buffer(Lowering& lowering, const Op& op, const Piece& piece, Value predicate, const Values& fills) {
+  Builder& builder = lowering.builder;
+  Values words = builder.create({.code = Opcode::LoadBuffer,
+                                 .operands = {piece.near.base, piece.near.offset, predicate},
+                                 .attributes = access_attributes(op, piece)},
+                                builder.types_of(fills));
+  for (size_t i = 0; i < words.size(); ++i)
+    if (constant_bits(lowering.target, fills[i]) != 0) words[i] = builder.select(predicate, words[i], fills[i]);
+  return words;
+}
+
 Values load(Lowering& lowering, const Op& op, const Piece& piece, Value predicate, const Registers& fills) {
   if (constant_bits(lowering.target, predicate) == 0) return pick(fills, piece.registers);
   Scalar element = lowering.source.type(op.result()).element;
+  if (piece.near.base)
+    return lowering.unpack(load_buffer(lowering, op, piece, predicate, lowering.pack(pick(fills, piece.registers))),
+                           element);
   Op lowered{
       .code = Opcode::LoadGlobal, .operands = {piece.address, predicate}, .attributes = access_attributes(op, piece)};
   if (constant_bits(lowering.target, predicate) != 1)
@@ -82,9 +99,10 @@ Values load(Lowering& lowering, const Op& op, const Piece& piece, Value predicat
 
 void store(Lowering& lowering, const Op& op, const Piece& piece, Value predicate) {
   if (constant_bits(lowering.target, predicate) == 0) return;
-  Values operands{piece.address, predicate};
+  auto [base, offset] = piece.near;
+  Values operands = base ? Values{base, offset, predicate} : Values{piece.address, predicate};
   operands.append(lowering.pack(pick(lowering.registers(op.operands[2]), piece.registers)));
-  lowering.builder.emit(Opcode::StoreGlobal, operands, access_attributes(op, piece));
+  lowering.builder.emit(base ? Opcode::StoreBuffer : Opcode::StoreGlobal, operands, access_attributes(op, piece));
 }
 
 Values atomic(Lowering& lowering, const Op& op, const Piece& piece, Value predicate) {
@@ -155,7 +173,11 @@ void finish_cut_pieces(Lowering& lowering, const Op& op, const std::vector<Piece
     Registers tile = loaded;
     for (const Piece& piece : pieces) {
       for (size_t i = 0; piece.may_be_cut() && i + 1 < piece.registers.size(); ++i) {
-        Piece single{{piece.registers[i]}, piece.address, piece.offset + static_cast<int64_t>(i) * byte_width(element)};
+        Piece single{{piece.registers[i]},
+                     piece.address,
+                     piece.offset + static_cast<int64_t>(i) * byte_width(element),
+                     {},
+                     piece.near};
         if (is_load) tile[piece.registers[i]] = load(lowering, op, single, is_left(piece, i), loaded)[0];
         if (!is_load) store(lowering, op, single, is_left(piece, i));
       }

@@ -173,6 +173,16 @@ void Lowering::lower_per_register(const Op& op) {
   define(op.result(), std::move(results));
 }
 
+int Lowering::operand_register(const Op& op, int number) const {
+  const Type& from = source.type(op.operands[0]);
+  const Type& to = source.type(op.result());
+  if (!from.is_tile() || !to.is_tile()) return 0;
+  SmallVector<int32_t> axes = op.attributes.list(Attr::Axes);
+  if (op.code == Opcode::Transpose) axes = inverse_permutation(axes);
+  uint32_t index = gpu::apply_bases(source.layout_of(to).registers, number);
+  return register_of(source.layout_of(from), axes.empty() ? index : project(index, to.shape, from.shape, axes));
+}
+
 /// Layouts were chosen so that these move no data: each only says which register is which.
 void Lowering::lower_shape(const Op& op) {
   const Type& type = source.type(op.result());
@@ -189,14 +199,7 @@ void Lowering::lower_shape(const Op& op) {
     }
     return define(op.result(), std::move(results));
   }
-  Layout from = layout(op.operands[0]);
-  SmallVector<int32_t> axes = op.attributes.list(Attr::Axes);
-  if (op.code == Opcode::Transpose) axes = inverse_permutation(axes);
-  for (size_t r = 0; r < results.size(); ++r) {
-    uint32_t index = gpu::apply_bases(to.registers, r);
-    if (!axes.empty()) index = project(index, type.shape, source.type(op.operands[0]).shape, axes);
-    results[r] = registers(op.operands[0])[register_of(from, index)];
-  }
+  for (int r = 0; r < std::ssize(results); ++r) results[r] = registers(op.operands[0])[operand_register(op, r)];
   define(op.result(), std::move(results));
 }
 

@@ -32,6 +32,12 @@ struct SharedAddress {
   int64_t offset = 0;
 };
 
+/// `offset` bytes, an i32, from a pointer that all threads share.
+struct NearAddress {
+  Value base;
+  Value offset;
+};
+
 /// The state of one lowering, and the steps that the families of ops have in common.
 class Lowering {
  public:
@@ -44,6 +50,8 @@ class Lowering {
   Layout layout(Value value) const;
   /// The bits of a register's number that the facts say make no difference to a value.
   int equal_registers(Value value) const;
+  /// Which of its operand's registers an op that moves no data takes for one of its result's.
+  int operand_register(const Op& op, int number) const;
   /// Lowers a block in place, given all its arguments' registers in a row; returns those that it yields likewise.
   Values lower_block(ir::BlockId block, std::span<const Value> arguments);
   Value tensor_map(int64_t id) const;
@@ -126,6 +134,8 @@ class Lowering {
 SmallVector<int, 16> spanned(int first, std::span<const int> bits);
 int mask_of(std::span<const int> bits);
 Values pick(const Registers& registers, std::span<const int> numbers);
+/// A register of a tile of pointers; without a base unless its sums are `near`.
+NearAddress near_address(Lowering& lowering, Value pointer, int number);
 /// Row-major, without a swizzle.
 Offsets plain_offsets(const Type& tile);
 

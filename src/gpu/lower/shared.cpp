@@ -166,7 +166,8 @@ void Lowering::store_tile(const Registers& tile, const Layout& layout, Value bas
 
 void Lowering::load_tile(Registers& tile, Scalar element, const Layout& layout, Value base, const Offsets& offsets,
                          int fixed_mask, int fixed) {
-  Transfer transfer = plan_transfer(layout, offsets, byte_width(element), element != Scalar::I1);
+  Transfer transfer =
+      plan_transfer(layout, offsets, byte_width(element), machine.has_matrix_loads && element != Scalar::I1);
   SharedWindow addresses = window(base, in_bytes(transfer.address, element));
   int skipped = mask_of(transfer.bits) | fixed_mask;
   for (int first = 0; first < register_count(layout); ++first) {
