@@ -90,15 +90,19 @@ LLVMTypeRef Emitter::type(Lane lane, int lanes) const {
 
 Regs Emitter::begin_function(const char* name, int parameters) {
   SmallVector<LLVMTypeRef> types(parameters, type(address_lane));
-  function_ = LLVMAddFunction(module_, name, LLVMFunctionType(type(address_lane), types.data(), parameters, false));
-  add_attribute(function_, LLVMAttributeFunctionIndex, "nounwind");
-  LLVMPositionBuilderAtEnd(builder_, add_block());
+  begin(LLVMAddFunction(module_, name, LLVMFunctionType(type(address_lane), types.data(), parameters, false)));
   Regs values;
   for (int i = 0; i < parameters; ++i) {
     add_attribute(function_, i + 1, "noalias");
     values.push_back({this, LLVMGetParam(function_, i)});
   }
   return values;
+}
+
+void Emitter::begin(LLVMValueRef function) {
+  function_ = function;
+  add_attribute(function_, LLVMAttributeFunctionIndex, "nounwind");
+  LLVMPositionBuilderAtEnd(builder_, add_block());
 }
 
 void Emitter::finish(Reg result) { LLVMBuildRet(builder_, result.ref); }

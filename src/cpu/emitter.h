@@ -133,6 +133,8 @@ class Emitter {
 
   /// Starts a function whose parameters are addresses of separate objects, and whose result is an address.
   Regs begin_function(const char* name, int parameters);
+  /// Starts the body of any other function of the module.
+  void begin(LLVMValueRef function);
   void finish(Reg result);
   void finish_if(Reg condition, Reg result);
   void define_words(const char* name, std::span<const uint64_t> words);
