@@ -50,10 +50,16 @@ class InterpretedModule : public Module {
   ir::Function function_;
 };
 
+simulator::Machine simulated_machine(const compiler::Target& target) {
+  using enum simulator::Machine;
+  return !target.is_amd() ? Nvidia : target.gfx == 0x90a ? Gfx90a : Gfx942;
+}
+
 class SimulatedModule : public Module {
  public:
   explicit SimulatedModule(const compiler::Artifact& artifact)
       : function_(ir::parse(artifact.code)),
+        machine_(simulated_machine(artifact.target)),
         entry_registers_(artifact.max_registers),
         checks_storage_(!artifact.uses_raw_pointers),
         usage_{artifact.registers, artifact.spill_bytes, round_up(resident_blocks, function_.cluster)} {}
@@ -63,7 +69,7 @@ class SimulatedModule : public Module {
     std::vector<simulator::Storage> allowed;
     if (checks_storage_)
       for (const Storage& storage : launch.storage) allowed.push_back({storage.begin, storage.end});
-    simulator::run(function_, {launch.arguments, tensor_maps, launch.grid, allowed, entry_registers_});
+    simulator::run(function_, {launch.arguments, tensor_maps, launch.grid, allowed, entry_registers_, machine_});
   }
   Usage usage() const override { return usage_; }
   bool checks_storage() const override { return checks_storage_; }
@@ -73,6 +79,7 @@ class SimulatedModule : public Module {
   static constexpr int resident_blocks = 3;
 
   ir::Function function_;
+  simulator::Machine machine_;
   int entry_registers_;
   bool checks_storage_;
   Usage usage_;

@@ -1,5 +1,7 @@
 #include "simulator/accesses.h"
 
+#include <array>
+
 #include "interpreter/host_ops.h"
 #include "support/bits.h"
 
@@ -14,8 +16,8 @@ using Chunk = std::array<uint8_t, History::chunk_bytes>;
 constexpr size_t first_value = 2;  // After the address and the predicate.
 
 uint32_t loaded_bytes(const Warp& warp) { return warp.step->out.size() * byte_width(warp.step->result_type); }
-uint32_t stored_bytes(const Warp& warp) {
-  return (warp.step->in.size() - first_value) * byte_width(warp.step->last_operand_type);
+uint32_t stored_bytes(const Warp& warp, size_t first = first_value) {
+  return (warp.step->in.size() - first) * byte_width(warp.step->last_operand_type);
 }
 
 void deliver(Warp& warp, int lane, const uint8_t* data) {
@@ -23,16 +25,25 @@ void deliver(Warp& warp, int lane, const uint8_t* data) {
   for (size_t i = 0; i < warp.step->out.size(); ++i) warp.out(i)[lane] = read_scalar(data + i * width, width);
 }
 
-Chunk collect(const Warp& warp, int lane) {
+Chunk collect(const Warp& warp, int lane, size_t first = first_value) {
   Chunk data{};
   int width = byte_width(warp.step->last_operand_type);
-  for (size_t i = first_value; i < warp.step->in.size(); ++i)
-    write_scalar(&data[(i - first_value) * width], width, warp.in(i)[lane]);
+  for (size_t i = first; i < warp.step->in.size(); ++i)
+    write_scalar(&data[(i - first) * width], width, warp.in(i)[lane]);
   return data;
 }
 
 uint64_t global_address(const Warp& warp, size_t operand, int lane) {
   return warp.in(operand)[lane] + warp.op().get(Attr::Offset);
+}
+
+/// The hardware drops an access that leaves the buffer's range, without a word.
+uint64_t buffer_address(const Warp& warp, uint64_t base, int lane, uint32_t size) {
+  int64_t offset = sign_extend(warp.in(1)[lane], 32);
+  int64_t added = warp.op().get(Attr::Offset);
+  if (offset < 0 || added < 0 || offset + added + size > INT32_MAX)
+    warp.fault("buffer access out of range: ", size, " bytes at ", offset, " + ", added);
+  return base + offset + added;
 }
 
 /// Eight rows of eight 16-bit elements. Lanes 8m to 8m + 7 give the addresses of the rows of matrix m.
@@ -55,9 +66,9 @@ void load_global(Warp& warp, Memory& memory) {
   bool has_fills = warp.step->in.size() > first_value;
   for (size_t i = 0; i < warp.step->out.size(); ++i) {
     if (has_fills) {
-      warp.out(i).words = warp.in(first_value + i).words;
+      warp.out(i).copy_words(warp.in(first_value + i));
     } else {
-      warp.out(i).words.fill(low_bits(~uint64_t{0}, bit_width(warp.step->result_type)));
+      warp.out(i).fill(low_bits(~uint64_t{0}, bit_width(warp.step->result_type)));
     }
   }
   uint32_t size = loaded_bytes(warp);
@@ -75,10 +86,30 @@ void store_global(Warp& warp, Memory& memory) {
   });
 }
 
+void load_buffer(Warp& warp, Memory& memory) {
+  for (size_t i = 0; i < warp.step->out.size(); ++i) warp.out(i).fill(0);
+  uint64_t base = warp.uniform(0);
+  uint32_t size = loaded_bytes(warp);
+  for_lanes(warp.where(2), [&](int lane) {
+    Access access = access_by(warp, only(lane), Use::Read);
+    deliver(warp, lane, memory.read_global(warp, access, buffer_address(warp, base, lane, size), size, size));
+  });
+}
+
+void store_buffer(Warp& warp, Memory& memory) {
+  constexpr size_t first = first_value + 1;
+  uint64_t base = warp.uniform(0);
+  uint32_t size = stored_bytes(warp, first);
+  for_lanes(warp.where(2), [&](int lane) {
+    memory.write_global(warp, access_by(warp, only(lane), Use::Write), buffer_address(warp, base, lane, size), size,
+                        collect(warp, lane, first).data());
+  });
+}
+
 void update_global(Warp& warp, Memory& memory) {
   ir::Scalar type = warp.step->result_type;
   const Register& expected = warp.in(warp.step->in.size() - 1);
-  warp.out(0).words.fill(0);
+  warp.out(0).fill(0);
   for_lanes(warp.where(1), [&](int lane) {
     uint64_t address = warp.in(0)[lane];
     memory.update_global(warp, access_by(warp, only(lane), Use::Atomic), address, byte_width(type));
@@ -92,7 +123,7 @@ void update_global(Warp& warp, Memory& memory) {
 void add_global(Warp& warp, Memory& memory) {
   ir::Scalar type = warp.step->result_type;
   ir::Op addition{.code = ir::Opcode::Atomic, .attributes = {{Attr::Combine, ir::Combine::FAdd}}};
-  for (size_t i = 0; i < warp.step->out.size(); ++i) warp.out(i).words.fill(0);
+  for (size_t i = 0; i < warp.step->out.size(); ++i) warp.out(i).fill(0);
   for_lanes(warp.where(1), [&](int lane) {
     uint64_t address = global_address(warp, 0, lane);
     memory.update_global(warp, access_by(warp, only(lane), Use::Atomic), address, stored_bytes(warp));

@@ -9,6 +9,8 @@ namespace tegula::simulator {
 void load_global(Warp& warp, Memory& memory);
 /// `store_global`, or `store`.
 void store_global(Warp& warp, Memory& memory);
+void load_buffer(Warp& warp, Memory& memory);
+void store_buffer(Warp& warp, Memory& memory);
 /// `atomic` or `compare_exchange`.
 void update_global(Warp& warp, Memory& memory);
 void add_global(Warp& warp, Memory& memory);

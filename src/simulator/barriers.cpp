@@ -25,7 +25,7 @@ uint32_t awaited_address(const Warp& warp) {
 
 void NamedBarriers::arrive(Warp& warp, uint64_t id, int64_t count, std::span<const Warp> warps) {
   if (id >= barriers_.size()) warp.fault("there is no barrier ", id);
-  if (count <= 0 || count % warp_size != 0 || count > warps.size() * warp_size)
+  if (count <= 0 || count % warp.lanes != 0 || count > warps.size() * warp.lanes)
     warp.fault("a barrier for ", count, " threads, in a block of ", warps.size(), " warps");
   Barrier& barrier = barriers_[id];
   if (barrier.arrived != 0 && barrier.expected != count)
@@ -37,7 +37,7 @@ void NamedBarriers::arrive(Warp& warp, uint64_t id, int64_t count, std::span<con
   }
 
   barrier.expected = count;
-  barrier.arrived += warp_size;
+  barrier.arrived += warp.lanes;
   warp.clock.release(barrier.clock);
   if (warp.op().code != Opcode::ArriveThreads) {
     barrier.waiting.push_back(&warp);

@@ -1,5 +1,7 @@
 #include "simulator/control_flow.h"
 
+#include <memory>
+
 #include "support/bits.h"
 
 namespace tegula::simulator {
@@ -47,12 +49,24 @@ void iterate(Warp& warp) {
   if (staying == 0) return finish(warp);
 
   // The values may trade places, so all are read before any is written.
+  auto saved = std::make_unique_for_overwrite<uint64_t[]>(count * warp.lanes);
   std::vector<Register> next;
-  next.reserve(count + 1);
-  if (loop.owner->op->code == Opcode::For) next.emplace_back().words.fill(loop.iteration++);
-  for (uint32_t slot : carried) next.push_back(warp.registers[slot]);
-  const Slots& arguments = loop.owner->regions[0].arguments;
-  for (size_t i = 0; i < next.size(); ++i) warp.registers[arguments[i]] = next[i];
+  next.reserve(count);
+  for (uint32_t slot : carried) {
+    next.push_back({&saved[next.size() * warp.lanes], warp.lanes, warp.registers[slot].stamp});
+    next.back().copy_words(warp.registers[slot]);
+  }
+  const uint32_t* argument = loop.owner->regions[0].arguments.data();
+  if (loop.owner->op->code == Opcode::For) {
+    Register& index = warp.registers[*argument++];
+    index.fill(loop.iteration++);
+    index.stamp = Register::plain;
+  }
+  for (const Register& value : next) {
+    Register& target = warp.registers[*argument++];
+    target.copy_words(value);
+    target.stamp = value.stamp;
+  }
   begin(warp, 0, staying);
 }
 

@@ -2,7 +2,8 @@
 
 #include "simulator/warp.h"
 
-/// Structured control flow for 32 lanes at once: a warp runs each path that any lane takes, with the others masked off.
+/// Structured control flow for all lanes at once: a warp runs each path that any lane takes, with the others masked
+/// off.
 namespace tegula::simulator {
 
 /// For a warp at a `for`, a `while` or an `if`.

@@ -1,5 +1,7 @@
 #include "simulator/lane_ops.h"
 
+#include <array>
+
 #include "interpreter/host_ops.h"
 #include "ir/evaluate.h"
 #include "ir/float_formats.h"
@@ -25,17 +27,18 @@ void compute_elementwise(Warp& warp) {
   }
   // Inactive lanes compute too: these ops never trap, and nothing reads what they give.
   std::array<const uint64_t*, 3> operands{};
-  for (size_t i = 0; i < step.in.size(); ++i) operands[i] = warp.in(i).words.data();
-  ir::evaluate(*step.op, step.last_operand_type, step.result_type, {operands.data(), step.in.size()},
-               warp.out(0).words.data(), warp_size);
+  for (size_t i = 0; i < step.in.size(); ++i) operands[i] = warp.in(i).words;
+  ir::evaluate(*step.op, step.last_operand_type, step.result_type, {operands.data(), step.in.size()}, warp.out(0).words,
+               warp.lanes);
 }
 
 void pack(Warp& warp) {
   int width = bit_width(warp.step->last_operand_type);
-  Register& word = warp.out(0) = {};
+  Register& word = warp.out(0);
+  word.fill(0);
   for (size_t i = 0; i < warp.step->in.size(); ++i) {
     const Register& part = warp.in(i);
-    for (int lane = 0; lane < warp_size; ++lane) word[lane] |= part[lane] << i * width;
+    for (int lane = 0; lane < warp.lanes; ++lane) word[lane] |= part[lane] << i * width;
   }
 }
 
@@ -44,7 +47,7 @@ void unpack(Warp& warp) {
   const Register& word = warp.in(0);
   for (size_t i = 0; i < warp.step->out.size(); ++i) {
     Register& part = warp.out(i);
-    for (int lane = 0; lane < warp_size; ++lane) part[lane] = low_bits(word[lane] >> i * width, width);
+    for (int lane = 0; lane < warp.lanes; ++lane) part[lane] = low_bits(word[lane] >> i * width, width);
   }
 }
 
@@ -57,16 +60,19 @@ void pack_cast(Warp& warp) {
 
 void shuffle(Warp& warp) {
   auto mode = warp.op().get<ir::Shuffle>(ir::Attr::Shuffle);
-  for (int lane = 0; lane < warp_size; ++lane) {
-    int given = static_cast<int>(warp.in(1)[lane] % warp_size);
+  for (int lane = 0; lane < warp.lanes; ++lane) {
+    int given = static_cast<int>(warp.in(1)[lane] & (warp.lanes - 1));
     int sources[] = {given, lane ^ given, lane - given, lane + given};
     int source = sources[static_cast<int>(mode)];
-    warp.out(0)[lane] = warp.in(0)[source >= 0 && source < warp_size ? source : lane];
+    warp.out(0)[lane] = warp.in(0)[source >= 0 && source < warp.lanes ? source : lane];
   }
 }
 
 void forward(Warp& warp, uint32_t stamp) {
-  for (size_t i = 0; i < warp.step->in.size(); ++i) warp.out(i) = {warp.in(i).words, std::max(warp.in(i).stamp, stamp)};
+  for (size_t i = 0; i < warp.step->in.size(); ++i) {
+    warp.out(i).copy_words(warp.in(i));
+    warp.out(i).stamp = std::max(warp.in(i).stamp, stamp);
+  }
 }
 
 void check_assertion(const Warp& warp) {

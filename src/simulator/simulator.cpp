@@ -9,6 +9,8 @@
 #include "simulator/barriers.h"
 #include "simulator/control_flow.h"
 #include "simulator/lane_ops.h"
+#include "simulator/machines.h"
+#include "simulator/matrix_cores.h"
 #include "simulator/tensor_copies.h"
 #include "simulator/tensor_cores.h"
 #include "support/bits.h"
@@ -19,22 +21,13 @@ namespace {
 using ir::Attr;
 using ir::Opcode;
 
-constexpr int most_warps = 32;
-constexpr int largest_cluster = 8;
-constexpr int most_shared_bytes = 227 * 1024;
-constexpr int register_file = 64 * 1024;
-
-int registers_at_entry(const ir::Function& function, const Launch& launch) {
-  if (launch.registers != 0) return static_cast<int>(round_up(launch.registers, 8));
-  return std::min(256, register_file / (function.warps * warp_size) / 8 * 8);
-}
-
 /// The blocks that run together: as a rule, one. Each warp runs as far ahead of the others as it can.
 class Cluster {
  public:
   Cluster(const ir::Function& function, const Program& program, const Launch& launch,
           std::span<const uint64_t> parameters, ir::Grid first)
       : launch_(launch), memory_(function.cluster, function.shared_bytes, launch.storage) {
+    warps_.reserve(static_cast<size_t>(function.cluster) * function.warps);
     for (int rank = 0; rank < function.cluster; ++rank) {
       blocks_.push_back({.pool = RegisterPool(function.warps, registers_at_entry(function, launch)),
                          .groups = WarpGroups(function.warps),
@@ -44,11 +37,10 @@ class Cluster {
                                               .block = {first[0] + rank, first[1], first[2]},
                                               .rank = rank,
                                               .index = index,
+                                              .lanes = lanes_of(launch.machine),
                                               .clock = WarpClock(rank * function.warps + index)});
-        warp.registers.resize(program.slot_count);
-        for (size_t i = 0; i < parameters.size(); ++i)
-          warp.registers[program.body.arguments[i]].words.fill(parameters[i]);
-        warp.stack.push_back({.next = program.body.steps.data()});
+        warp.start(program);
+        for (size_t i = 0; i < parameters.size(); ++i) warp.registers[program.body.arguments[i]].fill(parameters[i]);
       }
     }
   }
@@ -101,7 +93,7 @@ class Cluster {
   static void prepare(Warp& warp) {
     const Step& step = *warp.step;
     Opcode code = step.op->code;
-    if (step.traits & ir::Convergent && warp.active != all_lanes)
+    if (step.traits & ir::Convergent && warp.active != first_lanes(warp.lanes))
       warp.fault("only ", std::popcount(warp.active), " lanes reach an op that needs the whole warp");
     bool only_passes_on = step.traits & (ir::HasRegions | ir::Terminator) || code == Opcode::Wgmma ||
                           code == Opcode::WgmmaFence || code == Opcode::WgmmaWait;
@@ -124,7 +116,7 @@ class Cluster {
     const ir::Op& op = warp.op();
     if (warp.step->traits & ir::Elementwise) return compute_elementwise(warp);
     Block& block = blocks_[warp.rank];
-    auto give = [&](uint64_t word) { warp.out(0).words.fill(word); };
+    auto give = [&](uint64_t word) { warp.out(0).fill(word); };
     auto includes = [&](Lanes lanes) { return (lanes & ~warp.active) == 0; };
     switch (op.code) {
       case Opcode::Constant: return give(op.get<uint64_t>(Attr::Bits));
@@ -132,8 +124,11 @@ class Cluster {
       case Opcode::NumPrograms: return give(launch_.grid[op.get(Attr::Axis)]);
       case Opcode::SharedBase: return give(Memory::shared_base);
       case Opcode::ThreadId:
-        return std::iota(warp.out(0).words.begin(), warp.out(0).words.end(), warp.index * warp_size);
-      case Opcode::Elect: warp.out(0).words = {1}; return;
+        return std::iota(warp.out(0).words, warp.out(0).words + warp.lanes, warp.index * warp.lanes);
+      case Opcode::Elect:
+        give(0);
+        warp.out(0)[0] = 1;
+        return;
       case Opcode::Hint: return forward(warp, Register::plain);
       case Opcode::Pack: return pack(warp);
       case Opcode::Unpack: return unpack(warp);
@@ -151,6 +146,8 @@ class Cluster {
       case Opcode::LoadGlobal: return load_global(warp, memory_);
       case Opcode::Store:
       case Opcode::StoreGlobal: return store_global(warp, memory_);
+      case Opcode::LoadBuffer: return load_buffer(warp, memory_);
+      case Opcode::StoreBuffer: return store_buffer(warp, memory_);
       case Opcode::Atomic:
       case Opcode::CompareExchange: return update_global(warp, memory_);
       case Opcode::AddGlobal: return add_global(warp, memory_);
@@ -194,6 +191,7 @@ class Cluster {
         if (op.get(Attr::Complete) && op.get(Attr::Count) == 0) warp.clock.land_stores();
         return;
 
+      case Opcode::Mfma: return multiply_in_wave(warp, launch_.machine);
       case Opcode::Mma: return multiply_in_warp(warp);
       case Opcode::Wgmma: return multiply_in_group(warp, memory_, block.groups);
       case Opcode::WgmmaFence: block.groups.agree(warp); return forward(warp, Register::fenced);
@@ -228,18 +226,6 @@ class Cluster {
   Mbarriers mbarriers_{memory_};
 };
 
-void check_resources(const ir::Function& function, const Launch& launch) {
-  if (function.warps < 1 || function.warps > most_warps || function.shared_bytes < 0 ||
-      function.shared_bytes > most_shared_bytes ||
-      registers_at_entry(function, launch) * function.warps * warp_size > register_file) {
-    fail(ErrorKind::OutOfResources, function.name, ": no block can have ", function.warps, " warps, ",
-         function.shared_bytes, " bytes of shared memory and ", launch.registers, " registers per thread");
-  }
-  if (function.cluster < 1 || function.cluster > largest_cluster || launch.grid[0] % function.cluster != 0)
-    fail(ErrorKind::Argument, function.name, ": ", launch.grid[0], " blocks do not make clusters of ",
-         function.cluster);
-}
-
 /// One word for each of the function's parameters.
 std::vector<uint64_t> bind_parameters(const ir::Function& function, const Launch& launch) {
   size_t maps = std::ranges::count(function.parameters, true, &ir::Parameter::is_tensor_map);
@@ -266,6 +252,7 @@ void run(const ir::Function& function, const Launch& launch) {
   ir::verify(function);
   if (passes::has_inline_ptx(function)) return run(passes::translate_ptx(function), launch);
   check_resources(function, launch);
+  check_instructions(function, launch.machine);
   std::vector<uint64_t> parameters = bind_parameters(function, launch);
   Program program(function);
   for (uint32_t z = 0; z < launch.grid[2]; ++z)

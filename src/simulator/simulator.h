@@ -14,6 +14,8 @@ struct Storage {
   uint64_t end = 0;
 };
 
+enum class Machine : uint8_t { Nvidia, Gfx90a, Gfx942 };
+
 struct Launch {
   /// One word for each parameter that is not a tensor map. Global addresses are host addresses.
   std::span<const uint64_t> arguments;
@@ -24,9 +26,10 @@ struct Launch {
   std::span<const Storage> storage;
   /// The registers that each thread starts with (`.maxnreg`); 0 for as many as the block's size allows.
   int registers = 0;
+  Machine machine = Machine::Nvidia;
 };
 
-/// Runs a thread-level function as an NVIDIA GPU would, one cluster after another with axis 0 fastest. Asynchronous
+/// Runs a thread-level function as a GPU would, one cluster after another with axis 0 fastest. Asynchronous
 /// work ends as late as the rules allow, so code that is right only by luck of timing fails here. Races, deadlocks,
 /// stray or misaligned accesses and failed asserts throw a `Fault` that gives the op and its place in the source.
 void run(const ir::Function& function, const Launch& launch);

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "ir/float_formats.h"
+#include "simulator/factor_values.h"
 #include "support/bits.h"
 
 namespace tegula::simulator {
@@ -19,20 +19,6 @@ constexpr int chunk_bytes = History::chunk_bytes;
 /// A factor by [k][m] or [k][n]. Integers are floats here too: a sum of 32 products of bytes is exact.
 template <int width>
 using Factor = float[depth_bytes][width];
-
-template <Scalar type, bool is_unsigned = false>
-const float* value_table() {
-  static const std::vector<float> table = [] {
-    std::vector<float> values(1 << bit_width(type));
-    for (uint64_t bits = 0; bits < values.size(); ++bits) {
-      values[bits] = is_float(type)
-                         ? static_cast<float>(ir::decode_float(type, bits))
-                         : static_cast<float>(is_unsigned ? static_cast<int64_t>(bits) : sign_extend(bits, 8));
-    }
-    return values;
-  }();
-  return table.data();
-}
 
 /// The type of a factor's elements.
 class Format {
@@ -66,7 +52,6 @@ class Format {
     } else if (bytes_ == 1) {
       for (int i = 0; i < 4; ++i) to[i * stride] = table_[word >> 8 * i & 0xFF];
     } else {
-      constexpr uint32_t tf32_bits = 0xFFFFE000;
       to[0] = std::bit_cast<float>(word & tf32_bits);
     }
   }

@@ -4,11 +4,19 @@
 
 namespace tegula::simulator {
 
+void Warp::start(const Program& program) {
+  register_file.resize(size_t{program.slot_count} * lanes);
+  registers.reserve(program.slot_count);
+  for (size_t slot = 0; slot < program.slot_count; ++slot) registers.push_back({&register_file[slot * lanes], lanes});
+  active = first_lanes(lanes);
+  stack.push_back({.next = program.body.steps.data()});
+}
+
 Lanes Warp::where(size_t operand) const {
   const Register& truth = in(operand);
-  Lanes lanes = 0;
-  for (int lane = 0; lane < warp_size; ++lane) lanes |= static_cast<Lanes>(truth[lane] & 1) << lane;
-  return lanes & active;
+  Lanes holding = 0;
+  for (int lane = 0; lane < lanes; ++lane) holding |= (truth[lane] & 1) << lane;
+  return holding & active;
 }
 
 uint64_t Warp::uniform(size_t operand) const {

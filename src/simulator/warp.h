@@ -1,6 +1,6 @@
 #pragma once
 
-#include <array>
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <string>
@@ -13,14 +13,15 @@
 
 namespace tegula::simulator {
 
+/// Of the warps that NVIDIA's own ops run on.
 inline constexpr int warp_size = 32;
 inline constexpr int warps_per_group = 4;
 /// Fills whatever is undefined. It is a NaN in every float format that has a negative one.
 inline constexpr uint8_t poison = 0xFF;
 
 /// A set of a warp's lanes, one bit each.
-using Lanes = uint32_t;
-inline constexpr Lanes all_lanes = ~Lanes{0};
+using Lanes = uint64_t;
+constexpr Lanes first_lanes(int count) { return ~Lanes{0} >> (64 - count); }
 constexpr Lanes only(int lane) { return Lanes{1} << lane; }
 
 template <typename Visit>
@@ -28,6 +29,7 @@ void for_lanes(Lanes lanes, const Visit& visit) {
   for (; lanes != 0; lanes &= lanes - 1) visit(std::countr_zero(lanes));
 }
 
+/// A word for each lane, in its warp's register file.
 struct Register {
   /// Values of `stamp`; a wgmma's results bear `fenced` plus the number of its group.
   static constexpr uint32_t plain = 0;
@@ -35,8 +37,11 @@ struct Register {
 
   uint64_t operator[](int lane) const { return words[lane]; }
   uint64_t& operator[](int lane) { return words[lane]; }
+  void fill(uint64_t word) { std::fill_n(words, lanes, word); }
+  void copy_words(const Register& from) { std::copy_n(from.words, lanes, words); }
 
-  std::array<uint64_t, warp_size> words{};
+  uint64_t* const words;
+  const int lanes;
   uint32_t stamp = plain;
 };
 
@@ -50,6 +55,9 @@ struct Frame {
 };
 
 struct Warp {
+  /// Gives the warp its registers, and puts it at the start of the program.
+  void start(const Program& program);
+
   const ir::Op& op() const { return *step->op; }
   const Register& in(size_t index) const { return registers[step->in[index]]; }
   Register& out(size_t index) { return registers[step->out[index]]; }
@@ -75,10 +83,12 @@ struct Warp {
   ir::Grid block{};
   int rank = 0;   ///< Of its block, in the cluster.
   int index = 0;  ///< In its block.
+  int lanes = 0;
+  std::vector<uint64_t> register_file;
   std::vector<Register> registers;
   std::vector<Frame> stack;  ///< Empty once the warp has ended.
   const Step* step = nullptr;
-  Lanes active = all_lanes;
+  Lanes active = 0;
   bool at_barrier = false;
   WarpClock clock;
   /// The lanes whose groups `clock` counts: a commit or a wait without them all does nothing for those.
