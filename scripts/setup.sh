@@ -57,9 +57,24 @@ need_qemu() {
     say "could not install qemu-user; the tests of AArch64 code will be skipped"
 }
 
+# Only unpacked: installing the package would bring in a HIP too old to use, and another LLVM.
+need_hip_headers() {
+  if [[ -d ${HIP_HEADERS:-/opt/rocm/include}/hip ]]; then return; fi
+  export HIP_HEADERS=$cache/hip/usr/include
+  if [[ -d $HIP_HEADERS/hip ]]; then return; fi
+  say "unpacking into $cache/hip with apt-get: libamdhip64-dev"
+  mkdir -p "$cache/hip"
+  (
+    cd "$cache/hip"
+    { apt-get download libamdhip64-dev || { apt-get update && apt-get download libamdhip64-dev; }; } &&
+      dpkg --extract libamdhip64-dev_*.deb .
+  ) >&2 || say "could not get HIP's headers; the test of Tegula's declarations against them will be skipped"
+}
+
 need_test_packages() {
   need_packages torch==2.11.0 numpy pytest pytest-xdist
   need_ptxas
+  need_hip_headers
 }
 
 configure() {

@@ -42,13 +42,18 @@ std::optional<DType> number_type(dlpack::TypeCode code, int bits) {
 std::optional<Array> from_dlpack(const dlpack::Tensor& tensor) {
   using enum dlpack::DeviceType;
   std::optional<DType> element = number_type(tensor.code, tensor.bits);
-  bool on_gpu = tensor.device_type == Cuda || tensor.device_type == CudaManaged;
-  if (!element || tensor.lanes != 1 || !(on_gpu || tensor.device_type == Cpu || tensor.device_type == CudaHost))
+  dlpack::DeviceType device = tensor.device_type;
+  bool on_gpu = device == Cuda || device == CudaManaged || device == Rocm;
+  if (!element || tensor.lanes != 1 || !(on_gpu || device == Cpu || device == CudaHost || device == RocmHost))
     return std::nullopt;
   uint64_t address = reinterpret_cast<uint64_t>(tensor.data) + tensor.byte_offset;
   // A fake tensor, or one whose storage was freed, has elements but no address.
   if (!tensor.data && std::ranges::count(std::span(tensor.shape, tensor.rank), 0) == 0)
     return Array{address, *element, nowhere};
+  if (on_gpu && runtime::gpu_vendor() == (device == Rocm ? runtime::GpuVendor::Nvidia : runtime::GpuVendor::Amd))
+    fail(ErrorKind::Argument, "the array is on ", device == Rocm ? "an AMD" : "an NVIDIA",
+         " GPU, but this process runs kernels on the other vendor's; import the array's library before the first "
+         "launch");
   return Array{address, *element, on_gpu ? tensor.device_id : on_host};
 }
 
@@ -143,7 +148,8 @@ ClassInfo class_of(nb::handle object) {
 runtime::Stream Array::current_stream(int gpu) const {
   if (!exchange) return stream;
   void* current = nullptr;
-  if (exchange->current_stream(dlpack::DeviceType::Cuda, gpu, &current) != 0) throw nb::python_error();
+  auto device = runtime::gpu_vendor() == runtime::GpuVendor::Amd ? dlpack::DeviceType::Rocm : dlpack::DeviceType::Cuda;
+  if (exchange->current_stream(device, gpu, &current) != 0) throw nb::python_error();
   return reinterpret_cast<runtime::Stream>(current);
 }
 

@@ -49,8 +49,10 @@ LoweredKernel lower(nb::handle function, const std::vector<KernelArgument>& argu
   compiler::Target target = compiler::parse_target(target_name);
   frontend::Settings settings{.debug = debug,
                               .checks_overflow = checks_overflow,
-                              .backend = target.runs_on_host() ? "cpu" : "cuda",
-                              .architecture = target.capability,
+                              .backend = target.runs_on_host() ? "cpu"
+                                         : target.is_amd()     ? "hip"
+                                                               : "cuda",
+                              .architecture = target.is_amd() ? target.gfx : target.capability,
                               .num_warps = num_warps};
   if (!forced_precision.empty()) {
     if (forced_precision != "ieee" && forced_precision != "tf32" && forced_precision != "tf32x3")
@@ -68,7 +70,10 @@ LoweredKernel lower(nb::handle function, const std::vector<KernelArgument>& argu
 /// An artifact as plain Python data: itself in bytes, and the facts that `CompiledKernel` shows.
 nb::dict describe(const compiler::Artifact& artifact, const std::string& serialized, const std::string& key) {
   nb::dict listings;
-  for (const compiler::Artifact::Listing& listing : artifact.listings) listings[listing.name.c_str()] = listing.text;
+  for (const compiler::Artifact::Listing& listing : artifact.listings) {
+    listings[listing.name.c_str()] =
+        listing.name == "hsaco" ? nb::bytes(listing.text.data(), listing.text.size()) : nb::cast(listing.text);
+  }
   nb::list effects;
   for (const compiler::Artifact::Parameter& parameter : artifact.parameters)
     effects.append(nb::make_tuple(parameter.read, parameter.written));
@@ -77,6 +82,7 @@ nb::dict describe(const compiler::Artifact& artifact, const std::string& seriali
   facts["code"] = nb::bytes(artifact.code.data(), artifact.code.size());
   facts["key"] = key;
   facts["name"] = artifact.name;
+  facts["entry"] = artifact.entry;
   facts["listings"] = listings;
   facts["effects"] = effects;
   facts["uses_raw_pointers"] = artifact.uses_raw_pointers;
@@ -109,24 +115,29 @@ struct Job {
 };
 
 void make_job(Job* self, const LoweredKernel& kernel, const std::string& target, int num_warps, int num_stages,
-              int max_registers, bool fp_fusion, bool guards, bool plain_abi) {
+              int max_registers, int waves_per_eu, int matrix_instr_nonkdim, bool fp_fusion, bool guards,
+              bool plain_abi) {
   new (self) Job{kernel.function,
                  compiler::parse_target(target),
                  {.num_warps = num_warps,
                   .num_stages = num_stages,
                   .max_registers = max_registers,
+                  .waves_per_eu = waves_per_eu,
+                  .matrix_instr_nonkdim = matrix_instr_nonkdim,
                   .fp_fusion = fp_fusion,
                   .guards = guards && !plain_abi,
                   .plain_abi = plain_abi}};
 }
 
 std::string explain(const std::string& tile_text, const std::string& target, int num_warps, int num_stages,
-                    int max_registers, bool fp_fusion, bool guards) {
+                    int max_registers, int waves_per_eu, int matrix_instr_nonkdim, bool fp_fusion, bool guards) {
   nb::gil_scoped_release unlocked;
   return compiler::explain(ir::parse(tile_text), compiler::parse_target(target),
                            {.num_warps = num_warps,
                             .num_stages = num_stages,
                             .max_registers = max_registers,
+                            .waves_per_eu = waves_per_eu,
+                            .matrix_instr_nonkdim = matrix_instr_nonkdim,
                             .fp_fusion = fp_fusion,
                             .guards = guards});
 }
@@ -160,13 +171,14 @@ void bind_compiler(nb::module_& module) {
   module.def("lower", lower);
   nb::class_<Job>(module, "Job")
       .def("__init__", make_job, nb::arg("kernel"), nb::arg("target"), nb::arg("num_warps"), nb::arg("num_stages"),
-           nb::arg("max_registers"), nb::arg("fp_fusion"), nb::arg("guards"), nb::arg("plain_abi"),
-           nb::keep_alive<1, 2>())
+           nb::arg("max_registers"), nb::arg("waves_per_eu"), nb::arg("matrix_instr_nonkdim"), nb::arg("fp_fusion"),
+           nb::arg("guards"), nb::arg("plain_abi"), nb::keep_alive<1, 2>())
       .def_ro("key", &Job::key)
       .def("run", &Job::run<runtime::compile_cached>)
       .def("run_general", &Job::run<runtime::compile_general_cached>);
   module.def("explain", explain, nb::arg("tile_text"), nb::arg("target"), nb::arg("num_warps"), nb::arg("num_stages"),
-             nb::arg("max_registers"), nb::arg("fp_fusion"), nb::arg("guards"));
+             nb::arg("max_registers"), nb::arg("waves_per_eu"), nb::arg("matrix_instr_nonkdim"), nb::arg("fp_fusion"),
+             nb::arg("guards"));
   module.def("parse_target", [](const std::string& name) { return concat(compiler::parse_target(name)); });
   module.def("cache_folder", runtime::cache_folder);
   module.def("build_id", [] { return std::string(build_id()); });

@@ -2,6 +2,7 @@
 #include <nanobind/stl/unique_ptr.h>
 
 #include "bindings/operands.h"
+#include "runtime/hip/library.h"
 #include "runtime/target_choice.h"
 #include "support/text.h"
 
@@ -15,6 +16,8 @@ void bind_devices(nb::module_& module) {
 
   nb::class_<DeviceProperties>(module, "DeviceProperties")
       .def_ro("name", &DeviceProperties::name)
+      .def_ro("architecture", &DeviceProperties::architecture)
+      .def_ro("lanes", &DeviceProperties::lanes)
       .def_ro("capability", &DeviceProperties::capability)
       .def_ro("multiprocessors", &DeviceProperties::multiprocessors)
       .def_ro("shared_bytes_per_block", &DeviceProperties::shared_bytes_per_block)
@@ -37,9 +40,11 @@ void bind_devices(nb::module_& module) {
       .def("synchronize", &Device::synchronize, Unlocked());
 
   module.def("device_at", device_at, nb::rv_policy::reference);
-  module.def("gpu_count", runtime::cuda_device_count);
-  module.def("current_gpu", runtime::current_cuda_ordinal);
-  module.def("gpu_of", runtime::cuda_ordinal_of);
+  module.def("gpu_count", runtime::gpu_count);
+  module.def("has_amd_gpus", [] { return runtime::gpu_vendor() == runtime::GpuVendor::Amd; });
+  module.def("expect_hip_library", runtime::hip::expect_library);
+  module.def("current_gpu", runtime::current_gpu);
+  module.def("gpu_of", runtime::gpu_of);
   module.def("host_target_requested", runtime::host_target_requested);
 }
 

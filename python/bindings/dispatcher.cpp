@@ -203,7 +203,7 @@ nb::object Dispatcher::run(nb::handle function, nb::handle grid, Call call, std:
   read(binding, reader);
   int place = reader.operands.place();
   compiler::Target target = runtime::choose_target(device_at(place));
-  reader.add_word(static_cast<uint64_t>(target.backend) << 32 | target.capability << 16 | target.card);
+  reader.add_word(static_cast<uint64_t>(target.backend) << 32 | target.capability << 16 | target.card | target.gfx);
   for (size_t k : binding.options) {
     reader.add_word(constants_.number_of(call.keyword(k)));
     reader.add_constant(call.keyword_value(k));

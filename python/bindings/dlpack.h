@@ -5,7 +5,7 @@
 // The part of DLPack's binary interface (major version 1) through which arrays are read.
 namespace tegula::python::dlpack {
 
-enum class DeviceType : int32_t { Cpu = 1, Cuda = 2, CudaHost = 3, CudaManaged = 13 };
+enum class DeviceType : int32_t { Cpu = 1, Cuda = 2, CudaHost = 3, Rocm = 10, RocmHost = 11, CudaManaged = 13 };
 
 enum class TypeCode : uint8_t {
   Int = 0,

@@ -146,8 +146,8 @@ void Launcher::call(std::span<PyObject* const> values, ir::Grid grid, std::optio
   int place = operands.place();
   bool has_arrays = std::ranges::any_of(operands.sources, [](const Operands::Source& source) { return source.array; });
   if (!has_arrays && artifact_.target.runs_on_host()) place = on_host;
-  if (place == on_host && !artifact_.target.runs_on_host() && runtime::cuda_device_count() > 0)
-    place = runtime::current_cuda_ordinal();  // The arrays may all be pinned.
+  if (place == on_host && !artifact_.target.runs_on_host() && runtime::gpu_count() > 0)
+    place = runtime::current_gpu();  // The arrays may all be pinned.
   launch(operands, place, grid, stream ? *stream : operands.stream());
 }
 

@@ -102,7 +102,7 @@ void Operands::add_array(nb::handle object, const Array& array) {
     gpu_array_ = array;
     place_ = array.place;
   } else if (array.place >= 0 && array.place != place_) {
-    place_ = runtime::current_cuda_ordinal();  // Of several GPUs, the current one reaches into the others.
+    place_ = runtime::current_gpu();  // Of several GPUs, the current one reaches into the others.
   } else if (array.place == on_host && place_ == nowhere) {
     place_ = on_host;
   }
@@ -152,6 +152,6 @@ int Operands::place() {
   return place_;
 }
 
-runtime::Device& device_at(int place) { return place >= 0 ? runtime::cuda_device(place) : runtime::host_device(); }
+runtime::Device& device_at(int place) { return place >= 0 ? runtime::gpu_device(place) : runtime::host_device(); }
 
 }  // namespace tegula::python

@@ -1,4 +1,4 @@
-"""Tegula compiles kernels in Triton's tile language for NVIDIA GPUs and for CPUs."""
+"""Tegula compiles kernels in Triton's tile language for NVIDIA and AMD GPUs and for CPUs."""
 
 from tegula import runtime  # First: `compiler` needs some of its modules, and the others need `compiler`.
 

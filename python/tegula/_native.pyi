@@ -16,7 +16,9 @@ def apply_to_values(symbol: str, operands: tuple[Any, ...], /) -> Any: ...
 
 class DeviceProperties:
     name: str
+    architecture: str
     capability: int
+    lanes: int
     multiprocessors: int
     shared_bytes_per_block: int
     registers_per_block: int
@@ -41,6 +43,8 @@ class Device:
 
 def device_at(place: int, /) -> Device: ...
 def gpu_count() -> int: ...
+def has_amd_gpus() -> bool: ...
+def expect_hip_library(path: str, /) -> None: ...
 def current_gpu() -> int: ...
 def gpu_of(address: int, /) -> int: ...
 def host_target_requested() -> bool: ...
@@ -87,6 +91,8 @@ class Job:
         num_warps: int,
         num_stages: int,
         max_registers: int,
+        waves_per_eu: int,
+        matrix_instr_nonkdim: int,
         fp_fusion: bool,
         guards: bool,
         plain_abi: bool,
@@ -95,7 +101,15 @@ class Job:
     def run_general(self) -> dict[str, Any]: ...
 
 def explain(
-    tile_text: str, target: str, num_warps: int, num_stages: int, max_registers: int, fp_fusion: bool, guards: bool
+    tile_text: str,
+    target: str,
+    num_warps: int,
+    num_stages: int,
+    max_registers: int,
+    waves_per_eu: int,
+    matrix_instr_nonkdim: int,
+    fp_fusion: bool,
+    guards: bool,
 ) -> str: ...
 def parse_target(name: str, /) -> str: ...
 def cache_folder() -> str: ...

@@ -13,7 +13,10 @@ __all__ = ["DeviceArray", "current", "name", "synchronize"]
 
 
 def current() -> str:
-    """Where arrays go by default: "cuda:N" if there is a GPU, unless TEGULA_TARGET is one of the host's; else "cpu"."""
+    """Where arrays go by default: "cuda:N" if there is a GPU, unless TEGULA_TARGET is one of the host's; else "cpu".
+
+    AMD's GPUs go by "cuda" too, as they do in PyTorch.
+    """
     return _name_of(_arguments.current_place())
 
 

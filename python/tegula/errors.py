@@ -40,7 +40,7 @@ class OutOfResources(TegulaError):
 
 
 class PTXASError(TegulaError):
-    """NVIDIA's assembler refused the generated code."""
+    """NVIDIA's assembler or AMD's linker refused the generated code."""
 
 
 class AutotunerError(TegulaError):

@@ -25,14 +25,16 @@ def keep_tensors_on_host() -> None:
     vars(torch.cuda).update(synchronize=lambda *_: None, device=lambda *_: torch.no_grad())
 
 
-def pose_as_card(capability: int) -> None:
-    """Tests then take their branches for that card, such as 90, whichever target runs their kernels."""
+def pose_as_card(card: str) -> None:
+    """Tests then take their branches for that card, such as "90" or "gfx942", whichever target runs their kernels."""
     torch = importlib.import_module("torch")
-    vars(torch.cuda).update(
-        get_device_capability=lambda *_: divmod(capability, 10), get_device_name=lambda *_: "", current_device=lambda: 0
-    )
     drivers = importlib.import_module("tegula.runtime.driver")
+    target = drivers.target_named(f"sm_{card}" if card.isdecimal() else card)
+    capability = divmod(int(card), 10) if card.isdecimal() else (int(card[3:-2]), int(card[-2]))
+    vars(torch.cuda).update(
+        get_device_capability=lambda *_: capability, get_device_name=lambda *_: "", current_device=lambda: 0
+    )
     host = drivers.CpuDriver()
-    host.get_current_target = lambda: drivers.GPUTarget("cuda", capability, 32)
+    host.get_current_target = lambda: target
     host.get_device_interface = lambda: torch.cpu
     drivers.driver.set_active(host)

@@ -36,7 +36,7 @@ def _parse() -> argparse.Namespace:
     add("--allow", nargs="+", default=[], metavar="TEST", help="tests that demand an error for what Tegula allows")
     add("--allow-assert", nargs="+", default=[], metavar="CONDITION", help="the same demand, made by a plain assert")
     add("--no-gpu", action="store_true", help="keep on the host the tensors that tests put on a GPU")
-    add("--pose-as", type=int, metavar="CAPABILITY", help="with --no-gpu: the card that tests should see, such as 90")
+    add("--pose-as", metavar="CARD", help="with --no-gpu: the card that tests should see, such as 90 or gfx942")
     add("--failures-of", type=lambda text: Path(text).resolve(), metavar="JSON", help="only what failed in that run")
     add("--json", type=lambda text: Path(text).resolve(), help="where to write every case's result")
     words = sys.argv[1:]

@@ -66,7 +66,10 @@ class Event {
 
 struct DeviceProperties {
   std::string name;
-  int capability = 0;  ///< 90 for sm_90; 0 for the host.
+  std::string architecture;  ///< "sm_90" or "gfx942"; empty for the host.
+  int capability = 0;        ///< 90 for sm_90; 0 unless the card is NVIDIA's.
+  int gfx = 0;               ///< 0x942 for gfx942; 0 unless the card is AMD's.
+  int lanes = 0;             ///< Of a warp.
   int multiprocessors = 0;
   int shared_bytes_per_block = 0;
   int registers_per_block = 0;
@@ -102,12 +105,17 @@ class Device {
 /// Runs artifacts for `cpu`, `interpreter` and the simulator, all on host memory.
 Device& host_device();
 
+/// A process uses one vendor's GPUs: AMD's if the program has chosen HIP (see hip/library.h) or NVIDIA has none.
+enum class GpuVendor : uint8_t { None, Nvidia, Amd };
+GpuVendor gpu_vendor();
 /// Zero without a driver. Creates no context.
-int cuda_device_count();
-Device& cuda_device(int ordinal);
-/// The device of this thread's CUDA context, else 0.
-int current_cuda_ordinal();
+int gpu_count();
+/// Why there is no GPU; empty if there is one.
+std::string gpu_problem();
+Device& gpu_device(int ordinal);
+/// This thread's current device, else 0.
+int current_gpu();
 /// The device whose memory holds an address; -1 for host memory.
-int cuda_ordinal_of(uint64_t address);
+int gpu_of(uint64_t address);
 
 }  // namespace tegula::runtime

@@ -38,13 +38,13 @@ def lead_workers_to(folder: str) -> None:
     os.environ["TORCH_CUSTOM_PYTHONPATH"] = os.pathsep.join([folder, chosen])
 
 
-def offer_to_static_launcher(kernel: "CompiledKernel") -> None:
-    """If Inductor finds a cubin at this path, it launches that by itself, with the kernel's arguments and no others."""
+def offer_to_static_launcher(kernel: "CompiledKernel", kind: str) -> None:
+    """If Inductor finds a binary at this path, it launches that itself, with the kernel's arguments and no others."""
     folder, name = os.environ.get("TRITON_CACHE_DIR"), kernel.src.name
     spellings = kernel.src.signature.values()
     fits = all(isinstance(item, str) and (item in _STATIC_SCALARS or item.startswith("*")) for item in spellings)
-    is_best = "cubin" in kernel.asm and not kernel.metadata.has_guarded_variant
-    if folder and fits and is_best and f".entry {name}(" in kernel.asm["ptx"]:
-        path = os.path.join(folder, kernel.hash, f"{name}.cubin")
+    is_best = kind in kernel.asm and not kernel.metadata.has_guarded_variant
+    if folder and fits and is_best and kernel._facts["entry"] == name:
+        path = os.path.join(folder, kernel.hash, f"{name}.{kind}")
         if not os.path.exists(path):
-            _native.write_file(path, kernel.asm["cubin"])
+            _native.write_file(path, kernel.asm[kind])

@@ -7,11 +7,13 @@ from tegula import _native
 from tegula.compiler.options import Options
 from tegula.runtime.driver import GPUTarget
 
+BINARY_KINDS = {"cuda": "cubin", "hip": "hsaco"}
+
 
 class Backend:
     def __init__(self, target: GPUTarget) -> None:
         self.target = target
-        self.binary_ext = "cubin" if target.backend == "cuda" else "o"
+        self.binary_ext = BINARY_KINDS.get(target.backend, "o")
 
     def hash(self) -> str:
         return f"tegula-{_native.build_id()}-{self.target.backend}-{self.target.arch}"

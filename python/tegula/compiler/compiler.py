@@ -12,12 +12,12 @@ from typing import Any
 from tegula import _native, knobs
 from tegula.compat.pytorch import offer_to_static_launcher
 from tegula.compiler import explanation
-from tegula.compiler.backend import make_backend
+from tegula.compiler.backend import BINARY_KINDS, make_backend
 from tegula.compiler.options import Options
 from tegula.compiler.source import ASTSource
 from tegula.errors import ArgumentError
 from tegula.runtime import _arguments
-from tegula.runtime.driver import GPUTarget, target_name
+from tegula.runtime.driver import GPUTarget, target_name, target_named
 
 __all__ = ["ASTSource", "CompiledKernel", "GPUTarget", "compile", "make_backend"]
 
@@ -193,21 +193,23 @@ class CompiledKernel:
             return
         facts = dict(await_facts())
         code = facts.pop("code")
-        on_gpu = self._target.startswith("sm_")
+        target = target_named(self._target)
+        on_gpu = target.backend != "cpu"
+        lanes = 64 if "gfx" in self._target else 32
         self.name, self.hash = facts["name"], facts["key"]
         self.n_regs, self.n_spills = facts["registers"], facts["spill_bytes"] // 4
         self.asm = _Listings(facts.pop("listings"))
-        # Whoever takes the cubin launches it with the kernel's own parameters and no others.
+        # Whoever takes the binary launches it with the kernel's own parameters and no others.
         if on_gpu and code and facts["plain_abi"]:
-            self.asm["cubin"] = code
+            self.asm[BINARY_KINDS[target.backend]] = code
         elif self._target.startswith("sim:"):
             self.asm["thread"] = code.decode()
-        arch = int(self._target.partition("@")[0].removeprefix("sm_")) if on_gpu else self._target
         fields = vars(self._options) | {
             "name": self.name,
             "hash": self.hash,
-            "target": GPUTarget("cuda" if on_gpu else "cpu", arch, 32),
-            "num_warps": facts["threads"] // 32 or self._options.num_warps,
+            "target": target,
+            "warp_size": lanes,
+            "num_warps": facts["threads"] // lanes or self._options.num_warps,
             "shared": facts["shared_bytes"],
             "plain_abi": facts["plain_abi"],
             "has_guarded_variant": "guarded" in facts,
@@ -216,12 +218,13 @@ class CompiledKernel:
         self.metadata = _metadata_class(tuple(fields))(**fields)
         self._facts = facts
         if on_gpu and not self._from_launch:
-            offer_to_static_launcher(self)
+            offer_to_static_launcher(self, BINARY_KINDS[target.backend])
         vars(self).pop("_await_facts", None)
 
     def _init_handles(self) -> None:
         if self.module is None:
-            self._load(max(_arguments.current_place(), 0) if self._target.startswith("sm_") else _arguments.ON_HOST)
+            on_host = target_named(self._target).backend == "cpu"
+            self._load(_arguments.ON_HOST if on_host else max(_arguments.current_place(), 0))
 
     def _load(self, place: int) -> _native.Launcher:
         launcher = self.module or self._make_launcher()
@@ -271,8 +274,8 @@ def _with_general(job: _native.Job, await_facts: Callable[[], dict[str, Any]]) -
     if first["plain_abi"]:
         return first
     general = job.run_general()
-    if "ptx" in first["listings"]:
-        general["listings"]["guarded_ptx"] = first["listings"]["ptx"]
+    for name in first["listings"].keys() & {"ptx", "amdgcn"}:
+        general["listings"][f"guarded_{name}"] = first["listings"][name]
     return general | {"guarded": first["artifact"]}
 
 
@@ -290,6 +293,10 @@ def build(
     """When a guard fails, a kernel that came from a launch is compiled again. Any other has its general variant."""
     if options.arch and target.startswith("sm_"):
         target = _retarget(target, options.arch)
+    elif options.arch and target.startswith("gfx"):
+        if not options.arch.startswith("gfx"):
+            raise ArgumentError(f"arch must name an AMD chip, such as 'gfx90a', not {options.arch!r}")
+        target = options.arch
     if "sm_" in target:
         _announce_package_folders()
     libraries = [(name, os.path.abspath(path)) for name, path in options.extern_libs if path]
@@ -306,16 +313,7 @@ def build(
     )
     if src.fn._repr:
         lowered.rename(src._chosen_name())
-    job = _native.Job(
-        lowered,
-        target,
-        num_warps=options.num_warps,
-        num_stages=max(options.num_stages, 1),
-        max_registers=options.maxnreg or 0,
-        fp_fusion=options.enable_fp_fusion,
-        guards=guards,
-        plain_abi=options.plain_abi,
-    )
+    job = _native.Job(lowered, target, **options._for_back_end(), guards=guards, plain_abi=options.plain_abi)
     mode = _async_mode.get()
     facts = mode._start(job) if mode else job.run
     facts = facts if from_launch else functools.partial(_with_general, job, facts)
@@ -332,7 +330,8 @@ def compile(
 ) -> CompiledKernel:
     """Compiles a kernel that is right for every argument that meets its signature, and never compiles at launch.
 
-    The target is a `GPUTarget` or a name such as "sm_90", by default the current device's. No device is needed.
+    The target is a `GPUTarget` or a name such as "sm_90" or "gfx942", by default the current device's.
+    No device is needed.
     """
     if not isinstance(src, ASTSource):
         raise ArgumentError(f"compile takes an ASTSource, not a {type(src).__name__}; Triton's IR files are not read")

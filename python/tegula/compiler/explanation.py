@@ -30,15 +30,7 @@ def collect(kernel: "CompiledKernel") -> None:
 def explain(kernel: "CompiledKernel", target: str) -> str:
     options, names = kernel._options, kernel.src.fn.arg_names
     settings = [f"{names[path[0]]}={value!r}" for path, value in kernel.src.constants.items() if len(path) == 1]
-    if "sm_" in target:
+    if "sm_" in target or "gfx" in target:
         settings += [f"num_warps={options.num_warps}", f"num_stages={options.num_stages}"]
-    text = _native.explain(
-        kernel.asm["tile"],
-        target,
-        num_warps=options.num_warps,
-        num_stages=max(options.num_stages, 1),
-        max_registers=options.maxnreg or 0,
-        fp_fusion=options.enable_fp_fusion,
-        guards=kernel._has_guards,
-    )
+    text = _native.explain(kernel.asm["tile"], target, **options._for_back_end(), guards=kernel._has_guards)
     return f"{kernel.name}({', '.join(settings)}) for {target}\n{text}"

@@ -20,8 +20,6 @@ _IGNORED: dict[str, object] = {
     "allowed_dot_input_precisions": ("tf32", "tf32x3", "ieee"),
     "supported_fp8_dtypes": ("fp8e4b8", "fp8e4nv", "fp8e5", "fp8e5b16"),
     "deprecated_fp8_dot_operand_dtypes": (),
-    "waves_per_eu": 0,
-    "matrix_instr_nonkdim": 0,
     "kpack": 1,
     "num_cpu_threads": 0,
 }
@@ -44,6 +42,8 @@ class Options:
             raise ArgumentError(f"num_warps must be a power of 2, not {self.num_warps}")
         self.num_stages = count("num_stages", 3, 1024)
         self.maxnreg = count("maxnreg", 0, 1024) or None
+        self.waves_per_eu = count("waves_per_eu", 0, 1024)
+        self.matrix_instr_nonkdim = count("matrix_instr_nonkdim", 0, 1024)
         self.debug = bool(given.get("debug")) or knobs.runtime.debug
         self.sanitize_overflow = bool(given.get("sanitize_overflow", True))
         self.enable_fp_fusion = bool(given.get("enable_fp_fusion", knobs.language.default_fp_fusion))
@@ -53,6 +53,16 @@ class Options:
         self.arch = str(given.get("arch", knobs.runtime.override_arch or ""))
         self.plain_abi = bool(given.get("plain_abi", knobs.compilation.plain_abi))
         vars(self).update({name: given.get(name, default) for name, default in _IGNORED.items()})
+
+    def _for_back_end(self) -> dict[str, Any]:
+        return {
+            "num_warps": self.num_warps,
+            "num_stages": max(self.num_stages, 1),
+            "max_registers": self.maxnreg or 0,
+            "waves_per_eu": self.waves_per_eu,
+            "matrix_instr_nonkdim": self.matrix_instr_nonkdim,
+            "fp_fusion": self.enable_fp_fusion,
+        }
 
     def hash(self) -> str:
         return _native.sha256(repr(vars(self)))

@@ -2,6 +2,7 @@
 
 import enum
 import numbers
+import os
 import sys
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -142,6 +143,19 @@ def _numpy_storage(value: Any) -> tuple[int, int] | None:
 
 def _numpy_bounds(array: Any) -> tuple[int, int]:
     return array.ctypes.data, array.ctypes.data + array.nbytes
+
+
+def _expect_pytorchs_hip() -> None:
+    """A build of PyTorch for ROCm brings its own HIP. Ours must be that copy, even if PyTorch is imported later."""
+    for folder in sys.path:
+        if os.path.isdir(os.path.join(folder, "torch", "lib")):
+            for library in ("torch/lib/libamdhip64.so", "_rocm_sdk_core/lib/libamdhip64.so.7"):
+                if os.path.exists(path := os.path.join(folder, library)):
+                    return _native.expect_hip_library(os.path.abspath(path))
+            return
+
+
+_expect_pytorchs_hip()
 
 
 def torch_with_cuda() -> Any:

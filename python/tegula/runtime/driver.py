@@ -6,13 +6,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from tegula import _native
-from tegula.errors import UnsupportedError
+from tegula.errors import ArgumentError, UnsupportedError
 from tegula.runtime import _arguments
 
 
 class GPUTarget(NamedTuple):
-    backend: str  # "cuda" or "cpu"
-    arch: int | str  # For "cuda" the compute capability, such as 90.
+    backend: str  # "cuda", "hip" or "cpu"
+    arch: int | str  # For "cuda" the compute capability, such as 90; for "hip" the chip, such as "gfx942".
     warp_size: int
 
 
@@ -22,9 +22,30 @@ def target_name(target: GPUTarget | str | None) -> str:
         return target
     if target is None or target.backend == "cpu":
         return _native.device_at(_arguments.ON_HOST if target else _arguments.current_place()).target
-    if target.backend != "cuda":
-        raise UnsupportedError(f"Tegula has no '{target.backend}' back end; it has 'cuda' and 'cpu'")
-    return f"sm_{target.arch}"
+    if target.backend == "cuda":
+        return f"sm_{target.arch}"
+    if target.backend != "hip":
+        raise UnsupportedError(f"Tegula has no '{target.backend}' back end; it has 'cuda', 'hip' and 'cpu'")
+    if not str(target.arch).startswith("gfx"):
+        raise ArgumentError(f"a target of the 'hip' back end names a chip, such as 'gfx942', not {target.arch!r}")
+    return str(target.arch).partition(":")[0]  # Features such as ":xnack-" may follow. The code suits them all.
+
+
+def target_named(name: str) -> GPUTarget:
+    """The inverse of `target_name`."""
+    if name.startswith("sm_"):
+        return GPUTarget("cuda", int(name.partition("@")[0].removeprefix("sm_")), 32)
+    return GPUTarget("hip", name, 64) if name.startswith("gfx") else GPUTarget("cpu", name, 32)
+
+
+def _active_backend() -> str:
+    if _native.host_target_requested():
+        return "cpu"
+    # PyTorch remembers the answer across a fork, after which the driver cannot be started.
+    torch = sys.modules.get("torch")
+    if torch and hasattr(torch, "cuda") and torch.cuda.is_available():
+        return "hip" if torch.version.hip else "cuda"  # Its builds for ROCm call their devices "cuda" too.
+    return "hip" if _native.has_amd_gpus() else "cuda" if _native.gpu_count() else "cpu"
 
 
 class Driver:
@@ -51,14 +72,14 @@ class Driver:
     def get_current_stream(self, device: int | None = None) -> int:
         return _arguments.current_stream(self._place(device))
 
-    def get_device_properties(self, device: int | None = None) -> dict[str, int]:
+    def get_device_properties(self, device: int | None = None) -> dict[str, Any]:
         facts = _native.device_at(self._place(device)).properties
         return {
             # The host has no such limit; libraries that size their tiles by it get an A100's.
             "max_shared_mem": facts.shared_bytes_per_block or 163 * 1024,
             "max_num_regs": facts.registers_per_block or 65536,
             "multiprocessor_count": facts.multiprocessors,
-            "warpSize": 32,
+            "warpSize": facts.lanes or 32,
             "sm_clock_rate": facts.clock_khz,
             "mem_clock_rate": facts.memory_clock_khz,
             "mem_bus_width": facts.memory_bus_bits,
@@ -67,7 +88,7 @@ class Driver:
     def get_device_interface(self) -> Any:
         import torch
 
-        return getattr(torch, self.get_current_target().backend)
+        return torch.cpu if self.get_current_target().backend == "cpu" else torch.cuda
 
     def get_benchmarker(self) -> Callable[..., Any]:
         from tegula.testing import do_bench
@@ -83,18 +104,9 @@ class Driver:
         cache.zero_()
 
 
-class CudaDriver(Driver):
-    @classmethod
-    def is_active(cls) -> bool:
-        if _native.host_target_requested():
-            return False
-        # PyTorch remembers the answer across a fork, after which the driver cannot be started.
-        torch = sys.modules.get("torch")
-        return bool(torch and hasattr(torch, "cuda") and torch.cuda.is_available()) or _native.gpu_count() > 0
-
+class _GpuDriver(Driver):
     def get_current_target(self) -> GPUTarget:
-        target = _native.device_at(self.get_current_device()).target
-        return GPUTarget("cuda", int(target.partition("@")[0].removeprefix("sm_")), 32)
+        return target_named(_native.device_at(self.get_current_device()).target)
 
     def get_current_device(self) -> int:
         torch = _arguments.torch_with_cuda()
@@ -102,9 +114,6 @@ class CudaDriver(Driver):
 
     def set_current_device(self, device: int) -> None:
         self.get_device_interface().set_device(device)
-
-    def get_device_capability(self, device: int | None = None) -> tuple[int, int]:
-        return divmod(_native.device_at(self._place(device)).properties.capability, 10)
 
     def get_active_torch_device(self) -> Any:
         import torch
@@ -115,12 +124,36 @@ class CudaDriver(Driver):
         return self.get_current_device() if device is None else device
 
 
+class CudaDriver(_GpuDriver):
+    @classmethod
+    def is_active(cls) -> bool:
+        return _active_backend() == "cuda"
+
+    def get_device_capability(self, device: int | None = None) -> tuple[int, int]:
+        return divmod(_native.device_at(self._place(device)).properties.capability, 10)
+
+
+class HIPDriver(_GpuDriver):
+    @classmethod
+    def is_active(cls) -> bool:
+        return _active_backend() == "hip"
+
+    def get_device_capability(self, device: int | None = None) -> tuple[int, int]:
+        """The chip's generation and revision, as PyTorch gives them: (9, 4) for gfx942."""
+        digits = self.get_device_properties(device)["arch"].removeprefix("gfx")
+        return int(digits[:-2]), int(digits[-2], 16)
+
+    def get_device_properties(self, device: int | None = None) -> dict[str, Any]:
+        architecture = _native.device_at(self._place(device)).properties.architecture
+        return super().get_device_properties(device) | {"arch": architecture}
+
+
 class CpuDriver(Driver):
     """Stands for all the targets that run on host memory."""
 
     @classmethod
     def is_active(cls) -> bool:
-        return not CudaDriver.is_active()
+        return _active_backend() == "cpu"
 
     def get_current_target(self) -> GPUTarget:
         return GPUTarget("cpu", os.uname().machine, 32)
@@ -139,12 +172,12 @@ class CpuDriver(Driver):
 
 class DriverConfig:
     def __init__(self) -> None:
-        self._cuda, self._cpu = CudaDriver(), CpuDriver()
+        self._drivers = {"cuda": CudaDriver(), "hip": HIPDriver(), "cpu": CpuDriver()}
         self._active: Driver | None = None
 
     @property
     def default(self) -> Driver:
-        return self._cuda if CudaDriver.is_active() else self._cpu
+        return self._drivers[_active_backend()]
 
     @property
     def active(self) -> Driver:

@@ -57,10 +57,10 @@ void add_type_builtins(BuiltinTable& table) {
   table.add("target_info.is_cuda", "", [](Call& call) { return Value::boolean(targets(call, "cuda")); });
   table.add("target_info.is_hip", "", [](Call& call) { return Value::boolean(targets(call, "hip")); });
   table.add("target_info.is_hip_cdna3", "", [](Call& call) {
-    return Value::boolean(targets(call, "hip") && call.evaluator.settings.architecture == 942);
+    return Value::boolean(targets(call, "hip") && call.evaluator.settings.architecture == 0x942);
   });
   table.add("target_info.is_hip_cdna4", "", [](Call& call) {
-    return Value::boolean(targets(call, "hip") && call.evaluator.settings.architecture == 950);
+    return Value::boolean(targets(call, "hip") && call.evaluator.settings.architecture == 0x950);
   });
   table.add("target_info.cuda_capability_geq", "major, minor=0", [](Call& call) {
     Int128 wanted = Int128{call["major"].integer()} * 10 + call["minor"].integer();

@@ -2,35 +2,15 @@
 
 #include <cuda.h>
 
-#include <cstddef>
-#include <type_traits>
-
+#include "../declarations.h"
 #include "runtime/cuda/driver.h"
 
+using namespace tegula::runtime;
 using namespace tegula::runtime::cuda;
 
-/// Whether two types are passed alike, through any number of pointers.
-template <typename Ours, typename Theirs>
-constexpr bool agree() {
-  if constexpr (std::is_pointer_v<Ours> && std::is_pointer_v<Theirs>)
-    return agree<std::remove_pointer_t<Ours>, std::remove_pointer_t<Theirs>>();
-  else if constexpr (requires { sizeof(Ours) + sizeof(Theirs); })
-    return sizeof(Ours) == sizeof(Theirs) && std::is_pointer_v<Ours> == std::is_pointer_v<Theirs> &&
-           std::is_floating_point_v<Ours> == std::is_floating_point_v<Theirs>;
-  else
-    return !requires { sizeof(Ours); } && !requires { sizeof(Theirs); };
-}
-
-template <typename... Ours, typename... Theirs>
-constexpr bool same_parameters(Result (*)(Ours...), CUresult (*)(Theirs...)) {
-  return (agree<Ours, Theirs>() && ...);
-}
-
-#define CHECK_FUNCTION(member, symbol, parameters) \
-  static_assert(same_parameters(decltype(Driver::member){}, decltype(&symbol){}), #symbol);
+TEGULA_GPU_FUNCTIONS(CHECK_FUNCTION)
 TEGULA_CUDA_FUNCTIONS(CHECK_FUNCTION)
 
-#define SAME(ours, theirs) static_assert(static_cast<long>(ours) == static_cast<long>(theirs))
 SAME(error_launch_out_of_resources, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
 SAME(error_cooperative_launch_too_large, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
 SAME(DeviceAttribute::RegistersPerBlock, CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK);

@@ -8,6 +8,8 @@
 #include <map>
 #include <string>
 
+#include "../journal.h"
+
 namespace {
 
 constexpr int invalid_value = 1;
@@ -34,26 +36,10 @@ struct LaunchConfig {
   unsigned attribute_count;
 };
 
-std::string journal;
 std::map<uintptr_t, Allocation> allocations;
 thread_local uintptr_t context = 0;  // 1 + the device
 
-void note(const char* call, const std::string& fields = "") {
-  journal += std::string("{\"call\":\"") + call + "\",\"device\":" + std::to_string(static_cast<int>(context) - 1) +
-             fields + "}\n";
-}
-
-template <typename T>
-std::string field(const char* name, T value) {
-  return std::string(",\"") + name + "\":" + std::to_string(value);
-}
-
-template <typename Item>
-std::string list(const char* name, size_t count, const Item& item) {
-  std::string text = std::string(",\"") + name + "\":[";
-  for (size_t i = 0; i < count; ++i) text += (i ? "," : "") + std::to_string(item(i));
-  return text + "]";
-}
+void note(const char* call, const std::string& fields = "") { record(call, static_cast<int>(context) - 1, fields); }
 
 int allocate(uintptr_t* address, size_t bytes, int device) {
   if (!context) return invalid_context;
@@ -74,13 +60,6 @@ int blocks_per_multiprocessor = 2;
 int sticky_error = 0;
 int recorded_parameters = 0;
 uint64_t module_global = 0;
-
-const char* take_journal() {
-  static std::string taken;
-  taken.clear();
-  taken.swap(journal);
-  return taken.c_str();
-}
 
 int cuInit(unsigned) { return 0; }
 int cuDriverGetVersion(int* version) { return *version = driver_version, 0; }

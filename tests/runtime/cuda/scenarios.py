@@ -1,8 +1,7 @@
-"""Tests that need a process of their own, whose CUDA driver is the recording one. test_cuda.py runs them."""
+"""Tests that need a process of their own, whose CUDA driver is the recording one. test_drivers.py runs them."""
 
 import ctypes
 import gc
-import json
 import os
 import pickle
 import struct
@@ -10,26 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from recorded import LIBRARY, calls, configure, exchanging_class, floats, matmul, scale
 
 import tegula
 import tegula.language as tl
 from tegula import DeviceArray
 from tegula.errors import ArgumentError, DeviceError, KernelFault, OutOfResources
 
-LIBRARY = ctypes.CDLL(os.environ["RECORDING_DRIVER"])
-LIBRARY.take_journal.restype = ctypes.c_char_p
 HAS_PTXAS = os.environ["HAS_PTXAS"] == "1"
-
-
-def configure(**settings):
-    for name, value in settings.items():
-        ctypes.c_int.in_dll(LIBRARY, name).value = value
-
-
-def calls(*kinds):
-    """The driver calls of these kinds since the last look."""
-    entries = map(json.loads, LIBRARY.take_journal().splitlines())
-    return [entry for entry in entries if entry["call"] in kinds]
 
 
 @pytest.fixture(autouse=True)
@@ -39,31 +26,9 @@ def _fresh_driver():
     calls()
 
 
-def scale(x, out, factor, n, stride, BLOCK: tl.constexpr):
-    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
-    tl.store(out + i, tl.load(x + i * stride, mask=i < n) * factor, mask=i < n)
-
-
-@tegula.jit
-def matmul(a, b, c, M, N, K, B: tl.constexpr):
-    m = tl.program_id(0) * B + tl.arange(0, B)
-    n = tl.program_id(1) * B + tl.arange(0, B)
-    acc = tl.zeros((B, B), tl.float32)
-    for first in range(0, K, 64):
-        k = first + tl.arange(0, 64)
-        left = tl.load(a + m[:, None] * K + k[None, :], mask=(m[:, None] < M) & (k[None, :] < K), other=0.0)
-        right = tl.load(b + k[:, None] * N + n[None, :], mask=(k[:, None] < K) & (n[None, :] < N), other=0.0)
-        acc = tl.dot(left, right, acc)
-    tl.store(c + m[:, None] * N + n[None, :], acc, mask=(m[:, None] < M) & (n[None, :] < N))
-
-
 @pytest.fixture
 def kernel():
     return tegula.jit(scale)
-
-
-def floats(device=None):
-    return DeviceArray(256, np.float32, device)
 
 
 def test_compiling_needs_no_context(kernel):
@@ -111,28 +76,8 @@ def test_launch_attributes_and_stream(kernel):
 
 
 def test_array_with_an_exchange_table_brings_its_stream(kernel):
-    """As PyTorch's tensors do."""
     x = floats("cuda:1")
-
-    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p)
-    def view(array, tensor):
-        cuda, float_code = 2, 2
-        fields = struct.pack("PiiiBBHPPQ", x.data_ptr(), cuda, 1, 0, float_code, 32, 1, 0, 0, 16)
-        ctypes.memmove(tensor, fields, len(fields))
-        return 0
-
-    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.POINTER(ctypes.c_size_t))
-    def current_stream(device_type, ordinal, stream):
-        stream[0] = 1000 * device_type + ordinal
-        return 0
-
-    functions = [ctypes.cast(function, ctypes.c_void_p).value for function in (view, current_stream)]
-    table = ctypes.create_string_buffer(struct.pack("II6P", 1, 3, 0, 0, 0, 0, *functions))
-    signature = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)
-
-    class Tensor:
-        __dlpack_c_exchange_api__ = signature(("PyCapsule_New", ctypes.pythonapi))(table, b"dlpack_exchange_api", None)
-
+    Tensor = exchanging_class(x, device_type=2, ordinal=1)
     configure(recorded_parameters=1)
     kernel[(1,)](Tensor(), Tensor(), 1.0, 64, 1, BLOCK=128)
     (launch,) = calls("launch")

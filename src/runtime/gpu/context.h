@@ -4,68 +4,79 @@
 #include <mutex>
 #include <optional>
 
-#include "nvidia/ptx.h"
-#include "runtime/cuda/driver.h"
+#include "ir/assert_record.h"
+#include "runtime/gpu/driver.h"
 #include "support/error.h"
 
-namespace tegula::runtime::cuda {
+namespace tegula::runtime {
 
 /// Lets this thread load, allocate and wait while one of its streams is being captured into a graph.
 class OutsideCapture {
  public:
-  OutsideCapture() { driver().exchange_capture_mode(&mode_); }
+  explicit OutsideCapture(const GpuDriver& driver) : driver_(driver) { driver_.exchange_capture_mode(&mode_); }
   OutsideCapture(const OutsideCapture&) = delete;
   OutsideCapture& operator=(const OutsideCapture&) = delete;
-  ~OutsideCapture() { driver().exchange_capture_mode(&mode_); }
+  ~OutsideCapture() { driver_.exchange_capture_mode(&mode_); }
 
  private:
+  const GpuDriver& driver_;
   CaptureMode mode_ = CaptureMode::Relaxed;
 };
 
-/// A device's primary context, which PyTorch and the CUDA runtime use too. It is created when first entered.
-class Context {
+/// A device's primary context, which PyTorch and the vendor's runtime use too. It is created when first entered.
+class GpuContext {
  public:
-  explicit Context(int device) : device_(device) {}
+  GpuContext(const GpuDriver& driver, int device) : driver(driver), device_(device) {}
 
   /// Makes the context current for its own lifetime. A thread that had none keeps GPU 0's, which is what having none
   /// means to the CUDA runtime; keeping another would change the thread's current device.
   class Scope {
    public:
-    explicit Scope(Context& context);
+    explicit Scope(GpuContext& context);
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
     ~Scope();
 
    private:
+    const GpuDriver& driver_;
     std::optional<ContextHandle> displaced_;
   };
 
-  /// Throws an `Error` unless the driver's call worked. Once a kernel has failed every call does, so this is also where
-  /// failed asserts come to light.
+  /// Throws an `Error` unless the driver's call worked. On NVIDIA's cards every call fails once a kernel has, so this
+  /// is also where failed asserts come to light.
   void check(Result result, const char* action) const {
     if (result != success) report(result, action);
+  }
+  /// Throws if a kernel has failed an assert and left the device working, as on AMD's cards. Each is reported once.
+  void check_asserts() const {
+    if (ir::AssertRecord* record = record_; record && has_failed(*record)) report_once(*record);
   }
   /// Frees something, for a destructor.
   template <typename Free>
   void clean_up(const Free& free) noexcept {
     try {
       Scope scope(*this);
-      OutsideCapture outside_capture;
-      free();
+      OutsideCapture outside_capture(driver);
+      driver.worked(free());
     } catch (const Error&) {  // The driver has shut down, and has freed everything.
     }
   }
   /// Where this context's kernels record a failed assert. Call it inside a scope.
   Address assert_record();
 
+  const GpuDriver& driver;
+
  private:
+  static bool has_failed(ir::AssertRecord& record) { return std::atomic_ref(record.failed) == 1; }
+
   ContextHandle handle();
   [[noreturn]] void report(Result result, const char* action) const;
+  [[noreturn]] void report_once(ir::AssertRecord& record) const;
 
   int device_;
   std::mutex mutex_;  ///< Guards the making of the two below.
   std::atomic<ContextHandle> handle_ = nullptr;
-  std::atomic<nvidia::AssertRecord*> record_ = nullptr;
+  std::atomic<ir::AssertRecord*> record_ = nullptr;
 };
 
-}  // namespace tegula::runtime::cuda
+}  // namespace tegula::runtime

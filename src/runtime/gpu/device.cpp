@@ -1,0 +1,158 @@
+#include "runtime/device.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "runtime/cuda/driver.h"
+#include "runtime/gpu/context.h"
+#include "runtime/hip/driver.h"
+#include "runtime/hip/library.h"
+
+namespace tegula::runtime {
+namespace {
+
+class GpuEvent : public Event {
+ public:
+  explicit GpuEvent(GpuContext& context) : context_(context) {
+    GpuContext::Scope scope(context);
+    context.check(driver_.create_event(&event_, 0), "creating an event");
+  }
+  GpuEvent(const GpuEvent&) = delete;
+  GpuEvent& operator=(const GpuEvent&) = delete;
+  ~GpuEvent() override {
+    context_.clean_up([&] { return driver_.destroy_event(event_); });
+  }
+
+  void record(Stream stream) override {
+    GpuContext::Scope scope(context_);
+    context_.check(driver_.record_event(event_, stream_handle(stream)), "recording an event");
+  }
+  double seconds_since(const Event& earlier) const override {
+    GpuContext::Scope scope(context_);
+    context_.check(driver_.await_event(event_), "waiting for an event");
+    context_.check_asserts();
+    float milliseconds = 0;
+    context_.check(driver_.elapsed_milliseconds(&milliseconds, static_cast<const GpuEvent&>(earlier).event_, event_),
+                   "reading an event's time");
+    return milliseconds / 1e3;
+  }
+
+ private:
+  GpuContext& context_;
+  const GpuDriver& driver_ = context_.driver;
+  EventHandle event_ = nullptr;
+};
+
+class GpuDevice : public Device {
+ public:
+  GpuDevice(const GpuDriver& driver, int device)
+      : driver_(driver), context_(driver, device), properties_(driver.properties(device)) {}
+
+  const DeviceProperties& properties() const override { return properties_; }
+  std::unique_ptr<Module> load(const compiler::Artifact& artifact) override {
+    const compiler::Target& target = artifact.target;
+    if (target.runs_on_host())
+      fail(ErrorKind::Argument, artifact.name, " was compiled for ", target, " and cannot run on a GPU");
+    // NVIDIA's driver assembles older generations' code; AMD's code fits one chip.
+    if (target.gfx != properties_.gfx)
+      fail(ErrorKind::Argument, artifact.name, " was compiled for ", target, " and cannot run on the ",
+           properties_.name, ", which is ", properties_.architecture);
+    return driver_.load(artifact, context_, properties_);
+  }
+
+  uint64_t allocate(size_t bytes) override {
+    GpuContext::Scope scope(context_);
+    Address address = 0;
+    context_.check(driver_.allocate(&address, std::max<size_t>(bytes, 1)),
+                   concat("allocating ", bytes, " bytes on the GPU").c_str());
+    return address;
+  }
+  void release(uint64_t address) noexcept override {
+    context_.clean_up([&] { return driver_.release(address); });
+  }
+  bool can_access(uint64_t host_address) override {
+    GpuContext::Scope scope(context_);
+    Address mapped = 0;
+    return driver_.worked(driver_.pointer_attribute(&mapped, PointerAttribute::DevicePointer, host_address)) &&
+           mapped == host_address;
+  }
+  void copy(uint64_t to, uint64_t from, size_t bytes, Stream stream) override {
+    GpuContext::Scope scope(context_);
+    if (bytes != 0) context_.check(driver_.copy(to, from, bytes, stream_handle(stream)), "copying memory");
+  }
+  void zero(uint64_t address, size_t bytes, Stream stream) override {
+    GpuContext::Scope scope(context_);
+    if (bytes != 0) context_.check(driver_.fill(address, 0, bytes, stream_handle(stream)), "clearing memory");
+  }
+
+  std::unique_ptr<Event> make_event() override { return std::make_unique<GpuEvent>(context_); }
+  void synchronize() override {
+    GpuContext::Scope scope(context_);
+    context_.check(driver_.synchronize(), "waiting for the GPU");
+    context_.check_asserts();
+  }
+
+ private:
+  const GpuDriver& driver_;
+  GpuContext context_;
+  DeviceProperties properties_;
+};
+
+/// The driver of this process's GPUs. The second choice is loaded only if the first has none.
+const GpuDriver& chosen_driver() {
+  static const GpuDriver& chosen = []() -> const GpuDriver& {
+    if (hip::is_programs_choice() && hip::driver().devices > 0) return hip::driver();
+    if (cuda::driver().devices > 0 || hip::driver().devices == 0) return cuda::driver();
+    return hip::driver();
+  }();
+  return chosen;
+}
+
+const std::vector<GpuDevice*>& all_devices() {
+  static const auto* devices = [] {
+    const GpuDriver& driver = chosen_driver();
+    auto* made = new std::vector<GpuDevice*>;
+    for (int ordinal = 0; ordinal < driver.devices; ++ordinal) {
+      int device = ordinal;
+      driver.device(&device, ordinal);
+      made->push_back(new GpuDevice(driver, device));
+    }
+    return made;
+  }();
+  return *devices;
+}
+
+}  // namespace
+
+int gpu_count() { return chosen_driver().devices; }
+
+GpuVendor gpu_vendor() { return gpu_count() > 0 ? chosen_driver().vendor() : GpuVendor::None; }
+
+std::string gpu_problem() {
+  return gpu_count() > 0 ? "" : concat(cuda::driver().problem, ", and ", hip::driver().problem);
+}
+
+Device& gpu_device(int ordinal) {
+  const auto& devices = all_devices();
+  if (ordinal >= 0 && ordinal < devices.size()) return *devices[ordinal];
+  fail(ErrorKind::Device, "there is no GPU ", ordinal, ": ",
+       devices.empty() ? gpu_problem() : concat("the driver sees ", devices.size()));
+}
+
+int current_gpu() {
+  const GpuDriver& driver = chosen_driver();
+  int device = 0;
+  return driver.devices > 0 && driver.worked(driver.current_device(&device)) ? device : 0;
+}
+
+int gpu_of(uint64_t address) {
+  const GpuDriver& driver = chosen_driver();
+  MemoryType type = MemoryType::Host;
+  int ordinal = -1;
+  if (driver.devices > 0 && driver.worked(driver.pointer_attribute(&type, PointerAttribute::MemoryType, address)) &&
+      type == MemoryType::Device)
+    driver.pointer_attribute(&ordinal, PointerAttribute::DeviceOrdinal, address);
+  return ordinal;
+}
+
+}  // namespace tegula::runtime

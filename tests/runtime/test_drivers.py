@@ -1,0 +1,105 @@
+"""The CUDA and HIP devices, without a GPU."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import tegula
+
+HERE = Path(__file__).parent
+COMPILER = os.environ.get("CXX") or shutil.which("clang++") or shutil.which("c++")
+HEADERS = {
+    "cuda": Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "include/cuda.h"),
+    "hip": Path(os.environ.get("HIP_HEADERS", "/opt/rocm/include"), "hip"),
+}
+
+pytestmark = pytest.mark.skipif(not COMPILER, reason="needs a C++ compiler")
+
+
+@pytest.mark.parametrize("vendor", HEADERS)
+def test_declarations_agree_with_the_vendors_header(vendor):
+    if not HEADERS[vendor].exists():
+        pytest.skip(f"needs {HEADERS[vendor]}")
+    includes = ["-I", HERE.parents[1] / "src", "-isystem", HEADERS[vendor].parent]
+    subprocess.run([COMPILER, "-std=c++20", "-fsyntax-only", *includes, HERE / vendor / "declarations.cpp"], check=True)
+
+
+def build_driver(vendor, library):
+    """Once a library of the driver's name is loaded, it is the one that Tegula finds."""
+    flags = ["-std=c++20", "-shared", "-fPIC", f"-Wl,-soname,{library.name}"]
+    subprocess.run([COMPILER, *flags, HERE / vendor / "recording_driver.cpp", "-o", library], check=True)
+    return library
+
+
+@pytest.fixture(scope="module")
+def cuda(tmp_path_factory):
+    return build_driver("cuda", tmp_path_factory.mktemp("cuda") / "libcuda.so.1")
+
+
+@pytest.fixture(scope="module")
+def hip(tmp_path_factory):
+    return build_driver("hip", tmp_path_factory.mktemp("hip") / "libamdhip64.so")
+
+
+@pytest.mark.parametrize("vendor", ["cuda"])
+def test_scenarios_on_a_recording_driver(vendor, request):
+    settings = {
+        "RECORDING_DRIVER": str(request.getfixturevalue(vendor)),
+        "HAS_PTXAS": os.environ.get("TEGULA_ASSEMBLE", "0"),
+    }
+    options = ["-q", "--noconftest", "-p", "no:cacheprovider", "-o", f"pythonpath={HERE}"]
+    command = [sys.executable, "-m", "pytest", *options, HERE / vendor / "scenarios.py"]
+    result = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def copy_to(library, folder):
+    folder.mkdir(parents=True)
+    return Path(shutil.copy(library, folder))
+
+
+def outcome(source, path=(), **settings):
+    """What a program prints that sees Tegula, the folders of `path`, and no other package or real NVIDIA card."""
+    folders = os.pathsep.join(map(str, [Path(tegula.__file__).parents[1], *path]))
+    environment = os.environ | {"PYTHONPATH": folders, "CUDA_VISIBLE_DEVICES": ""} | settings
+    command = [sys.executable, "-S", "-c", f"import ctypes, tegula\n{source}"]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    return result.stdout + result.stderr
+
+
+SHOW = """
+print(tegula.runtime.driver.active.get_current_target().backend)
+print(*{line.split()[-1] for line in open("/proc/self/maps") if "libamdhip64" in line})
+"""
+
+
+def test_hip_is_pytorchs_copy_whenever_there_is_one(hip, tmp_path):
+    """Two copies would know nothing of each other's memory."""
+    rocm, pytorchs = copy_to(hip, tmp_path / "rocm/lib"), copy_to(hip, tmp_path / "packages/torch/lib")
+    installed = {"ROCM_PATH": str(tmp_path / "rocm")}
+    assert outcome(SHOW, **installed) == f"hip\n{rocm}\n"
+    assert outcome(f"ctypes.CDLL('{pytorchs}'){SHOW}", **installed) == f"hip\n{pytorchs}\n"
+    assert outcome(SHOW, [tmp_path / "packages"], **installed) == f"hip\n{pytorchs}\n"
+
+
+def test_machine_with_both_vendors_follows_the_program(cuda, hip, tmp_path):
+    copy_to(hip, tmp_path / "lib")
+    assert outcome(f"ctypes.CDLL('{cuda}'){SHOW}", ROCM_PATH=str(tmp_path)) == "cuda\n\n"
+    assert outcome(f"ctypes.CDLL('{cuda}'), ctypes.CDLL('{hip}'){SHOW}") == f"hip\n{hip}\n"
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ({"RECORDED_VERSION": "50731921"}, "ROCm 6 or later"),
+        ({"RECORDED_CHIP": "gfx1100"}, "cannot compile for gfx1100"),
+        ({"RECORDED_CHIP": ""}, "HIP did not start: recorded failure (HIP error 100)"),
+    ],
+)
+def test_hip_that_cannot_serve_says_why(hip, setting, message):
+    source = f"ctypes.CDLL('{hip}')\ntegula.runtime.driver.set_active(tegula.compat.backends.HIPDriver()){SHOW}"
+    assert message in outcome(f"import tegula.compat.backends\n{source}", **setting)
