@@ -18,7 +18,7 @@ from compare import RUNNERS
 WIDTHS = (256, 1024, 8192, 65536, 1 << 20)
 
 
-def compile_without_a_gpu() -> None:
+def compile_without_a_gpu(backend: str = "cuda", architecture: int | str = 90, lanes: int = 32) -> None:
     """Makes Triton's launches stop once the kernel is compiled."""
     import triton
     from triton.backends.compiler import GPUTarget
@@ -31,7 +31,7 @@ def compile_without_a_gpu() -> None:
             return 0
 
         def get_current_target(self) -> GPUTarget:
-            return GPUTarget("cuda", 90, 32)
+            return GPUTarget(backend, architecture, lanes)
 
     triton.runtime.driver.set_active(Driver())
     run = triton.JITFunction.run

@@ -1,0 +1,128 @@
+"""Compiles the yardstick for gfx942 with Tegula and with Triton, and compares the code. Nothing runs.
+
+Usage: amd_compile.py [--all] [--listings FOLDER] [PART_OF_A_NAME ...]
+Needs no GPU. Each kernel has its first configuration, or with --all every one. Loops get two stages, which is Triton's
+default on AMD, and fp8 is of the FNUZ kind. Counts are of the main loop, or of the whole kernel if it has none.
+The exit status is 1 if Tegula's code spills where Triton's does not, has narrower accesses, or is over 1.1 times as long.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import asdict
+from pathlib import Path
+from types import SimpleNamespace
+
+from amd_listing import Counts, count
+from compare import RUNNERS
+from cpu_compile import compile_without_a_gpu
+
+MULTIPROCESSORS = 304  # of an MI300X
+LONGEST = 1.1
+
+
+def compile_workloads(only: list[str], every_config: bool, stages: int | None = 2):
+    """Yields a label, the compiled kernel or None if it does not fit, and the seconds that it took."""
+    import torch
+    import triton
+    import workloads
+
+    compiled = []
+    run = triton.JITFunction.run
+    triton.JITFunction.run = lambda *arguments, **keywords: compiled.append(
+        run(*arguments, **keywords | {"warmup": True})
+    )
+    torch.cuda.get_device_properties = lambda _: SimpleNamespace(multi_processor_count=MULTIPROCESSORS)
+    workloads.add("meta", 64).launch(BLOCK=64)  # starts the compiler
+    for name, make in workloads.WORKLOADS["cuda"].items():
+        if only and not any(part in name for part in only):
+            continue
+        work = make("meta")
+        configs = [config | {"num_stages": stages} if stages else config for config in work.configs]
+        for label, config in {"/".join(map(str, config.values())): config for config in configs}.items():
+            start = time.perf_counter()
+            try:
+                work.launch(**config)
+            except triton.OutOfResources:
+                compiled.append(None)
+            yield f"{name} {label}", compiled[-1], time.perf_counter() - start
+            if not every_config:
+                break
+
+
+def measure(options: argparse.Namespace) -> dict[str, dict | None]:
+    import torch
+    import workloads
+
+    if options.measure == "triton":
+        compile_without_a_gpu("hip", "gfx942", 64)
+    workloads.fp8 = workloads.WORKLOADS["cuda"]["matmul-fp8"].keywords["dtype"] = torch.float8_e4m3fnuz
+    figures = {}
+    for label, kernel, seconds in compile_workloads(options.only, options.all):
+        if kernel is None or kernel.metadata.shared > 65536:
+            figures[label] = None
+            continue
+        figures[label] = asdict(count(kernel.asm["amdgcn"], seconds))
+        if options.listings:
+            name = label.replace(" ", "-").replace("/", "-")
+            (options.listings / f"{name}.{options.measure}.s").write_text(kernel.asm["amdgcn"])
+    return figures
+
+
+def run(compiler: str) -> dict[str, Counts | None]:
+    with tempfile.TemporaryDirectory() as scratch:
+        settings = dict.fromkeys(("TRITON_CACHE_DIR", "TEGULA_CACHE_DIR"), scratch)
+        settings |= {"TEGULA_TARGET": "sim:gfx942", "TEGULA_ASSEMBLE": "1"}
+        command = [*RUNNERS[compiler], __file__, "--measure", compiler, *sys.argv[1:]]
+        figures = json.loads(subprocess.check_output(command, env=os.environ | settings).splitlines()[-1])
+    return {label: counts and Counts(**counts) for label, counts in figures.items()}
+
+
+def shortfalls(ours: Counts, theirs: Counts) -> list[str]:
+    tests = {
+        "spills": ours.spill_bytes > 0 and theirs.spill_bytes == 0,
+        "narrower": any(ours.widest.get(kind, width) < width for kind, width in theirs.widest.items()),
+        "longer": ours.instructions > LONGEST * theirs.instructions,
+    }
+    return [name for name, fails in tests.items() if fails]
+
+
+def report(ours: dict[str, Counts | None], theirs: dict[str, Counts | None]) -> bool:
+    """Returns whether all of our code is good enough."""
+    columns = ("instructions", "mfma", "global_accesses", "lds_accesses", "registers", "spill_bytes", "milliseconds")
+    print(f"{'Tegula / Triton':36}{'ratio':>6}" + "".join(f"{column.removesuffix('_accesses'):>14}" for column in columns))
+    holds = True
+    for label, our in ours.items():
+        their = theirs[label]
+        if not our or not their:
+            print(f"{label:36} fits in LDS: Tegula {bool(our)}, Triton {bool(their)}")
+            holds &= bool(our) or not their
+            continue
+        pairs = "".join(f"{getattr(our, column):>8}/{getattr(their, column):<5}" for column in columns)
+        missed = shortfalls(our, their)
+        print(f"{label:36}{our.instructions / their.instructions:6.2f}{pairs} {', '.join(missed)}".rstrip())
+        holds &= not missed
+    return holds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("only", nargs="*")
+    parser.add_argument("--all", action="store_true")
+    parser.add_argument("--listings", type=Path)
+    parser.add_argument("--measure", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.listings:
+        options.listings.mkdir(parents=True, exist_ok=True)
+    if options.measure:
+        print(json.dumps(measure(options)))
+    elif not report(run("tegula"), run("triton")):
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()
