@@ -4,6 +4,9 @@
 
 #include <set>
 
+#include "amd/code_object.h"
+#include "amd/installation.h"
+#include "amd/metadata.h"
 #include "analysis/effects.h"
 #include "compiler/machine.h"
 #include "compiler/trace.h"
@@ -24,9 +27,8 @@
 namespace tegula::compiler {
 namespace {
 
-bool needs_ptx(const Target& target) {
-  return target.backend == Backend::Nvidia ||
-         (target.backend == Backend::Simulator && !target.is_amd() && environment_flag("TEGULA_ASSEMBLE"));
+bool needs_gpu_binary(const Target& target) {
+  return !target.runs_on_host() || (target.backend == Backend::Simulator && environment_flag("TEGULA_ASSEMBLE"));
 }
 
 /// Any pass may have a switch of its own in the environment, so all of ours count but those known not to steer one.
@@ -122,6 +124,20 @@ void generate_nvidia_code(const gpu::Program& program, const ir::Options& option
   artifact.spill_bytes = assembly.spill_bytes;
 }
 
+void generate_amd_code(const gpu::Program& program, const ir::Options& options, Trace& trace, Artifact& artifact) {
+  amd::CodeObject object = amd::build_code_object(program.function, artifact.target.gfx, options);
+  trace.after_stage("llvm", "ll", object.llvm_ir);
+  trace.after_stage("code-object", "hsaco", object.bytes);
+  artifact.listings.push_back({"llir", std::move(object.llvm_ir)});
+  artifact.listings.push_back({"amdgcn", amd::disassemble(object.bytes, artifact.target.gfx)});
+  trace.after_stage("disassembly", "s", artifact.listings.back().text);
+  amd::Metadata metadata = amd::read_metadata(object.bytes);
+  artifact.registers = metadata.registers;
+  artifact.spill_bytes = metadata.spill_bytes;
+  if (artifact.target.backend == Backend::Simulator) artifact.listings.push_back({"hsaco", object.bytes});
+  artifact.code = std::move(object.bytes);
+}
+
 }  // namespace
 
 Artifact compile(const ir::Function& kernel, const Target& target, const ir::Options& options) {
@@ -139,7 +155,6 @@ Artifact compile(const ir::Function& kernel, const Target& target, const ir::Opt
     case Backend::Interpreter: artifact.code = artifact.listing("optimized"); break;
     case Backend::Cpu: generate_cpu_code(optimized, options, trace, artifact); break;
     case Backend::Amd:
-      fail(ErrorKind::Unsupported, "code for ", target, " only runs in the simulator: use sim:", target);
     case Backend::Nvidia:
     case Backend::Simulator: {
       gpu::Target machine = machine_of(target);
@@ -148,7 +163,8 @@ Artifact compile(const ir::Function& kernel, const Target& target, const ir::Opt
       artifact.threads = program.function.warps * machine.lanes;
       artifact.shared_bytes = program.function.shared_bytes;
       artifact.max_registers = program.max_registers;
-      if (needs_ptx(target)) generate_nvidia_code(program, options, trace, artifact);
+      if (needs_gpu_binary(target))
+        (target.is_amd() ? generate_amd_code : generate_nvidia_code)(program, options, trace, artifact);
       if (target.backend == Backend::Simulator) artifact.code = ir::print(program.function);
       break;
     }
@@ -164,7 +180,8 @@ std::string describe_compilation(const Target& target, const ir::Options& option
   if (target.capability != 0 || target.is_amd())
     text += concat("warps ", options.num_warps, "\nstages ", options.num_stages, "\nregisters ", options.max_registers,
                    "\nguards ", int{options.guards}, "\nplain_abi ", int{options.plain_abi}, "\n");
-  if (needs_ptx(target)) {
+  if (needs_gpu_binary(target) && target.is_amd()) text += amd::describe_installation();
+  if (needs_gpu_binary(target) && !target.is_amd()) {
     std::optional<nvidia::Ptxas> ptxas = nvidia::find_ptxas();
     text += concat("assembler ", ptxas ? ptxas->identity : "driver", "\nlibdevice ", nvidia::find_libdevice(), "\n");
   }

@@ -10,8 +10,8 @@ namespace tegula::compiler {
 /// Takes the front end's tile IR all the way to an artifact. Any number of threads may compile at once, and none needs
 /// a device.
 ///
-/// With TEGULA_ASSEMBLE=1, a simulator target also prints and assembles the PTX that a real card would get, and fails
-/// if the assembler refuses it or undoes its schedule.
+/// With TEGULA_ASSEMBLE=1, a simulator target also builds the binary that a real card would get, and fails if the
+/// assembler refuses it or undoes its schedule. AMD's stays, as the listing "hsaco".
 Artifact compile(const ir::Function& kernel, const Target& target, const ir::Options& options);
 
 /// Everything but the kernel that decides what `compile` gives: this build, the target, its assembler, the options that

@@ -76,16 +76,6 @@ void optimize(LLVMModuleRef module, LLVMTargetMachineRef machine) {
   check(error, ErrorKind::Internal, "cannot optimise a kernel");
 }
 
-std::string generate(LLVMModuleRef module, LLVMTargetMachineRef machine, LLVMCodeGenFileType kind) {
-  char* message = nullptr;
-  LLVMMemoryBufferRef buffer = nullptr;
-  if (LLVMTargetMachineEmitToMemoryBuffer(machine, module, kind, &message, &buffer))
-    fail(ErrorKind::Internal, take_message(message));
-  std::string bytes(LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer));
-  LLVMDisposeMemoryBuffer(buffer);
-  return bytes;
-}
-
 }  // namespace
 
 std::string compile(const ir::Function& function, const Target& target, const ir::Options& options, Output output) {

@@ -35,4 +35,14 @@ void check(LLVMErrorRef error, ErrorKind kind, std::string_view context) {
   fail(kind, context, ": ", text);
 }
 
+std::string generate(LLVMModuleRef module, LLVMTargetMachineRef machine, LLVMCodeGenFileType kind) {
+  char* message = nullptr;
+  LLVMMemoryBufferRef buffer = nullptr;
+  if (LLVMTargetMachineEmitToMemoryBuffer(machine, module, kind, &message, &buffer))
+    fail(ErrorKind::Internal, take_message(message));
+  std::string bytes(LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer));
+  LLVMDisposeMemoryBuffer(buffer);
+  return bytes;
+}
+
 }  // namespace tegula::cpu

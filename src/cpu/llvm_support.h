@@ -1,6 +1,7 @@
 #pragma once
 
 #include <llvm-c/Error.h>
+#include <llvm-c/TargetMachine.h>
 
 #include <string>
 #include <string_view>
@@ -15,5 +16,7 @@ void initialize_llvm();
 std::string take_message(char* message);
 /// Throws if there is an error.
 void check(LLVMErrorRef error, ErrorKind kind, std::string_view context);
+/// An object file or its assembly text.
+std::string generate(LLVMModuleRef module, LLVMTargetMachineRef machine, LLVMCodeGenFileType kind);
 
 }  // namespace tegula::cpu

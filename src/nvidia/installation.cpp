@@ -1,7 +1,6 @@
 #include "nvidia/installation.h"
 
 #include <dlfcn.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 
 #include "nvidia/ptxas.h"
 #include "support/error.h"
+#include "support/programs.h"
 
 namespace tegula::nvidia {
 namespace {
@@ -24,17 +24,6 @@ std::vector<std::string>& package_folders() {
     std::string_view path = dladdr(&package_mutex, &library) ? library.dli_fname : "";
     return std::vector{concat(path.substr(0, path.rfind('/')), "/..")};
   }();
-  return folders;
-}
-
-std::vector<std::string> program_folders() {
-  std::vector<std::string> folders;
-  const char* variable = std::getenv("PATH");
-  for (std::string_view rest = variable ? variable : ""; !rest.empty();) {
-    std::string_view folder = rest.substr(0, rest.find(':'));
-    rest.remove_prefix(std::min(folder.size() + 1, rest.size()));
-    if (!folder.empty()) folders.emplace_back(folder);
-  }
   return folders;
 }
 
@@ -55,9 +44,8 @@ std::vector<std::string> installations() {
 }
 
 std::optional<Ptxas> program_at(const std::string& path) {
-  struct stat file{};
-  if (stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode) || access(path.c_str(), X_OK) != 0) return std::nullopt;
-  return Ptxas{path, concat(path, ':', file.st_size, ':', file.st_mtime)};
+  std::string identity = identify_program(path);
+  return identity.empty() ? std::nullopt : std::optional(Ptxas{path, identity});
 }
 
 std::string find_in_installations(std::string_view relative_path) {

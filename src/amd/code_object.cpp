@@ -1,0 +1,172 @@
+#include "amd/code_object.h"
+
+#include <llvm-c/Analysis.h>
+#include <llvm-c/BitReader.h>
+#include <llvm-c/Core.h>
+#include <llvm-c/Linker.h>
+#include <llvm-c/Target.h>
+#include <llvm-c/TargetMachine.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+
+#include <memory>
+#include <mutex>
+
+#include "amd/installation.h"
+#include "amd/kernel.h"
+#include "amd/target.h"
+#include "cpu/llvm_support.h"
+#include "ir/assert_record.h"
+#include "passes/translate_ptx.h"
+#include "support/programs.h"
+
+namespace tegula::amd {
+namespace {
+
+constexpr int code_object_version = 500;
+
+using Machine = std::unique_ptr<LLVMOpaqueTargetMachine, decltype(&LLVMDisposeTargetMachine)>;
+
+Machine create_machine(int chip) {
+  initialize_llvm();
+  LLVMTargetRef backend = nullptr;
+  char* message = nullptr;
+  if (LLVMGetTargetFromTriple(triple, &backend, &message)) fail(ErrorKind::Internal, cpu::take_message(message));
+  return {LLVMCreateTargetMachine(backend, triple, chip_name(chip).c_str(), "", LLVMCodeGenLevelDefault, LLVMRelocPIC,
+                                  LLVMCodeModelSmall),
+          LLVMDisposeTargetMachine};
+}
+
+/// LLVM's own handler would end the process.
+void collect_errors(LLVMModuleRef module, std::string& errors) {
+  auto collect = [](LLVMDiagnosticInfoRef info, void* text) {
+    if (LLVMGetDiagInfoSeverity(info) == LLVMDSError)
+      *static_cast<std::string*>(text) += cpu::take_message(LLVMGetDiagInfoDescription(info)) + '\n';
+  };
+  LLVMContextSetDiagnosticHandler(LLVMGetModuleContext(module), collect, &errors);
+}
+
+void link_library(LLVMModuleRef module, const std::string& path, const std::string& errors) {
+  LLVMMemoryBufferRef bytes = nullptr;
+  char* message = nullptr;
+  if (LLVMCreateMemoryBufferWithContentsOfFile(path.c_str(), &bytes, &message))
+    fail(ErrorKind::Argument, "cannot read the library ", path, ": ", cpu::take_message(message));
+  // Only the functions that are called get read. The module owns the bytes.
+  LLVMModuleRef library = nullptr;
+  if (LLVMGetBitcodeModuleInContext2(LLVMGetModuleContext(module), bytes, &library)) {
+    LLVMDisposeMemoryBuffer(bytes);
+    fail(ErrorKind::Argument, path, " is not bitcode that LLVM 22 can read: ", errors);
+  }
+  if (!std::string_view(LLVMGetTarget(library)).starts_with("amdgcn")) {
+    LLVMDisposeModule(library);
+    fail(ErrorKind::Argument, "the library ", path, " was not compiled for AMD's GPUs");
+  }
+  if (LLVMLinkModules2(module, library)) fail(ErrorKind::Argument, "cannot link the library ", path, ": ", errors);
+}
+
+/// The device libraries leave these choices to constants of their user's.
+void define_library_settings(LLVMModuleRef module, int chip) {
+  const std::pair<const char*, int> settings[] = {
+      {"__oclc_ISA_version", (chip >> 8) * 1000 + (chip >> 4 & 0xF) * 100 + (chip & 0xF)},
+      {"__oclc_ABI_version", code_object_version},
+      {"__oclc_wavefrontsize64", 1},
+      {"__oclc_wavefrontsize_log2", 6},
+      {"__oclc_correctly_rounded_sqrt32", 1},
+      {"__oclc_finite_only_opt", 0},
+      {"__oclc_unsafe_math_opt", 0},
+      {"__oclc_daz_opt", 0}};
+  for (auto [name, number] : settings)
+    if (LLVMValueRef setting = LLVMGetNamedGlobal(module, name))
+      LLVMSetInitializer(setting, LLVMConstInt(LLVMGlobalGetValueType(setting), number, false));
+}
+
+std::string_view name_of(LLVMValueRef value) {
+  size_t size = 0;
+  const char* name = LLVMGetValueName2(value, &size);
+  return {name, size};
+}
+
+/// Leaves only the kernel and its assert record visible, so that the rest may be inlined and dropped.
+void hide_libraries(LLVMModuleRef module) {
+  for (LLVMValueRef function = LLVMGetFirstFunction(module); function; function = LLVMGetNextFunction(function))
+    if (!LLVMIsDeclaration(function) && LLVMGetFunctionCallConv(function) != LLVMAMDGPUKERNELCallConv)
+      LLVMSetLinkage(function, LLVMInternalLinkage);
+  for (LLVMValueRef global = LLVMGetFirstGlobal(module); global; global = LLVMGetNextGlobal(global))
+    if (!LLVMIsDeclaration(global) && name_of(global) != ir::assert_record_symbol &&
+        !name_of(global).starts_with("llvm."))
+      LLVMSetLinkage(global, LLVMInternalLinkage);
+}
+
+void optimize(LLVMModuleRef module, LLVMTargetMachineRef machine) {
+  char* message = nullptr;
+  bool is_malformed = LLVMVerifyModule(module, LLVMReturnStatusAction, &message);
+  std::string complaint = cpu::take_message(message);
+  if (is_malformed) fail(ErrorKind::Internal, "the AMD back end built malformed code: ", complaint);
+
+  LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+  LLVMPassBuilderOptionsSetLoopUnrolling(options, false);
+  LLVMPassBuilderOptionsSetLoopInterleaving(options, false);
+  LLVMPassBuilderOptionsSetLoopVectorization(options, false);
+  LLVMPassBuilderOptionsSetSLPVectorization(options, true);
+  LLVMErrorRef error = LLVMRunPasses(module, "default<O2>", machine, options);
+  LLVMDisposePassBuilderOptions(options);
+  cpu::check(error, ErrorKind::Internal, "cannot optimise a kernel");
+
+  for (LLVMValueRef function = LLVMGetFirstFunction(module); function; function = LLVMGetNextFunction(function))
+    if (LLVMIsDeclaration(function) && LLVMGetIntrinsicID(function) == 0 && LLVMGetFirstUse(function))
+      fail(ErrorKind::Kernel, "no library for AMD's GPUs has a function named ", name_of(function));
+}
+
+}  // namespace
+
+void initialize_llvm() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    LLVMInitializeAMDGPUTargetInfo();
+    LLVMInitializeAMDGPUTarget();
+    LLVMInitializeAMDGPUTargetMC();
+    LLVMInitializeAMDGPUAsmPrinter();
+    LLVMInitializeAMDGPUAsmParser();
+    LLVMInitializeAMDGPUDisassembler();
+  });
+}
+
+CodeObject build_code_object(const ir::Function& function, int chip, const ir::Options& options) {
+  if (holds_ptx(function)) return build_code_object(passes::translate_ptx(function), chip, options);
+  std::string linker = find_linker();
+  std::string errors;
+  Machine machine = create_machine(chip);
+  Kernel kernel(function, chip, options);
+  LLVMModuleRef module = kernel.out.module();
+  collect_errors(module, errors);
+  LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine.get());
+  LLVMSetModuleDataLayout(module, layout);
+  LLVMDisposeTargetData(layout);
+  constexpr std::string_view version = "amdhsa_code_object_version";
+  LLVMAddModuleFlag(module, LLVMModuleFlagBehaviorError, version.data(), version.size(),
+                    LLVMValueAsMetadata(kernel.word(code_object_version).ref));
+  kernel.build();
+
+  // The user's libraries come first, since they may call AMD's.
+  for (const std::string& path : kernel.user_libraries) link_library(module, path, errors);
+  for (std::string library : {"ocml", "ockl"})
+    for (LLVMValueRef callee = LLVMGetFirstFunction(module); callee; callee = LLVMGetNextFunction(callee))
+      if (LLVMIsDeclaration(callee) && name_of(callee).starts_with("__" + library)) {
+        std::string_view user =
+            name_of(callee).find("printf") == std::string::npos ? name_of(callee) : "a print or an assert";
+        link_library(module, find_device_library(library + ".bc", user), errors);
+        break;
+      }
+  define_library_settings(module, chip);
+  hide_libraries(module);
+  optimize(module, machine.get());
+
+  CodeObject result{.llvm_ir = cpu::take_message(LLVMPrintModuleToString(module))};
+  std::string object = cpu::generate(module, machine.get(), LLVMObjectFile);
+  if (!errors.empty())
+    fail(ErrorKind::Assembler, "LLVM refused ", function.name, " for ", chip_name(chip), ":\n", errors);
+  result.bytes =
+      make_binary({linker, "-shared", "--no-undefined", "--threads=1", "-o", "-", "/proc/self/fd/0"}, object).bytes;
+  return result;
+}
+
+}  // namespace tegula::amd

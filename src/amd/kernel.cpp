@@ -1,0 +1,202 @@
+#include "amd/kernel.h"
+
+#include <llvm-c/Core.h>
+
+#include "amd/code_object.h"
+#include "support/error.h"
+
+namespace tegula::amd {
+namespace {
+
+SmallVector<LLVMTypeRef, 8> types_of(const Regs& values) {
+  SmallVector<LLVMTypeRef, 8> types;
+  for (Reg value : values) types.push_back(LLVMTypeOf(value.ref));
+  return types;
+}
+
+LLVMTypeRef signature_of(LLVMTypeRef result, const Regs& arguments) {
+  return LLVMFunctionType(result, types_of(arguments).data(), arguments.size(), false);
+}
+
+Reg build_call(Kernel& kernel, LLVMTypeRef signature, LLVMValueRef callee, const Regs& arguments) {
+  SmallVector<LLVMValueRef, 8> refs;
+  for (Reg argument : arguments) refs.push_back(argument.ref);
+  return kernel.wrap(LLVMBuildCall2(kernel.out.builder(), signature, callee, refs.data(), refs.size(), ""));
+}
+
+LLVMAttributeRef attribute(LLVMContextRef context, std::string_view name, uint64_t number = 0) {
+  return LLVMCreateEnumAttribute(context, LLVMGetEnumAttributeKindForName(name.data(), name.size()), number);
+}
+
+}  // namespace
+
+Kernel::Kernel(const ir::Function& source, int chip, const ir::Options& options)
+    : features_{.triple = triple, .has_fma = true, .has_half_conversions = true},
+      source(source),
+      chip(chip),
+      options(options),
+      out(features_),
+      values_(source.value_count()) {}
+
+LLVMContextRef Kernel::context() const { return LLVMGetModuleContext(out.module()); }
+
+LLVMTypeRef Kernel::pointer_type(Space space) const {
+  return LLVMPointerTypeInContext(context(), static_cast<unsigned>(space));
+}
+
+Reg Kernel::to_pointer(Reg integer, Space space) {
+  return wrap(LLVMBuildIntToPtr(out.builder(), integer.ref, pointer_type(space), ""));
+}
+
+Reg Kernel::to_bits(Reg value) {
+  return value.lane() == cpu::address_lane ? value.to(i64) : value.bitcast(cpu::int_lane(value.lane().bits));
+}
+
+Reg Kernel::from_bits(Reg bits, Scalar type) {
+  return type == Scalar::Ptr ? to_pointer(bits) : bits.bitcast(cpu::lane_of(type));
+}
+
+Reg Kernel::gather(std::span<const Reg> values) {
+  Reg vector = wrap(LLVMGetPoison(out.type(to_bits(values[0]).lane(), static_cast<int>(values.size()))));
+  for (int i = 0; i < std::ssize(values); ++i) vector = vector.with_lane(i, to_bits(values[i]));
+  return vector;
+}
+
+Regs Kernel::scatter(Reg bits, std::span<const ir::Value> results) {
+  Scalar type = scalar(results[0]);
+  Reg vector = bits.bitcast(cpu::int_lane(bit_width(type)));
+  Regs values;
+  for (int i = 0; i < std::ssize(results); ++i) values.push_back(from_bits(vector.extract(i), type));
+  return values;
+}
+
+Reg Kernel::intrinsic(std::string_view name, const Regs& arguments, std::initializer_list<LLVMTypeRef> overloads) {
+  return out.call_intrinsic(concat("llvm.amdgcn.", name), {overloads.begin(), overloads.size()}, arguments);
+}
+
+Reg Kernel::call(const std::string& name, LLVMTypeRef result, const Regs& arguments) {
+  LLVMTypeRef signature = signature_of(result, arguments);
+  LLVMValueRef callee = LLVMGetNamedFunction(out.module(), name.c_str());
+  return build_call(*this, signature, callee ? callee : LLVMAddFunction(out.module(), name.c_str(), signature),
+                    arguments);
+}
+
+Reg Kernel::assembly(std::string_view code, std::string_view constraints, LLVMTypeRef result, const Regs& arguments,
+                     bool has_effects) {
+  LLVMTypeRef signature = signature_of(result, arguments);
+  LLVMValueRef callee = LLVMGetInlineAsm(signature, code.data(), code.size(), constraints.data(), constraints.size(),
+                                         has_effects, false, LLVMInlineAsmDialectATT, false);
+  Reg call = build_call(*this, signature, callee, arguments);
+  for (std::string_view name : {"memory", "nounwind", "willreturn"})
+    if (!has_effects) LLVMAddCallSiteAttribute(call.ref, LLVMAttributeFunctionIndex, attribute(context(), name));
+  return call;
+}
+
+Reg Kernel::program_id(int64_t axis) { return intrinsic(concat("workgroup.id.", "xyz"[axis])); }
+
+Regs Kernel::declare() {
+  const ir::Values& parameters = source.block(ir::Function::body()).arguments;
+  SmallVector<LLVMTypeRef, 16> types;
+  for (ir::Value parameter : parameters)
+    types.push_back(scalar(parameter) == Scalar::Ptr
+                        ? pointer_type(Space::Global)
+                        : out.type(cpu::lane_of(scalar(parameter) == Scalar::I1 ? Scalar::I8 : scalar(parameter))));
+  LLVMValueRef function =
+      LLVMAddFunction(out.module(), source.name.c_str(),
+                      LLVMFunctionType(LLVMVoidTypeInContext(context()), types.data(), types.size(), false));
+  LLVMSetFunctionCallConv(function, LLVMAMDGPUKERNELCallConv);
+  LLVMSetVisibility(function, LLVMProtectedVisibility);
+  LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, attribute(context(), "convergent"));
+  auto set = [&](const char* key, const std::string& text) {
+    LLVMAddTargetDependentFunctionAttr(function, key, text.c_str());
+  };
+  set("amdgpu-flat-work-group-size", concat(source.warps * wave_lanes, ',', source.warps * wave_lanes));
+  set("uniform-work-group-size", "true");
+  if (options.waves_per_eu > 0) set("amdgpu-waves-per-eu", concat(options.waves_per_eu));
+
+  out.begin(function);
+  Regs arguments;
+  for (ir::Value parameter : parameters) {
+    Reg argument = wrap(LLVMGetParam(function, arguments.size()));
+    arguments.push_back(scalar(parameter) == Scalar::I1 ? unequal(argument, 0) : argument);
+  }
+  return arguments;
+}
+
+void Kernel::build() {
+  translate_block(ir::Function::body(), declare());
+  LLVMBuildRetVoid(out.builder());
+  report_failed_asserts(*this);
+}
+
+Regs Kernel::translate_block(ir::BlockId block, std::span<const Reg> arguments) {
+  auto define = [&](const ir::Values& values, std::span<const Reg> regs) {
+    for (size_t i = 0; i < values.size(); ++i) values_[values[i].index] = regs[i];
+  };
+  define(source.block(block).arguments, arguments);
+  for (ir::OpId id : source.block(block).ops) {
+    const Op& op = source.op(id);
+    Regs in;
+    for (ir::Value operand : op.operands) in.push_back(values_[operand.index]);
+    if (op.code == Opcode::Yield) return in;
+    define(op.results, translate(op, in));
+  }
+  TEGULA_UNREACHABLE();
+}
+
+Regs Kernel::translate_loop(const Op& op, const Regs& in) {
+  bool counts = op.code == Opcode::For;
+  Regs initial = in.from(1);
+  auto iterate = [&](const Regs& carried) {
+    Regs next = translate_block(op.regions[0], carried);
+    if (counts) next.insert_at(0, carried[0] + 1);
+    Reg goes_on = counts ? next[0] < in[0] : next[0];
+    if (!counts) next.erase_at(0);
+    next.push_back(goes_on);
+    return next;
+  };
+  auto run = [&] {
+    Regs first = initial;
+    if (counts) first.insert_at(0, in[0].like(0));
+    return Regs(out.repeat(first, iterate).from(counts));
+  };
+  return out.branch(counts ? in[0] > 0 : in[0], run, [&] { return initial; });
+}
+
+Regs Kernel::translate(const Op& op, const Regs& in) {
+  switch (op.code) {
+    case Opcode::For:
+    case Opcode::While: return translate_loop(op, in);
+    case Opcode::If:
+      return out.branch(
+          in[0], [&] { return translate_block(op.regions[0], {}); },
+          [&] { return translate_block(op.regions[1], {}); });
+    case Opcode::Constant: {
+      Scalar type = scalar(op.result());
+      return {from_bits(out.constant(cpu::int_lane(bit_width(type)), op.get<uint64_t>(Attr::Bits)), type)};
+    }
+    case Opcode::ThreadId: return {thread_id()};
+    case Opcode::ProgramId: return {program_id(op.get(Attr::Axis))};
+    case Opcode::NumPrograms: {
+      // The hidden arguments begin with the grid's extents.
+      Reg extent = out.load(intrinsic("implicitarg.ptr").advanced(out.index(4 * op.get(Attr::Axis))), i32);
+      LLVMSetAlignment(extent.ref, 4);
+      return {extent};
+    }
+    // No shared memory is static, so the dynamic part starts at 0.
+    case Opcode::SharedBase: return {word(0)};
+    case Opcode::Pack: return {gather(in).bitcast(cpu::lane_of(scalar(op.result())))};
+    case Opcode::Unpack: return scatter(in[0], op.results);
+    case Opcode::PackCast: return {translate_arithmetic(*this, op, in)};
+    case Opcode::Call:
+    case Opcode::InlineAsm: return translate_foreign(*this, op, in);
+    case Opcode::Assert:
+    case Opcode::Print: translate_reporting(*this, op, in); return {};
+    default:
+      if (has_trait(op.code, ir::Elementwise)) return {translate_arithmetic(*this, op, in)};
+      return has_trait(op.code, ir::Convergent) ? translate_cooperative(*this, op, in)
+                                                : translate_memory(*this, op, in);
+  }
+}
+
+}  // namespace tegula::amd

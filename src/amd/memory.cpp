@@ -1,0 +1,214 @@
+// Loads, stores and atomics. No load needs a branch, which would make its wave wait for it before the next.
+
+#include <llvm-c/Core.h>
+
+#include <algorithm>
+
+#include "amd/kernel.h"
+#include "amd/target.h"
+#include "support/error.h"
+
+namespace tegula::amd {
+namespace {
+
+using ir::Cache;
+using ir::Ordering;
+
+constexpr int widest_access_bytes = 16;
+/// Offsets below this go into the instruction.
+constexpr int immediate_limit = 4096;
+
+/// The type in which so many values travel: an integer of up to 32 bits, or a vector of words.
+LLVMTypeRef carrier(Kernel& kernel, std::span<const ir::Value> values) {
+  int bits = static_cast<int>(values.size()) * bit_width(kernel.scalar(values[0]));
+  return kernel.out.type(cpu::int_lane(std::min(bits, 32)), std::max(bits / 32, 1));
+}
+
+Reg carried(Kernel& kernel, std::span<const Reg> values) {
+  Reg bits = kernel.gather(values);
+  return bits.bitcast(cpu::int_lane(std::min(bits.lanes() * bits.lane().bits, 32)));
+}
+
+void attach(Kernel& kernel, LLVMValueRef instruction, std::string_view kind, LLVMMetadataRef item = nullptr) {
+  LLVMContextRef context = kernel.context();
+  LLVMSetMetadata(instruction, LLVMGetMDKindIDInContext(context, kind.data(), kind.size()),
+                  LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, &item, item ? 1 : 0)));
+}
+
+bool bypasses_caches(const Op& op) {
+  auto cache = op.get<Cache>(Attr::Cache);
+  return op.get(Attr::Volatile) || cache == Cache::FetchAgain || cache == Cache::WriteThrough;
+}
+
+bool is_read_once(const Op& op) {
+  auto cache = op.get<Cache>(Attr::Cache);
+  return cache == Cache::Streaming || (cache == Cache::GlobalLevel && !op.results.empty());
+}
+
+void qualify(Kernel& kernel, const Op& op, LLVMValueRef access, Reg value) {
+  LLVMSetAlignment(access, value.lanes() * value.lane().bits / 8);
+  LLVMSetVolatile(access, bypasses_caches(op));
+  if (is_read_once(op)) attach(kernel, access, "nontemporal", LLVMValueAsMetadata(kernel.word(1).ref));
+}
+
+Regs load(Kernel& kernel, const Op& op, Reg address) {
+  Reg loaded = kernel.wrap(LLVMBuildLoad2(kernel.out.builder(), carrier(kernel, op.results), address.ref, ""));
+  qualify(kernel, op, loaded.ref, loaded);
+  return kernel.scatter(loaded, op.results);
+}
+
+void store(Kernel& kernel, const Op& op, Reg address, const Regs& in) {
+  kernel.out.when(in[1], [&] {
+    Reg value = carried(kernel, in.from(2));
+    qualify(kernel, op, LLVMBuildStore(kernel.out.builder(), value.ref, address.ref), value);
+  });
+}
+
+/// What a lane that is masked off reads instead.
+Reg zeros(Kernel& kernel) {
+  constexpr const char* name = "tegula.zeros";
+  if (LLVMValueRef known = LLVMGetNamedGlobal(kernel.out.module(), name)) return kernel.wrap(known);
+  LLVMTypeRef type = LLVMArrayType2(kernel.out.type(cpu::int_lane(8)), immediate_limit + widest_access_bytes);
+  LLVMValueRef global =
+      LLVMAddGlobalInAddressSpace(kernel.out.module(), type, name, static_cast<unsigned>(Space::Global));
+  LLVMSetInitializer(global, LLVMConstNull(type));
+  LLVMSetExternallyInitialized(global, true);
+  LLVMSetAlignment(global, widest_access_bytes);
+  return kernel.wrap(global);
+}
+
+Regs load_global(Kernel& kernel, const Op& op, const Regs& in) {
+  int64_t offset = op.get(Attr::Offset);
+  if (in[1].constant() == -1) return load(kernel, op, in[0].advanced(kernel.out.index(offset)));
+  // Only so much of the offset keeps the zeros aligned.
+  int64_t late = offset & (immediate_limit - widest_access_bytes);
+  Reg address = select(in[1], in[0].advanced(kernel.out.index(offset - late)), zeros(kernel));
+  Regs loaded = load(kernel, op, address.advanced(kernel.out.index(late)));
+  for (size_t i = 0; i + 2 < in.size(); ++i)
+    if (constant_bits(kernel.source, op.operands[i + 2]) != 0) loaded[i] = select(in[1], loaded[i], in[i + 2]);
+  return loaded;
+}
+
+/// The operands that loads and stores have in common. An offset past the buffer's end masks a lane off.
+Regs buffer_operands(Kernel& kernel, const Op& op, const Regs& in) {
+  constexpr int words_of_floats = 7 << 12 | 4 << 15;  // A format, which these instructions ignore unless it is none.
+  Reg base = cpu::intrinsic("llvm.amdgcn.readfirstlane", {in[0]});
+  Reg buffer =
+      kernel.intrinsic("make.buffer.rsrc",
+                       {base, kernel.out.constant(i16, 0), kernel.out.index(INT32_MAX), kernel.word(words_of_floats)},
+                       {kernel.pointer_type(Space::Buffer), kernel.pointer_type(Space::Global)});
+  // LLVM would move a constant term of the offset into the instruction, though the rest may be negative and out of
+  // range.
+  Reg offset = in[2].constant() == -1 ? kernel.assembly("", "=v,0", kernel.out.type(i32), {in[1]}, false)
+                                      : select(in[2], in[1], kernel.word(INT32_MIN));
+  constexpr int coherent = 1, read_once = 2, beyond_the_die = 16;
+  int policy = bypasses_caches(op) ? coherent | (kernel.chip == mi300 ? beyond_the_die : 0)
+               : is_read_once(op)  ? read_once
+                                   : 0;
+  return {buffer, offset + op.get(Attr::Offset), kernel.word(0), kernel.word(policy)};
+}
+
+unsigned scope_named(Kernel& kernel, std::string_view name) {
+  return LLVMGetSyncScopeID(kernel.context(), name.data(), name.size());
+}
+
+LLVMAtomicOrdering llvm_ordering(Ordering ordering) {
+  constexpr LLVMAtomicOrdering orderings[] = {LLVMAtomicOrderingMonotonic, LLVMAtomicOrderingAcquire,
+                                              LLVMAtomicOrderingRelease, LLVMAtomicOrderingAcquireRelease};
+  return orderings[static_cast<int>(ordering)];
+}
+
+/// A scalar or a pair of floats, from its bits.
+Reg as_floats(Kernel& kernel, Reg bits, Scalar type) {
+  if (type != Scalar::BF16) return bits.bitcast(cpu::float_lane(bit_width(type)));
+  LLVMTypeRef one = LLVMBFloatTypeInContext(kernel.context());
+  return kernel.wrap(
+      LLVMBuildBitCast(kernel.out.builder(), bits.ref, bits.lanes() == 1 ? one : LLVMVectorType(one, 2), ""));
+}
+
+/// A relaxed atomic on bits. LLVM makes a loop of those that the chip lacks.
+Reg update(Kernel& kernel, const Op& op, unsigned scope, Reg address, Reg bits, Reg expected) {
+  constexpr LLVMAtomicRMWBinOp combiners[] = {LLVMAtomicRMWBinOpAdd,  LLVMAtomicRMWBinOpFAdd, LLVMAtomicRMWBinOpAnd,
+                                              LLVMAtomicRMWBinOpOr,   LLVMAtomicRMWBinOpXor,  LLVMAtomicRMWBinOpMin,
+                                              LLVMAtomicRMWBinOpMax,  LLVMAtomicRMWBinOpUMin, LLVMAtomicRMWBinOpUMax,
+                                              LLVMAtomicRMWBinOpFMin, LLVMAtomicRMWBinOpFMax, LLVMAtomicRMWBinOpXchg};
+  LLVMBuilderRef builder = kernel.out.builder();
+  constexpr LLVMAtomicOrdering relaxed = LLVMAtomicOrderingMonotonic;
+  if (expected) {
+    LLVMValueRef pair =
+        LLVMBuildAtomicCmpXchgSyncScope(builder, address.ref, expected.ref, bits.ref, relaxed, relaxed, scope);
+    return kernel.wrap(LLVMBuildExtractValue(builder, pair, 0, ""));
+  }
+  auto how = op.code == Opcode::AddGlobal ? ir::Combine::FAdd : op.get<ir::Combine>(Attr::Combine);
+  bool on_floats = how == ir::Combine::FAdd || how == ir::Combine::FMin || how == ir::Combine::FMax;
+  Reg value = on_floats ? as_floats(kernel, bits, kernel.scalar(op.result())) : bits;
+  LLVMValueRef old =
+      LLVMBuildAtomicRMWSyncScope(builder, combiners[static_cast<int>(how)], address.ref, value.ref, relaxed, scope);
+  // The instructions do not reach across PCIe, and gfx90a's sum of f32 flushes subnormals, as NVIDIA's does.
+  if (op.get<ir::Scope>(Attr::Scope) != ir::Scope::System) attach(kernel, old, "amdgpu.no.fine.grained.memory");
+  attach(kernel, old, "amdgpu.ignore.denormal.mode");
+  return kernel.wrap(LLVMBuildBitCast(builder, old, LLVMTypeOf(bits.ref), ""));
+}
+
+Regs atomic(Kernel& kernel, const Op& op, const Regs& in) {
+  constexpr std::string_view scopes[] = {"agent", "workgroup", ""};
+  std::string_view scope = scopes[op.get(Attr::Scope)];
+  auto ordering = op.get<Ordering>(Attr::Ordering);
+  Scalar type = kernel.scalar(op.result());
+  size_t step = op.code == Opcode::AddGlobal && bit_width(type) == 16 ? 2 : 1;
+  auto run = [&] {
+    Regs old;
+    if (ordering == Ordering::Release || ordering == Ordering::AcqRel) fence(kernel, Ordering::Release, scope);
+    for (size_t i = 0; i < op.results.size(); i += step) {
+      Reg address = in[0].advanced(kernel.out.index(op.get(Attr::Offset) + static_cast<int64_t>(i) * byte_width(type)));
+      Reg expected = op.code == Opcode::CompareExchange ? kernel.to_bits(in[3]) : Reg();
+      Reg bits =
+          update(kernel, op, scope_named(kernel, scope), address, kernel.gather(in.from(2 + i).first(step)), expected);
+      old.append(kernel.scatter(bits, op.results.from(i).first(step)));
+    }
+    if (ordering == Ordering::Acquire || ordering == Ordering::AcqRel) fence(kernel, Ordering::Acquire, scope);
+    return old;
+  };
+  Reg zero = kernel.from_bits(kernel.out.constant(cpu::int_lane(bit_width(type)), 0), type);
+  return kernel.out.branch(in[1], run, [&] { return Regs(op.results.size(), zero); });
+}
+
+}  // namespace
+
+void fence(Kernel& kernel, Ordering ordering, std::string_view scope) {
+  LLVMBuildFenceSyncScope(kernel.out.builder(), llvm_ordering(ordering), scope_named(kernel, scope), "");
+}
+
+Regs translate_memory(Kernel& kernel, const Op& op, const Regs& in) {
+  auto shared = [&] {
+    return kernel.to_pointer(in[0], Space::Shared).advanced(kernel.word(op.get(Attr::SharedOffset)));
+  };
+  switch (op.code) {
+    case Opcode::LoadGlobal: return load_global(kernel, op, in);
+    case Opcode::StoreGlobal: store(kernel, op, in[0].advanced(kernel.out.index(op.get(Attr::Offset))), in); return {};
+    case Opcode::LoadBuffer:
+      return kernel.scatter(
+          kernel.intrinsic("raw.ptr.buffer.load", buffer_operands(kernel, op, in), {carrier(kernel, op.results)}),
+          op.results);
+    case Opcode::StoreBuffer: {
+      Regs operands = buffer_operands(kernel, op, in);
+      operands.insert_at(0, carried(kernel, in.from(3)));
+      kernel.intrinsic("raw.ptr.buffer.store", operands, {LLVMTypeOf(operands[0].ref)});
+      return {};
+    }
+    case Opcode::LoadShared: return load(kernel, op, shared());
+    case Opcode::StoreShared: store(kernel, op, shared(), in); return {};
+    case Opcode::AddShared:
+      kernel.out.when(in[1], [&] {
+        LLVMBuildAtomicRMWSyncScope(kernel.out.builder(), LLVMAtomicRMWBinOpAdd, shared().ref, in[2].ref,
+                                    LLVMAtomicOrderingMonotonic, scope_named(kernel, "workgroup"));
+      });
+      return {};
+    case Opcode::Atomic:
+    case Opcode::CompareExchange:
+    case Opcode::AddGlobal: return atomic(kernel, op, in);
+    default: fail(ErrorKind::Internal, "AMD's chips have no ", info(op.code).text);
+  }
+}
+
+}  // namespace tegula::amd
