@@ -3,7 +3,7 @@
 Usage: amd_compile.py [--all] [--listings FOLDER] [PART_OF_A_NAME ...]
 Needs no GPU. Each kernel has its first configuration, or with --all every one. Loops get two stages, which is Triton's
 default on AMD, and fp8 is of the FNUZ kind. Counts are of the main loop, or of the whole kernel if it has none.
-The exit status is 1 if Tegula's code spills where Triton's does not, has narrower accesses, or is over 1.1 times as long.
+The exit status is 1 if our code spills where Triton's does not, has narrower accesses, or is over 1.1 times as long.
 """
 
 import argparse
@@ -94,7 +94,9 @@ def shortfalls(ours: Counts, theirs: Counts) -> list[str]:
 def report(ours: dict[str, Counts | None], theirs: dict[str, Counts | None]) -> bool:
     """Returns whether all of our code is good enough."""
     columns = ("instructions", "mfma", "global_accesses", "lds_accesses", "registers", "spill_bytes", "milliseconds")
-    print(f"{'Tegula / Triton':36}{'ratio':>6}" + "".join(f"{column.removesuffix('_accesses'):>14}" for column in columns))
+    print(
+        f"{'Tegula / Triton':36}{'ratio':>6}" + "".join(f"{column.removesuffix('_accesses'):>14}" for column in columns)
+    )
     holds = True
     for label, our in ours.items():
         their = theirs[label]

@@ -48,13 +48,31 @@ need_ptxas() {
   export CUDA_HOME
 }
 
-need_qemu() {
-  if command -v qemu-aarch64 >/dev/null; then return; fi
+# AMD's math and print libraries. They are bitcode, so the package's dependencies are of no use.
+need_device_libraries() {
+  local own=$cache/rocm/lib/amdgcn/bitcode manager
+  if [[ ${HIP_DEVICE_LIB_PATH-} || -d ${ROCM_PATH:-/opt/rocm}/amdgcn/bitcode ]]; then return; fi
+  if [[ ! -f $own/ocml.bc ]] && manager=$(command -v micromamba || command -v mamba || command -v conda); then
+    say "installing into $cache/rocm with $manager: rocm-device-libs"
+    "$manager" create --yes --no-deps --prefix "$cache/rocm" --override-channels --channel conda-forge rocm-device-libs >&2
+  fi
+  if [[ -f $own/ocml.bc ]]; then
+    export HIP_DEVICE_LIB_PATH=$own
+  elif ! dpkg --status rocm-device-libs &>/dev/null; then
+    apt_install rocm-device-libs || say "could not install rocm-device-libs; tests of AMD code that need it will fail"
+  fi
+}
+
+apt_install() {
   local apt=(apt-get)
   ((EUID == 0)) || apt=(sudo apt-get)
-  say "installing with ${apt[*]}: qemu-user"
-  { "${apt[@]}" update && "${apt[@]}" install --yes --no-install-recommends qemu-user; } >&2 ||
-    say "could not install qemu-user; the tests of AArch64 code will be skipped"
+  say "installing with ${apt[*]}: $*"
+  { "${apt[@]}" update && "${apt[@]}" install --yes --no-install-recommends "$@"; } >&2
+}
+
+need_qemu() {
+  if command -v qemu-aarch64 >/dev/null; then return; fi
+  apt_install qemu-user || say "could not install qemu-user; the tests of AArch64 code will be skipped"
 }
 
 # Only unpacked: installing the package would bring in a HIP too old to use, and another LLVM.
@@ -75,6 +93,7 @@ need_test_packages() {
   need_packages torch==2.11.0 numpy pytest pytest-xdist
   need_ptxas
   need_hip_headers
+  need_device_libraries
 }
 
 configure() {
