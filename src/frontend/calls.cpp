@@ -4,11 +4,11 @@
 #include "frontend/builtins/call.h"
 #include "frontend/evaluator.h"
 #include "frontend/syntax/parser.h"
+#include "support/limits.h"
 
 namespace tegula::frontend {
 namespace {
 
-constexpr int max_call_depth = 128;
 constexpr int max_callers_shown = 12;
 
 /// An error that already names the builtin in which it arose.
@@ -156,8 +156,9 @@ Value Evaluator::invoke(Function& function, const Variables& arguments) {
 }
 
 Value Evaluator::in_frame(Function& function, const std::function<Value()>& body) {
-  if (depth_ == max_call_depth)
-    reject("calls are nested over ", max_call_depth, " deep; recursion must end on a compile-time condition");
+  if (depth_ == limits::call_depth)
+    reject("calls are nested over ", limits::call_depth, " deep; recursion must end on a compile-time condition");
+  spend(1 + std::ssize(function.globals) / copies_per_step);
   Frame frame{function, Variables(function.globals.size() + HiddenCount, Value::Unset{})};
   Scoped current(frame_, &frame);
   Scoped depth(depth_, depth_ + 1);

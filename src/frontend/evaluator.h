@@ -24,6 +24,14 @@ class Evaluator {
   const Settings& settings;
   KernelBuilder builder;
 
+  // limits.cpp
+
+  static constexpr int64_t copies_per_step = 16;
+  /// Counts work against the limits on a kernel's size, and stops recursion short of the stack's end.
+  void spend(int64_t steps = 1);
+  /// The same for a new tuple or list, whose parts everything that walks it will visit.
+  void spend_on(const Value& sequence, int depth = 0);
+
   // Calls: calls.cpp
 
   /// A jit function's source, parsed once.
@@ -138,6 +146,7 @@ class Evaluator {
   std::unordered_map<const void*, Function> functions_;
   Frame* frame_ = nullptr;
   int depth_ = 0;
+  int64_t steps_ = 0;
   bool is_in_builtin_ = false;
 };
 

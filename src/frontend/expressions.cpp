@@ -8,6 +8,7 @@ namespace tegula::frontend {
 using Kind = Node::Kind;
 
 Value Evaluator::evaluate(const Node& node) {
+  spend();
   switch (node.kind) {
     case Kind::Name: return look_up(node);
     case Kind::None: return {};
@@ -34,7 +35,9 @@ Value Evaluator::evaluate(const Node& node) {
       Compound list{Compound::Kind::List};
       evaluate_clauses(node, 1, list.items);
       frame_->variables = std::move(outer);
-      return list;
+      Value made = std::move(list);
+      spend_on(made);
+      return made;
     }
     case Kind::Unsupported: mark(node); reject(node.text, " is not supported in a kernel");
     case Kind::Starred: mark(node); reject("'*' is valid only in a call, a tuple or a list");
@@ -46,8 +49,13 @@ Value Evaluator::evaluate(const Node& node) {
   for (const Node* child : node.children) child ? append_item(*child, parts) : void(parts.emplace_back());
   mark(node);
   switch (node.kind) {
-    case Kind::Tuple: return Value::tuple(std::move(parts));
-    case Kind::List: return Compound{Compound::Kind::List, std::move(parts)};
+    case Kind::Tuple:
+    case Kind::List: {
+      Value sequence =
+          Compound{node.kind == Kind::List ? Compound::Kind::List : Compound::Kind::Tuple, std::move(parts)};
+      spend_on(sequence);
+      return sequence;
+    }
     case Kind::Slice: return Compound{Compound::Kind::Slice, std::move(parts), {"start", "stop", "step"}};
     case Kind::Attribute: return attribute(parts[0], node.text);
     case Kind::Subscript:
@@ -58,6 +66,7 @@ Value Evaluator::evaluate(const Node& node) {
     case Kind::Formatted: {
       std::string text;
       for (const Value& part : parts) text += *part.string();
+      spend(std::ssize(text) / copies_per_step);
       return Value::string(std::move(text));
     }
     case Kind::Dict: {
@@ -75,6 +84,7 @@ void Evaluator::append_item(const Node& node, std::vector<Value>& items) {
   Value sequence = evaluate(node[0]);
   mark(node);
   for (Value& item : iterate(sequence)) items.push_back(std::move(item));
+  spend(std::ssize(items));
 }
 
 Value Evaluator::look_up(const Node& name) {

@@ -4,11 +4,10 @@
 
 #include "frontend/builtins/call.h"
 #include "frontend/evaluator.h"
+#include "support/limits.h"
 
 namespace tegula::frontend {
 namespace {
-
-constexpr int64_t max_unrolled_items = 1 << 16;
 
 struct Selection {
   int64_t first;
@@ -82,6 +81,11 @@ bool equal(Evaluator& evaluator, const Value& a, const Value& b) {
   return identical(a, b) || evaluator.truth(evaluator.binary(Operator::Eq, a, b));
 }
 
+void make_room(Evaluator& evaluator, Int128 length) {
+  if (length > limits::sequence_length) reject("a sequence cannot have over ", limits::sequence_length, " items");
+  evaluator.spend(static_cast<int64_t>(length) / Evaluator::copies_per_step);
+}
+
 std::optional<Value> sequence_operation(Evaluator& evaluator, Operator op, const Value& lhs, const Value& rhs) {
   const std::vector<Value>* left = lhs.items();
   const std::vector<Value>* right = rhs.items();
@@ -93,6 +97,7 @@ std::optional<Value> sequence_operation(Evaluator& evaluator, Operator op, const
   if (left && right && (op == Operator::Eq || op == Operator::Ne))
     return Value::boolean(std::ranges::equal(*left, *right, same) == (op == Operator::Eq));
   if (left && right && op == Operator::Add) {
+    make_room(evaluator, left->size() + right->size());
     Compound joined{lhs.compound()->kind, *left};
     joined.items.insert(joined.items.end(), right->begin(), right->end());
     return joined;
@@ -100,7 +105,8 @@ std::optional<Value> sequence_operation(Evaluator& evaluator, Operator op, const
   if (op != Operator::Mul || (!left && !right)) return std::nullopt;
   const Compound& unit = *(left ? lhs : rhs).compound();
   int64_t times = Given(evaluator, "count", left ? rhs : lhs).integer();
-  if (times > max_unrolled_items) reject("a sequence cannot be repeated ", times, " times");
+  if (unit.items.empty() || times < 0) times = 0;
+  make_room(evaluator, Int128{times} * unit.items.size());
   Compound repeated{unit.kind};
   for (; times > 0; --times) repeated.items.insert(repeated.items.end(), unit.items.begin(), unit.items.end());
   return repeated;
@@ -187,7 +193,7 @@ bool Evaluator::truth(const Value& given) {
 
 std::vector<Value> Evaluator::iterate(const Value& value) {
   if (value.items()) return *value.items();
-  if (value.object() || value.string()) return iterate(call("tuple", {value}));
+  if (value.object() || value.string()) return iterate(host.call(*this, *host.builtin("tuple"), {{value}}));
   if (!compound_of(value, Compound::Kind::Range) && !compound_of(value, Compound::Kind::StaticRange))
     reject("expected a tuple, a list or a range, not ", describe(value));
   auto part = [&](size_t index, std::string_view name) {
@@ -196,7 +202,8 @@ std::vector<Value> Evaluator::iterate(const Value& value) {
   int64_t first = part(0, "start");
   int64_t step = part(2, "step");
   int64_t count = steps_between(first, part(1, "end"), step);
-  if (count > max_unrolled_items) reject(count, " iterations are too many to unroll; loop over range() instead");
+  if (count > limits::sequence_length) reject(count, " iterations are too many to unroll; loop over range() instead");
+  make_room(*this, count);
   std::vector<Value> items;
   for (int64_t i = 0; i < count; ++i) items.push_back(Value::integer(first + Int128{i} * step));
   return items;

@@ -25,6 +25,7 @@ bool types_the_result(const Node& body, const Node& branch) {
 
 void Evaluator::execute(const Node& node) {
   mark(node);
+  spend();
   switch (node.kind) {
     case Kind::Block: return execute_all(node.children);
     case Kind::Expression: return execute_expression(node[0]);
@@ -129,7 +130,9 @@ void Evaluator::assign(const Node& target, const Value& value) {
   subscript(owner, index);
   Compound changed = *owner.compound();
   changed.items[(index.number()->integer + changed.items.size()) % changed.items.size()] = value;
-  assign(target[0], std::move(changed));
+  Value sequence = std::move(changed);
+  spend_on(sequence);
+  assign(target[0], sequence);
 }
 
 void Evaluator::unpack(const Node& target, const Value& value) {

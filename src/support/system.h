@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,8 +13,10 @@ std::string_view environment(const char* name);
 /// Whether a variable is set to anything but "" or "0".
 bool environment_flag(const char* name);
 
-std::optional<std::string> read_file(const std::string& path);
+/// Stops soon after `most` bytes.
+std::optional<std::string> read_file(const std::string& path, size_t most = SIZE_MAX);
 /// Creates the folders on the way. Readers see the old file or the new one, never a part. Returns whether it worked.
-bool write_file_atomically(const std::string& path, std::string_view bytes);
+/// A private file, and the folders made for it, are for this user alone.
+bool write_file_atomically(const std::string& path, std::string_view bytes, bool is_private = false);
 
 }  // namespace tegula

@@ -1,16 +1,14 @@
 #include "frontend/syntax/expression_parser.h"
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 #include <utility>
 
+#include "support/limits.h"
+#include "support/stack.h"
 #include "support/text.h"
 
 namespace tegula::frontend {
 namespace {
-
-constexpr int max_depth = 400;
 
 bool is_reserved(std::string_view word) {
   constexpr std::string_view words[] = {"and",  "as",     "assert", "async",  "break",  "class",   "continue",
@@ -34,7 +32,8 @@ ExpressionParser::ExpressionParser(Definition& definition, Span part, bool enclo
     : definition_(definition), tokens_(tokenize(definition, part, enclosed)) {}
 
 ExpressionParser::Nesting::Nesting(ExpressionParser& parser) : parser_(parser) {
-  if (++parser.depth_ > max_depth) fail_syntax(parser.definition_, parser.peek().span, "this is nested too deeply");
+  if (++parser.depth_ > limits::syntax_nesting || stack_is_low())
+    fail_syntax(parser.definition_, parser.peek().span, "this is nested too deeply");
 }
 
 const Token& ExpressionParser::peek(size_t ahead) const { return tokens_[std::min(next_ + ahead, tokens_.size() - 1)]; }
@@ -69,7 +68,13 @@ bool ExpressionParser::at_expression() const {
 
 Node* ExpressionParser::make(Kind kind, uint32_t begin, std::vector<const Node*> children) {
   Span span{begin, std::max(begin, last_end_)};
-  return &definition_.nodes.emplace_back(Node{.kind = kind, .span = span, .children = std::move(children)});
+  uint16_t height = 0;
+  for (const Node* child : children)
+    if (child) height = std::max<uint16_t>(height, child->height + 1);
+  if (height > limits::expression_height)
+    fail_syntax(definition_, span, concat("this chains over ", limits::expression_height, " operations; split it"));
+  return &definition_.nodes.emplace_back(
+      Node{.kind = kind, .height = height, .span = span, .children = std::move(children)});
 }
 
 const Node* ExpressionParser::unsupported(uint32_t begin, std::string_view what) {
@@ -78,11 +83,56 @@ const Node* ExpressionParser::unsupported(uint32_t begin, std::string_view what)
   return node;
 }
 
+const Node* ExpressionParser::unsupported(const Node* meaning, std::string_view what) {
+  Node* node = make(Kind::Unsupported, meaning->span.begin, {meaning});
+  node->text = what;
+  return node;
+}
+
 int ExpressionParser::slot_of(std::string_view name) {
-  auto& names = definition_.names;
-  size_t slot = std::ranges::find(names, name) - names.begin();
-  if (slot == names.size()) names.emplace_back(name);
-  return static_cast<int>(slot);
+  auto [entry, is_new] = definition_.slots.try_emplace(std::string(name), definition_.names.size());
+  if (is_new) definition_.names.emplace_back(name);
+  return entry->second;
+}
+
+const Node* ExpressionParser::name() {
+  uint32_t begin = here();
+  int slot = slot_of(identifier());
+  Node* node = make(Kind::Name, begin);
+  node->slot = slot;
+  return node;
+}
+
+void ExpressionParser::parameters(std::string_view closer, std::vector<const Node*>& parts) {
+  std::string_view usual;
+  while (!accept(closer)) {
+    std::string_view mark = at("*") || at("**") ? advance().text : usual;
+    if (mark == "*") usual = "=";
+    if (!accept("/") && !at(",")) {
+      uint32_t begin = here();
+      int slot = slot_of(identifier());
+      const Node* annotation = closer != ":" && accept(":") ? starred() : nullptr;
+      Node* parameter = make(Kind::Parameter, begin, {annotation, accept("=") ? expression() : nullptr});
+      parameter->slot = slot;
+      parameter->text = mark;
+      parts.push_back(parameter);
+    }
+    if (!at(closer)) expect(",");
+  }
+}
+
+const Node* ExpressionParser::lambda(uint32_t begin) {
+  std::vector<const Node*> parts{nullptr, make(Kind::Tuple, begin)};
+  parameters(":", parts);
+  parts[0] = expression();
+  return unsupported(make(Kind::Def, begin, std::move(parts)), "a lambda");
+}
+
+const Node* ExpressionParser::yield(uint32_t begin) {
+  const Node* value = accept("from")    ? make(Kind::Starred, begin, {expression()})
+                      : at_expression() ? expressions()
+                                        : nullptr;
+  return unsupported(make(Kind::Yield, begin, {value}), "'yield'");
 }
 
 const Node* ExpressionParser::sequence(const Node* (ExpressionParser::*item)()) {
@@ -110,16 +160,8 @@ const Node* ExpressionParser::target() {
 const Node* ExpressionParser::expression() {
   Nesting nesting(*this);
   uint32_t begin = here();
-  if (accept("lambda")) {
-    while (!accept(":")) accept("=") ? void(expression()) : void(advance());
-    expression();
-    return unsupported(begin, "a lambda");
-  }
-  if (accept("yield")) {
-    accept("from");
-    if (at_expression()) expressions();
-    return unsupported(begin, "'yield'");
-  }
+  if (accept("lambda")) return lambda(begin);
+  if (accept("yield")) return yield(begin);
   const Node* value = logical(Operator::Or);
   if (value->kind == Kind::Name && accept(":=")) return make(Kind::Walrus, begin, {value, expression()});
   if (!accept("if")) return value;
@@ -265,10 +307,7 @@ const Node* ExpressionParser::atom() {
     return node;
   }
   if (!at(Token::Kind::Word)) expected("an expression");
-  int slot = slot_of(identifier());
-  Node* node = make(Kind::Name, begin);
-  node->slot = slot;
-  return node;
+  return name();
 }
 
 const Node* ExpressionParser::display(Kind kind, uint32_t begin, std::string_view closer) {
@@ -289,21 +328,22 @@ const Node* ExpressionParser::display(Kind kind, uint32_t begin, std::string_vie
 
 const Node* ExpressionParser::braces(uint32_t begin) {
   std::vector<const Node*> items;
-  bool plain = true;
+  bool is_set = false;
   while (!accept("}")) {
-    accept("**");
-    items.push_back(starred());
+    uint32_t first = here();
+    const Node* item = accept("**") ? make(Kind::Keyword, first, {expression()}) : starred();
     if (accept(":"))
-      items.push_back(expression());
+      item = make(Kind::Tuple, first, {item, expression()});
     else
-      plain = false;
-    if (at("for") || at("async")) {
-      comprehension(begin, items.back());
-      plain = false;
-    }
+      is_set |= item->kind != Kind::Keyword;
+    items.push_back(at("for") || at("async") ? make(Kind::Starred, first, {comprehension(first, item)}) : item);
     if (!at("}")) expect(",");
   }
-  return plain ? make(Kind::Dict, begin, std::move(items)) : unsupported(begin, "a set or a computed dict");
+  if (is_set || std::ranges::any_of(items, [](const Node* item) { return item->kind != Kind::Tuple; }))
+    return unsupported(make(is_set ? Kind::Set : Kind::Pairs, begin, std::move(items)), "a set or a computed dict");
+  std::vector<const Node*> parts;
+  for (const Node* pair : items) parts.insert(parts.end(), pair->children.begin(), pair->children.end());
+  return make(Kind::Dict, begin, std::move(parts));
 }
 
 const Node* ExpressionParser::comprehension(uint32_t begin, const Node* item) {
@@ -318,95 +358,6 @@ const Node* ExpressionParser::comprehension(uint32_t begin, const Node* item) {
     parts.push_back(make(Kind::Clause, clause_begin, std::move(clause)));
   }
   return make(Kind::Comprehension, begin, std::move(parts));
-}
-
-const Node* ExpressionParser::number() {
-  const Token& token = advance();
-  std::string digits;
-  for (char c : token.text)
-    if (c != '_') digits += c >= 'A' ? static_cast<char>(c | 32) : c;
-  if (digits.ends_with('j')) return unsupported(token.span.begin, "a complex number");
-  int base = digits.starts_with("0x") ? 16 : digits.starts_with("0o") ? 8 : digits.starts_with("0b") ? 2 : 10;
-
-  Node* node = make(Kind::Number, token.span.begin);
-  if (base == 10 && digits.find_first_of(".e") != std::string::npos) {
-    double real = 0;
-    auto [end, status] = std::from_chars(digits.data(), digits.data() + digits.size(), real);
-    if (end != digits.data() + digits.size()) fail_syntax(definition_, token.span, "this is not a number");
-    if (status == std::errc::result_out_of_range) real = digits.find("e-") == std::string::npos ? HUGE_VAL : 0.0;
-    node->number = Number::of_float(real);
-    return node;
-  }
-  Int128& integer = node->number.integer;
-  for (char c : std::string_view(digits).substr(base == 10 ? 0 : 2)) {
-    int digit = c <= '9' ? c - '0' : c - 'a' + 10;
-    if (digit >= base) fail_syntax(definition_, token.span, "this is not a number");
-    if (__builtin_mul_overflow(integer, base, &integer) || __builtin_add_overflow(integer, digit, &integer))
-      return unsupported(token.span.begin, "an integer of more than 127 bits");
-  }
-  return node;
-}
-
-const Node* ExpressionParser::text_node(Span span, std::string text) {
-  return &definition_.nodes.emplace_back(Node{.kind = Kind::String, .span = span, .text = std::move(text)});
-}
-
-const Node* ExpressionParser::strings() {
-  uint32_t begin = here();
-  std::vector<const Node*> parts;
-  while (at(Token::Kind::String)) {
-    StringLiteral literal = scan_string(definition_, advance().span.begin);
-    string_parts(literal, literal.body.begin, false, parts);
-  }
-  return parts.size() == 1 ? text_node({begin, last_end_}, parts[0]->text)
-                           : make(Kind::Formatted, begin, std::move(parts));
-}
-
-uint32_t ExpressionParser::string_parts(const StringLiteral& literal, uint32_t at, bool in_field,
-                                        std::vector<const Node*>& parts) {
-  Nesting nesting(*this);
-  std::string_view source = definition_.source.text;
-  std::string text;
-  while (at < literal.body.end && !(in_field && source[at] == '}')) {
-    char c = source[at];
-    if (literal.formatted && (c == '{' || c == '}') && !in_field && source[at + 1] == c) {
-      text += c;
-      at += 2;
-    } else if (literal.formatted && c == '{') {
-      parts.push_back(text_node(literal.body, std::exchange(text, {})));
-      at = field(literal, at + 1, parts);
-    } else if (literal.raw) {
-      text += source[at++];
-    } else {
-      at = decode_character(source, at, text);
-    }
-  }
-  parts.push_back(text_node(literal.body, std::move(text)));
-  return at;
-}
-
-uint32_t ExpressionParser::field(const StringLiteral& literal, uint32_t at, std::vector<const Node*>& parts) {
-  std::string_view source = definition_.source.text;
-  Span span{at, scan_field_expression(definition_, at)};
-  Node node{.kind = Kind::Field, .span = span};
-  node.children = {ExpressionParser(definition_, span, true).expressions(), nullptr};
-  at = span.end;
-  if (source[at] == '=') {
-    for (++at; source[at] == ' ';) ++at;
-    parts.push_back(text_node(span, std::string(definition_.text({span.begin, at}))));
-    if (source[at] == '}') node.text = "r";
-  }
-  if (source[at] == '!') {
-    node.text = source[at + 1];
-    at += 2;
-  }
-  if (at < literal.body.end && source[at] == ':') {
-    std::vector<const Node*> format;
-    at = string_parts(literal, at + 1, true, format);
-    node.children[1] = make(Kind::Formatted, span.begin, std::move(format));
-  }
-  parts.push_back(&definition_.nodes.emplace_back(std::move(node)));
-  return at + 1;
 }
 
 }  // namespace tegula::frontend

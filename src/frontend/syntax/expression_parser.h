@@ -47,24 +47,30 @@ class ExpressionParser {
   /// A node that spans from `begin` to the last token taken.
   Node* make(Kind kind, uint32_t begin, std::vector<const Node*> children = {});
   const Node* unsupported(uint32_t begin, std::string_view what);
+  const Node* unsupported(const Node* meaning, std::string_view what);
   int slot_of(std::string_view name);
 
   const Node* expression();
   const Node* starred();
   const Node* targets() { return sequence(&ExpressionParser::target); }
   const Node* target();
+  const Node* name();
+  const Node* argument();
+  /// Appends a function's parameters, and takes the `closer` after them.
+  void parameters(std::string_view closer, std::vector<const Node*>& parts);
 
   Definition& definition_;
 
  private:
   const Node* sequence(const Node* (ExpressionParser::*item)());
+  const Node* lambda(uint32_t begin);
+  const Node* yield(uint32_t begin);
   const Node* logical(Operator op);
   const Node* negation();
   const Node* comparison();
   const Node* binary(int least_precedence);
   const Node* unary();
   const Node* postfix();
-  const Node* argument();
   const Node* index();
   const Node* atom();
   const Node* display(Kind kind, uint32_t begin, std::string_view closer);

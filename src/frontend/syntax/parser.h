@@ -9,5 +9,7 @@ namespace tegula::frontend {
 /// Parses one Python function, skipping its decorators. Any valid Python is accepted: what kernels cannot use becomes
 /// an `Unsupported` node, which is an error only on a path that compilation reaches.
 std::unique_ptr<Definition> parse_definition(Source source);
+/// Parses a whole file. The result has a body, but neither a name nor parameters.
+std::unique_ptr<Definition> parse_module(Source source);
 
 }  // namespace tegula::frontend

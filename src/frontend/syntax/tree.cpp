@@ -7,6 +7,8 @@
 namespace tegula::frontend {
 namespace {
 
+constexpr size_t max_context = 200;
+
 void mark_target(const Node* target, std::vector<bool>& assigned) {
   if (!target) return;
   if (target->kind == Node::Kind::Name) {
@@ -19,6 +21,11 @@ void mark_target(const Node* target, std::vector<bool>& assigned) {
 }
 
 bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }
+
+size_t character_start(std::string_view text, size_t at) {
+  while (at > 0 && at < text.size() && continues_character(text[at])) --at;
+  return at;
+}
 
 }  // namespace
 
@@ -33,6 +40,9 @@ std::string Definition::quote(Span span, std::string_view heading) const {
   line = line.substr(0, line.find_first_of("\r\n"));
   size_t first = std::min<size_t>(column - 1, line.size());
   size_t indent = std::min(line.find_first_not_of(" \t"), first);
+  // A generated line may have any length.
+  if (first - indent > max_context) indent = character_start(line, first - max_context);
+  line = line.substr(0, character_start(line, first + max_context));
 
   std::string marks;
   for (char byte : line.substr(indent, first - indent))
@@ -58,6 +68,7 @@ void find_assigned_names(const Node& node, std::vector<bool>& assigned) {
       for (size_t i = 2; i < node.children.size(); i += 2) mark_target(node.children[i], assigned);
       break;
     case Kind::Delete: mark_target(&node, assigned); break;
+    case Kind::Unsupported: return;
     default: break;
   }
   for (const Node* child : node.children)

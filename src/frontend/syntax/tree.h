@@ -4,6 +4,7 @@
 #include <deque>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "frontend/number.h"
@@ -61,10 +62,25 @@ struct Node {
     Delete,  ///< targets
     Raise,
 
-    Unsupported,  ///< Valid Python that a kernel may hold but not reach; `text` names it.
+    /// Valid Python that a kernel may hold but not reach; `text` names it. Its child, if it has one, is what it is to
+    /// host code: one of the kinds below.
+    Unsupported,
+    Def,        ///< a Block or a lambda's value, a Tuple of decorators, Parameters; `text`
+    Parameter,  ///< annotation?, default?; `slot`; `text` is "*", "**", "=" if it is keyword-only, or empty
+    Class,      ///< Block, a Tuple of decorators, bases; `text`
+    Import,     ///< Aliases; `text` is what follows `from`
+    Alias,      ///< the Name after `as`?; `text` is the dotted name, or "*"
+    Global,     ///< Names
+    Nonlocal,   ///< Names
+    Try,        ///< Block, the Block of `else`?, that of `finally`?, the handlers' Blocks
+    Set,        ///< items
+    Pairs,      ///< A computed dict: a Tuple for each pair, a Keyword for each `**`, or a Starred Comprehension.
+    Yield,      ///< value?, which is Starred after `from`
+    Opaque,     ///< The parts of a statement that nothing here runs, such as `match`.
   };
   Kind kind = Kind::None;
   Operator op = Operator::Add;
+  uint16_t height = 0;  ///< Of the tree below it.
   Span span;
   int slot = -1;  ///< Index into `Definition::names`.
   Number number;
@@ -90,13 +106,15 @@ struct Source {
   uint32_t first_line = 1;
 };
 
-/// A parsed `def`. Every name that it mentions, local or not, has a slot, so that an environment is a vector.
+/// A parsed `def`, or a whole module. Every name that it mentions, local or not, has a slot, so that an environment is
+/// a vector.
 struct Definition {
   Source source;
   std::string name;
   std::vector<ParameterSyntax> parameters;
   const Node* body = nullptr;
   std::vector<std::string> names;
+  std::unordered_map<std::string, int> slots;  ///< The inverse of `names`.
   std::deque<Node> nodes;
   std::vector<uint32_t> line_starts;
 

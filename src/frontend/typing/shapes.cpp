@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "frontend/typing/kernel_builder.h"
+#include "support/limits.h"
 
 namespace tegula::frontend {
 namespace {
@@ -9,14 +10,12 @@ using ir::Attr;
 using ir::Opcode;
 using ir::Shape;
 
-constexpr int64_t max_elements = 1 << 20;
-
 void check_size(const Shape& shape) {
   int64_t elements = 1;
   for (int32_t extent : shape) {
     elements *= extent;
-    if (elements > max_elements)
-      reject("a tile of shape ", describe(shape), " exceeds the limit of ", max_elements,
+    if (elements > limits::tile_elements)
+      reject("a tile of shape ", describe(shape), " exceeds the limit of ", limits::tile_elements,
              " elements; use smaller blocks");
   }
 }
@@ -26,8 +25,8 @@ void check_size(const Shape& shape) {
 Shape KernelBuilder::checked_shape(std::span<const int64_t> extents) {
   Shape shape;
   for (int64_t extent : extents) {
-    if (extent < 1 || extent > max_elements)
-      reject("the shape [", join(extents, ", "), "] has an extent outside 1 to ", max_elements);
+    if (extent < 1 || extent > limits::tile_elements)
+      reject("the shape [", join(extents, ", "), "] has an extent outside 1 to ", limits::tile_elements);
     shape.push_back(static_cast<int32_t>(extent));
   }
   check_size(shape);

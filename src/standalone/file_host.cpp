@@ -1,0 +1,88 @@
+#include "standalone/file_host.h"
+
+#include <cstdio>
+
+#include "frontend/builtins/builtin.h"
+#include "standalone/python/modules.h"
+#include "standalone/python/natives.h"
+
+namespace tegula::standalone {
+namespace {
+
+const Function& function_of(const frontend::Object& jit_function) {
+  return *as<Function>(static_cast<const Decorated&>(jit_function).inner());
+}
+
+}  // namespace
+
+FileHost::FileHost(Modules& modules)
+    : outside_kernels_(*this, modules.settings, scratch_), interpreter(modules, outside_kernels_) {}
+
+frontend::Source FileHost::source(const frontend::Object& jit_function) {
+  const Function& function = function_of(jit_function);
+  const frontend::Definition& syntax = function.module.syntax;
+  auto [line, column] = syntax.position(function.node.span.begin);
+  // Whole lines, less the first one's indentation, as Python hands them over.
+  std::string_view file = syntax.source.text;
+  size_t begin = function.node.span.begin - (column - 1);
+  std::string_view indentation = file.substr(begin, column - 1);
+  frontend::Source source{"", syntax.source.file, line};
+  while (begin < function.node.span.end) {
+    std::string_view text = file.substr(begin, std::min(file.find('\n', begin), file.size() - 1) + 1 - begin);
+    source.text += text.substr(text.starts_with(indentation) ? indentation.size() : 0);
+    begin += text.size();
+  }
+  return source;
+}
+
+std::optional<Value> FileHost::global(const frontend::Object& jit_function, std::string_view name) {
+  const Function& function = function_of(jit_function);
+  std::optional<Value> value =
+      interpreter.find_variable(function.module, as<Scope>(function.closure()), std::string(name));
+  if (!value && (frontend::find_builtin(concat("python.", name)) || find_native(name))) return std::nullopt;
+  if (!value && !function.module.wildcard.unset()) return std::nullopt;
+  try {
+    return interpreter.frozen(value.value_or(function.module.wildcard));
+  } catch (const frontend::SourceError& error) {
+    throw frontend::SourceError(error.kind(), concat(error.what(), "\nnote: '", name, "' depends on this"));
+  }
+}
+
+Value FileHost::default_argument(const frontend::Object& jit_function, std::string_view parameter) {
+  const Function& function = function_of(jit_function);
+  size_t index = 0;
+  while (function.module.syntax.names[function.parameters()[index]->slot] != parameter) ++index;
+  return interpreter.frozen(function.default_of(index));
+}
+
+std::optional<Value> FileHost::builtin(std::string_view name) { return find_python_builtin(name); }
+
+std::optional<Value> FileHost::attribute(frontend::Evaluator& evaluator, const Value& owner, std::string_view name) {
+  interpreter.evaluator = &evaluator;
+  std::optional<Value> found = interpreter.find_own_attribute(interpreter.thawed(owner), name);
+  return found ? std::optional(interpreter.frozen(*found)) : std::nullopt;
+}
+
+Value FileHost::call(frontend::Evaluator& evaluator, const Value& callee, const Arguments& arguments) {
+  interpreter.evaluator = &evaluator;
+  Arguments given = arguments;
+  // It must tell a tensor whose value is known from a constant.
+  if (!identical(callee, *find_native("isinstance")))
+    for (Value& value : given.positional) value = interpreter.thawed(value);
+  for (auto& [name, value] : given.named) value = interpreter.thawed(value);
+  return interpreter.frozen(interpreter.call(callee, std::move(given)));
+}
+
+Value FileHost::apply(frontend::Evaluator& evaluator, Operator op, std::span<const Value> operands) {
+  interpreter.evaluator = &evaluator;
+  if (op == Operator::Not) return Value::boolean(!interpreter.truth(operands[0]));
+  if (operands.size() == 1) reject("'", spelling(op), "' is not defined on this ", type_name(operands[0]));
+  return interpreter.frozen(interpreter.binary(op, interpreter.thawed(operands[0]), interpreter.thawed(operands[1])));
+}
+
+void FileHost::print(std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), stdout);
+  std::fflush(stdout);
+}
+
+}  // namespace tegula::standalone

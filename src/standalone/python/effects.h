@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "frontend/syntax/tree.h"
+
+namespace tegula::standalone {
+
+/// What running a top-level statement may do to its module, as far as the source shows.
+struct Effects {
+  std::set<std::string> bound;
+  std::set<std::string> changed;  ///< Names of lists, dicts and objects.
+  /// The imports and definitions under its conditions that nothing else in it competes with for a name.
+  std::vector<const frontend::Node*> sole_definitions;
+};
+
+/// Finds effects, through the module's own functions and classes too.
+class EffectFinder {
+ public:
+  explicit EffectFinder(const frontend::Definition& module);
+
+  Effects effects_of(const frontend::Node& statement) const;
+
+ private:
+  /// Of one statement or function, without its callees.
+  struct Summary {
+    std::map<std::string, int> bound;  ///< With the number of places.
+    std::set<std::string> changed;
+    std::set<std::string> read;
+    std::set<std::string> global;
+    std::vector<const frontend::Node*> definitions;
+    bool changes_aliases = false;
+  };
+
+  void scan(const frontend::Node& node, bool enters_functions, Summary& summary) const;
+  void scan_target(const frontend::Node* target, Summary& summary) const;
+  void scan_change(const frontend::Node& object, Summary& summary) const;
+
+  const frontend::Definition& module_;
+  std::map<std::string, Summary> functions_;
+};
+
+/// The variable that an import's alias binds.
+std::string bound_name(const frontend::Definition& module, const frontend::Node& alias);
+
+}  // namespace tegula::standalone
