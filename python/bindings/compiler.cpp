@@ -184,7 +184,7 @@ void bind_compiler(nb::module_& module) {
   module.def("build_id", [] { return std::string(build_id()); });
   module.def("sha256", [](const std::string& text) { return sha256(text); });
   module.def("write_file", [](const std::string& path, const nb::bytes& content) {
-    return write_file_atomically(path, {content.c_str(), content.size()});
+    return write_file_atomically(path, {content.c_str(), content.size()}, /*is_private=*/true);
   });
   module.def("add_package_folder", nvidia::add_package_folder);
 }

@@ -4,12 +4,9 @@
 
 #include "compiler/artifact.h"
 #include "ir/options.h"
+#include "runtime/cache_store.h"
 
 namespace tegula::runtime {
-
-/// TEGULA_CACHE_DIR, else TRITON_CACHE_DIR, else the user's cache folder; empty if the user has none. The variables are
-/// read on each call, because PyTorch sets them for each job of its compile workers.
-std::string cache_folder();
 
 /// A hash of the tile IR and of all else that decides the code, so that an entry cannot go stale. It names the entry's
 /// folder in the cache.

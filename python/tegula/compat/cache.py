@@ -17,7 +17,7 @@ class FileCacheManager:
         self.key = key
         self.cache_dir = os.path.join(knobs.cache.dir, key)
         self.lock_path = os.path.join(self.cache_dir, "lock")
-        os.makedirs(self.cache_dir, exist_ok=True)
+        os.makedirs(self.cache_dir, mode=0o700, exist_ok=True)
 
     def _make_path(self, filename: str) -> str:
         return os.path.join(self.cache_dir, filename)
