@@ -27,7 +27,7 @@ const Function& function_of(const Value& kernel) {
 /// None if the file has no such variable.
 Value variable(Modules& modules, const std::string& name) {
   auto& variables = modules.root().scope.variables;
-  return variables.contains(name) ? variables[name] : Value();
+  return variables.contains(name) ? modules.resolved(variables[name]) : Value();
 }
 
 /// As in a signature if the annotation names a type of the language, else as it is written.

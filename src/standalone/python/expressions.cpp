@@ -115,7 +115,7 @@ std::optional<Value> Interpreter::find_variable(Module& module, Scope* scope, co
   }
   auto& variables = (scope ? *scope : module.scope).variables;
   auto found = variables.find(name);
-  return found == variables.end() ? std::nullopt : std::optional(found->second);
+  return found == variables.end() ? std::nullopt : std::optional(modules.resolved(found->second));
 }
 
 Value Interpreter::look_up(const Node& name) {

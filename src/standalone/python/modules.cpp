@@ -11,6 +11,7 @@
 #include "standalone/python/effects.h"
 #include "standalone/python/natives.h"
 #include "support/limits.h"
+#include "support/stack.h"
 #include "support/system.h"
 
 namespace tegula::standalone {
@@ -102,8 +103,9 @@ void Modules::run(Module& module) {
     for (const std::string& name : effects.changed) {
       auto found = variables.find(name);
       if (found == variables.end()) continue;
-      Thing::doubt(found->second, failure);
-      if (as<Neighbor>(found->second)) found->second = failure;
+      Value changed = resolved(found->second);
+      Thing::doubt(changed, failure);
+      if (as<Neighbor>(changed)) variables[name] = failure;
     }
     for (const std::string& name : effects.bound) (name == "*" ? module.wildcard : variables[name]) = failure;
     for (const Node* definition : effects.sole_definitions) attempt(*definition);
@@ -138,11 +140,35 @@ Module* Modules::open(const Neighbor& neighbor) {
   return nullptr;
 }
 
+Value Modules::resolved(const Value& variable) {
+  Deferred* deferred = as<Deferred>(variable);
+  if (!deferred) return variable;
+  Value held = variable;
+  const Neighbor& neighbor = *as<Neighbor>(deferred->parts()[0]);
+  const Node& alias = deferred->alias;
+  // As in `from . import child`, in the package's own `__init__.py`.
+  if (std::string stem = concat(neighbor.stem, "/", alias.text);
+      deferred->importer.path == neighbor.stem + "/__init__.py" && is_importable(stem))
+    return make<Neighbor>(stem);
+  std::optional<Value> value;
+  if (std::ranges::find(resolving_, deferred) == resolving_.end() && !stack_is_low()) {
+    resolving_.push_back(deferred);
+    try {
+      value = member(neighbor, alias.text);
+    } catch (const Error& error) {
+      value = Value::unset(error.what());
+    }
+    resolving_.pop_back();
+  }
+  return value ? *value
+               : Value::unset(deferred->importer.syntax.quote(alias.span, "error: the module has no such name"));
+}
+
 std::optional<Value> Modules::member(const Neighbor& neighbor, std::string_view name) {
   Module* module = open(neighbor);
   if (module)
     if (auto found = module->scope.variables.find(std::string(name)); found != module->scope.variables.end())
-      return known(found->second);
+      return known(resolved(found->second));
   if (std::string stem = concat(neighbor.stem, "/", name); is_importable(stem)) return make<Neighbor>(stem);
   if (module) known(module->wildcard);
   return std::nullopt;

@@ -26,6 +26,16 @@ struct Module {
   Value wildcard;  ///< Unset, with the reason, after an `import *` of names that only Python knows.
 };
 
+/// What `from neighbor import name` binds, so that only the modules that are needed are read.
+struct Deferred final : Thing {
+  Deferred(Value neighbor, const Module& importer, const Node& alias)
+      : Thing({std::move(neighbor)}), importer(importer), alias(alias) {}
+  std::string type_name() const override { return "import"; }
+
+  const Module& importer;
+  const Node& alias;
+};
+
 /// A file and those that it imports, as they are once they have been imported for one target.
 ///
 /// A top-level statement that cannot be run is no error. What it may have bound or changed is put in doubt, and only a
@@ -44,6 +54,8 @@ class Modules {
   /// Null for a folder without `__init__.py`.
   Module* open(const Neighbor& neighbor);
   std::optional<Value> member(const Neighbor& neighbor, std::string_view name);
+  /// A variable's value, once a `Deferred` has been looked up.
+  Value resolved(const Value& variable);
 
  private:
   Module& load(const std::string& path);
@@ -52,6 +64,7 @@ class Modules {
   Sources& sources_;
   std::string root_;
   std::map<std::string, std::unique_ptr<Module>> modules_;
+  std::vector<const Deferred*> resolving_;
   int64_t spare_steps_;
 };
 

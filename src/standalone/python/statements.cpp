@@ -134,7 +134,9 @@ void Interpreter::execute_import(const Node& node) {
       return *member;
     };
     if (name != "*") {
-      bind(name, frame_->tries > 0 ? take() : attempt(take));
+      bind(name, frame_->tries > 0      ? take()
+                 : as<Neighbor>(origin) ? make<Deferred>(origin, module, *alias)
+                                        : attempt(take));
       continue;
     }
     Module* source = as<Neighbor>(origin) ? modules.open(*as<Neighbor>(origin)) : nullptr;
