@@ -33,9 +33,10 @@ class DotLegalizer : public Rewriter {
     int64_t imprecise = unit == DotUnit::Square ? 0 : op.get(Attr::ImpreciseSums);
     bool keeps_float8 = (unit == DotUnit::Group || unit == DotUnit::Square) &&
                         (imprecise == 0 || imprecise >= builder.type(in[0]).shape.back());
+    Scalar wide = widened_float8(builder.type(in[0]).element, builder.type(in[1]).element);
     for (Value* operand : {&in[0], &in[1]})
       if (is_float8(builder.type(*operand).element) && !keeps_float8)
-        *operand = builder.cast(Opcode::FCast, *operand, Scalar::F16);
+        *operand = builder.cast(Opcode::FCast, *operand, wide);
     if (is_float(result) && bit_width(result) < 32) in[2] = builder.cast(Opcode::FCast, in[2], Scalar::F32);
 
     Value sum;
@@ -47,6 +48,14 @@ class DotLegalizer : public Rewriter {
       sum = builder.apply(Opcode::Dot, in, op.attributes);
     }
     map(op.result(), builder.cast(Opcode::FCast, sum, result));
+  }
+
+  /// The first square instructions take subnormal factors for zero, and five bits of exponent reach those of a half.
+  Scalar widened_float8(Scalar lhs, Scalar rhs) const {
+    auto has_long_exponent = [](Scalar type) { return type == Scalar::F8E5M2 || type == Scalar::F8E5M2Fnuz; };
+    bool flushes = machine_.has_square_dots && !machine_.has_dense_square_dots;
+    bool would_lose = flushes && (has_long_exponent(lhs) || has_long_exponent(rhs));
+    return would_lose && is_float8(lhs) && is_float8(rhs) ? Scalar::BF16 : Scalar::F16;
   }
 
   const Target& machine_;
