@@ -20,6 +20,10 @@ class Target:
     def is_gpu_code(self):
         return self.name not in ("cpu", "interpreter")
 
+    @property
+    def is_amd(self):
+        return "gfx" in self.name or (self.name == "cuda" and torch.version.hip is not None)
+
 
 TARGETS = [Target(name, "cpu") for name in ("cpu", "interpreter", "sim:sm_90", "sim:sm_80")]
 if torch.cuda.is_available():
@@ -60,7 +64,10 @@ def _seed():
     torch.manual_seed(0)
 
 
-@pytest.fixture(params=TARGETS, ids=lambda target: target.name)
+@pytest.fixture(
+    params=[pytest.param(target, marks=[pytest.mark.slow] * (target.name == "sim:gfx90a")) for target in TARGETS],
+    ids=lambda target: target.name,
+)
 def target(request, monkeypatch):
     """Runs a test once per target. `target.device` is where its tensors belong."""
     if request.param.device == "cpu":

@@ -8,6 +8,7 @@
 #include "interpreter/interpreter.h"
 #include "ir/text.h"
 #include "runtime/device.h"
+#include "runtime/hip/code_object.h"
 #include "simulator/simulator.h"
 #include "support/bits.h"
 #include "support/error.h"
@@ -62,7 +63,9 @@ class SimulatedModule : public Module {
         machine_(simulated_machine(artifact.target)),
         entry_registers_(artifact.max_registers),
         checks_storage_(!artifact.uses_raw_pointers),
-        usage_{artifact.registers, artifact.spill_bytes, round_up(resident_blocks, function_.cluster)} {}
+        usage_{artifact.registers, artifact.spill_bytes, round_up(resident_blocks, function_.cluster)} {
+    if (!artifact.listing("hsaco").empty()) hip::check_code_object(artifact, function_);
+  }
 
   void run(const Launch& launch, std::span<const ir::TensorMap> tensor_maps) const override {
     check_residency(launch, 1);

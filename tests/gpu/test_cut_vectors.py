@@ -59,5 +59,5 @@ def test_a_loaded_depth_keeps_the_prefetch(target, depth):
     out = torch.empty(64, 64, device=target.device)
     compiled = kernel[(1,)](addresses, torch.tensor([depth], device=target.device).int(), out)
     assert torch.equal(out, a[:, :depth].float() @ b[:, :depth].float().T)
-    if "thread" in compiled.asm:
+    if "thread" in compiled.asm and not target.is_amd:
         assert "bytes=16" in next(line for line in compiled.asm["thread"].splitlines() if "cp_async " in line)

@@ -1,5 +1,7 @@
 """Rewrites that save a GPU work in loops, on the inputs that would show them up."""
 
+import re
+
 import pytest
 import torch
 
@@ -94,7 +96,7 @@ def test_registers_past_a_constant_bound_cost_nothing(target):
     compiled = centred[(1,)](x, out, 2500)
     assert torch.equal(out[:2500], x - x.sum() - (4096 - 2500)) and not out[2500:].any()
     if target.name.startswith("sim"):
-        assert compiled.asm["thread"].count("load_global") == 5
+        assert len(re.findall("load_(global|buffer)", compiled.asm["thread"])) == (3 if target.is_amd else 5)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)

@@ -10,7 +10,7 @@ import tegula.language as tl
 def is_paired(compiled, target):
     if target.name == "sim:sm_90":
         return "multicast=1" in compiled.asm["thread"]
-    on_hopper = target.name == "cuda" and torch.cuda.get_device_capability() == (9, 0)
+    on_hopper = target.name == "cuda" and not target.is_amd and torch.cuda.get_device_capability() == (9, 0)
     return "multicast" in compiled.asm["ptx"] if on_hopper else None
 
 

@@ -21,7 +21,9 @@ def product(a, b, out, ROWS: tl.constexpr, COLUMNS: tl.constexpr):
 
 
 @tight
-def test_the_product_is_right(device, monkeypatch, rows, columns, options):
+def test_the_product_is_right(target, device, monkeypatch, rows, columns, options):
+    if target.is_amd and "num_warps" in options:
+        options = {"num_warps": 16}  # As many threads.
     monkeypatch.setenv("TEGULA_ASSEMBLE", "0")  # The assembler rightly says that it serialises these.
     a, b = (torch.randint(-2, 3, shape, device=device).half() for shape in ((rows, 16), (16, columns)))
     out = torch.zeros(rows, columns, device=device)

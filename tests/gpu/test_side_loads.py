@@ -44,6 +44,6 @@ def test_scales_and_biases(target, dtype, width, count, pitch, steps, warps):
     across[..., count:] = 0
     terms = a[order[:steps]].float() @ b[:steps].float() * across[:, :, None, :width] + down[:, :, :64, None]
     assert torch.equal(out.cpu(), terms.sum(1))
-    if target.is_gpu_code and pitch % 16 == 0 and steps > 1:
+    if target.is_gpu_code and not target.is_amd and pitch % 16 == 0 and steps > 1:
         outcomes = [line for line in compiled.explain().splitlines() if "from across:" in line or "from down:" in line]
         assert ["into a ring" in line for line in outcomes] == [True, True]

@@ -27,7 +27,7 @@ def device(request, monkeypatch):
     if request.param != "cuda":
         monkeypatch.setenv("TEGULA_TARGET", request.param)
         return "cpu"
-    if torch.cuda.get_device_capability() != (9, 0):
+    if torch.version.hip or torch.cuda.get_device_capability() != (9, 0):
         pytest.skip("needs a GPU with tensor copies")
     return "cuda"
 

@@ -1,5 +1,7 @@
 """Long rows that start anywhere, which a GPU rotates over its lanes so that vectors are aligned."""
 
+import re
+
 import pytest
 import torch
 
@@ -13,7 +15,7 @@ def widest_load(compiled, target):
     """The most values that one load gives in simulated code; None on other targets."""
     if target.name.startswith("sim"):
         lines = compiled.asm["thread"].splitlines()
-        return max(line.partition("=")[0].count("%") for line in lines if "= load_global" in line)
+        return max(line.partition("=")[0].count("%") for line in lines if re.search("= load_(global|buffer)", line))
     return None
 
 

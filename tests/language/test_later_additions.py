@@ -85,7 +85,7 @@ def test_atomic_poll_waits_for_another_program(device):
 def test_atomic_poll_gives_up():
     kernel = kernel_of(["flag"], "tl.store(flag + 1, tl.atomic_poll(flag, 1, timeout_ns=1000))")
     assert "%globaltimer" in tegula.compile(tegula.compiler.ASTSource(kernel, {"flag": "*i32"}), "sm_90").asm["ptx"]
-    if torch.cuda.is_available():
+    if torch.cuda.is_available() and not torch.version.hip:
         flag = torch.tensor([0, 5], dtype=torch.int32, device="cuda")
         kernel[(1,)](flag)
         assert flag.tolist() == [0, 0]

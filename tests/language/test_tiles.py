@@ -132,6 +132,6 @@ ASSEMBLY = [
 
 @pytest.mark.parametrize(("code", "constraints", "operand", "dtype", "pack", "reference"), ASSEMBLY)
 def test_inline_ptx(target, code, constraints, operand, dtype, pack, reference):
-    x = torch.arange(-256, 256) / 16
+    x = torch.arange(-512, 512) / 32  # Enough for a whole pack in each of 256 threads.
     body = f"tl.inline_asm_elementwise({code!r}, {constraints!r}, [{operand}], dtype, True, {pack})"
     check(target.device, body, reference(x).float(), {"dtype": dtype}, tolerance=2e-3, x=x)

@@ -83,12 +83,15 @@ def test_only_the_guarded_variant_loads_vectors():
     ("period", "settings", "is_offered"),
     [(0, {}, True), (0, {"factor": "fp16"}, False), (48, {}, False), (48, {"plain_abi": True}, True)],
 )
+@pytest.mark.parametrize(("chip", "kind"), [("sm_90", "cubin"), ("gfx942", "hsaco")])
 def test_static_launcher_is_offered_only_what_it_launches_as_well_as_tegula(
-    period, settings, is_offered, tmp_path, monkeypatch
+    chip, kind, period, settings, is_offered, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
-    kernel = compile_repeat(period, "sm_90", **settings)
-    if "cubin" not in kernel.asm:
+    kernel = compile_repeat(period, chip, **settings)
+    if kind == "hsaco":  # Its buffer accesses need a guard.
+        is_offered = settings.get("plain_abi")
+    if kind == "cubin" and kind not in kernel.asm:
         pytest.skip("needs ptxas")
-    offers = {path: path.read_bytes() for path in tmp_path.glob("*/*.cubin")}
-    assert offers == ({tmp_path / kernel.hash / "repeat.cubin": kernel.asm["cubin"]} if is_offered else {})
+    offers = {path: path.read_bytes() for path in tmp_path.glob(f"*/*.{kind}")}
+    assert offers == ({tmp_path / kernel.hash / f"repeat.{kind}": kernel.asm[kind]} if is_offered else {})

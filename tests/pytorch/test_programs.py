@@ -61,6 +61,7 @@ def test_model_matches_eager(name):
 
 
 @needs_gpu
+@pytest.mark.skipif(torch.version.hip is not None, reason="Inductor leaves its asserts out on AMD")
 def test_index_out_of_bounds_is_explained_on_a_gpu():
     code = "import torch; print(torch.compile(lambda x, i: x[i] + 1)(torch.ones(9).cuda(), torch.arange(10).cuda()))"
     assert "index out of bounds" in python("-m", "tegula", "run", "-c", code, succeeds=False)

@@ -7,8 +7,8 @@ import torch
 
 import tegula
 import tegula.language as tl
-from tegula.compiler import ASTSource
-from tegula.errors import ArgumentError, OutOfResources
+from tegula.compiler import ASTSource, GPUTarget
+from tegula.errors import ArgumentError, OutOfResources, UnsupportedError
 
 
 def fill(x, pair, DTYPE: tl.constexpr):
@@ -46,6 +46,22 @@ def test_arch_chooses_a_generation():
         assert ".target sm_90" in tegula.compile(SOURCE, "sm_86").asm["ptx"]
     with pytest.raises(ArgumentError, match="NVIDIA generation"):
         tegula.compile(SOURCE, "sm_90", {"arch": "gfx942"})
+
+
+def test_amds_chips_are_named_as_triton_names_them():
+    kernel = tegula.compile(SOURCE, GPUTarget("hip", "gfx942:sramecc+:xnack-", 64), {"num_warps": 2, "kpack": 2})
+    facts = kernel.metadata
+    assert (facts.target, facts.num_warps, facts.warp_size, facts.kpack) == (("hip", "gfx942", 64), 2, 64, 2)
+    assert b"amdhsa--gfx942" in kernel.asm["hsaco"] and "cubin" not in kernel.asm
+    assert b"amdhsa--gfx90a" in tegula.compile(SOURCE, "gfx942", {"arch": "gfx90a"}).asm["hsaco"]
+    for target, options, message in [
+        (GPUTarget("hip", "gfx1100", 32), {}, "cannot compile for gfx1100"),
+        (GPUTarget("hip", 90, 64), {}, "names a chip"),
+        ("gfx942", {"arch": "sm80"}, "must name an AMD chip"),
+        ("gfx942", {"waves_per_eu": -1}, "waves_per_eu must be"),
+    ]:
+        with pytest.raises((ArgumentError, UnsupportedError), match=message):
+            tegula.compile(SOURCE, target, options)
 
 
 def test_compiling_on_an_executor():

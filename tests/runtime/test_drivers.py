@@ -45,7 +45,7 @@ def hip(tmp_path_factory):
     return build_driver("hip", tmp_path_factory.mktemp("hip") / "libamdhip64.so")
 
 
-@pytest.mark.parametrize("vendor", ["cuda"])
+@pytest.mark.parametrize("vendor", ["cuda", "hip"])
 def test_scenarios_on_a_recording_driver(vendor, request):
     settings = {
         "RECORDING_DRIVER": str(request.getfixturevalue(vendor)),

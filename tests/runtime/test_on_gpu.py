@@ -13,7 +13,7 @@ import tegula
 import tegula.language as tl
 from tegula.errors import ArgumentError
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 def increment(x, out, BLOCK: tl.constexpr = 128):
@@ -57,6 +57,7 @@ def test_pinned_memory_joins_and_pageable_is_refused(kernel, x):
         kernel[(1,)](torch.ones(128), x)
 
 
+@pytest.mark.skipif(torch.version.hip is not None, reason="needs an NVIDIA GPU")
 @pytest.mark.parametrize(("name", "value"), [("TEGULA_PTXAS", ""), ("TEGULA_TARGET", "sm_80")])
 def test_other_routes_to_the_card(kernel, x, monkeypatch, name, value):
     monkeypatch.setenv(name, value)

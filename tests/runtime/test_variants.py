@@ -169,7 +169,7 @@ def weighted_source(**changes):
 
 
 def test_compile_for_a_signature_then_run_positionally(device):
-    compiled = tegula.compile(weighted_source(), target="sm_90" if device == "cuda" else None, options={"novel": 1})
+    compiled = tegula.compile(weighted_source(), options={"novel": 1})
     x, out = torch.arange(8.0, device=device), torch.zeros(8, device=device)
     compiled.run(1, 1, 1, 0, compiled.function, compiled.packed_metadata, None, None, None, x, out, 0.5, 3, -1, -1)
     assert out.tolist() == [0, 0.5, 1, 0, 0, 0, 0, 0]

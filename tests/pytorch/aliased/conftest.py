@@ -26,7 +26,9 @@ def _fresh_dynamo():
     torch._dynamo.utils.counters.clear()
 
 
-@pytest.fixture(params=["cpu", pytest.param("sim:sm_90", marks=pytest.mark.slow), "cuda"])
+@pytest.fixture(
+    params=["cpu", *(pytest.param(name, marks=pytest.mark.slow) for name in ("sim:sm_90", "sim:gfx942")), "cuda"]
+)
 def device(request, monkeypatch):
     if request.param == "cuda":
         return request.getfixturevalue("cuda")

@@ -113,7 +113,7 @@ def test_template(name, device, launched, every_template_is_checked):
 def test_matmul_templates_over_descriptors_forward_and_backward(cuda, launched, every_template_is_checked):
     a, b = (torch.randn(shape, device=cuda).half().div(8).requires_grad_() for shape in [(512, 256), (256, 384)])
     choice = {"triton.enable_persistent_tma_matmul": True, "test_configs.autotune_choice_name_regex": "persistent_tma"}
-    if torch.cuda.get_device_capability() < (9, 0):
+    if torch.version.hip or torch.cuda.get_device_capability() < (9, 0):
         pytest.skip("PyTorch uses descriptors from sm_90 on")
     with config.patch(ONLY_TEMPLATES | choice):
         assert_matches_eager(lambda a, b: (a @ b).tanh(), a, b, tolerance=1e-2)
