@@ -85,11 +85,10 @@ def _nv_log1pf(x):
 
 
 def _exponential(x, high, low):
-    """2^(x (high + low)). The product is never rounded, and two scalings reach the subnormals."""
-    x = tl.clamp(x, -160.0 / high, 130.0 / high, propagate_nan=True)
-    whole = libdevice.rint(x * high)
-    n = whole.to(tl.int32)
-    return tl.exp2(tl.fma(x, low, tl.fma(x, high, -whole))) * _power_of_two(n >> 1) * _power_of_two(n - (n >> 1))
+    """2^(x (high + low)). The product is never rounded. Past the normal range, `exp2` takes what the scale cannot."""
+    bias: tl.constexpr = 2.0**23 + 127  # Leaves the scale's exponent in the sum's low bits.
+    shifted = tl.minimum(tl.maximum(tl.fma(x, high, bias), bias - 126), bias + 127)
+    return tl.exp2(tl.fma(x, low, tl.fma(x, high, bias - shifted))) * _from_bits(_bits(shifted) << 23)
 
 
 def _nv_expf(x):
@@ -148,9 +147,14 @@ def _turns(size):
     return integer * top + tl.umulhi(integer, middle) + carry, low
 
 
-def _quadrant(x):
-    """Writes |x| as q pi/2 + r, with |r| <= 1. Returns q modulo 4, sin r and cos r."""
-    size = tl.abs(x)
+def _reduce_near(size):
+    """Subtracts pi/2 in three parts (Cody and Waite). The quadrant is in the low bits of the first result."""
+    shifted = tl.fma(size, 0.63661975, 2.0**23)
+    whole = shifted - 2.0**23
+    return _bits(shifted), tl.fma(whole, 1.7151245e-15, tl.fma(whole, 4.371139e-08, tl.fma(whole, -1.5707964, size)))
+
+
+def _reduce_far(size):
     high, low = _turns(size)
     quadrant = (high + (1 << 29)) >> 30
     offset = (high - (quadrant << 30)).to(tl.int32)
@@ -158,11 +162,20 @@ def _quadrant(x):
     tail = tl.fma(low.to(tl.float32), 2.0**-32, (offset - head.to(tl.int32)).to(tl.float32))
     unit: tl.constexpr = 2.0**-32
     r = tl.fma(head, 6.2831855 * unit, tl.fma(head, -1.7484555e-07 * unit, tail * (6.2831855 * unit)))
-    r = tl.where(size < 1.0, size, tl.where(size < float("inf"), r, float("nan")))
+    return quadrant.to(tl.int32), tl.where(size < float("inf"), r, float("nan"))
+
+
+def _quadrant(x):
+    """Writes |x| as q pi/2 + r, with |r| <= 1. Returns q modulo 4, sin r and cos r."""
+    size = tl.abs(x)
+    near, far = _reduce_near(size), _reduce_far(size)
+    is_far = size >= 2.0**17
+    # A GPU skips the costly side of these two where no element needs it.
+    quadrant, r = tl.where(is_far, far[0], near[0]), tl.where(is_far, far[1], near[1])
     square = r * r
     sine = tl.fma(_horner(square, 2.726271e-06, -0.00019842385, 0.008333354, -0.16666667) * square, r, r)
     cosine = _horner(square, 2.4072478e-05, -0.0013882114, 0.041666415, -0.49999997, 1.0)
-    return tl.where(size < 1.0, 0, quadrant.to(tl.int32)), sine, cosine
+    return quadrant, sine, cosine
 
 
 def _negated(x, sign):
