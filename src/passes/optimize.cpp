@@ -2,6 +2,7 @@
 
 #include "passes/close_recurrences.h"
 #include "passes/hoist_invariants.h"
+#include "passes/peel_first_iterations.h"
 #include "passes/simplify.h"
 
 namespace tegula::passes {
@@ -30,6 +31,7 @@ ir::Function optimize(const ir::Function& function, const ir::PassObserver& obse
     run("close-recurrences", close_recurrences, current);
     run("hoist-invariants", hoist_invariants, current);
   }
+  if (has_special_first_iterations(current)) run("peel-first-iterations", peel_first_iterations, current);
   run("simplify", simplify, current);
   return current;
 }

@@ -1,5 +1,7 @@
 #include "passes/simplify.h"
 
+#include <utility>
+
 #include "analysis/facts.h"
 #include "ir/rewriter.h"
 
@@ -65,9 +67,31 @@ class Simplifier : public Rewriter {
       case Opcode::FAdd:
         if (Value sum = absorb(op, op.operands[0], op.operands[1])) return sum;
         return absorb(op, op.operands[1], op.operands[0]);
+      case Opcode::ICmp:
+      case Opcode::Select: return in_32_bits(op);
       case Opcode::Load: return is(op.operands[1], 0) ? mapped(op.operands[2]) : Value();
       default: return {};
     }
+  }
+
+  /// The i32 of which a value is the extension, if that is at hand. `probes` only asks whether it is.
+  Value unextended(Value value, bool probes) {
+    Type narrow = target.type(value);
+    if (std::exchange(narrow.element, Scalar::I32) != Scalar::I64) return {};
+    if (auto number = constant_integer(target, value))
+      return *number != static_cast<int32_t>(*number) ? Value() : probes ? value : builder.integer(narrow, *number);
+    const Op* extension = target.definition(value, Opcode::SExt);
+    return extension && target.type(extension->operands[0]) == narrow ? extension->operands[0] : Value();
+  }
+
+  /// Generated kernels write their small constants as i64.
+  Value in_32_bits(const Op& op) {
+    Values operands = mapped(op.operands);
+    std::span<Value> wide(operands.end() - 2, 2);
+    if (!unextended(wide[0], true) || !unextended(wide[1], true)) return {};
+    for (Value& operand : wide) operand = unextended(operand, false);
+    Value narrow = builder.apply(op.code, operands, op.attributes);
+    return op.code == Opcode::Select ? builder.resize(narrow, Scalar::I64) : narrow;
   }
 
   Value simplify_division(const Op& op) {
