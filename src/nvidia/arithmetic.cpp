@@ -237,8 +237,9 @@ Operand select(Writer& out, Operand condition, Operand if_true, Operand if_false
 }
 
 Operand add_pointer(Writer& out, Operand pointer, Operand offset, int64_t scale) {
+  // ptxas makes one instruction of these two, but up to four of a `mad.wide` whose offset has another use.
   if (offset.width() == 32 && !offset.is_constant && scale == sign_extend(scale, 32))
-    return out.make(Scalar::Ptr, "mad.wide.s32", {offset, scale, pointer});
+    return out.make(Scalar::Ptr, "add.s64", {pointer, out.make(Scalar::I64, "mul.wide.s32", {offset, scale})});
   offset = resize_integer(out, offset, Scalar::I64, true);
   if (offset.is_constant) offset.bits *= scale;
   if (offset.is_constant || scale == 1) return out.make(Scalar::Ptr, "add.s64", {pointer, offset});
