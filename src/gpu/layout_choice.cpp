@@ -214,6 +214,17 @@ Layout LayoutChoice::home_or_default(Value value) const {
   return blocked_layout(type.shape, type.rank() - 1, 4, team_in(function_.block_of(value)));
 }
 
+bool LayoutChoice::meets_wider_elements(const Op& access, const Coalescing& wanted) const {
+  Value data = access.code == Opcode::Load ? access.result() : access.operands[2];
+  if (wanted.vector * wanted.element_bytes < widest_access_bytes || is_recomputed(data)) return false;
+  return std::ranges::any_of(ops_[family(data)], [&](const Op* other) {
+    if (other->code != Opcode::Store && other->code != Opcode::Load) return false;
+    Coalescing its = coalescing_of(function_, facts_, *other);
+    return its.axis == wanted.axis && its.element_bytes > wanted.element_bytes &&
+           its.vector * its.element_bytes == widest_access_bytes;
+  });
+}
+
 Layout LayoutChoice::access_layout(const Op& access) const {
   const Shape& shape = function_.type(access.operands[0]).shape;
   Coalescing wanted = coalescing_of(function_, facts_, access);
@@ -224,7 +235,8 @@ Layout LayoutChoice::access_layout(const Op& access) const {
     return home(data);
   // An asynchronous copy stays wide, however few threads that leaves busy.
   if (access.code == Opcode::CopyTile) return blocked_layout(shape, wanted.axis, wanted.vector, team, wanted.vector);
-  Layout layout = blocked_layout(shape, wanted.axis, wanted.vector, team);
+  Layout layout =
+      blocked_layout(shape, wanted.axis, wanted.vector / (meets_wider_elements(access, wanted) ? 2 : 1), team);
   // A bound then cuts off the same registers of every warp. A scan is cheaper on long pieces.
   return has_scans_ ? layout : with_warps_interleaved(layout, shape, wanted.axis);
 }

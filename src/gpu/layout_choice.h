@@ -41,6 +41,9 @@ class LayoutChoice {
 
   ir::Value first_with_home(const ir::Op& op) const;
   Layout home_or_default(ir::Value value) const;
+  /// Whether an access's data also moves as a wider type, of which a whole vector's elements would take a thread two
+  /// accesses, each to half of every sector.
+  bool meets_wider_elements(const ir::Op& access, const Coalescing& wanted) const;
   Layout access_layout(const ir::Op& access) const;
 
   const ir::Function& function_;
