@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "analysis/sweeps.h"
+
 namespace tegula::gpu {
 
 using namespace ir;
@@ -24,9 +26,19 @@ bool AccessOrder::may_load_early(const Op& load, BlockId scope) {
   function_.walk(scope, [&](const Op& other) {
     is_past |= &other == &load;
     if (!is_past || (loop && function_.encloses(loop->regions[0], other.block)))
-      is_free = is_free && is_independent(load, other);
+      is_free =
+          is_free && ((is_past && scope == load.block && writes_back(load, other)) || is_independent(load, other));
   });
   return is_free;
+}
+
+bool AccessOrder::writes_back(const Op& load, const Op& other) const {
+  if (other.code != Opcode::Store || other.block != load.block || other.operands[0] != load.operands[0] ||
+      function_.type(other.operands[2]) != function_.type(load.result()) || !outermost_loop(function_, load))
+    return false;
+  analysis::Facts facts(function_);
+  analysis::IndexForms forms(function_, facts);
+  return analysis::moves_on(forms, load);
 }
 
 bool AccessOrder::may_load_again(const Op& load) {

@@ -21,6 +21,8 @@ class AccessOrder {
 
  private:
   bool is_independent(const ir::Op& access, const ir::Op& other);
+  /// Whether the other op stores where the load has just read, in a loop that moves on from there.
+  bool writes_back(const ir::Op& load, const ir::Op& other) const;
 
   const ir::Function& function_;
   Assumptions& assumptions_;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "analysis/dependences.h"
-#include "analysis/facts.h"
+#include "analysis/sweeps.h"
 #include "gpu/access_order.h"
 #include "gpu/allocate_shared.h"
 #include "gpu/rings.h"
@@ -40,6 +40,7 @@ class BarrierInserter : public Rewriter {
         assumptions_(assumptions),
         dependences_(function),
         facts_(function),
+        forms_(function, facts_),
         uses_(count_uses(function)),
         needs_barrier_(function.op_count()) {
     function.walk([&](const Op& op) {
@@ -65,11 +66,15 @@ class BarrierInserter : public Rewriter {
   }
 
   /// Whether each address belongs to one thread, the same in both accesses.
-  bool is_thread_private(const Access& earlier, const Op& later) const {
+  bool is_thread_private(const Access& earlier, const Op& later) {
     Value pointer = later.operands[0];
-    if (earlier.is_from_earlier_iteration || earlier.global->operands[0] != pointer) return false;
+    if (source.type(earlier.global->operands[0]) != source.type(pointer)) return false;
     if (!source.type(pointer).is_tile() || copy_bits(layout_of(source, pointer, team_)) != 0) return false;
-    return has_distinct_elements(pointer, std::max(element_bytes(*earlier.global), element_bytes(later)));
+    if (!earlier.is_from_earlier_iteration && earlier.global->operands[0] == pointer)
+      return has_distinct_elements(pointer, std::max(element_bytes(*earlier.global), element_bytes(later)));
+    // An asynchronous copy does not keep its place among its thread's accesses.
+    return earlier.global->code != Opcode::CopyTile && later.code != Opcode::CopyTile &&
+           analysis::meet_in_place(forms_, *earlier.global, later, earlier.is_from_earlier_iteration);
   }
 
   int element_bytes(const Op& access) const { return byte_width(source.type(access.operands[2]).element); }
@@ -179,6 +184,7 @@ class BarrierInserter : public Rewriter {
   Assumptions& assumptions_;
   analysis::Dependences dependences_;
   analysis::Facts facts_;
+  analysis::IndexForms forms_;
   std::vector<uint32_t> uses_;
   std::vector<bool> needs_barrier_;
   const Op* turn_ = nullptr;  ///< The `take_turn` whose turn the scan is in.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 #include <vector>
 
 #include "gpu/coalescing.h"
@@ -23,6 +24,7 @@ constexpr int64_t least_batch = 4;
 constexpr int64_t most_batch = 8;
 constexpr int64_t most_batch_registers = 16;
 constexpr int64_t most_batch_ops = 1024;
+constexpr int64_t most_ops_in_short_iteration = 96;
 
 class LoadPrefetcher : public LookingAhead {
  public:
@@ -42,17 +44,30 @@ class LoadPrefetcher : public LookingAhead {
     return ceil_div(elements, vector) * ceil_div(std::min<int64_t>(vector, elements) * byte_width(type.element), 4);
   }
 
+  bool holds_dots(BlockId body) const {
+    bool holds = false;
+    source.walk(body, [&](const Op& op) { holds |= op.code == Opcode::Dot; });
+    return holds;
+  }
+
   std::vector<const Op*> choose_loads(const Op& loop) {
     BlockId body = loop.regions[0];
-    bool has_dots = false;
-    source.walk(body, [&](const Op& op) { has_dots |= op.code == Opcode::Dot; });
+    bool has_dots = holds_dots(body);
     int64_t room = has_dots ? most_registers_beside_dots : most_registers;
+    bool is_at_start = true;
     std::vector<const Op*> loads;
     for (OpId id : source.block(body).ops) {
       const Op& op = source.op(id);
+      is_at_start &= op.regions.empty() && !has_trait(op.code, Writes);
       // Beside a dot, a tile is spread as the dot has it, over many registers.
       if (op.code != Opcode::Load || (has_dots && source.type(op.result()).is_tile())) continue;
-      if (registers_for(op) > room || needs_other_load(op, body) || !is_foreseeable(op.result(), body)) continue;
+      if (prefetched_.contains(id)) continue;
+      if (needs_other_load(op, body)) continue;
+      if (registers_for(op) > room || !is_foreseeable(op.result(), body)) {
+        // The iteration starts by waiting for memory whatever is done, and the other loads may as well share that wait.
+        if (!has_dots && is_at_start) return {};
+        continue;
+      }
       room -= registers_for(op);
       loads.push_back(&op);
     }
@@ -92,6 +107,24 @@ class LoadPrefetcher : public LookingAhead {
     }
   }
 
+  /// Loads once what every iteration would load again, as a row of weights, under a guard that no store changes it.
+  void hoist_loads(const Op& loop) {
+    BlockId body = loop.regions[0];
+    int64_t room = most_registers;
+    std::set<Value> steady;
+    auto is_steady = [&](Value value) { return source.block_of(value) != body || steady.contains(value); };
+    for (OpId id : source.block(body).ops) {
+      const Op& op = source.op(id);
+      if (!op.regions.empty() || !std::ranges::all_of(op.operands, is_steady)) continue;
+      if (has_trait(op.code, Pure)) steady.insert(op.results.begin(), op.results.end());
+      if (op.code != Opcode::Load || registers_for(op) > room) continue;
+      if (!is_foreseeable(op.result(), body)) continue;
+      room -= registers_for(op);
+      Iteration first = iteration_at(loop, builder.integer(source.type(loop.operands[0]), 0), first_cursors(loop));
+      prefetched_[id] = value_in(op.result(), first);
+    }
+  }
+
   /// Waiting for that one would hold up the whole iteration.
   bool needs_other_load(const Op& op, BlockId body) {
     auto [entry, is_new] = needs_other_load_.emplace(op.id, false);
@@ -113,6 +146,7 @@ class LoadPrefetcher : public LookingAhead {
       if (!op.regions.empty() || op.code == Opcode::Dot) return 0;
       if (has_trait(op.code, Elementwise)) ops += ceil_div(source.type(op.result()).elements(), team_.threads());
     }
+    if (ops > most_ops_in_short_iteration) return 0;
     for (int64_t size = std::min({most_batch, most_batch_registers / registers, count}); size >= least_batch; --size)
       if ((size + count % size) * ops <= most_batch_ops) return first_cursors(loop).empty() ? size : 0;
     return 0;
@@ -176,6 +210,7 @@ class LoadPrefetcher : public LookingAhead {
     if (op.code != Opcode::For || !is_innermost(source, op.regions[0]) ||
         constant_integer(source, op.operands[0]).value_or(least_iterations) < least_iterations)
       return copy(op);
+    if (!holds_dots(op.regions[0])) hoist_loads(op);
     std::vector<const Op*> loads = choose_loads(op);
     for (const Op* operand : choose_operands(op)) loads.push_back(operand);
     if (loads.empty()) return copy(op);
