@@ -1,9 +1,12 @@
 #include "gpu/box_plan.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "analysis/views.h"
+#include "gpu/box_shapes.h"
+#include "gpu/shared_layout.h"
 
 namespace tegula::gpu {
 
@@ -16,12 +19,12 @@ using Kind = LaunchTerms::Kind;
 namespace {
 
 constexpr int64_t alignment = 16;
-constexpr size_t tensor_map_bytes = 128;
 constexpr size_t max_parameter_bytes = 4096;
 /// Rows and offsets reach this many bytes in the clipping form, whose last stride is this less the pitch.
 constexpr int64_t clip_period = int64_t{1} << 34;
 /// Along an axis without bounds, a step of more bytes than this is taken for a batch offset, which may outgrow i32.
 constexpr int64_t max_column_step = 1 << 16;
+constexpr int64_t least_bytes_for_remaking = 40 << 10;
 
 /// One of the tile's axes as an axis of the map.
 struct MapAxis {
@@ -34,17 +37,47 @@ bool has_negative_part(const Polynomial& polynomial) {
   return std::ranges::any_of(polynomial.monomials(), [](const Monomial& part) { return part.coefficient < 0; });
 }
 
+/// A map takes microseconds to remake, which only a loop that loads much in each iteration repays.
+bool repays_remaking(const Function& function, const Op& load) {
+  OpId owner = function.block(load.block).owner;
+  int64_t bytes = 0;
+  for (OpId id : function.block(load.block).ops)
+    if (const Op& op = function.op(id); op.code == Opcode::Load) bytes += tile_bytes(function.type(op.result()));
+  return owner && function.op(owner).code == Opcode::For && bytes >= least_bytes_for_remaking;
+}
+
+/// The width to which factors must be held for a polynomial to fit 62 bits; 0 if no useful one does.
+int widest_safe_factors(const analysis::IndexForms& forms, const Polynomial& polynomial) {
+  for (int bits : {32, 27, 20}) {
+    double most = 0;
+    for (const Monomial& monomial : polynomial.monomials()) {
+      double product = std::abs(static_cast<double>(monomial.coefficient));
+      for (Factor factor : monomial.factors) {
+        Interval known = forms.range(Polynomial(factor));
+        product *= std::min(std::ldexp(1, bits - 1), std::max(-1.0 * known.least, 1.0 * known.most));
+      }
+      most += product;
+    }
+    if (most < 0x1p62) return bits;
+  }
+  return 0;
+}
+
 }  // namespace
+
+/// Who fills in a map: the launcher, whose guards the kernel's tests may add to, or the kernel.
+enum class BoxPlanner::Maker : uint8_t { Launcher, LauncherWithTests, Kernel };
 
 class BoxPlanner::Attempt {
  public:
-  Attempt(BoxPlanner& planner, const Op& access, bool may_test)
+  Attempt(BoxPlanner& planner, const Op& access, Maker maker)
       : planner_(planner),
         forms_(planner.forms_),
         terms_(planner.terms_),
         function_(forms_.function()),
         access_(access),
-        may_test_(may_test),
+        may_test_(maker != Maker::Launcher),
+        is_remade_(maker == Maker::Kernel),
         is_store_(access.code == Opcode::Store),
         element_bytes_(byte_width(function_.type(access.operands[2]).element)),
         claim_(terms_, forms_) {}
@@ -52,7 +85,7 @@ class BoxPlanner::Attempt {
   std::variant<BoxPlan, std::string> run() {
     if (!read_view() || !check_fill() || !find_strides() || !find_axes() || !place_bytes() || !check_premises())
       return reason_;
-    record();
+    is_remade_ ? record_remade() : record();
     return plan_;
   }
 
@@ -62,13 +95,22 @@ class BoxPlanner::Attempt {
     return false;
   }
   bool is_aligned(const Polynomial& bytes) const { return forms_.divides(alignment, bytes, view_.promises); }
+  /// Whether it may be a field of the map. The kernel does not remake a map within the access's own loop.
+  bool is_field(const Polynomial& polynomial) {
+    if (!is_remade_) return terms_.is_exact(polynomial);
+    return !polynomial.any_factor([&](Factor factor) {
+      return !factor.is_scalar() || function_.encloses(access_.block, function_.block_of(factor.value));
+    });
+  }
   Polynomial known_part(const Polynomial& polynomial) {
     return polynomial.only([&](const Monomial& monomial) { return terms_.is_exact(Polynomial(monomial)); });
   }
   int row_axis() const { return 1 - plan_.column_axis; }
 
   /// By a guard or, failing that, by a test in the kernel.
-  bool require(const Polynomial& value, Interval range) { return claim_.require(value, range) || test(value, range); }
+  bool require(const Polynomial& value, Interval range) {
+    return (!is_remade_ && claim_.require(value, range)) || test(value, range);
+  }
   bool require(const analysis::Premises& premises) {
     return std::ranges::all_of(premises, [&](const analysis::Premise& p) { return require(p.value, p.range); });
   }
@@ -78,8 +120,10 @@ class BoxPlanner::Attempt {
       return std::ranges::none_of(monomial.factors, &Factor::is_index) &&
              std::ranges::count_if(monomial.factors, &Factor::is_position) <= 1;
     };
-    if (!may_test_ || terms_.of(value) || !std::ranges::all_of(value.monomials(), is_linear) ||
-        !claim_.require(terms_.loosely(value), Interval::of_width(63)))
+    if (is_remade_ && forms_.range(value).within(range.least, range.most)) return true;
+    if (!may_test_ || !std::ranges::all_of(value.monomials(), is_linear)) return false;
+    int bits = is_remade_ ? widest_safe_factors(forms_, value) : 32;
+    if (is_remade_ ? bits == 0 : terms_.of(value) || !claim_.require(terms_.loosely(value), Interval::of_width(63)))
       return false;
     auto add = [&](const Polynomial& tested, Interval within) {
       analysis::Premise premise{tested, within};
@@ -88,7 +132,8 @@ class BoxPlanner::Attempt {
     };
     for (const Monomial& monomial : value.monomials())
       for (Factor factor : monomial.factors)
-        if (factor.is_scalar() && !terms_.of(factor.value)) add(Polynomial(factor), Interval::of_width(32));
+        if (factor.is_scalar() && (is_remade_ || !terms_.of(factor.value)))
+          add(Polynomial(factor), Interval::of_width(bits));
     add(value, range);
     return true;
   }
@@ -104,8 +149,7 @@ class BoxPlanner::Attempt {
     auto view = analysis::view_of(forms_, access_);
     if (!view) return refuse("its addresses are not a base plus a term for each axis");
     view_ = std::move(*view);
-    if (function_.block_of(view_.root) != Function::body() || function_.definition(view_.root))
-      return refuse("its base is not an argument of the kernel");
+    if (!is_field(Polynomial(Factor{view_.root}))) return refuse("its base is not an argument of the kernel");
     for (int axis : {0, 1}) {
       if (auto limit = analysis::straighten(forms_, view_, axis)) {
         if (!is_unobserved(axis, *limit)) return refuse("its index wraps, and what it wraps to may be observed");
@@ -134,8 +178,9 @@ class BoxPlanner::Attempt {
     if (view_.shape[plan_.column_axis] * element_bytes_ % alignment != 0)
       return refuse("its rows are shorter than 16 bytes");
     plan_.pitch = view_.shape[row_axis()] == 1 ? Polynomial(alignment) : view_.axes[row_axis()].stride;
-    if (!is_aligned(plan_.pitch)) return refuse("its row pitch is not known to be a multiple of 16 bytes");
-    if (!terms_.is_exact(plan_.pitch) || !claim_.require(plan_.pitch, {alignment, clip_period - alignment}))
+    if (!is_remade_ && !is_aligned(plan_.pitch))
+      return refuse("its row pitch is not known to be a multiple of 16 bytes");
+    if (!is_field(plan_.pitch) || !require(plan_.pitch, {alignment, clip_period - alignment}))
       return refuse("its row pitch is not a positive number that the launcher knows");
     plan_.bytes = view_.offset;
     return true;
@@ -153,7 +198,7 @@ class BoxPlanner::Attempt {
   Polynomial start_for(const Polynomial& upper, const Polynomial& stride) {
     return 0 - upper.only([&](const Monomial& monomial) {
       Polynomial part(monomial);
-      return !terms_.is_exact(part) || holds(0 - part * stride);
+      return !is_field(part) || holds(0 - part * stride);
     });
   }
 
@@ -163,7 +208,7 @@ class BoxPlanner::Attempt {
     if (!holds(start * view_.axes[axis].stride)) return std::nullopt;
     MapAxis fitted{.start = start, .clips_below = std::ranges::count(bounds.lower, 0 - start) != 0};
     for (const Polynomial& upper : bounds.upper) {
-      if (terms_.is_exact(upper + start)) {
+      if (is_field(upper + start)) {
         fitted.extents.push_back(upper + start);
       } else if (forms_.range(upper).least < view_.shape[axis]) {
         return std::nullopt;
@@ -214,7 +259,7 @@ class BoxPlanner::Attempt {
     if (!require(along.start, {least, most}))
       return refuse("its first row or column may be negative or too large, and no guard can tell");
     for (const Polynomial& extent : along.extents)
-      if (!claim_.require(extent, {1, huge_extent})) return refuse("its mask lets nothing through");
+      if (!require(extent, {1, huge_extent})) return refuse("its mask lets nothing through");
     for (const Polynomial& lower : view_.mask.axes[axis].lower) {
       if (along.clips_below && lower + along.start == 0) continue;
       // Any other lower bound must never bite. One that tests a sum's sign seldom does; one with a difference is meant
@@ -252,6 +297,11 @@ class BoxPlanner::Attempt {
 
   /// What the two axes left over goes into the map's address if the launcher knows it, and else on an axis of its own.
   bool place_bytes() {
+    if (is_remade_) {
+      // With a condition that hides the tile, the base may be anything.
+      bool is_plain = plan_.form == BoxPlan::Form::Plain && is_field(plan_.bytes) && plan_.conditions.empty();
+      return is_plain && require(plan_.bytes, {0, INT64_MAX});
+    }
     address_ = Polynomial(Factor{view_.root});
     if (plan_.form == BoxPlan::Form::Plain && terms_.is_exact(plan_.bytes)) {
       // The hardware faults on a map that starts below its allocation, even for an empty box.
@@ -291,8 +341,8 @@ class BoxPlanner::Attempt {
   bool check_premises() {
     bool checked = require(view_.mask.premises);
     for (const analysis::Premise& premise : view_.premises)
-      checked =
-          checked && (claim_.require(within_mask(premise.value), premise.range) || test(premise.value, premise.range));
+      checked = checked && ((!is_remade_ && claim_.require(within_mask(premise.value), premise.range)) ||
+                            test(premise.value, premise.range));
     return checked || refuse("its index arithmetic may wrap, and no guard can tell");
   }
 
@@ -327,12 +377,26 @@ class BoxPlanner::Attempt {
     assumptions.recipe.tensor_maps.push_back(map);
   }
 
+  /// The recipe's map lends its box and element type; its matrix is one element that nothing reads.
+  void record_remade() {
+    Assumptions& assumptions = planner_.assumptions_;
+    uint16_t one = assumptions.add_term({.number = 1}), aligned = assumptions.add_term({.number = alignment});
+    plan_.remade = {view_.root, columns_.extents, rows_.extents};
+    plan_.map = std::ssize(assumptions.recipe.tensor_maps);
+    assumptions.recipe.tensor_maps.push_back({.address = aligned,
+                                              .extents = {one, one},
+                                              .strides = {aligned},
+                                              .rank = 2,
+                                              .element_bytes = static_cast<uint8_t>(element_bytes_)});
+  }
+
   BoxPlanner& planner_;
   analysis::IndexForms& forms_;
   LaunchTerms& terms_;
   const Function& function_;
   const Op& access_;
   bool may_test_;
+  bool is_remade_;
   bool is_store_;
   int64_t element_bytes_;
   Claim claim_;
@@ -361,7 +425,12 @@ std::variant<BoxPlan, std::string> BoxPlanner::plan(const Op& access, bool may_t
   size_t used = sizeof(uint64_t) * forms_.function().parameters.size();
   if (used + (assumptions_.recipe.tensor_maps.size() + 2) * tensor_map_bytes > max_parameter_bytes)
     return "the kernel's parameters have no room for another tensor map";
-  return Attempt(*this, access, may_test).run();
+  auto outcome = Attempt(*this, access, may_test ? Maker::LauncherWithTests : Maker::Launcher).run();
+  if (std::holds_alternative<BoxPlan>(outcome) || !may_test || plain_only_ ||
+      !repays_remaking(forms_.function(), access))
+    return outcome;
+  auto remade = Attempt(*this, access, Maker::Kernel).run();
+  return std::holds_alternative<BoxPlan>(remade) ? remade : outcome;
 }
 
 }  // namespace tegula::gpu

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -36,6 +37,14 @@ struct BoxPlan {
   /// linear in the positions, and 64 bits hold it if the ones before it pass.
   analysis::Premises tests;
   int64_t map = 0;  ///< Its place in the recipe.
+
+  /// The fields of a plain map that the launcher cannot know. The kernel puts them into a copy of the recipe's map.
+  struct Remade {
+    ir::Value root;
+    std::vector<analysis::Polynomial> columns;  ///< The extent is the least of these.
+    std::vector<analysis::Polynomial> rows;
+  };
+  std::optional<Remade> remade;  ///< The address is then its root plus `bytes`.
 };
 
 /// Decides which accesses of a function tensor maps can serve. docs/views.md explains the forms.
@@ -48,6 +57,7 @@ class BoxPlanner {
   const analysis::IndexForms& forms() const { return forms_; }
 
  private:
+  enum class Maker : uint8_t;
   class Attempt;
 
   Assumptions& assumptions_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <tuple>
 #include <utility>
 
@@ -92,7 +93,17 @@ Layout layout_for_stored_boxes(const Layout& wished, const Type& tile, int axis,
 
 void size_boxes(Function& function, LaunchRecipe& recipe) {
   std::vector<TensorMapRecipe> maps;
+  std::map<int64_t, size_t> remade;  // Each keeps a map to itself, since the kernel's copies come to differ.
   function.walk([&](const Op& op) {
+    if (op.code == Opcode::RemakeMaps) {
+      SmallVector<int32_t> ids = op.attributes.list(Attr::Id);
+      for (int32_t& id : ids) {
+        auto [found, is_new] = remade.emplace(id, maps.size());
+        if (is_new) maps.emplace_back();
+        id = static_cast<int32_t>(found->second);
+      }
+      function.op(op.id).attributes = Attributes().set_list(Attr::Id, ids);
+    }
     if (op.code != Opcode::CopyBox && op.code != Opcode::BoxStore) return;
     const Type& tile = function.type(op.operands[0]);
     TensorMapRecipe map = recipe.tensor_maps[op.get(Attr::Id)];
@@ -102,8 +113,10 @@ void size_boxes(Function& function, LaunchRecipe& recipe) {
         map.box.begin());
     uint32_t row_bytes = map.box[0] * stored_bytes(tile);
     map.swizzle_bytes = row_bytes > 16 && map.box[1] >= swizzled_rows ? row_bytes : 0;
-    size_t id = std::ranges::find(maps, fields(map), fields) - maps.begin();
-    if (id == maps.size()) maps.push_back(map);
+    auto own = remade.find(op.get(Attr::Id));
+    size_t id = own != remade.end() ? own->second : std::ranges::find(maps, fields(map), fields) - maps.begin();
+    maps.resize(std::max(maps.size(), id + 1));
+    maps[id] = map;
     function.op(op.id).attributes.set({Attr::Id, id});
   });
   recipe.tensor_maps = std::move(maps);

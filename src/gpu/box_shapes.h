@@ -8,6 +8,8 @@
 /// How tiles are cut into the boxes that the copy engine moves with one instruction each.
 namespace tegula::gpu {
 
+inline constexpr int64_t tensor_map_bytes = 128;
+
 /// Innermost first.
 using BoxShape = std::array<uint32_t, 2>;
 

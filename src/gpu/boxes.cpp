@@ -34,7 +34,12 @@ class FormBoxes : public Rewriter {
     Values at = coordinates(plan, source.type(op.operands[0]).shape[1 - plan.column_axis]);
     Attributes attributes{{Attr::Id, plan.map}, {Attr::Axis, plan.column_axis}};
     if (op.code == Opcode::Load) {
-      Values operands{mapped(op.operands[0]), mapped(op.operands[1]), all_hold(plan.tests), builder.boolean(false)};
+      Value is_box = all_hold(plan.tests);
+      if (plan.remade) {
+        attributes.set({Attr::Remade, true});
+        at.append(remade_fields(plan, is_box));
+      }
+      Values operands{mapped(op.operands[0]), mapped(op.operands[1]), is_box, builder.boolean(false)};
       operands.append(at);
       return map(op.result(), builder.create(Opcode::StreamLoad, operands, source.type(op.result()), attributes));
     }
@@ -73,6 +78,23 @@ class FormBoxes : public Rewriter {
       if (known.most > range.most) also(Compare::Le, extreme(value, Opcode::SMax), range.most);
     }
     return holds;
+  }
+
+  /// The fields for `remake_maps`. Adds the test of their alignment to `is_box`.
+  Values remade_fields(const BoxPlan& plan, Value& is_box) {
+    auto least = [&](const std::vector<Polynomial>& extents) {
+      Value extent = builder.i32(huge_extent);
+      for (const Polynomial& bound : extents)
+        extent = builder.apply(Opcode::SMin, {compute(bound, Scalar::I32), extent});
+      return extent;
+    };
+    Value root = builder.cast(Opcode::Bitcast, mapped(plan.remade->root), Scalar::I64);
+    Value address = builder.add(root, compute(plan.bytes, Scalar::I64));
+    Value pitch = compute(plan.pitch, Scalar::I64);
+    Value low_bits = builder.apply_constant(Opcode::And, builder.apply(Opcode::Or, {address, pitch}), offset_unit - 1);
+    is_box = builder.apply(Opcode::And, {is_box, builder.compare(Compare::Eq, low_bits, builder.i64(0))});
+    is_box = builder.apply(Opcode::And, {is_box, builder.compare(Compare::Gt, address, builder.i64(0))});
+    return {address, least(plan.remade->columns), least(plan.remade->rows), pitch};
   }
 
   Value offset_coordinate(const Polynomial& bytes) {

@@ -114,9 +114,8 @@ class TileStreamer : public Rewriter {
   std::vector<OpId> chosen_;
 };
 
-/// Where stores may change what is loaded, as when pointers come from a table, a producer can still run ahead from one
-/// store to the next.
-Function stream_between_stores(const Function& function, Team team) {
+/// The loads that a producer could make if it met the others at every store; none if it cannot.
+std::vector<OpId> find_loads_between_stores(const Function& function) {
   std::vector<bool> feeds_dot = find_dot_feeders(function);
   ProducerReach producer(function, nullptr);
   std::vector<OpId> loads;
@@ -128,15 +127,27 @@ Function stream_between_stores(const Function& function, Team team) {
         producer.reaches(op) && producer.computes_all({op.operands.data(), 2}))
       loads.push_back(op.id);
   });
+  return may_meet ? loads : std::vector<OpId>();
+}
+
+/// Where stores may change what is loaded, as when pointers come from a table, a producer can still run ahead from one
+/// store to the next.
+Function stream_between_stores(const Function& function, Team team, Assumptions& assumptions) {
+  Assumptions trial = assumptions;
+  analysis::Facts facts(function);
+  Function boxed = form_boxes(function, find_loads_between_stores(function), trial, nullptr,
+                              [&](const Op& load) { return is_easily_copied(function, facts, load); });
+  std::vector<OpId> loads = find_loads_between_stores(boxed);
   std::map<BlockId, int64_t> copies;
   for (OpId id : loads) {
-    int64_t& in_block = copies[function.op(id).block];
-    in_block += copies_per_thread(function.type(function.op(id).result()), team);
-    may_meet &= in_block <= most_copies_between_stores;
+    int64_t& in_block = copies[boxed.op(id).block];
+    in_block += copies_per_thread(boxed.type(boxed.op(id).result()), team);
+    if (in_block > most_copies_between_stores) return function;
   }
-  if (!may_meet) return function;
-  Function streamed = TileStreamer(function, team, loads, true).run();
-  return streams_in_loop(streamed) ? streamed : function;
+  Function streamed = TileStreamer(boxed, team, loads, true).run();
+  if (!streams_in_loop(streamed)) return function;
+  assumptions = trial;
+  return streamed;
 }
 
 Function box_side_loads(const Function& function, Assumptions& assumptions) {
@@ -194,7 +205,7 @@ Function choose_streams(const Function& function, const Target& target, Team tea
   AccessOrder order(function, trial);
   std::vector<OpId> candidates = find_early_loads(function, order);
   if (std::ranges::none_of(candidates, [&](OpId id) { return outermost_loop(function, function.op(id)); }))
-    return copies_tiles ? stream_between_stores(function, team) : function;
+    return copies_tiles ? stream_between_stores(function, team, assumptions) : function;
 
   analysis::Facts facts(function);
   auto has_fallback = [&](const Op& load) { return copies_tiles && is_easily_copied(function, facts, load); };

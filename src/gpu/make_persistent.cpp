@@ -46,9 +46,13 @@ class PersistentWrapper : public Rewriter {
  public:
   PersistentWrapper(const Function& function, int axes, bool may_pair)
       : Rewriter(function), axes_(axes), reach_(function) {
+    bool shares = false;
     function.walk([&](const Op& op) {
-      if (may_pair && reach_.may_share(op) && outermost_loop(function, op)) target.cluster = pair_size;
+      shares |= reach_.may_share(op) && outermost_loop(function, op);
+      // A block's meetings would not order its stores before the boxes that its peer fetches for it.
+      may_pair &= op.code != Opcode::Meet && !op.get<bool>(Attr::Remade);
     });
+    if (may_pair && shares) target.cluster = pair_size;
   }
 
   Function wrap() {

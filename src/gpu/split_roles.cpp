@@ -20,6 +20,7 @@ using namespace ir;
 
 /// What a producer needs per thread, besides two for each address of a tile that it copies.
 constexpr int least_producer_registers = 40;
+constexpr int registers_for_remade_maps = 32;
 constexpr int registers_beside_sums = 56;
 constexpr int fewest_producer_registers = 24;
 
@@ -43,8 +44,12 @@ class RoleSplitter : public Rewriter {
       is_producer_ = is_producer;
       roles.regions.push_back(builder.region({}, [&](const Values&) {
         cursors_.assign(rings_.size(), {builder.i32(0), builder.i32(0)});
+        // No map has the address zero.
+        for (auto& [load, fields] : remade_) fields = {builder.i64(0), builder.i32(0), builder.i32(0), builder.i64(0)};
         inline_block(Function::body(), target.block(Function::body()).arguments);
         if (is_producer && source.cluster > 1) outlast_peer();
+        for (size_t ring = 0; is_producer && ring < rings_.size(); ++ring)
+          if (!remade_in(ring).empty()) drain(ring);
         return Values();
       }));
     }
@@ -98,7 +103,10 @@ class RoleSplitter : public Rewriter {
         members_[id] = {batches_.size() - 1, batch.bytes};
         batch.bytes += round_up(tile_bytes(source.type(op.result())), buffer_alignment);
         copies_tiles_ |= !is_always_box(source, op);
+        if (op.get(Attr::Remade)) remade_[id] = {};
       }
+      // A meeting counts on every warp of the producer.
+      copies_tiles_ |= op.code == Opcode::Meet;
       if (op.code == Opcode::Dot || op.code == Opcode::Meet || !op.regions.empty()) is_open = false;
       for (BlockId region : op.regions) find_batches(region);
     }
@@ -152,7 +160,8 @@ class RoleSplitter : public Rewriter {
       for (const Op* load : batch.loads)
         if (is_never_box(source, *load))
           most = std::max(most, addresses[load->block] += copies_per_thread(source.type(load->result()), team_));
-    return least_producer_registers + static_cast<int>(round_up(std::max<int64_t>(2 * most, copies_tiles_), 16));
+    return least_producer_registers + static_cast<int>(round_up(std::max<int64_t>(2 * most, copies_tiles_), 16)) +
+           (remade_.empty() ? 0 : registers_for_remade_maps);
   }
 
   /// One more warp would lower every thread's register limit. Where that would hurt, the producer is a whole warp
@@ -208,6 +217,43 @@ class RoleSplitter : public Rewriter {
     builder.branch(interior.holds, [&] { return copy_under(interior.rest); }, [&] { return copy_under(mapped(mask)); });
   }
 
+  /// The latest fields of the remade maps whose boxes go into a ring.
+  std::vector<Values*> remade_in(size_t ring) {
+    std::vector<Values*> all;
+    for (auto& [load, fields] : remade_)
+      if (is_producer_ && batches_[members_.at(load).batch].ring == ring) all.push_back(&fields);
+    return all;
+  }
+
+  void drain(size_t ring) {
+    builder.emit(Opcode::RingDrain, {rings_[ring].value, cursors_[ring].slot, cursors_[ring].phase});
+  }
+
+  /// Remakes a batch's maps if any field differs from the last time, which as a rule it does once in many tiles.
+  void refresh_maps(const Batch& batch, Value tests_hold) {
+    Values before, wanted;
+    SmallVector<int32_t> maps;
+    for (const Op* load : batch.loads) {
+      if (!load->get(Attr::Remade)) continue;
+      maps.push_back(load->get<int32_t>(Attr::Id));
+      before.append(remade_[load->id]);
+      wanted.append(mapped(load->operands.from(StreamLoad::first_remade_field)));
+    }
+    Value differs = builder.boolean(false);
+    for (size_t i = 0; i < wanted.size(); ++i)
+      differs = builder.apply(Opcode::Or, {differs, builder.compare(Compare::Ne, before[i], wanted[i])});
+    auto remake = [&] {
+      drain(batch.ring);
+      builder.emit(Opcode::RemakeMaps, wanted, Attributes().set_list(Attr::Id, maps));
+      return wanted;
+    };
+    Values after = builder.branch(builder.apply(Opcode::And, {tests_hold, differs}), remake, [&] { return before; });
+    const Value* next = after.begin();
+    for (const Op* load : batch.loads)
+      if (load->get(Attr::Remade))
+        for (Value& field : remade_[load->id]) field = *next++;
+  }
+
   void fill(const Batch& batch, Value ring, Cursor cursor) {
     auto start = [&](const Op& load, bool as_box) {
       builder.location = load.location;
@@ -217,7 +263,8 @@ class RoleSplitter : public Rewriter {
                                                mapped(load.operands[StreamLoad::mask]), place});
       Values operands{place, ring, cursor.slot};
       operands.append(mapped(load.operands.from(StreamLoad::is_shared)));
-      builder.emit(Opcode::CopyBox, operands, load.attributes);
+      if (load.get(Attr::Remade)) operands.resize(operands.size() - remade_[load.id].size());
+      builder.emit(Opcode::CopyBox, operands, {{Attr::Id, load.get(Attr::Id)}, {Attr::Axis, load.get(Attr::Axis)}});
     };
     auto start_boxes = [&](bool tests_hold) {
       auto is_box = [&](const Op& load) { return tests_hold || is_always_box(source, load); };
@@ -233,6 +280,7 @@ class RoleSplitter : public Rewriter {
     for (const Op* load : batch.loads)
       if (!is_never_box(source, *load))
         tests_hold = builder.apply(Opcode::And, {tests_hold, mapped(load->operands[StreamLoad::is_box])});
+    refresh_maps(batch, tests_hold);
     builder.branch(tests_hold, [&] { return start_boxes(true); }, [&] { return start_boxes(false); });
     for (const Op* load : batch.loads)
       if (is_never_box(source, *load)) copy_tile(*load, place_of(*load, ring, cursor.slot));
@@ -268,16 +316,21 @@ class RoleSplitter : public Rewriter {
       });
   }
 
-  /// Carries the cursors of the rings used inside a loop or a branch through it.
+  /// Carries the cursors of the rings used inside a loop or a branch through it, and the fields of their maps.
   void rewrite_control(const Op& op, const std::set<size_t>& used) {
+    std::vector<Value*> state;
+    for (size_t ring : used) {
+      state.insert(state.end(), {&cursors_[ring].slot, &cursors_[ring].phase});
+      for (Values* fields : remade_in(ring))
+        for (Value& field : *fields) state.push_back(&field);
+    }
     auto with_cursors = [&](Values values) {
-      for (size_t ring : used) values.append(Values{cursors_[ring].slot, cursors_[ring].phase});
+      for (const Value* part : state) values.push_back(*part);
       return values;
     };
     auto take_cursors = [&](Values values) {
-      size_t kept = values.size() - 2 * used.size();
-      size_t at = kept;
-      for (size_t ring : used) cursors_[ring] = {values[at], values[at + 1]}, at += 2;
+      size_t kept = values.size() - state.size();
+      for (size_t i = 0; i < state.size(); ++i) *state[i] = values[kept + i];
       values.resize(kept);
       return values;
     };
@@ -330,6 +383,7 @@ class RoleSplitter : public Rewriter {
   std::vector<Batch> batches_;
   std::map<OpId, Member> members_;
   std::vector<Cursor> cursors_;
+  std::map<OpId, Values> remade_;  ///< By load: the fields that its map has now.
   std::optional<analysis::Facts> facts_;
   bool copies_tiles_ = false;
   bool is_producer_ = false;

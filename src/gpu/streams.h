@@ -13,6 +13,7 @@ struct StreamLoad {
   static constexpr size_t is_box = 2;
   static constexpr size_t is_shared = 3;
   static constexpr size_t first_coordinate = 4;
+  static constexpr size_t first_remade_field = 6;
 };
 
 inline bool is_always_box(const ir::Function& function, const ir::Op& load) {

@@ -121,7 +121,9 @@ Operands cooperative(Writer& out, const Instruction& instruction) {
     case Opcode::Mma: mma(out, instruction, results); break;
     case Opcode::WgmmaCommit: out.emit("wgmma.commit_group.sync.aligned"); break;
 
-    case Opcode::FenceProxy: out.emit("fence.proxy.async.shared::cta"); break;
+    case Opcode::FenceProxy:
+      out.emit(op.get(Attr::Global) ? "fence.proxy.async.global" : "fence.proxy.async.shared::cta");
+      break;
     case Opcode::Elect: out.emit("elect.sync", {concat("_|", results[0]), all_lanes}); break;
     case Opcode::MbarrierInit: out.emit_if(in[1], "mbarrier.init.shared::cta.b64", {shared(), count}); break;
     case Opcode::MbarrierArrive:

@@ -65,6 +65,12 @@ Operands cooperative(Writer& out, const Instruction& instruction);
 inline size_t first_accumulator(const ir::Op& wgmma) { return wgmma.operands.size() - wgmma.results.size(); }
 void wgmma(Writer& out, const Instruction& instruction, std::span<const Operand> accumulators);
 
+// tensor_maps.cpp
+Operand claim_tensor_maps(Writer& out, const Instruction& claim);
+void rewrite_tensor_map(Writer& out, const Instruction& rewrite);
+void fence_tensor_maps(Writer& out, const Instruction& fence);
+void return_tensor_maps(Writer& out, const Instruction& giving);
+
 // foreign.cpp
 Operands inline_assembly(Writer& out, const Instruction& instruction);
 Operands library_call(Writer& out, const Instruction& call);

@@ -60,6 +60,11 @@ Operands select_instructions(Writer& out, const Instruction& instruction) {
     case Opcode::StoreGlobal: store_global(out, instruction); return {};
     case Opcode::StoreShared: store_shared(out, instruction); return {};
 
+    case Opcode::ClaimTensorMaps: return {claim_tensor_maps(out, instruction)};
+    case Opcode::RewriteTensorMap: rewrite_tensor_map(out, instruction); return {};
+    case Opcode::FenceTensorMaps: fence_tensor_maps(out, instruction); return {};
+    case Opcode::ReturnTensorMaps: return_tensor_maps(out, instruction); return {};
+
     case Opcode::Assume: return {};
     case Opcode::Print: print_message(out, instruction); return {};
     case Opcode::Call: return library_call(out, instruction);
@@ -86,9 +91,9 @@ class Printer {
     out_.emit("ret");
     asserts_.write_handlers(out_);
 
-    std::string ptx = concat(".version 8.4\n.target ", architecture_name(out_.capability), "\n.address_size 64\n\n",
-                             out_.declarations(), "\n.visible .entry ", entry_name(function_.name), '(', parameters,
-                             ")\n.reqntid ", 32 * function_.warps, '\n');
+    std::string ptx = concat(".version ", out_.version, "\n.target ", architecture_name(out_.capability),
+                             "\n.address_size 64\n\n", out_.declarations(), "\n.visible .entry ",
+                             entry_name(function_.name), '(', parameters, ")\n.reqntid ", 32 * function_.warps, '\n');
     if (function_.cluster > 1) ptx += concat(".explicitcluster\n.reqnctapercluster ", function_.cluster, ", 1, 1\n");
     if (options_.max_registers) ptx += concat(".maxnreg ", options_.max_registers, '\n');
     return concat(ptx, "{\n", out_.register_declarations(), out_.code(), "}\n");

@@ -61,6 +61,8 @@ class Writer {
 
   const int capability;
   const bool fp_fusion;
+  /// Of PTX: the oldest that serves the code so far.
+  std::string_view version = "8.4";
 
   Operand fresh(ir::Scalar type);
   std::string fresh_label();

@@ -52,6 +52,7 @@ class Cluster {
       if (!moved && !mbarriers_.finish_awaited_load(warps_)) report_deadlock();
     }
     mbarriers_.check_no_loads_left(warps_[0]);
+    maps_.check_all_given_back(warps_[0]);
     for (const Warp& warp : warps_) {
       blocks_[warp.rank].groups.check_complete(warp);
       if (warp.last_store > warp.clock.finished(Stream::TensorStore))
@@ -180,8 +181,12 @@ class Cluster {
         if (includes(warp.copying)) warp.clock.wait(Stream::Copy, op.get(Attr::Count));
         return;
       case Opcode::CopyAsyncArrive: return mbarriers_.arrive_after_copies(warp);
-      case Opcode::TensorLoad: return load_tensor(warp, launch_.tensor_maps, memory_, mbarriers_);
-      case Opcode::TensorStore: return store_tensor(warp, launch_.tensor_maps, memory_);
+      case Opcode::TensorLoad: return load_tensor(warp, maps_, memory_, mbarriers_);
+      case Opcode::TensorStore: return store_tensor(warp, maps_, memory_);
+      case Opcode::ClaimTensorMaps: return maps_.claim(warp);
+      case Opcode::RewriteTensorMap: return maps_.rewrite(warp);
+      case Opcode::FenceTensorMaps: return maps_.fence(warp);
+      case Opcode::ReturnTensorMaps: return maps_.give_back(warp);
       case Opcode::TensorStoreCommit:
         if (includes(warp.storing)) warp.clock.commit(Stream::TensorStore);
         return;
@@ -224,6 +229,7 @@ class Cluster {
   std::vector<Block> blocks_;
   NamedBarriers cluster_barrier_;
   Mbarriers mbarriers_{memory_};
+  TensorMaps maps_{launch_.tensor_maps};
 };
 
 /// One word for each of the function's parameters.

@@ -13,8 +13,8 @@ constexpr uint32_t chunk_bytes = History::chunk_bytes;
 /// The box that one lane asks for.
 class Box {
  public:
-  Box(const Warp& warp, int lane, std::span<const ir::TensorMap> maps, size_t first_coordinate)
-      : map_(find_map(warp, warp.in(2)[lane], maps)), shared_(warp.shared_address(0, lane)) {
+  Box(const Warp& warp, int lane, const TensorMaps& maps, size_t first_coordinate)
+      : map_(maps.find(warp, lane, warp.in(2)[lane])), shared_(warp.shared_address(0, lane)) {
     size_t rank = warp.step->in.size() - first_coordinate;
     if (rank != map_.rank) warp.fault(rank, " coordinates for a tensor map of rank ", map_.rank);
     for (size_t axis = 0; axis < rank; ++axis) corner_[axis] = sign_extend(warp.in(first_coordinate + axis)[lane], 32);
@@ -50,11 +50,6 @@ class Box {
   }
 
  private:
-  static const ir::TensorMap& find_map(const Warp& warp, uint64_t address, std::span<const ir::TensorMap> maps) {
-    for (const ir::TensorMap& map : maps)
-      if (reinterpret_cast<uint64_t>(&map) == address) return map;
-    warp.fault("the map is not a tensor map parameter");
-  }
   uint32_t row_bytes() const { return map_.box[0] * map_.element_bytes; }
 
   const ir::TensorMap& map_;
@@ -65,35 +60,14 @@ class Box {
 
 }  // namespace
 
-void check_tensor_map(const ir::TensorMap& map, std::string_view name) {
-  auto need = [&](bool holds, std::string_view what, uint64_t number, std::string_view rule) {
-    if (!holds)
-      fail(ErrorKind::Fault, "tensor map ", name, " cannot be encoded: ", what, " is ", number, ", not ", rule);
-  };
-  uint32_t swizzle = map.swizzle_bytes;
-  uint32_t row_bytes = map.box[0] * map.element_bytes;
-  need(map.rank >= 1 && map.rank <= ir::max_tensor_rank, "the rank", map.rank, "1 to 5");
-  need(is_power_of_two(map.element_bytes) && map.element_bytes <= 8, "the element size", map.element_bytes,
-       "1, 2, 4 or 8");
-  need(swizzle == 0 || swizzle == 32 || swizzle == 64 || swizzle == 128, "the swizzle", swizzle, "0, 32, 64 or 128");
-  need(map.address != 0 && map.address % chunk_bytes == 0, "the address", map.address, "a positive multiple of 16");
-  for (int axis = 0; axis < map.rank; ++axis) {
-    need(map.extents[axis] >= 1 && map.extents[axis] <= uint64_t{1} << 32, "an extent", map.extents[axis], "1 to 2^32");
-    need(map.box[axis] >= 1 && map.box[axis] <= 256, "a side of the box", map.box[axis], "1 to 256");
-    uint64_t stride = axis == 0 ? 0 : map.strides[axis - 1];
-    need(stride % chunk_bytes == 0 && stride >> 40 == 0, "a stride", stride, "a multiple of 16 below 2^40");
-  }
-  need(row_bytes % chunk_bytes == 0, "the box's width in bytes", row_bytes, "a multiple of 16");
-  need(swizzle == 0 || row_bytes <= swizzle, "the box's width in bytes", row_bytes, "within the swizzle's");
-}
-
-void load_tensor(Warp& warp, std::span<const ir::TensorMap> maps, Memory& memory, Mbarriers& barriers) {
+void load_tensor(Warp& warp, TensorMaps& maps, Memory& memory, Mbarriers& barriers) {
   for_lanes(warp.where(1), [&](int lane) {
     Box box(warp, lane, maps, 4);
     bool is_multicast = warp.op().get<bool>(ir::Attr::Multicast);
     for (int rank = 0; rank < warp.function->cluster; ++rank) {
       if (rank != warp.rank && !is_multicast) continue;
       Access write = barriers.start_load(warp, lane, Memory::in_block(warp.in(3)[lane], rank), box.bytes());
+      maps.note_load(warp.in(2)[lane], write);
       Access read = write;
       read.use = Use::Read;
       box.for_chunks([&](uint32_t shared, uint64_t global, uint32_t valid) {
@@ -105,7 +79,7 @@ void load_tensor(Warp& warp, std::span<const ir::TensorMap> maps, Memory& memory
   });
 }
 
-void store_tensor(Warp& warp, std::span<const ir::TensorMap> maps, Memory& memory) {
+void store_tensor(Warp& warp, const TensorMaps& maps, Memory& memory) {
   for_lanes(warp.where(1), [&](int lane) {
     Box box(warp, lane, maps, 3);
     if (box.has_negative_corner()) warp.fault("a tensor store may have no negative coordinate");

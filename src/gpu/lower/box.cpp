@@ -1,5 +1,7 @@
 // Copies of boxes between global and shared memory, by the copy engine.
 
+#include <algorithm>
+
 #include "gpu/box_shapes.h"
 #include "gpu/lower/lowering.h"
 
@@ -32,7 +34,7 @@ void load_boxes(Lowering& lowering, const Op& op) {
     for (uint32_t column = 0; column < tile.shape[axis]; column += columns) {
       for (uint32_t row = 0; row < tile.shape[1 - axis]; row += rows) {
         Values operands{lowering.scalar(op.operands[0]), is_shared ? lowering.both(elected, is_due) : elected,
-                        lowering.tensor_map(op.get(Attr::Id)), lowering.full_barrier(ring, slot)};
+                        lowering.current_map(op.get(Attr::Id)), lowering.full_barrier(ring, slot)};
         operands.append(moved(lowering, op.operands.from(4), builder.i32(column), builder.i32(row)));
         int64_t offset = (int64_t{column} * tile.shape[1 - axis] + int64_t{row} * columns) * stored_bytes(tile);
         builder.emit(Opcode::TensorLoad, operands, {{Attr::SharedOffset, offset}, {Attr::Multicast, is_shared}});
@@ -96,9 +98,31 @@ void store_boxes(Lowering& lowering, const Op& op) {
                {{Attr::Uniform, true}});
 }
 
+void remake_maps(Lowering& lowering, const Op& op) {
+  constexpr int fields = 4;
+  Value elected = lowering.elect_lead_producer();
+  Values fenced{elected};
+  const Value* field = op.operands.begin();
+  for (int32_t id : op.attributes.list(Attr::Id)) {
+    Values operands{lowering.current_map(id), elected, lowering.tensor_map(id)};
+    for (int i = 0; i < fields; ++i) operands.push_back(lowering.scalar(*field++));
+    lowering.builder.emit(Opcode::RewriteTensorMap, operands);
+    fenced.push_back(operands[0]);
+  }
+  lowering.builder.emit(Opcode::FenceTensorMaps, fenced);
+}
+
 }  // namespace
 
+Value Lowering::current_map(int64_t id) {
+  auto remade = std::ranges::find(remade_maps, id);
+  if (remade == remade_maps.end()) return tensor_map(id);
+  Value address = builder.apply_constant(Opcode::Add, map_room, (remade - remade_maps.begin()) * tensor_map_bytes);
+  return builder.cast(Opcode::Bitcast, address, Scalar::Ptr);
+}
+
 void lower_box_op(Lowering& lowering, const Op& op) {
+  if (op.code == Opcode::RemakeMaps) return remake_maps(lowering, op);
   op.code == Opcode::CopyBox ? load_boxes(lowering, op) : store_boxes(lowering, op);
 }
 

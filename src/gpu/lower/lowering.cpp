@@ -50,7 +50,10 @@ Lowering::Lowering(const Function& source, const Target& machine, Team team, siz
   source.walk([&](const Op& op) {
     has_roles |= op.code == Opcode::Roles;
     has_group_dots |= op.code == Opcode::DotAsync;
+    has_box_loads |= op.code == Opcode::CopyBox;
     has_box_stores |= op.code == Opcode::BoxStore;
+    if (op.code == Opcode::RemakeMaps)
+      for (int32_t id : op.attributes.list(Attr::Id)) remade_maps.push_back(id);
   });
 }
 
@@ -228,12 +231,14 @@ void Lowering::lower(const Op& op) {
     case Opcode::CopyTile: return lower_global_op(*this, op);
     case Opcode::SToF:
     case Opcode::UToF: return lower_small_integers(*this, op) ? void() : lower_per_register(op);
+    case Opcode::Select: return lower_costly_selects(*this, op) ? void() : lower_per_register(op);
     case Opcode::Reduce:
     case Opcode::Scan: return lower_reduction(*this, op);
     case Opcode::Dot:
     case Opcode::DotAsync:
     case Opcode::DotWait: return lower_dot(*this, op);
     case Opcode::CopyBox:
+    case Opcode::RemakeMaps:
     case Opcode::BoxStore: return lower_box_op(*this, op);
     case Opcode::Assert:
     case Opcode::Print:

@@ -81,6 +81,12 @@ class Lowering {
   Value full_barrier(const Op& ring, Value slot);
   /// True in one of the producer's threads.
   Value elect_producer(const Op& ring);
+  /// The same, for a producer that is a whole warp group.
+  Value elect_lead_producer();
+
+  // box.cpp
+  /// The map that copies go through: the parameter, or the block's copy of it if that is remade.
+  Value current_map(int64_t id);
 
   // shared.cpp
   Value shared_address(int64_t offset);
@@ -107,10 +113,17 @@ class Lowering {
   Value uniform_warp;
   /// From the latest `pair_with`.
   Value paired_block;
+  /// The ids of the tensor maps that the producer remakes, and the room that it has claimed for them.
+  std::vector<int64_t> remade_maps;
+  Value map_room;
+  bool in_producer = false;
+  /// The next ops, if they were lowered together with the one before.
+  std::vector<const Op*> lowered_early;
 
   /// What the kernel holds, as far as it makes other ops do more.
   bool has_roles = false;
   bool has_group_dots = false;
+  bool has_box_loads = false;
   bool has_box_stores = false;
 
  private:
@@ -157,6 +170,8 @@ void lower_dot(Lowering& lowering, const Op& op);
 void lower_ring_op(Lowering& lowering, const Op& op);
 void lower_box_op(Lowering& lowering, const Op& op);
 void lower_foreign_op(Lowering& lowering, const Op& op);
+/// False, with nothing built, unless one side of the `select` takes many ops.
+bool lower_costly_selects(Lowering& lowering, const Op& select);
 /// False, with nothing built, unless the op converts a tile of small integers to 16-bit floats.
 bool lower_small_integers(Lowering& lowering, const Op& op);
 

@@ -45,6 +45,7 @@ void prefetch_tensor_maps(Lowering& lowering) {
   lowering.source.walk([&](const Op& copy) {
     if (copy.code == Opcode::CopyBox || copy.code == Opcode::BoxStore) maps.insert(copy.get(Attr::Id));
   });
+  for (int64_t id : lowering.remade_maps) maps.erase(id);
   Value elected = lowering.elect();
   for (int64_t id : maps) lowering.builder.emit(Opcode::PrefetchTensorMap, {lowering.tensor_map(id), elected});
 }
@@ -52,6 +53,25 @@ void prefetch_tensor_maps(Lowering& lowering) {
 void meet(Lowering& lowering) {
   lowering.builder.emit(Opcode::SyncThreads, {lowering.builder.i32(0)},
                         {{Attr::Count, lowering.target.warps * lowering.team.lanes}});
+}
+
+/// The copy engine may go on to read what the others have stored.
+void lower_meeting(Lowering& lowering) {
+  meet(lowering);
+  if (lowering.in_producer && lowering.has_box_loads)
+    lowering.builder.emit(Opcode::FenceProxy, {}, {{Attr::Global, true}});
+}
+
+void lower_producer(Lowering& lowering, BlockId region) {
+  Builder& builder = lowering.builder;
+  Attributes count{{Attr::Count, lowering.remade_maps.size()}};
+  if (!lowering.remade_maps.empty())
+    lowering.map_room = builder.create(Opcode::ClaimTensorMaps, {lowering.elect_lead_producer()}, Scalar::I64, count);
+  lowering.in_producer = true;
+  lowering.lower_block(region, {});
+  lowering.in_producer = false;
+  if (lowering.map_room)
+    builder.emit(Opcode::ReturnTensorMaps, {lowering.map_room, lowering.elect_lead_producer()}, count);
 }
 
 void lower_roles(Lowering& lowering, const Op& op) {
@@ -70,7 +90,7 @@ void lower_roles(Lowering& lowering, const Op& op) {
   auto produce = [&] {
     if (!registers.empty()) builder.emit(Opcode::ShrinkRegisters, {}, {{Attr::Registers, registers[1]}});
     builder.when(
-        copies_tiles ? builder.boolean(true) : leads_producer, [&] { lowering.lower_block(op.regions[1], {}); },
+        copies_tiles ? builder.boolean(true) : leads_producer, [&] { lower_producer(lowering, op.regions[1]); },
         uniform);
     if (copies_tiles) {
       builder.emit(Opcode::CopyAsyncCommit);
@@ -137,6 +157,17 @@ void release(Lowering& lowering, const Op& ring, Value slot, Value predicate) {
   builder.emit(Opcode::MbarrierArrive, {barrier, lowering.both(arrives, predicate)}, {{Attr::Remote, is_paired}});
 }
 
+/// The slots before the next one were filled in this turn, and the rest in the one before.
+void drain(Lowering& lowering, const Op& ring, Value next, Value phase) {
+  Builder& builder = lowering.builder;
+  builder.loop(builder.i32(ring.get(Attr::Stages)), {}, [&](Value slot, const Values&) {
+    Value is_older = builder.resize(builder.compare(Compare::Ge, slot, next), Scalar::I32, false);
+    builder.emit(Opcode::MbarrierWait,
+                 {lowering.full_barrier(ring, slot), builder.apply(Opcode::Xor, {phase, is_older})});
+    return Values();
+  });
+}
+
 void step_between_roles(Lowering& lowering, const Op& op, const Op& ring) {
   Builder& builder = lowering.builder;
   Value slot = lowering.scalar(op.operands[1]);
@@ -150,6 +181,7 @@ void step_between_roles(Lowering& lowering, const Op& op, const Op& ring) {
       if (producer_fences(lowering.source, ring) && is_read_by_threads(lowering.source, ring))
         builder.emit(Opcode::FenceProxy);
       return builder.emit(Opcode::MbarrierArrive, {full, lowering.elect_producer(ring)}, op.attributes);
+    case Opcode::RingDrain: return drain(lowering, ring, slot, last);
     case Opcode::RingCommit: return builder.emit(Opcode::CopyAsyncArrive, {full});
     case Opcode::RingWait: return builder.emit(Opcode::MbarrierWait, {full, last});
     default: return release(lowering, ring, slot, last);
@@ -170,7 +202,10 @@ Value Lowering::full_barrier(const Op& ring, Value slot) {
 }
 
 Value Lowering::elect_producer(const Op& ring) {
-  if (ring.get(Attr::Threads) == 0) return elect();
+  return ring.get(Attr::Threads) == 0 ? elect() : elect_lead_producer();
+}
+
+Value Lowering::elect_lead_producer() {
   return both(elect(), builder.compare(Compare::Eq, uniform_warp, builder.i32(team.warps)));
 }
 
@@ -179,7 +214,7 @@ void lower_ring_op(Lowering& lowering, const Op& op) {
   auto ring_at = [&](size_t operand) -> const Op& { return *lowering.source.definition(op.operands[operand]); };
   switch (op.code) {
     case Opcode::Roles: return lower_roles(lowering, op);
-    case Opcode::Meet: return meet(lowering);
+    case Opcode::Meet: return lower_meeting(lowering);
     case Opcode::TakeTurn:
     case Opcode::PassTurn: return lower_turn(lowering, op);
     case Opcode::PairWith: lowering.paired_block = lowering.scalar(op.operands[0]); return;
@@ -191,6 +226,7 @@ void lower_ring_op(Lowering& lowering, const Op& op) {
     }
     case Opcode::RingAcquire:
     case Opcode::RingCommit:
+    case Opcode::RingDrain:
     case Opcode::RingWait:
     case Opcode::RingRelease:
       return is_between_roles(ring_at(0)) ? step_between_roles(lowering, op, ring_at(0))
