@@ -10,6 +10,7 @@
 #include "ir/text.h"
 #include "nvidia/ptxas.h"
 #include "runtime/cache.h"
+#include "runtime/settings.h"
 #include "support/bits.h"
 #include "support/build_id.h"
 #include "support/error.h"
@@ -47,21 +48,10 @@ LoweredKernel lower(nb::handle function, const std::vector<KernelArgument>& argu
                     bool debug, bool checks_overflow, int num_warps, const std::string& forced_precision,
                     const std::vector<compiler::Library>& libraries) {
   compiler::Target target = compiler::parse_target(target_name);
-  frontend::Settings settings{.debug = debug,
-                              .checks_overflow = checks_overflow,
-                              .backend = target.runs_on_host() ? "cpu"
-                                         : target.is_amd()     ? "hip"
-                                                               : "cuda",
-                              .architecture = target.is_amd() ? target.gfx : target.capability,
-                              .num_warps = num_warps};
-  if (!forced_precision.empty()) {
-    if (forced_precision != "ieee" && forced_precision != "tf32" && forced_precision != "tf32x3")
-      fail(ErrorKind::Argument, "TRITON_F32_DEFAULT must be ieee, tf32 or tf32x3, not '", forced_precision, "'");
-    settings.force_dot_precision = true;
-    settings.dot_precision = forced_precision == "ieee"   ? ir::Precision::Ieee
-                             : forced_precision == "tf32" ? ir::Precision::Tf32
-                                                          : ir::Precision::Tf32x3;
-  }
+  frontend::Settings settings = runtime::settings_for(target, forced_precision);
+  settings.debug = debug;
+  settings.checks_overflow = checks_overflow;
+  settings.num_warps = num_warps;
   LoweredKernel kernel = lower_kernel(function, arguments, settings);
   if (!target.runs_on_host()) compiler::attach_libraries(kernel.function, libraries);
   return kernel;

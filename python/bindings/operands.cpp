@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "ir/float_formats.h"
+#include "runtime/descriptors.h"
 #include "support/bits.h"
 #include "support/error.h"
 
@@ -117,24 +118,10 @@ DescriptorType Operands::add_descriptor(nb::handle descriptor) {
   auto block = read_integers(descriptor.attr("block_shape"), "a descriptor's block shape");
 
   // Descriptors may be changed after they are made, so what the code relies on is checked here.
-  size_t rank = shape.size();
-  if (rank == 0 || rank > ir::max_tensor_rank || strides.size() != rank || block.size() != rank)
-    fail(ErrorKind::Argument, "a descriptor needs 1 to 5 extents, and as many strides and block extents");
-  if (strides.back() != 1) fail(ErrorKind::Argument, "a descriptor's last stride must be 1, not ", strides.back());
   DescriptorType type{array->element, {}, std::string_view(nb::str(descriptor.attr("padding")).c_str()) == "nan"};
   type.rounds_to_tf32 = nb::getattr(descriptor, "round_f32_to_tf32", nb::none()).is(nb::bool_(true));
-  if (type.rounds_to_tf32 && type.element != frontend::float32)
-    fail(ErrorKind::Argument, "round_f32_to_tf32 needs a descriptor of fp32, not of ", type.element);
-  uint64_t offsets = array->address;
-  for (size_t axis = 0; axis < rank; ++axis) {
-    if (shape[axis] < 0 || shape[axis] > INT32_MAX || block[axis] <= 0 || block[axis] > INT32_MAX)
-      fail(ErrorKind::Argument, "a descriptor cannot have shape [", join(shape, ", "), "] and block shape [",
-           join(block, ", "), "]");
-    if (axis + 1 < rank) offsets |= static_cast<uint64_t>(strides[axis]) * ir::byte_width(type.element.scalar());
-    type.block_shape.push_back(static_cast<int32_t>(block[axis]));
-  }
-  if (offsets % 16 != 0)
-    fail(ErrorKind::Argument, "a descriptor's base and outer strides must be multiples of 16 bytes");
+  runtime::check_descriptor(type.element, array->address, shape, strides, block, type.rounds_to_tf32);
+  for (int64_t extent : block) type.block_shape.push_back(static_cast<int32_t>(extent));
 
   if (!kept_) kept_ = nb::list();
   nb::borrow<nb::list>(kept_).append(base);

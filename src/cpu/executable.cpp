@@ -6,7 +6,6 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "cpu/loader.h"
 #include "cpu/operand_cache.h"
 #include "cpu/shares.h"
 #include "cpu/threads.h"
@@ -66,7 +65,7 @@ bool is_tiny(const abi::Description& kernel, uint64_t programs) {
 /// One run of a grid.
 class Launch {
  public:
-  Launch(const LoadedObject& kernel, OperandCache::History& history, const uint64_t* arguments, ir::Grid grid,
+  Launch(const Code& kernel, OperandCache::History& history, const uint64_t* arguments, ir::Grid grid,
          uint64_t programs)
       : kernel_(kernel),
         history_(history),
@@ -125,7 +124,7 @@ class Launch {
     }
   }
 
-  const LoadedObject& kernel_;
+  const Code& kernel_;
   OperandCache::History& history_;
   const uint64_t* arguments_;
   ir::Grid grid_;
@@ -139,23 +138,23 @@ class Launch {
 
 }  // namespace
 
-struct Executable::Loaded : LoadedObject {
-  using LoadedObject::LoadedObject;
+struct Executable::Loaded {
+  std::unique_ptr<Code> code;
   OperandCache::History history{};
 };
 
-Executable::Executable(std::string_view object) : loaded_(std::make_unique<Loaded>(object)) {}
+Executable::Executable(std::unique_ptr<Code> code) : loaded_(new Loaded{std::move(code)}) {}
 
 Executable::~Executable() = default;
 
 void Executable::run(std::span<const uint64_t> arguments, ir::Grid grid) const {
-  if (arguments.size() != loaded_->description.parameters)
-    fail(ErrorKind::Argument, "the kernel takes ", loaded_->description.parameters, " arguments, but got ",
+  if (arguments.size() != loaded_->code->description.parameters)
+    fail(ErrorKind::Argument, "the kernel takes ", loaded_->code->description.parameters, " arguments, but got ",
          arguments.size());
   uint64_t programs = 0;
   if (__builtin_mul_overflow(uint64_t{grid[0]} * grid[1], uint64_t{grid[2]}, &programs))
     fail(ErrorKind::Argument, "the grid (", join(grid, ", "), ") has too many programs");
-  if (programs > 0) Launch(*loaded_, loaded_->history, arguments.data(), grid, programs).run();
+  if (programs > 0) Launch(*loaded_->code, loaded_->history, arguments.data(), grid, programs).run();
 }
 
 }  // namespace tegula::cpu

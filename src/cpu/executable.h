@@ -5,15 +5,28 @@
 #include <span>
 #include <string_view>
 
+#include "cpu/abi.h"
 #include "ir/launch_recipe.h"
 
 namespace tegula::cpu {
+
+/// A program that lies in this process's memory for as long as this lasts.
+struct Code {
+  Code() = default;
+  Code(const Code&) = delete;
+  Code& operator=(const Code&) = delete;
+  virtual ~Code() = default;
+
+  abi::Entry entry = nullptr;
+  abi::Description description{};
+};
 
 /// A compiled kernel, loaded into this process.
 class Executable {
  public:
   /// Takes what `cpu::compile` made for a target that this machine runs, and keeps its own copy.
   explicit Executable(std::string_view object);
+  explicit Executable(std::unique_ptr<Code> code);
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
   ~Executable();

@@ -1,25 +1,16 @@
 #include "cpu/library.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
-#include <cfenv>
-#include <cmath>
 
-#include "cpu/operand_cache.h"
+#include "cpu/host_symbols.h"
 #include "cpu/vector_memory.h"
 #include "interpreter/host_ops.h"
-#include "support/math_library.h"
 #include "support/text.h"
 
 namespace tegula::cpu {
 namespace {
 
 using ir::Opcode;
-
-constexpr const char* rounded_symbol = "tegula_rounded";
-constexpr const char* print_symbol = "tegula_print";
-constexpr std::string_view vector_prefix = "_ZGV";
 
 /// What recent versions of the GNU C library have in vector form, under libdevice's names for f64.
 constexpr std::string_view vector_functions[] = {
@@ -49,51 +40,7 @@ Reg call_by_vector(const std::string& symbol, int width, int lanes, const Regs& 
   return shuffle(low, high, lanes, [](int i) { return i; });
 }
 
-double rounded(int32_t code, int32_t rounding, double first, double second, double third) {
-#pragma STDC FENV_ACCESS ON
-  constexpr int modes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
-  int before = std::fegetround();
-  std::fesetround(modes[rounding]);
-  double result = 0;
-  switch (static_cast<Opcode>(code)) {
-    case Opcode::FAdd: result = first + second; break;
-    case Opcode::FSub: result = first - second; break;
-    case Opcode::FMul: result = first * second; break;
-    case Opcode::FDiv: result = first / second; break;
-    case Opcode::Fma: result = std::fma(first, second, third); break;
-    default: result = std::sqrt(first);
-  }
-  std::fesetround(before);
-  return result;
-}
-
-int32_t print(const char* format, const ir::Scalar* types, const uint64_t* values, uint64_t count) {
-  interpreter::print_element(format, {types, count}, {values, count});
-  return 0;
-}
-
-uintptr_t recall(OperandCache* cache, const abi::OperandRequest* request, uintptr_t scratch) {
-  return cache->recall(*request, scratch);
-}
-
-int32_t forget(OperandCache* cache, int64_t begin, int64_t end) { return cache->forget(begin, end), 0; }
-
 }  // namespace
-
-void* find_symbol(const std::string& symbol) {
-  if (symbol == rounded_symbol) return reinterpret_cast<void*>(rounded);
-  if (symbol == print_symbol) return reinterpret_cast<void*>(print);
-  if (symbol == abi::recall_symbol) return reinterpret_cast<void*>(recall);
-  if (symbol == abi::forget_symbol) return reinterpret_cast<void*>(forget);
-  if (const MathFunction* function = find_math_function(symbol)) return reinterpret_cast<void*>(function->address);
-  if (symbol.starts_with(vector_prefix)) {
-    static void* const libmvec = dlopen("libmvec.so.1", RTLD_NOW);
-    return libmvec ? dlsym(libmvec, symbol.c_str()) : nullptr;
-  }
-  // LLVM itself calls the C library, for what the instruction set lacks.
-  static void* const libm = dlopen("libm.so.6", RTLD_NOW);
-  return dlsym(libm, symbol.c_str());
-}
 
 bool has_vector_form(std::string_view name, Lane result) {
   if (result.kind != Lane::Float || (result.bits == 32 && !name.ends_with('f'))) return false;
@@ -118,7 +65,8 @@ Reg call_math(const ir::Function& function, const ir::Op& call, const Regs& argu
 
 Reg call_rounded(Opcode code, ir::Rounding rounding, const Regs& operands) {
   Emitter& emitter = *operands[0].emitter;
-  Regs arguments{emitter.constant(int_lane(32), static_cast<uint64_t>(code)),
+  constexpr Opcode codes[] = {Opcode::FAdd, Opcode::FSub, Opcode::FMul, Opcode::FDiv, Opcode::Fma};
+  Regs arguments{emitter.constant(int_lane(32), std::ranges::find(codes, code) - codes),
                  emitter.constant(int_lane(32), static_cast<uint64_t>(rounding))};
   arguments.append(operands);
   arguments.resize(5, operands[0].like(0));

@@ -9,9 +9,6 @@
 
 namespace tegula::cpu {
 
-/// The address of a symbol that an object leaves undefined; null if there is none.
-void* find_symbol(const std::string& symbol);
-
 /// Whether the C library may have a vector form of a libdevice function, given without its prefix.
 bool has_vector_form(std::string_view name, Lane result);
 

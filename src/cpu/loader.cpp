@@ -7,9 +7,10 @@
 
 #include <cstring>
 #include <mutex>
+#include <span>
 #include <vector>
 
-#include "cpu/library.h"
+#include "cpu/host_symbols.h"
 #include "cpu/llvm_support.h"
 
 namespace tegula::cpu {
@@ -117,17 +118,26 @@ class Linker {
   size_t libraries_ = 0;
 };
 
+class LoadedObject : public Code {
+ public:
+  explicit LoadedObject(const Linker::Linked& linked) : library_(linked.library) {
+    // NOLINTBEGIN(performance-no-int-to-ptr): ORC gives addresses as integers.
+    entry = reinterpret_cast<abi::Entry>(linked.entry);
+    description = *reinterpret_cast<const abi::Description*>(linked.description);
+    // NOLINTEND(performance-no-int-to-ptr)
+  }
+  ~LoadedObject() override { Linker::instance().unlink(library_); }
+
+ private:
+  LLVMOrcJITDylibRef library_;
+};
+
 }  // namespace
 
-LoadedObject::LoadedObject(std::string_view object) {
-  Linker::Linked linked = Linker::instance().link(object);
-  library_ = linked.library;
-  // NOLINTBEGIN(performance-no-int-to-ptr): ORC gives addresses as integers.
-  entry = reinterpret_cast<abi::Entry>(linked.entry);
-  description = *reinterpret_cast<const abi::Description*>(linked.description);
-  // NOLINTEND(performance-no-int-to-ptr)
+std::unique_ptr<Code> load_object(std::string_view object) {
+  return std::make_unique<LoadedObject>(Linker::instance().link(object));
 }
 
-LoadedObject::~LoadedObject() { Linker::instance().unlink(library_); }
+Executable::Executable(std::string_view object) : Executable(load_object(object)) {}
 
 }  // namespace tegula::cpu

@@ -1,26 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <string_view>
 
-#include "cpu/abi.h"
-
-struct LLVMOrcOpaqueJITDylib;
+#include "cpu/executable.h"
 
 namespace tegula::cpu {
 
-/// An object linked into this process, and unloaded when this ends.
-class LoadedObject {
- public:
-  explicit LoadedObject(std::string_view object);
-  LoadedObject(const LoadedObject&) = delete;
-  LoadedObject& operator=(const LoadedObject&) = delete;
-  ~LoadedObject();
-
-  abi::Entry entry = nullptr;
-  abi::Description description{};
-
- private:
-  LLVMOrcOpaqueJITDylib* library_;
-};
+/// Links an object into this process.
+std::unique_ptr<Code> load_object(std::string_view object);
 
 }  // namespace tegula::cpu

@@ -38,6 +38,5 @@ const MathFunction& called_function(const ir::Function& function, const ir::Op& 
 
 /// Writes the text of a `print` to the standard output; `values` holds one element of each operand after the mask.
 void print_element(const ir::Function& function, const ir::Op& print, std::span<const uint64_t> values);
-void print_element(std::string_view format, std::span<const ir::Scalar> types, std::span<const uint64_t> values);
 
 }  // namespace tegula::interpreter

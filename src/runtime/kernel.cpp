@@ -7,8 +7,8 @@
 
 namespace tegula::runtime {
 
-Kernel::Kernel(const compiler::Artifact& artifact, Device& device)
-    : module_(device.load(artifact)),
+Kernel::Kernel(const compiler::Artifact& artifact, std::unique_ptr<Module> module)
+    : module_(std::move(module)),
       usage_(module_->usage()),
       recipe_(artifact.recipe),
       parameter_count_(artifact.parameters.size()) {

@@ -12,7 +12,9 @@ namespace tegula::runtime {
 /// grid of programs, and it checks the guards, adds what the recipe asks for and picks the grid of blocks.
 class Kernel {
  public:
-  Kernel(const compiler::Artifact& artifact, Device& device);
+  Kernel(const compiler::Artifact& artifact, Device& device) : Kernel(artifact, device.load(artifact)) {}
+  /// For code that is loaded already.
+  Kernel(const compiler::Artifact& artifact, std::unique_ptr<Module> module);
 
   /// The parameters whose storage `launch` looks at. Finding it costs time, so callers leave the others unknown.
   std::span<const uint16_t> storage_needed() const { return storage_needed_; }

@@ -1,0 +1,77 @@
+#include "runtime/host_modules.h"
+
+#include "cpu/loader.h"
+#include "interpreter/interpreter.h"
+#include "ir/text.h"
+#include "runtime/hip/code_object.h"
+#include "simulator/simulator.h"
+#include "support/bits.h"
+#include "support/error.h"
+
+namespace tegula::runtime {
+namespace {
+
+class InterpretedModule : public Module {
+ public:
+  explicit InterpretedModule(const compiler::Artifact& artifact) : function_(ir::parse(artifact.code)) {}
+
+  void run(const Launch& launch, std::span<const ir::TensorMap>) const override {
+    check_residency(launch, 1);
+    interpreter::run(function_, launch.arguments, launch.grid);
+  }
+
+ private:
+  ir::Function function_;
+};
+
+simulator::Machine simulated_machine(const compiler::Target& target) {
+  using enum simulator::Machine;
+  return !target.is_amd() ? Nvidia : target.gfx == 0x90a ? Gfx90a : Gfx942;
+}
+
+class SimulatedModule : public Module {
+ public:
+  explicit SimulatedModule(const compiler::Artifact& artifact)
+      : function_(ir::parse(artifact.code)),
+        machine_(simulated_machine(artifact.target)),
+        entry_registers_(artifact.max_registers),
+        checks_storage_(!artifact.uses_raw_pointers),
+        usage_{artifact.registers, artifact.spill_bytes, round_up(resident_blocks, function_.cluster)} {
+    if (!artifact.listing("hsaco").empty()) hip::check_code_object(artifact, function_);
+  }
+
+  void run(const Launch& launch, std::span<const ir::TensorMap> tensor_maps) const override {
+    check_residency(launch, 1);
+    std::vector<simulator::Storage> allowed;
+    if (checks_storage_)
+      for (const Storage& storage : launch.storage) allowed.push_back({storage.begin, storage.end});
+    simulator::run(function_, {launch.arguments, tensor_maps, launch.grid, allowed, entry_registers_, machine_});
+  }
+  Usage usage() const override { return usage_; }
+  bool checks_storage() const override { return checks_storage_; }
+
+ private:
+  /// Few and odd, so that small tests already send persistent blocks round their loop, and unevenly.
+  static constexpr int resident_blocks = 3;
+
+  ir::Function function_;
+  simulator::Machine machine_;
+  int entry_registers_;
+  bool checks_storage_;
+  Usage usage_;
+};
+
+}  // namespace
+
+std::unique_ptr<Module> load_on_host(const compiler::Artifact& artifact) {
+  switch (artifact.target.backend) {
+    case compiler::Backend::Cpu: return cpu_module(cpu::load_object(artifact.code));
+    case compiler::Backend::Interpreter: return std::make_unique<InterpretedModule>(artifact);
+    case compiler::Backend::Simulator: return std::make_unique<SimulatedModule>(artifact);
+    case compiler::Backend::Nvidia:
+    case compiler::Backend::Amd: break;
+  }
+  fail(ErrorKind::Argument, artifact.name, " was compiled for ", artifact.target, " and cannot run on host memory");
+}
+
+}  // namespace tegula::runtime
