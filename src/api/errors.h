@@ -2,6 +2,8 @@
 
 #include <tegula/runtime.h>
 
+#include <span>
+
 #include "support/error.h"
 
 // Exceptions stay on this side of the C API.
@@ -29,6 +31,12 @@ template <typename T>
 T* required(T* pointer, const char* what) {
   if (!pointer) fail(ErrorKind::Argument, what, " is NULL");
   return pointer;
+}
+
+/// The same for a list, which may be null if it is empty.
+template <typename T>
+std::span<T> list_of(T* items, size_t count, const char* what) {
+  return {count == 0 ? nullptr : required(items, what), count};
 }
 
 }  // namespace tegula::api

@@ -1,0 +1,17 @@
+# runtime_sources: those that need neither the compiler nor LLVM. Linking libtegula_runtime shows if one is missing.
+
+file(GLOB runtime_sources CONFIGURE_DEPENDS src/runtime/*/*.cpp)
+list(FILTER runtime_sources EXCLUDE REGEX "/hip/code_object.cpp$")
+foreach(name
+    amd/target
+    api/arguments api/binding api/call api/devices api/dispatcher api/errors api/kernel api/options api/stopwatch
+    bundle/check bundle/choice bundle/encoding bundle/loading
+    compiler/artifact compiler/target
+    cpu/executable cpu/host_symbols cpu/image cpu/operand_cache cpu/shares cpu/target cpu/threads
+    frontend/dtype
+    interpreter/printing
+    ir/float_formats ir/interval ir/launch_recipe ir/type
+    runtime/descriptors runtime/host_device runtime/kernel runtime/target_choice
+    support/error support/math_library support/sha256 support/special_functions support/system)
+  list(APPEND runtime_sources ${PROJECT_SOURCE_DIR}/src/${name}.cpp)
+endforeach()

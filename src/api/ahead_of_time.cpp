@@ -1,0 +1,214 @@
+#include "api/ahead_of_time.h"
+
+#include <algorithm>
+
+#include "analysis/effects.h"
+#include "api/compilation.h"
+#include "api/signature.h"
+#include "bundle/bundle.h"
+#include "cpu/compile.h"
+#include "ir/text.h"
+#include "passes/optimize.h"
+#include "standalone/kernel_definition.h"
+#include "support/error.h"
+
+namespace tegula::api {
+namespace {
+
+/// A target, with the instruction set if it is a CPU.
+struct NamedTarget {
+  explicit NamedTarget(std::string_view name) {
+    bool names_set = name.starts_with(bundle::cpu_prefix);
+    if (!names_set) target = compiler::parse_target(name);
+    if (target.backend == compiler::Backend::Cpu)
+      processor = names_set ? cpu::target_named(name.substr(bundle::cpu_prefix.size())) : cpu::host_target();
+  }
+
+  std::string name() const { return processor ? concat(bundle::cpu_prefix, processor->name) : concat(target); }
+
+  compiler::Target target;
+  std::optional<cpu::Target> processor;
+};
+
+const standalone::KernelDefinition& definition_of(const Kernel& kernel) {
+  if (!kernel.definition())
+    fail(ErrorKind::Argument, kernel.name, " comes from a bundle, and cannot be compiled again");
+  return *kernel.definition();
+}
+
+ir::Function optimized(const Compilation& compilation) {
+  return passes::optimize(compilation.function, [](std::string_view, const ir::Function&) {});
+}
+
+/// In a bundle, "cpu" stands for every instruction set of this machine's architecture.
+std::vector<NamedTarget> bundle_targets(std::span<const std::string> names) {
+  std::vector<NamedTarget> targets;
+  auto add = [&](const NamedTarget& target) {
+    if (target.target.runs_on_host() && !target.processor)
+      fail(ErrorKind::Argument, "a bundle holds machine code, which ", target.name(), " has not");
+    if (std::ranges::count(targets, target.name(), &NamedTarget::name) == 0) targets.push_back(target);
+  };
+  for (const std::string& name : names) {
+    if (name != "cpu") add(NamedTarget(name));
+    for (std::string_view set : cpu::target_names)
+      if (name == "cpu" && cpu::target_named(set).triple == cpu::host_target().triple)
+        add(NamedTarget(concat(bundle::cpu_prefix, set)));
+  }
+  return targets;
+}
+
+bundle::GpuCode gpu_code_of(const compiler::Artifact& artifact) {
+  return {.entry = artifact.entry,
+          .binary = artifact.code,
+          .ptx = std::string(artifact.listing("ptx")),
+          .threads = artifact.threads,
+          .shared_bytes = artifact.shared_bytes,
+          .has_asserts = !artifact.assert_messages.empty(),
+          .recipe = artifact.recipe};
+}
+
+bundle::Build build_for(const NamedTarget& target, const Compilation& compilation) {
+  bundle::Build build{.target = target.name()};
+  if (target.processor) {
+    ir::Function function = optimized(compilation);
+    for (auto [reads, writes] : analysis::parameter_effects(function)) build.effects.push_back({reads, writes});
+    build.image = cpu::link(cpu::compile(function, *target.processor, compilation.options));
+    return build;
+  }
+  compiler::Artifact fastest = compilation.guarded();
+  for (const compiler::Artifact::Parameter& parameter : fastest.parameters)
+    build.effects.push_back({parameter.read, parameter.written});
+  build.gpu_codes.push_back(gpu_code_of(fastest));
+  if (!fastest.recipe.range_guards.empty() || !fastest.recipe.disjoint_guards.empty())
+    build.gpu_codes.push_back(gpu_code_of(compilation.general()));
+  return build;
+}
+
+/// Spells out the defaults too, so that a launch which asks for something else is not given this code.
+Options settled_options(Options options, const Compilation& compilation, bool debug) {
+  const ir::Options& used = compilation.options;
+  for (auto [option, value] : {std::pair(Option::NumWarps, used.num_warps),
+                               {Option::NumStages, used.num_stages},
+                               {Option::FpFusion, used.fp_fusion},
+                               {Option::Debug, debug}})
+    if (!options.get(option)) options.set(option, tegula_integer(value));
+  return options;
+}
+
+/// A function or another object of a source file can only be a default, so a placeholder does for it.
+Constant storable(const Constant& constant) {
+  auto is_foreign = [](const auto& self, const tegula_argument& value) -> bool {
+    return value.kind == foreign_kind ||
+           (value.kind == TEGULA_TUPLE &&
+            std::ranges::any_of(items_of(value), [&](auto& item) { return self(self, item); }));
+  };
+  return constant && is_foreign(is_foreign, *constant) ? own_copy(tegula_string(spell(*constant).c_str())) : constant;
+}
+
+/// Whether it fixes a value that a launch passes at run time unless the parameter is constexpr.
+bool fixes_number(const Form& form) {
+  if (form.kind != Form::Kind::Constexpr) return std::ranges::any_of(form.items, fixes_number);
+  tegula_argument_kind kind = form.constant->kind;
+  return kind == TEGULA_BOOL || kind == TEGULA_INTEGER || kind == TEGULA_FLOAT || kind == TEGULA_TUPLE;
+}
+
+/// A heuristic's result depends on the other arguments, and a bundle cannot work it out.
+bool may_be_heuristic(const standalone::KernelDefinition& definition, std::string_view parameter,
+                      const compiler::Target& target) {
+  try {
+    return definition.layers && std::ranges::any_of(definition.layers(settings_for(target)), [&](const auto& layer) {
+             auto* heuristic = std::get_if<standalone::Heuristic>(&layer);
+             return heuristic && heuristic->name == parameter;
+           });
+  } catch (const Error&) {  // The decorators need Python, though the kernel does not.
+    return true;
+  }
+}
+
+Parameter stored_parameter(const Kernel& kernel, size_t index, std::span<const bundle::Variant> variants,
+                           const compiler::Target& target) {
+  const Parameter& declared = kernel.parameters[index];
+  Parameter stored{.name = declared.name, .default_value = storable(declared.default_value)};
+  const Constant& first = variants[0].forms[index].constant;
+  bool is_uniform = true;
+  stored.is_constexpr = true;
+  for (const bundle::Variant& variant : variants) {
+    const Form& form = variant.forms[index];
+    stored.is_constexpr &= form.kind == Form::Kind::Constexpr;
+    is_uniform &= stored.is_constexpr && same_value(*first, *form.constant);
+  }
+  for (const bundle::Variant& variant : variants)
+    if (!stored.is_constexpr && fixes_number(variant.forms[index]))
+      fail(ErrorKind::Argument, kernel.name, ": parameter '", stored.name,
+           "' is not constexpr, so it needs a type in every signature of a bundle, or a value in every one");
+  if (is_uniform && !stored.default_value) stored.default_value = first;
+  if (stored.default_value && may_be_heuristic(*kernel.definition(), stored.name, target))
+    stored.default_value = nullptr;
+  return stored;
+}
+
+}  // namespace
+
+std::string compile_to(tegula_output output, const Kernel& kernel, std::string_view signature_text,
+                       std::string_view target_name) {
+  if (output < TEGULA_OUTPUT_IR || output > TEGULA_OUTPUT_BINARY)
+    fail(ErrorKind::Argument, output, " is not a kind of output, such as TEGULA_OUTPUT_IR");
+  bool wants_binary = output == TEGULA_OUTPUT_BINARY;
+  NamedTarget target(target_name);
+  Signature signature = parse_signature(kernel, signature_text);
+  if (wants_binary) signature.options.set(Option::PlainAbi, tegula_bool(true));
+  Compilation compilation(definition_of(kernel), signature.forms, signature.options, target.target);
+  if (output == TEGULA_OUTPUT_IR) return ir::print(compilation.function);
+  if (target.processor)
+    return cpu::compile(optimized(compilation), *target.processor, compilation.options,
+                        wants_binary ? cpu::Output::Object : cpu::Output::Assembly);
+  if (target.target.runs_on_host()) fail(ErrorKind::Argument, target.name(), " has no machine code, only IR");
+  compiler::Artifact artifact = compilation.guarded();
+  if (!wants_binary) return std::string(artifact.listing(target.target.is_amd() ? "amdgcn" : "ptx"));
+  if (artifact.code.empty())
+    fail(ErrorKind::Assembler, "a cubin needs NVIDIA's ptxas, which is not under CUDA_HOME or on the PATH");
+  return artifact.code;
+}
+
+std::string build_bundle(std::span<const VariantRequest> requests, std::span<const std::string> target_names) {
+  if (requests.empty() || target_names.empty()) fail(ErrorKind::Argument, "a bundle needs a variant and a target");
+  std::vector<NamedTarget> targets = bundle_targets(target_names);
+  std::vector<bundle::Variant> variants;
+  std::vector<Compilation> compilations;
+  for (const auto& [kernel, text] : requests) {
+    const standalone::KernelDefinition& definition = definition_of(*kernel);
+    auto [forms, options] = parse_signature(*kernel, text);
+    for (const NamedTarget& target : targets) compilations.emplace_back(definition, forms, options, target.target);
+    for (Form& form : forms) form.constant = storable(form.constant);
+    bool debug = settings_for(targets[0].target, options, definition.debug).debug;
+    variants.push_back({forms, settled_options(options, compilations.back(), debug), {}});
+    variants.back().builds.resize(targets.size());
+  }
+  run_in_parallel(compilations.size(), [&](size_t index) {
+    size_t target = index % targets.size();
+    variants[index / targets.size()].builds[target] = build_for(targets[target], compilations[index]);
+  });
+
+  bundle::Bundle bundle{.release = tegula_version()};
+  std::vector<const Kernel*> origins;
+  for (size_t index = 0; index < requests.size(); ++index) {
+    const Kernel& kernel = *requests[index].kernel;
+    size_t place = std::ranges::find(bundle.kernels, kernel.name, &bundle::Kernel::name) - bundle.kernels.begin();
+    if (place == origins.size()) {
+      bundle.kernels.push_back({kernel.name});
+      origins.push_back(&kernel);
+    }
+    if (!std::ranges::equal(kernel.parameters, origins[place]->parameters, {}, &Parameter::name, &Parameter::name))
+      fail(ErrorKind::Argument, "a bundle cannot hold two different kernels named ", kernel.name);
+    bundle.kernels[place].variants.push_back(std::move(variants[index]));
+  }
+  for (size_t place = 0; place < origins.size(); ++place) {
+    bundle::Kernel& kernel = bundle.kernels[place];
+    for (size_t index = 0; index < origins[place]->parameters.size(); ++index)
+      kernel.parameters.push_back(stored_parameter(*origins[place], index, kernel.variants, targets[0].target));
+  }
+  bundle::check(bundle);
+  return bundle::encode(std::move(bundle));
+}
+
+}  // namespace tegula::api

@@ -1,0 +1,126 @@
+#include "bundle/choice.h"
+
+#include <algorithm>
+
+#include "api/devices.h"
+#include "cpu/target.h"
+#include "support/bits.h"
+#include "support/error.h"
+
+namespace tegula::bundle {
+namespace {
+
+using api::Form;
+using frontend::DType;
+
+/// Negative for what will not do; else the higher the better.
+using Merit = int64_t;
+constexpr Merit unfit = -1;
+
+Merit merit_of(std::string_view target, const tegula_device& device) {
+  if (device.is_host) {
+    if (!target.starts_with(cpu_prefix)) return unfit;
+    auto* name = std::ranges::find(cpu::target_names, target.substr(cpu_prefix.size()));
+    bool runs = name != std::end(cpu::target_names) && cpu::host_target().runs(cpu::target_named(*name));
+    return runs ? name - cpu::target_names : unfit;
+  }
+  const runtime::DeviceProperties& properties = device.device.properties();
+  try {
+    compiler::Target code = compiler::parse_target(target);
+    if (code.runs_on_host() || code.gfx != properties.gfx || code.card > properties.capability) return unfit;
+    // It refuses code that is for one generation alone.
+    if (!code.is_amd()) compiler::parse_target(concat("sm_", code.capability, "@", properties.architecture));
+    return Merit{code.capability} * 1000 + code.card;
+  } catch (const Error&) {  // Also a target of a later release.
+    return unfit;
+  }
+}
+
+const Build* best_build(const Variant& variant, const tegula_device& device) {
+  auto merit = [&](const Build& build) { return merit_of(build.target, device); };
+  auto best = std::ranges::max_element(variant.builds, {}, merit);
+  return best == variant.builds.end() || merit(*best) < 0 ? nullptr : &*best;
+}
+
+/// Whether a value may be passed as another type. An integer's range is checked at each launch.
+bool converts(DType from, DType to) {
+  if (from.is_pointer() != to.is_pointer()) return false;
+  if (from.is_pointer())
+    return from.pointee() == to.pointee() || (to.pointer_depth > 1 && from.base == ir::Scalar::I64);
+  if (to.is_float()) return !from.is_bool();
+  return from.is_integer() && (to != frontend::int32 || from.bits() <= 32);
+}
+
+Merit merit_of(std::span<const Form> assumed, std::span<const Form> given);
+
+Merit merit_of(const Form& assumed, const Form& given) {
+  using enum Form::Kind;
+  // The type counts for more than all hints, since it can change the result.
+  constexpr Merit same_type = 1 << 20, known_one = 5;
+  if (assumed.kind != given.kind && (assumed.kind != Runtime || given.kind != One)) return unfit;
+  if (given.divisibility % assumed.divisibility != 0) return unfit;
+  Merit merit =
+      log2_of(assumed.divisibility) + (assumed.dtype == given.dtype || given.dtype.is_pointer() ? same_type : 0);
+  switch (assumed.kind) {
+    case Runtime: return converts(given.dtype, assumed.dtype) ? merit : unfit;
+    case One: return merit + known_one;
+    case Constexpr: return api::same_value(*assumed.constant, *given.constant) ? merit : unfit;
+    case Tuple: return merit_of(assumed.items, given.items);
+    case Descriptor: break;
+  }
+  bool same = assumed.dtype == given.dtype && assumed.block_shape == given.block_shape &&
+              assumed.pads_with_nan == given.pads_with_nan && assumed.rounds_to_tf32 == given.rounds_to_tf32;
+  return same ? merit : unfit;
+}
+
+Merit merit_of(std::span<const Form> assumed, std::span<const Form> given) {
+  if (assumed.size() != given.size()) return unfit;
+  Merit total = 0;
+  for (size_t i = 0; i < assumed.size(); ++i) {
+    Merit merit = merit_of(assumed[i], given[i]);
+    if (merit < 0) return unfit;
+    total += merit;
+  }
+  return total;
+}
+
+bool agree(const api::Options& compiled, const api::Options& given) {
+  return std::ranges::all_of(api::option_names, [&](std::string_view name) {
+    api::Option option = *api::find_option(name);
+    return !compiled.get(option) || !given.get(option) || compiled.get(option) == given.get(option);
+  });
+}
+
+[[noreturn]] void refuse_device(const Kernel& kernel, const tegula_device& device) {
+  std::vector<std::string_view> targets;
+  for (const Variant& variant : kernel.variants)
+    for (const Build& build : variant.builds)
+      if (std::ranges::count(targets, build.target) == 0) targets.push_back(build.target);
+  fail(ErrorKind::Unsupported, "the bundle has ", kernel.name, " for ", join(targets, ", "), ", but ", device.name,
+       " needs it built for ", device.is_host ? concat(cpu_prefix, cpu::host_target().name) : device.target);
+}
+
+}  // namespace
+
+Choice choose(const Kernel& kernel, const api::Call& call) {
+  std::vector<Form> given = call.forms(call.known);
+  Choice best;
+  Merit best_merit = unfit;
+  std::string offered;
+  for (const Variant& variant : kernel.variants) {
+    const Build* build = best_build(variant, call.device);
+    if (!build) continue;
+    offered += concat("\n  ", api::spell(variant.forms), variant.options.spell());
+    Merit merit = agree(variant.options, call.binding.options) ? merit_of(variant.forms, given) : unfit;
+    if (merit <= best_merit) continue;
+    best = {&variant, build};
+    best_merit = merit;
+  }
+  if (offered.empty()) refuse_device(kernel, call.device);
+  if (!best.variant)
+    fail(ErrorKind::Argument, "the bundle has no variant of ", kernel.name, " for\n  ", api::spell(given),
+         call.binding.options.spell(), "\nIt has", offered);
+  return best;
+}
+
+}  // namespace tegula::bundle

@@ -1,0 +1,127 @@
+// A bundle's kernels behind the C API's handles.
+
+#include <cerrno>
+#include <cstring>
+#include <map>
+
+#include "api/devices.h"
+#include "api/dispatcher.h"
+#include "api/errors.h"
+#include "bundle/choice.h"
+#include "runtime/host_modules.h"
+#include "support/sha256.h"
+#include "support/system.h"
+
+namespace tegula::bundle {
+namespace {
+
+/// Without code.
+compiler::Artifact outline_of(const Kernel& kernel, const Build& build) {
+  compiler::Artifact artifact{.name = kernel.name};
+  for (auto [reads, writes] : build.effects) artifact.parameters.push_back({.read = reads, .written = writes});
+  return artifact;
+}
+
+/// `which` counts a GPU's codes.
+std::unique_ptr<runtime::Kernel> load(const Kernel& kernel, const Build& build, size_t which, runtime::Device& device) {
+  compiler::Artifact artifact = outline_of(kernel, build);
+  if (build.is_for_cpu())
+    return std::make_unique<runtime::Kernel>(artifact, runtime::cpu_module(cpu::map_image(build.image)));
+  const GpuCode& code = build.gpu_codes[which];
+  artifact.entry = code.entry;
+  artifact.target = compiler::parse_target(build.target);
+  artifact.code = code.binary;
+  artifact.listings.push_back({"ptx", code.ptx});
+  if (code.has_asserts) artifact.assert_messages.emplace_back();  // The texts are in the code.
+  artifact.recipe = code.recipe;
+  artifact.threads = code.threads;
+  artifact.shared_bytes = code.shared_bytes;
+  return std::make_unique<runtime::Kernel>(artifact, device);
+}
+
+std::vector<api::Parameter> parameters_of(const Kernel& kernel) {
+  std::vector<api::Parameter> parameters = kernel.parameters;
+  // Whether to use what is known of a value is for the variants to say.
+  for (api::Parameter& parameter : parameters) parameter.folds_one = true;
+  return parameters;
+}
+
+/// Loads each variant on a device when a launch first needs it there.
+class BundledKernel : public api::Dispatcher {
+ public:
+  explicit BundledKernel(bundle::Kernel stored)
+      : Dispatcher(stored.name, parameters_of(stored)), stored_(std::move(stored)) {}
+
+ private:
+  std::shared_ptr<const api::Variant> choose(const api::Call& call) const override {
+    auto [variant, build] = bundle::choose(stored_, call);
+    runtime::Device* device = &call.device.device;
+    runtime::LaunchMode compiled = variant->options.mode(), given = call.binding.options.mode();
+    runtime::LaunchMode mode{compiled.cooperative || given.cooperative, compiled.overlapping || given.overlapping};
+
+    std::lock_guard lock(mutex_);
+    std::shared_ptr<const api::Variant>& loaded = loaded_[{build, device, mode.cooperative, mode.overlapping}];
+    if (loaded) return loaded;
+    std::string code = build->is_for_cpu() ? build->image.bytes : build->gpu_codes[0].binary + build->gpu_codes[0].ptx;
+    auto load_general = [this, build, device] { return load(stored_, *build, build->gpu_codes.size() - 1, *device); };
+    return loaded = std::make_shared<api::Variant>(variant->forms, outline_of(stored_, *build),
+                                                   load(stored_, *build, 0, *device), load_general, mode, sha256(code));
+  }
+
+  bundle::Kernel stored_;
+  mutable std::mutex mutex_;
+  mutable std::map<std::tuple<const Build*, runtime::Device*, bool, bool>, std::shared_ptr<const api::Variant>> loaded_;
+};
+
+class BundleModule : public api::Module {
+ public:
+  explicit BundleModule(Bundle bundle) {
+    for (Kernel& kernel : bundle.kernels) {
+      names_.push_back(kernel.name);
+      kernels_.push_back(std::make_shared<BundledKernel>(std::move(kernel)));
+    }
+  }
+
+  std::span<const std::string> kernel_names() const override { return names_; }
+
+  std::shared_ptr<const api::Kernel> kernel(std::string_view name) const override {
+    for (const auto& kernel : kernels_)
+      if (kernel->name == name) return kernel;
+    fail(ErrorKind::Argument, "the bundle has no kernel '", name, "'; it has ", join(names_, ", "));
+  }
+
+ private:
+  std::vector<std::string> names_;
+  std::vector<std::shared_ptr<const api::Kernel>> kernels_;
+};
+
+tegula_error* open(std::string_view bytes, std::string_view name, tegula_module** module) {
+  tegula_error* refusal = nullptr;
+  tegula_error* failure = api::guarded([&] {
+    api::required(module, "the place for the module");
+    try {
+      *module = new tegula_module{std::make_unique<BundleModule>(decode(bytes))};
+    } catch (const Error& error) {
+      refusal = tegula_error_create(TEGULA_ERROR_BUNDLE, concat(name, error.what()).c_str());
+    }
+  });
+  return failure ? failure : refusal;
+}
+
+}  // namespace
+}  // namespace tegula::bundle
+
+using namespace tegula;
+
+tegula_error* tegula_bundle_load(const char* path, tegula_module** module) {
+  std::optional<std::string> bytes;
+  tegula_error* error = api::guarded([&] {
+    bytes = read_file(api::required(path, "the path"));
+    if (!bytes) fail(ErrorKind::Argument, "cannot read ", path, ": ", std::strerror(errno));
+  });
+  return error ? error : bundle::open(*bytes, path, module);
+}
+
+tegula_error* tegula_bundle_from_bytes(const void* bytes, size_t size, tegula_module** module) {
+  return bundle::open({static_cast<const char*>(bytes), bytes ? size : 0}, "the bundle", module);
+}
