@@ -2,7 +2,12 @@
 
 #include <llvm-c/Core.h>
 
+#include <algorithm>
+#include <array>
+
 #include "amd/code_object.h"
+#include "amd/target.h"
+#include "support/bits.h"
 #include "support/error.h"
 
 namespace tegula::amd {
@@ -26,6 +31,15 @@ Reg build_call(Kernel& kernel, LLVMTypeRef signature, LLVMValueRef callee, const
 
 LLVMAttributeRef attribute(LLVMContextRef context, std::string_view name, uint64_t number = 0) {
   return LLVMCreateEnumAttribute(context, LLVMGetEnumAttributeKindForName(name.data(), name.size()), number);
+}
+
+/// The least and the most that a SIMD holds. LLVM cannot see dynamic shared memory, and would give up a good schedule
+/// to save registers for waves that never come.
+std::array<int, 2> resident_waves(const ir::Function& function, int chip, int asked) {
+  constexpr int simds = 4, most_waves = 8;
+  int blocks = target(chip).shared_bytes_per_multiprocessor / std::max(function.shared_bytes, 1);
+  int least = std::clamp(asked, static_cast<int>(ceil_div(function.warps, simds)), most_waves);
+  return {least, std::clamp(static_cast<int>(ceil_div(blocks * function.warps, simds)), least, most_waves)};
 }
 
 }  // namespace
@@ -112,7 +126,7 @@ Regs Kernel::declare() {
   };
   set("amdgpu-flat-work-group-size", concat(source.warps * wave_lanes, ',', source.warps * wave_lanes));
   set("uniform-work-group-size", "true");
-  if (options.waves_per_eu > 0) set("amdgpu-waves-per-eu", concat(options.waves_per_eu));
+  set("amdgpu-waves-per-eu", join(resident_waves(source, chip, options.waves_per_eu), ","));
 
   out.begin(function);
   Regs arguments;

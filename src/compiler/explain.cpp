@@ -4,13 +4,15 @@
 #include <map>
 #include <utility>
 
+#include "amd/code_object.h"
+#include "amd/metadata.h"
 #include "analysis/dependences.h"
+#include "compiler/machine.h"
 #include "cpu/explain.h"
 #include "gpu/choose_warps.h"
 #include "gpu/explain/explain.h"
 #include "nvidia/ptx.h"
 #include "nvidia/ptxas.h"
-#include "nvidia/target.h"
 #include "passes/optimize.h"
 #include "support/bits.h"
 #include "support/error.h"
@@ -88,30 +90,52 @@ int resident_blocks(const gpu::Program& program, const gpu::Target& machine, int
   constexpr int most_blocks = 32;
   int64_t threads = int64_t{program.function.warps} * machine.lanes;
   int64_t reserved = machine.shared_bytes_per_multiprocessor - machine.shared_bytes_per_block;
-  return static_cast<int>(
-      std::min<int64_t>({machine.registers_per_multiprocessor / (threads * round_up(registers, 8)),
-                         machine.shared_bytes_per_multiprocessor / (program.function.shared_bytes + reserved),
-                         2 * machine.max_threads / threads, most_blocks}));
+  return static_cast<int>(std::min<int64_t>(
+      {machine.registers_per_multiprocessor / (threads * round_up(registers, 8)),
+       machine.shared_bytes_per_multiprocessor / std::max<int64_t>(program.function.shared_bytes + reserved, 1),
+       2 * machine.max_threads / threads, most_blocks}));
 }
 
-std::vector<std::string> nvidia_resources(const gpu::Program& program, const Target& target, const Options& options) {
-  gpu::Target machine = nvidia::target(target.capability);
-  std::string shared =
-      concat(program.function.shared_bytes, " of ", machine.shared_bytes_per_block, " bytes of shared memory");
+/// What the binary takes of a thread.
+struct Usage {
+  int registers = 0;  ///< 0 if there is no binary; a note then says why.
+  int spill_bytes = 0;
+  std::vector<std::string> notes;
+};
+
+Usage nvidia_usage(const gpu::Program& program, const Target& target, const Options& options) {
   std::optional<nvidia::Ptxas> ptxas = nvidia::find_ptxas();
-  if (!ptxas) return {shared, "registers and spills are unknown without ptxas"};
+  if (!ptxas) return {.notes = {"registers and spills are unknown without ptxas"}};
   std::string ptx = nvidia::print_ptx(
       program.function,
       {.capability = target.capability, .max_registers = program.max_registers, .fp_fusion = options.fp_fusion});
   nvidia::Assembly assembly = nvidia::assemble(*ptxas, ptx, target.card);
-  std::vector<std::string> lines{
-      concat(assembly.registers, " registers per thread, ",
-             assembly.spill_bytes ? concat(assembly.spill_bytes, " bytes spilled; try smaller tiles or more warps")
-                                  : "no spills"),
-      shared,
-      concat("blocks per multiprocessor: at most ",
-             resident_blocks(program, machine, std::max(assembly.registers, 1)))};
-  for (const std::string& note : assembly.performance_notes) lines.push_back("ptxas: " + note);
+  Usage usage{std::max(assembly.registers, 1), assembly.spill_bytes};
+  for (const std::string& note : assembly.performance_notes) usage.notes.push_back("ptxas: " + note);
+  return usage;
+}
+
+Usage amd_usage(const gpu::Program& program, const Target& target, const Options& options) {
+  try {
+    amd::Metadata metadata = amd::read_metadata(amd::build_code_object(program.function, target.gfx, options).bytes);
+    return {std::max(metadata.registers, 1), metadata.spill_bytes};
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::Unsupported) throw;
+    return {.notes = {concat("registers and spills are unknown: ", error.what())}};
+  }
+}
+
+std::vector<std::string> gpu_resources(const gpu::Program& program, const Target& target, const Options& options) {
+  gpu::Target machine = machine_of(target);
+  auto [registers, spill_bytes, lines] = (target.is_amd() ? amd_usage : nvidia_usage)(program, target, options);
+  std::string shared =
+      concat(program.function.shared_bytes, " of ", machine.shared_bytes_per_block, " bytes of shared memory");
+  if (registers == 0) return {shared, lines[0]};
+  lines.insert(
+      lines.begin(),
+      {concat(registers, " registers per thread, ",
+              spill_bytes ? concat(spill_bytes, " bytes spilled; try smaller tiles or more warps") : "no spills"),
+       shared, concat("blocks per multiprocessor: at most ", resident_blocks(program, machine, registers))});
   return lines;
 }
 
@@ -126,10 +150,10 @@ std::string explain(const Function& kernel, const Target& target, const Options&
   if (target.backend == Backend::Cpu) {
     explanation = cpu::explain(optimized, cpu::host_target());
   } else {
-    gpu::Target machine = nvidia::target(target.capability);
+    gpu::Target machine = machine_of(target);
     gpu::Program program =
         gpu::explain(optimized, machine, gpu::choose_warps(optimized, machine, options), explanation);
-    resources = nvidia_resources(program, target, options);
+    resources = gpu_resources(program, target, options);
   }
   return section("schedule", explanation.schedule) + section("guards", explanation.guards) +
          section("resources", resources) + by_line(optimized, std::move(explanation.remarks));

@@ -15,6 +15,9 @@ class LookingAhead : public ir::Rewriter {
       : Rewriter(function), order_(function, assumptions) {}
 
  protected:
+  static constexpr std::string_view unforeseeable =
+      "a store in the loop may overwrite it, or it depends on a tile that the loop carries";
+
   /// The values of one iteration, which may lie past the end: there its loads are masked off.
   struct Iteration {
     ir::BlockId body;

@@ -51,6 +51,7 @@ struct Ambition {
   StreamOptions streams;
   bool is_persistent = false;
   int spare_stages = 0;
+  bool saves_memory = false;
 };
 
 struct Schedule {
@@ -113,7 +114,7 @@ class Pipeline {
                                          ambition.spare_stages}));
     if (target_.has_async_copies && !producer_region(f))
       f = seen("prefetch-loads", prefetch_loads(f, team_, assumptions));
-    f = seen("place-dots", place_dots(f, target_, team_, options_.matrix_instr_nonkdim));
+    f = seen("place-dots", place_dots(f, target_, team_, {options_.matrix_instr_nonkdim, ambition.saves_memory}));
     // Without asynchronous copies, the operands too travel through registers.
     if (!target_.has_async_copies)
       f = seen("prefetch-loads", prefetch_loads(f, team_, assumptions, options_.num_stages, ambition.most_stages));
@@ -169,6 +170,8 @@ class Pipeline {
     int needed = 0;
     for (int stages = asked; stages >= 1; --stages) {
       Schedule candidate = schedule(prepared, {.most_stages = stages});
+      if (!fits(candidate) && target_.has_square_dots)
+        candidate = schedule(prepared, {.most_stages = stages, .saves_memory = true});
       if (fits(candidate)) return candidate;
       needed = candidate.function.shared_bytes;
     }

@@ -64,11 +64,12 @@ class DotLegalizer : public Rewriter {
 
 class DotPlacer : public Rewriter {
  public:
-  DotPlacer(const Function& function, const Target& machine, Team team, int instruction_rows)
+  DotPlacer(const Function& function, const Target& machine, Team team, DotWishes wishes)
       : Rewriter(function),
         machine_(machine),
         team_(team),
-        instruction_rows_(choose_instruction_rows(function, machine, team, instruction_rows)),
+        instruction_rows_(choose_instruction_rows(function, machine, team, wishes.instruction_rows)),
+        saves_memory_(wishes.saves_memory),
         facts_(function),
         sources_(function.value_count()),
         wanted_axes_(function.value_count()) {
@@ -145,14 +146,20 @@ class DotPlacer : public Rewriter {
       turns_[{place.origin, place.axis}] = {{Attr::Axis, loaded.axis}, {Attr::Pack, loaded.vector}};
   }
 
+  Value before_widening(Value tile, DotUnit unit) const {
+    const Op* cast = saves_memory_ && unit == DotUnit::Square ? source.definition(tile, Opcode::FCast) : nullptr;
+    return cast && is_float8(source.type(cast->operands[0]).element) ? cast->operands[0] : tile;
+  }
+
   Placement placement(const Op& dot, int side) const {
     Value operand = dot.operands[side];
     const Type& type = source.type(operand);
     DotUnit unit = choose_dot_unit(source, dot, machine_, team_);
-    Placement place{.kind = Placement::Stored, .origin = operand, .axis = type.rank() - 1 - side};
-    if (const Op* turn = source.definition(operand, Opcode::Transpose); turn && type.rank() == 2) {
+    Placement place{
+        .kind = Placement::Stored, .origin = before_widening(operand, unit), .axis = type.rank() - 1 - side};
+    if (const Op* turn = source.definition(place.origin, Opcode::Transpose); turn && type.rank() == 2) {
       place.transposition = turn;
-      place.origin = turn->operands[0];
+      place.origin = before_widening(turn->operands[0], unit);
       place.axis = 1 - place.axis;
     }
     // Only 16-bit tiles can be turned on their way into a tensor core, so the others must run along K.
@@ -196,9 +203,10 @@ class DotPlacer : public Rewriter {
       Type turned = transposed_shared_type(target, builder.type(shared), turn->attributes.list(Attr::Axes));
       shared = builder.create(Opcode::Transpose, {shared}, turned, turn->attributes);
     }
-    return unit == DotUnit::Warp || unit == DotUnit::Square
-               ? builder.create(Opcode::FromShared, {shared}, source.type(dot.operands[side]))
-               : shared;
+    if (unit != DotUnit::Warp && unit != DotUnit::Square) return shared;
+    const Type& type = source.type(dot.operands[side]);
+    Value fragments = builder.create(Opcode::FromShared, {shared}, type.with(builder.type(shared).element));
+    return builder.cast(Opcode::FCast, fragments, type.element);
   }
 
   /// A lane reads 16 bytes along K or more, unless a dot has left it runs of 8.
@@ -227,6 +235,7 @@ class DotPlacer : public Rewriter {
   const Target& machine_;
   Team team_;
   int instruction_rows_;
+  bool saves_memory_;
   analysis::Facts facts_;
   std::vector<Sources> sources_;
   std::vector<uint8_t> wanted_axes_;
@@ -240,8 +249,8 @@ Function legalize_dots(const Function& function, const Target& target, Team team
   return DotLegalizer(function, target, team).run();
 }
 
-Function place_dots(const Function& function, const Target& target, Team team, int instruction_rows) {
-  return DotPlacer(function, target, team, instruction_rows).run();
+Function place_dots(const Function& function, const Target& target, Team team, DotWishes wishes) {
+  return DotPlacer(function, target, team, wishes).run();
 }
 
 }  // namespace tegula::gpu

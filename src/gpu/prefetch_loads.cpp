@@ -35,7 +35,19 @@ class LoadPrefetcher : public LookingAhead {
         most_stages_(most_stages),
         facts_(function) {}
 
+  std::string_view obstacle_to(const Op& load) {
+    const Op& loop = source.op(source.block(load.block).owner);
+    if (is_short(loop)) return "its loop is too short";
+    if (!is_foreseeable(load.result(), load.block)) return unforeseeable;
+    if (registers_for(load) > most_operand_registers / 2) return "it would take too many registers";
+    return "it does not pass through shared memory, or the loop's tiles do not fit there together";
+  }
+
  private:
+  bool is_short(const Op& loop) const {
+    return constant_integer(source, loop.operands[0]).value_or(least_iterations) < least_iterations;
+  }
+
   /// An element that is loaded alone takes a whole register.
   int64_t registers_for(const Op& load) const {
     const Type& type = source.type(load.result());
@@ -207,9 +219,7 @@ class LoadPrefetcher : public LookingAhead {
 
   void rewrite(const Op& op) override {
     if (auto early = prefetched_.find(op.id); early != prefetched_.end()) return map(op.result(), early->second);
-    if (op.code != Opcode::For || !is_innermost(source, op.regions[0]) ||
-        constant_integer(source, op.operands[0]).value_or(least_iterations) < least_iterations)
-      return copy(op);
+    if (op.code != Opcode::For || !is_innermost(source, op.regions[0]) || is_short(op)) return copy(op);
     if (!holds_dots(op.regions[0])) hoist_loads(op);
     std::vector<const Op*> loads = choose_loads(op);
     for (const Op* operand : choose_operands(op)) loads.push_back(operand);
@@ -227,6 +237,10 @@ class LoadPrefetcher : public LookingAhead {
 };
 
 }  // namespace
+
+std::string_view why_not_prefetched(const Function& function, const Op& load, Team team, Assumptions assumptions) {
+  return LoadPrefetcher(function, team, assumptions, 1, 1).obstacle_to(load);
+}
 
 Function prefetch_loads(const Function& function, Team team, Assumptions& assumptions, int stages, int most_stages) {
   bool loads_in_loop = false;

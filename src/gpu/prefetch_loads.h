@@ -15,4 +15,8 @@ namespace tegula::gpu {
 ir::Function prefetch_loads(const ir::Function& function, Team team, Assumptions& assumptions, int stages = 1,
                             int most_stages = 1);
 
+/// For an operand that stayed in its iteration although its loop has stages.
+std::string_view why_not_prefetched(const ir::Function& function, const ir::Op& load, Team team,
+                                    Assumptions assumptions);
+
 }  // namespace tegula::gpu

@@ -35,9 +35,7 @@ class LoadStager : public LookingAhead {
     Coalescing wanted = coalescing_of(source, facts_, load);
     if (wanted.vector * wanted.element_bytes < narrowest_copy_bytes) return "cp.async needs 4 bytes at a time";
     if (wanted.axis < type.rank() - 2) return "it is contiguous along a batch axis";
-    return is_foreseeable(load.result(), load.block)
-               ? ""
-               : "a store in the loop may overwrite it, or it depends on a tile that the loop carries";
+    return is_foreseeable(load.result(), load.block) ? "" : unforeseeable;
   }
 
  private:

@@ -9,6 +9,7 @@
 #include "gpu/choose_streams.h"
 #include "gpu/coalescing.h"
 #include "gpu/explain/survey.h"
+#include "gpu/prefetch_loads.h"
 #include "gpu/rings.h"
 #include "gpu/side_loads.h"
 #include "gpu/stage_loads.h"
@@ -90,7 +91,8 @@ class AccessExplainer {
     if (survey_.target.has_tensor_copies &&
         (is_operand || (has_dots_ && access.code == Opcode::Store && type.rank() == 2)))
       remark.misses.push_back(miss("tensor map", why_no_box(access)));
-    if (is_operand && !copy && outermost_loop(before_, access))
+    bool is_ahead = copy || (!survey_.target.has_async_copies && is_carried(*plain));
+    if (is_operand && !is_ahead && outermost_loop(before_, access))
       remark.misses.push_back(miss("prefetch", why_no_ring(access)));
     if (wanted.vector * wanted.element_bytes < widest_access_bytes && wanted.vector < type.shape[wanted.axis])
       remark.misses.push_back(miss("wider access", why_narrow(access, wanted)));
@@ -140,6 +142,7 @@ class AccessExplainer {
     if (!loop_around(load) || !is_innermost(before_, load.block))
       return "it is not directly in an innermost `for` loop";
     if (stages_asked(load) < 2) return "num_stages is 1";
+    if (!survey_.target.has_async_copies) return why_not_prefetched(before_, load, survey_.team, assumptions_);
     std::string_view reason = why_not_staged(before_, load, assumptions_);
     if (!reason.empty()) return reason;
     return is_side_[load.result().index] ? "it is too small for a ring of its own"

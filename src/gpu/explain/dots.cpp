@@ -3,6 +3,7 @@
 #include "gpu/access_order.h"
 #include "gpu/dot_layouts.h"
 #include "gpu/explain/survey.h"
+#include "gpu/square_dots.h"
 #include "support/text.h"
 
 namespace tegula::gpu {
@@ -28,6 +29,7 @@ Miss miss_of(const DotObstacle& obstacle, std::string_view form) {
 }  // namespace
 
 void explain_dots(const Survey& survey, std::vector<Remark>& remarks) {
+  bool is_square = survey.target.has_square_dots;
   survey.before.walk([&](const Op& dot) {
     if (dot.code != Opcode::Dot) return;
     Remark remark{.location = dot.location};
@@ -35,9 +37,16 @@ void explain_dots(const Survey& survey, std::vector<Remark>& remarks) {
       bool from_registers = survey.after.type(started->operands[0]).storage == Storage::Registers;
       remark.outcome = concat("wgmma, with ", from_registers ? "one operand in registers" : "operands in shared memory",
                               runs_on(survey, dot) ? "; the loop goes on while it runs" : "");
-    } else if (auto obstacle = obstacle_to_tensor_cores(survey.before, dot)) {
+    } else if (auto obstacle = is_square ? obstacle_to_square_dots(survey.before, dot, survey.target)
+                                         : obstacle_to_tensor_cores(survey.before, dot)) {
       remark.outcome = "multiply-adds, with operands in shared memory";
-      remark.misses.push_back(miss_of(*obstacle, "tensor cores"));
+      remark.misses.push_back(miss_of(*obstacle, is_square ? "matrix cores" : "tensor cores"));
+    } else if (is_square) {
+      const Op* placed = survey.became(dot, Opcode::Dot);
+      int64_t rows = placed->get(Attr::InstructionRows);
+      remark.outcome = concat("mfma ", rows, 'x', rows, 'x',
+                              elements_per_lane(survey.after, *placed, survey.target) * survey.team.lanes / rows,
+                              " on ", survey.after.type(placed->operands[0]).element);
     } else {
       remark.outcome = "mma.sync";
       auto why_not_groups = obstacle_to_groups(survey.before, dot, survey.team);
