@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "gpu/access_order.h"
 #include "gpu/launch_terms.h"
 #include "ir/rewriter.h"
 
@@ -15,7 +16,11 @@ constexpr Interval near_bytes{0, INT32_MAX - 16};
 class OffsetBounder : public Rewriter {
  public:
   OffsetBounder(const Function& function, Assumptions& assumptions)
-      : Rewriter(function), assumptions_(assumptions), facts_(function), forms_(function, facts_), terms_(forms_) {
+      : Rewriter(function),
+        may_guard_(assumptions.allowed() && (!assumptions.recipe.is_plain() || most_dots_in_a_block(function) > 0)),
+        facts_(function),
+        forms_(function, facts_),
+        terms_(forms_) {
     function.walk([&](const Op& op) {
       if ((op.code != Opcode::Load && op.code != Opcode::Store) || op.get(Attr::Volatile)) return;
       Claim claim(terms_, forms_);
@@ -41,7 +46,13 @@ class OffsetBounder : public Rewriter {
     return {combine(kind, lhs.known, rhs.known), terms_.apply(kind, lhs.term, rhs.term)};
   }
   bool require(Bound bound, Interval range, Claim& claim) {
-    return bound.known.within(range.least, range.most) || (assumptions_.allowed() && claim.require(bound.term, range));
+    return bound.known.within(range.least, range.most) || (may_guard_ && claim.require(bound.term, range));
+  }
+
+  /// A sum of 64 bits wraps as the address does, and one that only fills the zero bits of a multiple cannot.
+  bool may_wrap(Value shared, Value rest) const {
+    return source.type(rest).element != Scalar::I64 &&
+           !facts_.of(rest).range.within(0, facts_.of(shared).divisibility - 1);
   }
 
   Values parts_of(Value offset, Claim& claim) {
@@ -50,8 +61,7 @@ class OffsetBounder : public Rewriter {
       int shared = source.definition(sum->operands[0], Opcode::Splat) ? 0 : 1;
       Value rest = sum->operands[1 - shared];
       if (!source.definition(sum->operands[shared], Opcode::Splat)) break;
-      // A sum of 64 bits wraps as the address does.
-      if (source.type(offset).element != Scalar::I64 &&
+      if (may_wrap(sum->operands[shared], rest) &&
           !require(apply(Term::Kind::Add, bound_of(sum->operands[shared]), bound_of(rest)), Interval::of_width(32),
                    claim))
         break;
@@ -94,7 +104,7 @@ class OffsetBounder : public Rewriter {
     map(op.result(), pointer);
   }
 
-  Assumptions& assumptions_;
+  bool may_guard_;
   analysis::Facts facts_;
   analysis::IndexForms forms_;
   LaunchTerms terms_;

@@ -54,7 +54,7 @@ def _build(source, *flags):
 
 @functools.cache
 def _runner():
-    runner = ctypes.CDLL(_build(Path(__file__).with_suffix(".cpp"), "-std=c++20", "-O1"), ctypes.RTLD_GLOBAL)
+    runner = ctypes.CDLL(_build(Path(__file__).with_suffix(".cpp"), "-std=c++20", "-O1", "-static-libstdc++"), ctypes.RTLD_GLOBAL)
     runner.run_grid.restype = ctypes.c_char_p
     return runner
 
