@@ -142,7 +142,7 @@ CodeObject build_code_object(const ir::Function& function, int chip, const ir::O
   LLVMSetModuleDataLayout(module, layout);
   LLVMDisposeTargetData(layout);
   constexpr std::string_view version = "amdhsa_code_object_version";
-  LLVMAddModuleFlag(module, LLVMModuleFlagBehaviorError, version.data(), version.size(),
+  LLVMAddModuleFlag(module, LLVMModuleFlagBehaviorOverride, version.data(), version.size(),
                     LLVMValueAsMetadata(kernel.word(code_object_version).ref));
   kernel.build();
 

@@ -3,6 +3,7 @@
 #include <llvm-c/Core.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "amd/kernel.h"
 #include "support/error.h"
@@ -124,18 +125,40 @@ Reg call_function(Kernel& kernel, const Op& op, const Regs& in) {
 
 std::string_view constraints_of(const Op& op) { return std::string_view(op.text).substr(0, op.text.find('\n')); }
 
-Regs inline_assembly(Kernel& kernel, const Op& op, const Regs& in) {
-  std::string_view constraints = constraints_of(op);
-  auto count = [&](char letter) { return static_cast<size_t>(std::ranges::count(constraints, letter)); };
-  if (count('=') != op.results.size() || count(',') + 1 - count('~') != op.results.size() + in.size())
+/// LLVM ends the process on malformed constraints and references to operands, so only the plain forms reach it.
+void check_assembly(Kernel& kernel, const Op& op, std::string_view constraints, std::string_view code) {
+  size_t results = op.results.size(), count = results + op.operands.size(), index = 0;
+  bool is_valid = true;
+  for (size_t at = 0; at <= constraints.size(); ++index) {
+    std::string_view one = constraints.substr(at, constraints.find(',', at) - at);
+    at += one.size() + 1;
+    std::string_view kind = one.substr(index >= results ? 0 : one.starts_with("=&") ? 2 : one.starts_with('='));
+    bool is_register = kind == "v" || kind == "s" || kind == "a" || kind == "r";
+    if (index < results) is_valid &= is_register && one.starts_with('=');
+    if (index >= results && index < count)
+      is_valid &= is_register || (kind.size() == 1 && static_cast<size_t>(kind[0] - '0') < results);
+    if (index >= count) is_valid &= one.size() > 3 && one.starts_with("~{") && one.find('}') == one.size() - 1;
+  }
+  if (!is_valid || index < count)
     fail(ErrorKind::Kernel, kernel.source.describe(op.location), ": the constraints '", constraints, "' must name ",
-         op.results.size(), " results and then ", in.size(), " operands");
+         results, " results and then ", op.operands.size(), " operands, as in '=v,v'");
+  for (size_t at = code.find('$'); at != std::string_view::npos; at = code.find('$', at + 1)) {
+    size_t number = count;
+    std::from_chars(code.data() + at + 1, code.data() + code.size(), number);
+    if (number >= count)
+      fail(ErrorKind::Kernel, kernel.source.describe(op.location),
+           ": each $ in the assembly must give an operand's number, below ", count);
+  }
+}
+
+Regs inline_assembly(Kernel& kernel, const Op& op, const Regs& in) {
+  std::string_view constraints = constraints_of(op), code = std::string_view(op.text).substr(constraints.size() + 1);
+  check_assembly(kernel, op, constraints, code);
   SmallVector<LLVMTypeRef> types;
   for (ir::Value result : op.results) types.push_back(c_type(kernel, kernel.scalar(result)));
   LLVMTypeRef type =
       types.size() == 1 ? types[0] : LLVMStructTypeInContext(kernel.context(), types.data(), types.size(), false);
-  Reg all = kernel.assembly(op.text.substr(constraints.size() + 1), constraints, type, c_arguments(kernel, op, in),
-                            op.get(Attr::Impure));
+  Reg all = kernel.assembly(code, constraints, type, c_arguments(kernel, op, in), op.get(Attr::Impure));
   Regs results;
   for (ir::Value result : op.results) {
     Reg one =

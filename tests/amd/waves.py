@@ -54,7 +54,9 @@ def _build(source, *flags):
 
 @functools.cache
 def _runner():
-    runner = ctypes.CDLL(_build(Path(__file__).with_suffix(".cpp"), "-std=c++20", "-O1", "-static-libstdc++"), ctypes.RTLD_GLOBAL)
+    runner = ctypes.CDLL(
+        _build(Path(__file__).with_suffix(".cpp"), "-std=c++20", "-O1", "-static-libstdc++"), ctypes.RTLD_GLOBAL
+    )
     runner.run_grid.restype = ctypes.c_char_p
     return runner
 
@@ -80,9 +82,14 @@ def _stand_in(declaration):
     return "\n".join([text, f"define internal {result} @model.{name}({parameters}) {{", *lines, "}"])
 
 
+def _on_host_memory(access):
+    pointer = f"%lds{access.start()}"
+    return f"  {pointer} = call ptr @shared_memory(ptr addrspace(3) {access[2]})\n{access[1]}ptr {pointer},"
+
+
 @functools.cache
-def _load(listing):
-    """The entry, which takes its arguments in an array of words, and their types."""
+def load(listing):
+    """A library whose `waves.entry` takes the arguments in an array of words; and their types."""
     text = OPAQUE_COPY.sub(r"add i32 \1, 0", listing)
     if " asm " in text:
         raise NotModelled("inline assembly")
@@ -95,12 +102,7 @@ def _load(listing):
         text,
         flags=re.M,
     )
-    text = SHARED_ACCESS.sub(
-        lambda access: (
-            f"  %lds{access.start()} = call ptr @shared_memory(ptr addrspace(3) {access[2]})\n{access[1]}ptr %lds{access.start()},"
-        ),
-        text,
-    )
+    text = SHARED_ACCESS.sub(_on_host_memory, text)
     lines = [text, "declare void @intrinsic(ptr, ptr, i32)", "declare ptr @shared_memory(ptr addrspace(3))"]
     lines.append("define void @waves.entry(ptr %words) {")
     for index, type in enumerate(types):
@@ -113,7 +115,7 @@ def _load(listing):
     source = Path(_folder().name, "kernel.ll")
     source.write_text("\n".join(lines))
     _runner()
-    return ctypes.CDLL(_build(source, "-O0", "-Wl,-Bsymbolic"))["waves.entry"], types
+    return ctypes.CDLL(_build(source, "-O0", "-static-libgcc", "-Wl,-Bsymbolic")), types
 
 
 def _passed(source, spelling, value, path):
@@ -136,11 +138,13 @@ def _word(value, type):
 
 
 def run(compiled, grid, arguments):
-    entry, types = _load(compiled.asm["llir"])
+    library, types = load(compiled.asm["llir"])
     words = (ctypes.c_uint64 * len(types))(*(_word(*pair) for pair in zip(arguments, types, strict=True)))
     extents = (ctypes.c_uint32 * 3)(*(*grid, 1, 1)[:3])
     error = (
-        _runner().run_grid(entry, words, extents, 64 * compiled.metadata.num_warps, compiled.metadata.shared).decode()
+        _runner()
+        .run_grid(library["waves.entry"], words, extents, 64 * compiled.metadata.num_warps, compiled.metadata.shared)
+        .decode()
     )
     if error.startswith("no model"):
         raise NotModelled(error)

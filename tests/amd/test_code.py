@@ -1,0 +1,142 @@
+"""The code for AMD's chips takes the fast forms, and says what is missing when it cannot be built."""
+
+import re
+
+import numpy as np
+import pytest
+import torch
+
+import tegula
+import tegula.language as tl
+from tegula.language.extra import libdevice
+
+
+@pytest.fixture(autouse=True)
+def _on_mi300(monkeypatch):
+    monkeypatch.setenv("TEGULA_TARGET", "sim:gfx942")
+    monkeypatch.setenv("TEGULA_ASSEMBLE", "1")
+
+
+def compile_for_a_card(kernel, **options):
+    return tegula.compile(tegula.compiler.ASTSource(kernel, {"x": "*fp32"}), "gfx942", options)
+
+
+@tegula.jit
+def matmul(a, b, out, K, SIZE: tl.constexpr, DEPTH: tl.constexpr):
+    i, k = tl.arange(0, SIZE), tl.arange(0, DEPTH)
+    total = tl.zeros((SIZE, SIZE), tl.float32)
+    for start in range(0, K, DEPTH):
+        left = tl.load(a + i[:, None] * K + (start + k)[None, :], (start + k)[None, :] < K, 0.0)
+        right = tl.load(b + (start + k)[:, None] * SIZE + i[None, :], (start + k)[:, None] < K, 0.0)
+        total = tl.dot(left, right, total)
+    tl.store(out + i[:, None] * SIZE + i[None, :], total)
+
+
+def compile_matmul(dtype=torch.float16, size=128, depth=64, **options):
+    return matmul.warmup(dtype, dtype, torch.float16, 1024, size, depth, **options)
+
+
+@pytest.mark.parametrize("plain_abi", [False, True])
+def test_a_matmul_is_one_block_of_wide_accesses_that_loads_ahead(plain_abi):
+    compiled = compile_matmul(plain_abi=plain_abi)
+    [loop] = [block for block in re.split(r"\.L\d+:|s_cbranch", compiled.asm["amdgcn"]) if "v_mfma" in block]
+    loads = re.findall(r"(?:buffer|global)_load\w+", loop)
+    assert loads == ["global_load_dwordx4" if plain_abi else "buffer_load_dwordx4"] * 8
+    assert set(re.findall(r"ds_read\w+", loop)) == {"ds_read_b128"} and "ds_write_b16" not in loop
+    assert loop.count("s_barrier") == 2 and loop.count("v_mfma_f32_32x32x8_f16") == 32
+    assert "vmcnt" not in loop[loop.index(loads[0]) :], "nothing waits for the loads before the next iteration"
+    assert compiled.metadata.shared == 32768
+
+
+def test_float8_that_must_be_widened_stays_narrow_where_memory_is_short():
+    a, b = (torch.randint(-2, 3, shape).to(torch.float8_e4m3fn) for shape in ((128, 256), (256, 128)))
+    out = torch.zeros(128, 128)
+    assert matmul[(1,)](a, b, out, 256, 128, 256, num_warps=8).metadata.shared == 65536
+    assert torch.equal(out, a.float() @ b.float())
+
+
+def test_tiles_that_do_not_fit_are_refused():
+    with pytest.raises(tegula.OutOfResources, match="65536"):
+        compile_matmul(size=256, depth=128)
+
+
+def test_waves_per_eu_limits_the_registers():
+    counts = [compile_matmul(depth=16, waves_per_eu=waves).asm["amdgcn"] for waves in (0, 6)]
+    free, limited = (int(re.search(r"vgpr_count: (\d+)", listing)[1]) for listing in counts)
+    assert limited <= 512 // 6 < free
+
+
+def test_explain_names_the_instruction_and_the_prefetch():
+    report = compile_matmul().explain("gfx942")
+    assert "mfma 32x32x8 on f16" in report and "16 bytes at a time, one iteration ahead" in report
+    assert "no spills" in report and "32768 of 65536 bytes" in report
+    assert "no prefetch: num_stages is 1" in compile_matmul(num_stages=1).explain("gfx90a")
+
+
+@tegula.jit
+def far_rows(x, out, pitch):
+    i = tl.arange(0, 16)
+    rows = tl.load(x + i[:, None].to(tl.int64) * pitch + i[None, :])
+    tl.store(out + i[:, None] * 16 + i[None, :], tl.dot(rows, rows))
+
+
+def test_a_tile_that_spans_more_than_a_buffer_gets_whole_addresses():
+    out = np.zeros((16, 16), np.float32)
+    for pitch, instruction in (1 << 10, "buffer_load"), (1 << 27, "global_load"):
+        x = np.zeros((16, pitch), np.float16)  # Few of its pages ever exist.
+        x[:, :16] = np.arange(256).reshape(16, 16) % 7
+        assert instruction in far_rows[(1,)](x, out, pitch).asm["amdgcn"]
+        assert np.array_equal(out, x[:, :16] @ x[:, :16])
+
+
+@tegula.jit
+def hyperbolic(x):
+    tl.store(x, libdevice.sinh(tl.load(x)))
+
+
+@pytest.mark.parametrize(
+    ("variable", "words"), [("TEGULA_LLD", "TEGULA_LLD"), ("HIP_DEVICE_LIB_PATH", "ocml.bc.*rocm-device-libs")]
+)
+def test_a_missing_tool_is_named(monkeypatch, tmp_path, variable, words):
+    assert compile_for_a_card(hyperbolic).asm["hsaco"].startswith(b"\x7fELF")
+    monkeypatch.setenv(variable, str(tmp_path))
+    with pytest.raises(tegula.TritonError, match=words):
+        compile_for_a_card(hyperbolic)
+
+
+def test_a_damaged_library_is_an_error(monkeypatch, tmp_path):
+    (tmp_path / "ocml.bc").write_text("not bitcode")
+    monkeypatch.setenv("HIP_DEVICE_LIB_PATH", str(tmp_path))
+    with pytest.raises(tegula.TritonError, match="bc is not bitcode"):
+        compile_for_a_card(hyperbolic)
+
+
+@tegula.jit
+def assembly(x, CODE: tl.constexpr, CONSTRAINTS: tl.constexpr):
+    tl.store(x, tl.inline_asm_elementwise(CODE, CONSTRAINTS, [tl.load(x)], tl.float32, True, 1))
+
+
+def compile_assembly(code, constraints):
+    source = tegula.compiler.ASTSource(assembly, {"x": "*fp32"}, {"CODE": code, "CONSTRAINTS": constraints})
+    return tegula.compile(source, "gfx942").asm["amdgcn"]
+
+
+def test_inline_assembly_is_amds_or_translated_ptx():
+    assert "v_fract_f32" in compile_assembly("v_fract_f32 $0, $1", "=v,v")
+    assert "v_exp_f32" in compile_assembly("ex2.approx.f32 $0, $1;", "=f,f")
+
+
+@pytest.mark.parametrize(
+    ("code", "constraints", "words"),
+    [
+        ("v_nothing $0, $1", "=v,v", "invalid instruction"),
+        ("", "=v", "1 operands"),
+        ("", "v,=v", "constraints"),
+        ("", "=v,{", "constraints"),
+        ("v_mov_b32 $0, $7", "=v,v", "operand"),
+        ("v_mov_b32 $0, ${1", "=v,v", "operand"),
+    ],
+)
+def test_bad_assembly_is_an_error(code, constraints, words):
+    with pytest.raises(tegula.TritonError, match=words):
+        compile_assembly(code, constraints)
