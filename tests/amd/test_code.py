@@ -80,12 +80,12 @@ def far_rows(x, out, pitch):
     tl.store(out + i[:, None] * 16 + i[None, :], tl.dot(rows, rows))
 
 
-def test_a_tile_that_spans_more_than_a_buffer_gets_whole_addresses():
+def test_a_tile_that_spans_more_than_a_buffer_fails_a_guard_and_is_still_read():
     out = np.zeros((16, 16), np.float32)
-    for pitch, instruction in (1 << 10, "buffer_load"), (1 << 27, "global_load"):
+    for pitch in 1 << 10, 1 << 27:
         x = np.zeros((16, pitch), np.float16)  # Few of its pages ever exist.
         x[:, :16] = np.arange(256).reshape(16, 16) % 7
-        assert instruction in far_rows[(1,)](x, out, pitch).asm["amdgcn"]
+        assert "buffer_load" in far_rows[(1,)](x, out, pitch).asm["amdgcn"], "in the variant with guards"
         assert np.array_equal(out, x[:, :16] @ x[:, :16])
 
 

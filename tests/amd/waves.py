@@ -158,7 +158,7 @@ def _tensors(value):
 
 
 def launch(kernel, grid, *args, **keywords):
-    """Launches on the simulator, which also picks the variant whose guards hold; undoes that; and runs the LLVM IR.
+    """Launches on the simulator, undoes that, and runs the LLVM IR. The launch must meet the kernel's guards.
 
     If this raises `NotModelled`, the simulator's results are left in place.
     """
