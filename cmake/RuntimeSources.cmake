@@ -11,7 +11,7 @@ foreach(name
     frontend/dtype
     interpreter/printing
     ir/float_formats ir/interval ir/launch_recipe ir/type
-    runtime/descriptors runtime/host_device runtime/kernel runtime/target_choice
+    runtime/checker runtime/descriptors runtime/fault_report runtime/host_device runtime/kernel runtime/target_choice
     support/error support/math_library support/sha256 support/special_functions support/system)
   list(APPEND runtime_sources ${PROJECT_SOURCE_DIR}/src/${name}.cpp)
 endforeach()

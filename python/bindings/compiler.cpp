@@ -5,6 +5,7 @@
 #include "analysis/effects.h"
 #include "bindings/host.h"
 #include "bindings/interop.h"
+#include "compiler/checks.h"
 #include "compiler/explain.h"
 #include "compiler/libraries.h"
 #include "ir/text.h"
@@ -76,7 +77,7 @@ nb::dict describe(const compiler::Artifact& artifact, const std::string& seriali
   facts["listings"] = listings;
   facts["effects"] = effects;
   facts["uses_raw_pointers"] = artifact.uses_raw_pointers;
-  facts["plain_abi"] = artifact.recipe.is_plain();
+  facts["plain_abi"] = artifact.recipe.is_plain() && !artifact.is_checked();
   facts["threads"] = artifact.threads;
   facts["shared_bytes"] = artifact.shared_bytes;
   facts["registers"] = artifact.registers;
@@ -116,7 +117,8 @@ void make_job(Job* self, const LoweredKernel& kernel, const std::string& target,
                   .matrix_instr_nonkdim = matrix_instr_nonkdim,
                   .fp_fusion = fp_fusion,
                   .guards = guards && !plain_abi,
-                  .plain_abi = plain_abi}};
+                  .plain_abi = plain_abi,
+                  .checked = compiler::checks_requested()}};
 }
 
 std::string explain(const std::string& tile_text, const std::string& target, int num_warps, int num_stages,

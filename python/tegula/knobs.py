@@ -108,6 +108,7 @@ class _Cache(_Group):
 
 class _Compilation(_Group):
     plain_abi = _Flag("TEGULA_PLAIN_ABI", False, changes_code=True)
+    check = _Flag("TEGULA_CHECK", False, changes_code=True)
 
 
 class _Language(_Group):

@@ -30,7 +30,7 @@ std::vector<frontend::Argument> arguments_of(std::span<const Form> forms) {
   return arguments;
 }
 
-ir::Options compiler_options(const Options& given) {
+ir::Options compiler_options(const Options& given, bool checked) {
   ir::Options options;
   options.num_warps = given.get(Option::NumWarps).value_or(options.num_warps);
   options.num_stages = std::max(given.get(Option::NumStages).value_or(options.num_stages), 1);
@@ -40,6 +40,7 @@ ir::Options compiler_options(const Options& given) {
   options.matrix_instr_nonkdim = given.get(Option::MatrixInstruction).value_or(0);
   options.plain_abi = given.get(Option::PlainAbi) == 1;
   options.guards = !options.plain_abi;
+  options.checked = checked;
   return options;
 }
 
@@ -54,10 +55,10 @@ frontend::Settings settings_for(const compiler::Target& target, const Options& o
 }
 
 Compilation::Compilation(const standalone::KernelDefinition& definition, std::span<const Form> forms,
-                         const Options& given, const compiler::Target& target)
+                         const Options& given, const compiler::Target& target, bool checked)
     : function(definition.lower(arguments_of(forms), settings_for(target, given, definition.debug))),
       target(target),
-      options(compiler_options(given)),
+      options(compiler_options(given, checked)),
       key(runtime::cache_key(function, target, options)) {}
 
 compiler::Artifact Compilation::guarded() const { return runtime::compile_cached(key, function, target, options); }

@@ -14,7 +14,7 @@ frontend::Settings settings_for(const compiler::Target& target, const Options& o
 /// A kernel that the front end has lowered for one signature and target.
 struct Compilation {
   Compilation(const standalone::KernelDefinition& definition, std::span<const Form> forms, const Options& given,
-              const compiler::Target& target);
+              const compiler::Target& target, bool checked = false);
 
   /// These two go through the disk cache.
   compiler::Artifact guarded() const;

@@ -7,6 +7,7 @@
 #include "api/devices.h"
 #include "api/dispatcher.h"
 #include "api/layers.h"
+#include "compiler/checks.h"
 #include "runtime/target_choice.h"
 
 namespace tegula::api {
@@ -61,7 +62,8 @@ class JitKernel : public Dispatcher {
     runtime::Device* device = &call.device.device;
     std::vector<Form> forms = call.forms(assumed);
     const Options& options = call.binding.options;
-    auto compilation = std::make_shared<Compilation>(definition_, forms, options, runtime::choose_target(*device));
+    auto compilation = std::make_shared<Compilation>(definition_, forms, options, runtime::choose_target(*device),
+                                                     compiler::checks_requested());
     compiler::Artifact artifact = compilation->guarded();
     Variant::LoadGeneral load_general;
     if (!artifact.recipe.is_plain())

@@ -8,6 +8,7 @@
 
 #include "compiler/target.h"
 #include "ir/launch_recipe.h"
+#include "passes/checks/contract.h"
 
 namespace tegula::compiler {
 
@@ -25,6 +26,13 @@ struct Artifact {
     std::string name;
     std::string text;
   };
+  /// What checked mode adds.
+  struct Checks {
+    std::string artifact;  ///< Of the kernel with checks, serialized; empty without checked mode.
+    std::vector<passes::CheckSite> sites;
+    bool is_rehearsal = false;  ///< It only computes addresses. If they are good, the kernel itself runs.
+    bool finds_races = false;
+  };
 
   std::string name;
   std::string entry;  ///< The kernel's symbol in `code`.
@@ -38,6 +46,7 @@ struct Artifact {
   bool uses_raw_pointers = false;
   std::vector<std::string> assert_messages;  ///< "file:line:column: text" of each assert that can fail.
   ir::LaunchRecipe recipe;
+  Checks checks;
 
   // GPUs only.
   int32_t threads = 0;        ///< Of a block.
@@ -46,6 +55,7 @@ struct Artifact {
   int32_t registers = 0;      ///< That the assembler used, per thread.
   int32_t spill_bytes = 0;
 
+  bool is_checked() const { return !checks.artifact.empty(); }
   /// Empty if there is none of that name.
   std::string_view listing(std::string_view listing_name) const;
 };

@@ -8,12 +8,14 @@
 #include "amd/installation.h"
 #include "amd/metadata.h"
 #include "analysis/effects.h"
+#include "compiler/checks.h"
 #include "compiler/machine.h"
 #include "compiler/trace.h"
 #include "cpu/compile.h"
 #include "gpu/choose_warps.h"
 #include "gpu/occupancy.h"
 #include "gpu/pipeline.h"
+#include "ir/rewriter.h"
 #include "ir/text.h"
 #include "nvidia/installation.h"
 #include "nvidia/ptx.h"
@@ -66,6 +68,12 @@ void summarize(const ir::Function& function, Artifact& artifact) {
     if (op.code == ir::Opcode::Assert)
       artifact.assert_messages.push_back(concat(function.describe(op.location), ": ", op.text));
   });
+}
+
+/// The reference runs no pass's output, so that it can show a pass to be wrong.
+std::string as_written(ir::Function kernel) {
+  ir::remove_dead_code(kernel);
+  return ir::print(kernel);
 }
 
 void generate_cpu_code(const ir::Function& function, const ir::Options& options, Trace& trace, Artifact& artifact) {
@@ -152,7 +160,7 @@ Artifact compile(const ir::Function& kernel, const Target& target, const ir::Opt
   summarize(optimized, artifact);
 
   switch (target.backend) {
-    case Backend::Interpreter: artifact.code = artifact.listing("optimized"); break;
+    case Backend::Interpreter: artifact.code = as_written(kernel); break;
     case Backend::Cpu: generate_cpu_code(optimized, options, trace, artifact); break;
     case Backend::Amd:
     case Backend::Nvidia:
@@ -169,11 +177,13 @@ Artifact compile(const ir::Function& kernel, const Target& target, const ir::Opt
       break;
     }
   }
+  if (options.checked && !options.plain_abi) add_checks(kernel, options, artifact);
   return artifact;
 }
 
 std::string describe_compilation(const Target& target, const ir::Options& options) {
   std::string text = concat("build ", build_id(), "\ntarget ", target, "\nfp_fusion ", int{options.fp_fusion}, "\n");
+  if (options.checked && !options.plain_abi) text += "checked\n";
   if (target.backend == Backend::Cpu) text += concat("instructions ", cpu::host_target().name, "\n");
   if (target.is_amd())
     text += concat("waves ", options.waves_per_eu, "\ninstruction_rows ", options.matrix_instr_nonkdim, "\n");

@@ -7,8 +7,13 @@
 
 namespace tegula::runtime {
 
-Kernel::Kernel(const compiler::Artifact& artifact, std::unique_ptr<Module> module)
+Kernel::Kernel(const compiler::Artifact& artifact, Device& device)
+    : Kernel(artifact, device.load(artifact),
+             artifact.is_checked() ? std::make_unique<Checker>(artifact, device) : nullptr) {}
+
+Kernel::Kernel(const compiler::Artifact& artifact, std::unique_ptr<Module> module, std::unique_ptr<Checker> checker)
     : module_(std::move(module)),
+      checker_(std::move(checker)),
       usage_(module_->usage()),
       recipe_(artifact.recipe),
       parameter_count_(artifact.parameters.size()) {
@@ -16,7 +21,7 @@ Kernel::Kernel(const compiler::Artifact& artifact, std::unique_ptr<Module> modul
     bool guarded = std::ranges::any_of(recipe_.disjoint_guards, [&](ir::DisjointGuard guard) {
       return guard.first == index || guard.second == index;
     });
-    if (guarded || (artifact.parameters[index].is_pointer && module_->checks_storage()))
+    if (guarded || (artifact.parameters[index].is_pointer && (checker_ || module_->checks_storage())))
       storage_needed_.push_back(static_cast<uint16_t>(index));
   }
 }
@@ -26,7 +31,11 @@ bool Kernel::launch(const Launch& launch) const {
     fail(ErrorKind::Argument, "the kernel takes ", parameter_count_, " run-time values, not ", launch.arguments.size());
   auto [x, y, z] = launch.grid;
   if (x == 0 || y == 0 || z == 0) return true;
-  if (recipe_.is_plain()) {
+  if (checker_ && !checker_->is_rehearsal()) {
+    checker_->run(launch);
+    return true;
+  }
+  if (recipe_.is_plain() && !checker_) {
     module_->run(launch, {});
     return true;
   }
@@ -35,6 +44,7 @@ bool Kernel::launch(const Launch& launch) const {
     if (launch.storage.empty() || launch.storage[guard.first].overlaps(launch.storage[guard.second])) return false;
   std::optional<ir::TensorMaps> tensor_maps = ir::follow_recipe(recipe_, launch.arguments, launch.grid);
   if (!tensor_maps) return false;
+  if (checker_) checker_->run(launch);
 
   Launch real = launch;
   SmallVector<uint64_t, 48> arguments;

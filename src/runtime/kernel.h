@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "runtime/checker.h"
 #include "runtime/device.h"
 
 namespace tegula::runtime {
@@ -12,9 +13,9 @@ namespace tegula::runtime {
 /// grid of programs, and it checks the guards, adds what the recipe asks for and picks the grid of blocks.
 class Kernel {
  public:
-  Kernel(const compiler::Artifact& artifact, Device& device) : Kernel(artifact, device.load(artifact)) {}
+  Kernel(const compiler::Artifact& artifact, Device& device);
   /// For code that is loaded already.
-  Kernel(const compiler::Artifact& artifact, std::unique_ptr<Module> module);
+  Kernel(const compiler::Artifact& artifact, std::unique_ptr<Module> module, std::unique_ptr<Checker> checker = {});
 
   /// The parameters whose storage `launch` looks at. Finding it costs time, so callers leave the others unknown.
   std::span<const uint16_t> storage_needed() const { return storage_needed_; }
@@ -26,6 +27,7 @@ class Kernel {
 
  private:
   std::unique_ptr<Module> module_;
+  std::unique_ptr<Checker> checker_;  ///< Only in checked mode.
   Module::Usage usage_;
   ir::LaunchRecipe recipe_;
   size_t parameter_count_;

@@ -1,0 +1,62 @@
+#include "compiler/checks.h"
+
+#include <algorithm>
+
+#include "analysis/effects.h"
+#include "compiler/pipeline.h"
+#include "passes/checks/accesses.h"
+#include "passes/checks/promises.h"
+#include "passes/optimize.h"
+#include "support/system.h"
+
+namespace tegula::compiler {
+namespace {
+
+using passes::CheckStyle;
+
+/// The guards under which the kernel changes nothing that its rehearsal reads. Nothing if none can ensure that.
+std::optional<std::vector<ir::DisjointGuard>> guards_for(const ir::Function& rehearsal, const Artifact& kernel) {
+  std::vector<analysis::ParameterEffects> effects = analysis::parameter_effects(rehearsal);
+  std::vector<ir::DisjointGuard> guards;
+  if (std::ranges::none_of(kernel.parameters, &Artifact::Parameter::is_pointer)) return std::nullopt;
+  for (uint16_t read = 0; read < kernel.parameters.size(); ++read) {
+    for (uint16_t written = 0; effects[read].reads && written < kernel.parameters.size(); ++written) {
+      if (!kernel.parameters[written].written) continue;
+      if (read == written) return std::nullopt;
+      guards.push_back({read, written});
+    }
+  }
+  return guards;
+}
+
+}  // namespace
+
+bool checks_requested() { return environment_flag("TEGULA_CHECK"); }
+
+void add_checks(const ir::Function& kernel, ir::Options options, Artifact& artifact) {
+  Artifact::Checks& checks = artifact.checks;
+  // Optimising first turns carried pointers into functions of the index, which scalar code can bound.
+  ir::Function prepared = passes::optimize(passes::check_promises(kernel, checks.sites), {});
+  size_t promises = checks.sites.size();
+  auto check = [&](CheckStyle style) {
+    checks.sites.resize(promises);
+    return passes::check_accesses(prepared, kernel.parameters.size(), style, checks.sites);
+  };
+
+  bool is_independent = !analysis::communicates(kernel);
+  bool is_for_gpu = artifact.target.backend != Backend::Cpu && artifact.target.backend != Backend::Interpreter;
+  checks.finds_races = is_independent && !is_for_gpu;
+  ir::Function checked;
+  if (is_independent && is_for_gpu) {
+    checked = check(CheckStyle::Rehearsal);
+    std::optional<std::vector<ir::DisjointGuard>> guards = guards_for(checked, artifact);
+    checks.is_rehearsal = guards && (guards->empty() || options.guards);
+    std::vector<ir::DisjointGuard>& all = artifact.recipe.disjoint_guards;
+    if (checks.is_rehearsal) all.insert(all.end(), guards->begin(), guards->end());
+  }
+  if (!checks.is_rehearsal) checked = check(checks.finds_races ? CheckStyle::Racing : CheckStyle::Guarded);
+  options.checked = options.guards = false;
+  checks.artifact = serialize(compile(checked, artifact.target, options));
+}
+
+}  // namespace tegula::compiler

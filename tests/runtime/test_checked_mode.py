@@ -1,0 +1,274 @@
+"""TEGULA_CHECK=1: what it reports, that the bad access does not happen, and that good kernels are left alone."""
+
+import pytest
+import torch
+
+import tegula
+import tegula.language as tl
+from tegula.errors import KernelFault
+
+
+@pytest.fixture(autouse=True)
+def _checked():
+    tegula.knobs.compilation.check = True
+    yield
+    tegula.knobs.compilation.check = None
+
+
+@pytest.fixture(params=["cpu", "interpreter"])
+def host(request, monkeypatch):
+    monkeypatch.setenv("TEGULA_TARGET", request.param)
+
+
+def fault_of(kernel, grid, *arguments, **options):
+    with pytest.raises(KernelFault) as caught:
+        kernel[grid](*arguments, **options)
+    return str(caught.value)
+
+
+@tegula.jit
+def copy(x, out, n, shift):
+    i = tl.program_id(0) * 128 + tl.arange(0, 128)
+    value = tl.load(x + i + shift, i < n)
+    tl.store(out + i, value, i < n)
+
+
+def test_load_past_the_end_names_line_program_argument_and_index(device):
+    x, out = torch.arange(300.0, device=device), torch.zeros(300, device=device)
+    message = fault_of(copy, (3,), x, out, 300, 2)
+    assert message.splitlines() == [
+        f"{__file__}:{copy.starting_line_number + 2}:13: program (2, 0, 0) of copy loads x[300], "
+        "but its storage holds only x[0] to x[299]",
+        "    value = tl.load(x + i + shift, i < n)",
+        "            ^",
+    ]
+    copy[(3,)](x, out, 298, 2)
+    assert torch.equal(out[:298], x[2:])
+
+
+def test_view_may_reach_all_of_its_storage(device):
+    x, out = torch.arange(64.0, device=device), torch.zeros(32, device=device)
+    copy[(1,)](x[16:32], out, 32, -16)
+    assert torch.equal(out, x[:32])
+    assert "loads x[-17], but its storage holds only x[-16] to x[47]" in fault_of(copy, (1,), x[16:32], out, 32, -17)
+
+
+def test_empty_argument(device):
+    x, out = torch.zeros(0, device=device), torch.zeros(4, device=device)
+    copy[(1,)](x, out, 0, 0)
+    assert "loads x[0], but the storage of x is empty" in fault_of(copy, (1,), x, out, 4, 0)
+
+
+@tegula.jit
+def reach(x, y, WRITES: tl.constexpr, FOLLOWS_STORES: tl.constexpr):
+    """Goes through `x` to the element where `y` points."""
+    distance = (y.to(tl.int64) - x.to(tl.int64)) // 4
+    if FOLLOWS_STORES:
+        tl.store(x, 0)
+        distance += tl.load(x)
+    if WRITES == "stores":
+        tl.store(x + distance.to(tl.float64).to(tl.int64), 7)
+    else:
+        tl.atomic_add(x + distance.to(tl.float64).to(tl.int64), 7)
+
+
+@pytest.mark.parametrize("follows_stores", [False, True])
+@pytest.mark.parametrize("writes", ["stores", "updates"])
+def test_stray_write_does_not_happen(device, writes, follows_stores):
+    x, y = (torch.zeros(16, dtype=torch.int32, device=device) for _ in range(2))
+    index = (y.data_ptr() - x.data_ptr()) // 4
+    assert f"{writes} x[{index}], but" in fault_of(reach, (1,), x, y, writes, follows_stores)
+    assert not y.any()
+
+
+@tegula.jit
+def gather(x, indices, out):
+    i = tl.arange(0, 64)
+    tl.store(out + i, tl.load(x + tl.load(indices + i)))
+
+
+def test_loaded_index(device):
+    x, indices = torch.arange(10, device=device), torch.arange(64, device=device) % 10
+    gather[(1,)](x, indices, out := torch.zeros_like(indices))
+    assert torch.equal(out, indices)
+    indices[40], indices[50] = 1 << 40, -1
+    assert f"loads x[{1 << 40}]" in fault_of(gather, (1,), x, indices, out)
+
+
+@tegula.jit
+def overwrite_then_gather(x, written, read):
+    tl.store(written, 1000)
+    tl.store(written + 1, tl.load(x + tl.load(read)))
+
+
+def test_index_that_the_kernel_wrote_through_another_argument(device):
+    x, places = torch.arange(10, device=device), torch.zeros(2, dtype=torch.int64, device=device)
+    overwrite_then_gather[(1,)](x, places.clone(), places)
+    assert "loads x[1000]" in fault_of(overwrite_then_gather, (1,), x, places, places)
+
+
+@tegula.jit
+def rows(x, out, row, pitch, WIDE: tl.constexpr):
+    r = row + tl.arange(0, 1)
+    r = r.to(tl.int64) if WIDE else r
+    tl.store(out + tl.arange(0, 8)[None, :], tl.load(x + r[:, None] * pitch + tl.arange(0, 8)[None, :]))
+
+
+def test_overflow_that_lands_inside_the_storage(device):
+    x, out = torch.zeros(8, device=device), torch.zeros(8, device=device)
+    assert f"loads x[0] instead of x[{1 << 32}], because an offset overflows 32 bits" in fault_of(
+        rows, (1,), x, out, 1 << 16, 1 << 16, False
+    )
+    assert f"loads x[{1 << 32}], but" in fault_of(rows, (1,), x, out, 1 << 16, 1 << 16, True)
+
+
+@tegula.jit
+def words(data, out, offset):
+    tl.store(out + tl.arange(0, 4), tl.load((data + offset).to(tl.pointer_type(tl.int32)) + tl.arange(0, 4)))
+
+
+def test_misaligned_access(device):
+    data, out = torch.ones(64, dtype=torch.int8, device=device), torch.zeros(4, dtype=torch.int32, device=device)
+    words[(1,)](data, out, 12)
+    assert out.tolist() == [0x01010101] * 4
+    assert "loads data + 6 bytes, which is not aligned to the element's 4 bytes" in fault_of(words, (1,), data, out, 6)
+
+
+@tegula.jit
+def follow(table, out):
+    tl.store(out, tl.load(tl.load(table).to(tl.pointer_type(tl.int64))))
+
+
+def test_loaded_pointer(device):
+    x, out = torch.full((1,), 5, device=device), torch.zeros(1, dtype=torch.int64, device=device)
+    follow[(1,)](torch.tensor([x.data_ptr()], device=device), out)
+    assert out.item() == 5
+    assert "loads address 0x0, but no memory lies there" in fault_of(follow, (1,), torch.zeros_like(out), out)
+
+
+@tegula.jit
+def promising(starts, out, n):
+    start = tl.multiple_of(tl.load(starts), 16)
+    i = tl.multiple_of(tl.load(starts + 1) + tl.arange(0, 32), 8)
+    each = tl.multiple_of(tl.load(starts + 2 + tl.arange(0, 2)), 4)
+    tl.assume(n > 0)
+    tl.store(out + start + i, tl.sum(each) + n)
+
+
+def test_false_promises(device):
+    out = torch.zeros(128, dtype=torch.int32, device=device)
+
+    def arguments(starts, n=2):
+        return torch.tensor(starts, dtype=torch.int32, device=device), out, n
+
+    promising[(1,)](*arguments([16, 8, 4, 8]))
+    assert out[24:56].tolist() == [14] * 32
+    assert "promises a multiple of 16, but has 17" in fault_of(promising, (1,), *arguments([17, 8, 4, 8]))
+    assert "promises a multiple of 8, but has 4" in fault_of(promising, (1,), *arguments([16, 4, 4, 8]))
+    assert "promises a multiple of 4, but has 6" in fault_of(promising, (1,), *arguments([16, 8, 4, 6]))
+    assert "assumes a condition that is false" in fault_of(promising, (1,), *arguments([16, 8, 4, 8], -2))
+
+
+@tegula.jit
+def product(a, b, c, m, k, MASKS_ROWS: tl.constexpr):
+    i, j = tl.program_id(0) * 64 + tl.arange(0, 64)[:, None], tl.arange(0, 64)
+    lhs, rhs = a + i * k + j[None, :], b + j[:, None] * 64 + j[None, :]
+    total = tl.zeros((64, 64), tl.float32)
+    for start in range(0, k, 64):
+        inside = j[None, :] < k - start
+        x = tl.load(lhs, inside & (i < m) if MASKS_ROWS else inside, 0.0)
+        total = tl.dot(x, tl.load(rhs, j[:, None] < k - start, 0.0), total)
+        lhs += 64
+        rhs += 64 * 64
+    tl.store(c + i * 64 + j[None, :], total, i < m)
+
+
+def test_matmul_that_forgets_a_mask(device):
+    a, b = (torch.randint(-2, 3, shape, device=device).half() for shape in ((100, 80), (80, 64)))
+    c = torch.zeros(100, 64, device=device)
+    product[(2,)](a, b, c, 100, 80, True)
+    assert torch.equal(c, a.float() @ b.float())
+    assert "program (1, 0, 0) of product loads a[8000]" in fault_of(product, (2,), a, b, c, 100, 80, False)
+
+
+@tegula.jit
+def square(x, out, n):
+    i = tl.arange(0, 16)
+    tl.store(out + i[:, None] * 16 + i[None, :], tl.load(x + i[:, None] * 16 + i[None, :], i[None, :] < n))
+
+
+def test_mask_along_one_axis_does_not_excuse_the_other(device):
+    x, out = torch.zeros(64, device=device), torch.zeros(256, device=device)
+    assert "loads x[64]" in fault_of(square, (1,), x, out, 4)
+
+
+@tegula.jit
+def wait_for(flags, place):
+    while tl.atomic_add(flags + place, 0) == 0:
+        pass
+
+
+def test_waiting_on_a_stray_address_ends(device):
+    assert "updates flags[9]" in fault_of(wait_for, (1,), torch.ones(4, dtype=torch.int32, device=device), 9)
+
+
+@tegula.jit
+def share(x, out, HOW: tl.constexpr):
+    program = tl.program_id(1)
+    if HOW == "different values":
+        tl.store(out + 3, program)
+    elif HOW == "equal values":
+        tl.store(out + 3, 5)
+    elif HOW == "neighbour":
+        tl.store(out + program, tl.load(x + 1))
+    elif HOW == "own":
+        tl.store(out + program, tl.load(x + program) + 1)
+    elif HOW == "cleared":
+        tl.store(out, 0, program == 0)
+        tl.atomic_add(out, 1)
+    elif HOW == "sum":
+        tl.atomic_add(out, 1)
+    elif HOW == "locked":
+        while tl.atomic_cas(x, 0, 1) == 1:
+            pass
+        tl.store(out, tl.load(out) + 1)
+        tl.atomic_xchg(x, 0)
+
+
+@pytest.mark.parametrize("how", ["different values", "neighbour", "cleared"])
+def test_race(host, how):
+    x = torch.zeros(4, dtype=torch.int32)
+    message = fault_of(share, (1, 2), x, x, how)
+    assert "this is a race" in message and "(0, 0, 0)" in message and "(0, 1, 0)" in message
+
+
+@pytest.mark.parametrize(
+    ("how", "expected"),
+    [("equal values", [0, 0, 0, 5]), ("own", [1, 1, 0, 0]), ("sum", [2, 0, 0, 0]), ("neighbour", [0, 0, 0, 0])],
+)
+def test_no_race(host, how, expected):
+    x = torch.zeros(4, dtype=torch.int32)
+    share[1, 2](x.clone() if how == "neighbour" else x, x, how)
+    assert x.tolist() == expected
+
+
+def test_programs_that_take_a_lock_do_not_race(host):
+    lock, out = torch.zeros(1, dtype=torch.int32), torch.zeros(1, dtype=torch.int32)
+    share[1, 5](lock, out, "locked")
+    assert out.item() == 5
+
+
+def test_code_is_the_same_when_it_is_off(target):
+    x = torch.zeros(8, device=target.device)
+    checked = copy[(1,)](x, x, 8, 0)
+    tegula.knobs.compilation.check = False
+    plain = copy[(1,)](x, x, 8, 0)
+    assert plain.hash != checked.hash
+    assert plain.metadata.plain_abi and not checked.metadata.plain_abi
+    assert "check_record" not in "".join(text for text in plain.asm.values() if isinstance(text, str))
+
+
+def test_triton_interpret_selects_the_interpreter(monkeypatch):
+    monkeypatch.setenv("TRITON_INTERPRET", "1")
+    x = torch.zeros(8)
+    assert copy[(1,)](x, x, 8, 0).metadata.target.arch == "interpreter"
