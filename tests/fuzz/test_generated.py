@@ -1,0 +1,73 @@
+"""A fixed sample of random kernels. scripts/fuzz runs more of them, and shrinks one that fails here."""
+
+import functools
+
+import pytest
+
+from .case import Array, Case, difference
+from .choices import Choices, shrink
+from .judge import Judge, verdict_on
+from .launching import run
+from .themes import generate
+
+BATCH = 20
+BATCHES = [batch if batch < 4 else pytest.param(batch, marks=pytest.mark.slow) for batch in range(50)]
+
+
+@functools.lru_cache(8 * BATCH)
+def case_and_result(seed):
+    case = generate(Choices(seed))
+    return case, run(case, "interpreter")
+
+
+def failures(seeds, target):
+    verdicts = {seed: verdict_on(case, target, result) for seed in seeds for case, result in [case_and_result(seed)]}
+    assert sum(verdict.kind == "same" for verdict in verdicts.values()) > len(verdicts) / 2, verdicts
+    return {seed: verdict for seed, verdict in verdicts.items() if verdict.is_failure}
+
+
+@pytest.fixture(autouse=True)
+def _without_assembler(monkeypatch, request):
+    """It would take several times as long as all the rest."""
+    if not request.config.getoption("--full"):
+        monkeypatch.delenv("TEGULA_ASSEMBLE", raising=False)
+
+
+@pytest.mark.parametrize("batch", BATCHES)
+def test_agrees_with_the_interpreter(target, batch):
+    if target.name == "interpreter":
+        pytest.skip("it is the reference")
+    assert not failures(range(batch * BATCH, (batch + 1) * BATCH), target.name)
+
+
+def test_checked_mode_finds_nothing_and_changes_nothing(target):
+    assert not failures(range(BATCH // 2), f"{target.name}+check")
+
+
+def test_a_tree_replays_to_the_same_kernel():
+    for seed in range(50):
+        choices = Choices(seed)
+        assert generate(choices) == generate(Choices(choices.tree))
+
+
+def test_shrinking_keeps_the_failure_and_drops_the_rest():
+    def fails(case):
+        return "tl.cumsum" in case.source
+
+    trees = ((choices.tree, generate(choices)) for choices in map(Choices, range(1000)))
+    tree = next(tree for tree, case in trees if fails(case) and case.source.count("\n") > 40)
+    small = shrink(tree, generate, fails, 2000)
+    assert fails(small) and small.source.count("\n") < 12, small.source
+
+
+def test_one_wrong_element_shows():
+    case = Case("@jit\ndef kernel(out):\n    tl.store(out + 2, 9)", (1,), {"out": Array("bfloat16", 4, (0, 0))})
+    before = {"out": case.arrays()["out"].initial_bytes("out")}
+    assert "at [2] it has [9.0], and the interpreter [0.0]" in difference(case, run(case, "cpu"), before)
+
+
+def test_a_crash_costs_one_case():
+    source = "@jit\ndef kernel(out, i):\n    tl.store(out + i, 1)"
+    stray, good = (Case(source, (1,), {"out": Array("int32", 4), "i": i}) for i in (4, 3))
+    with Judge() as judge:
+        assert [judge(case, "cpu").kind for case in (stray, good)] == ["crash", "same"]
