@@ -30,6 +30,9 @@ Operand claim_tensor_maps(Writer& out, const Instruction& claim) {
   out.emit_unless(claim.in[0], "bra", {done});
   out.place(again);
   out.emit("mad.wide.u32", {room, out.make(Scalar::I32, "and.b32", {number, rooms - 1}), room_bytes, table});
+  // Replacing a field reads the map, and should not wait for memory.
+  for (int64_t offset = 0; offset < flag_offset(claim); offset += map_bytes)
+    out.emit("prefetch.global.L1", {out.address(room, offset)});
   Operand flag = out.make(Scalar::I32, "atom.relaxed.gpu.global.exch.b32", {out.address(room, flag_offset(claim)), 1});
   out.emit("add.u32", {number, number, 1});
   out.emit_if(out.make(Scalar::I1, "setp.ne.u32", {flag, 0}), "bra", {again});
