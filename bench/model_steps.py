@@ -8,13 +8,17 @@ import json
 import os
 import statistics
 import sys
+import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from unittest.mock import patch
 
 import torch
+from filelock import FileLock
 
 
 @dataclass
@@ -110,14 +114,16 @@ def check(step: Step, compiled: Callable) -> dict:
 
 
 def seconds(step: Step, compiled: Callable) -> dict:
-    times = []
+    """The median of three spells of about 0.1 s, after one that finds how many steps that takes."""
+    times, steps = [], 3
     for _ in range(4):
         torch.cuda.synchronize()
         start = time.perf_counter()
-        for _ in range(3):
+        for _ in range(steps):
             step.run(compiled)
         torch.cuda.synchronize()
-        times.append((time.perf_counter() - start) / 3)
+        times.append((time.perf_counter() - start) / steps)
+        steps = max(3, round(0.1 / times[-1]))
     torch.cuda.empty_cache()
     return {"seconds": statistics.median(times[1:])}
 
@@ -134,6 +140,29 @@ def kernels(step: Step, compiled: Callable) -> dict:
     return {"kernels": {event.key: event.device_time_total / 3e6 for event in events}}
 
 
+@contextmanager
+def gpu_to_itself() -> Iterator[None]:
+    """Cold starts may overlap, and Inductor would pick its configurations by timings that the others disturb."""
+    from torch._inductor.output_code import CompiledFxGraph
+    from torch._inductor.runtime.benchmarking import benchmarker
+
+    def alone(function: Callable) -> Callable:
+        def call(*args, **kwargs):
+            with turn:
+                result = function(*args, **kwargs)
+                torch.cuda.synchronize()
+            return result
+
+        return call
+
+    turn = FileLock(os.path.join(tempfile.gettempdir(), f"tegula-model-steps-{os.getppid()}.lock"))
+    with (
+        patch.object(benchmarker, "benchmark_gpu", alone(benchmarker.benchmark_gpu)),
+        patch.object(CompiledFxGraph, "__call__", alone(CompiledFxGraph.__call__)),
+    ):
+        yield
+
+
 def cold_start(step: Step, compiled: Callable) -> dict:
     import triton
     from torch._inductor import async_compile
@@ -142,8 +171,8 @@ def cold_start(step: Step, compiled: Callable) -> dict:
     compiling = Counter()
     async_compile._add_triton_kernel_info = lambda name, info: compiling.update({name: info["compile_time_us"] / 1e6})
     start = time.perf_counter()
-    step.run(compiled)
-    torch.cuda.synchronize()
+    with gpu_to_itself():
+        step.run(compiled)
     elapsed = time.perf_counter() - start
     torch.cuda.empty_cache()
     return {"compiler": triton.__file__, "cold_seconds": elapsed, "compile_seconds": compiling.total()}
