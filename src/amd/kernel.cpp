@@ -42,6 +42,12 @@ std::array<int, 2> resident_waves(const ir::Function& function, int chip, int as
   return {least, std::clamp(static_cast<int>(ceil_div(blocks * function.warps, simds)), least, most_waves)};
 }
 
+/// LLVM's scheduler would move each read of shared memory down to the matrix instruction that then has to wait for it.
+void keep_order(Kernel& kernel) {
+  constexpr int vector_arithmetic = 0x2, scalar_arithmetic = 0x4, transcendentals = 0x400;
+  kernel.intrinsic("sched.barrier", {kernel.word(vector_arithmetic | scalar_arithmetic | transcendentals)});
+}
+
 }  // namespace
 
 Kernel::Kernel(const ir::Function& source, int chip, const ir::Options& options)
@@ -148,11 +154,16 @@ Regs Kernel::translate_block(ir::BlockId block, std::span<const Reg> arguments) 
     for (size_t i = 0; i < values.size(); ++i) values_[values[i].index] = regs[i];
   };
   define(source.block(block).arguments, arguments);
+  Opcode latest = Opcode::Yield;
   for (ir::OpId id : source.block(block).ops) {
     const Op& op = source.op(id);
     Regs in;
     for (ir::Value operand : op.operands) in.push_back(values_[operand.index]);
     if (op.code == Opcode::Yield) return in;
+    if (op.code == Opcode::LoadShared || op.code == Opcode::Mfma) {
+      if (latest != op.code && latest != Opcode::Yield) keep_order(*this);
+      latest = op.code;
+    }
     define(op.results, translate(op, in));
   }
   TEGULA_UNREACHABLE();

@@ -20,6 +20,7 @@
 #include "gpu/make_persistent.h"
 #include "gpu/order_programs.h"
 #include "gpu/overlap_dots.h"
+#include "gpu/pace_reads.h"
 #include "gpu/pad.h"
 #include "gpu/place_dots.h"
 #include "gpu/prefetch_loads.h"
@@ -89,6 +90,7 @@ class Pipeline {
         "lower", lower_to_threads(scheduled, target_, team_, program.recipe.tensor_maps.size(), program.max_registers));
     program.function = seen("sink", sink_into_branches(std::move(program.function)));
     program.function = seen("hoist", passes::hoist_invariants(program.function));
+    if (target_.has_square_dots) program.function = seen("pace-reads", pace_reads(std::move(program.function)));
     return program;
   }
 
