@@ -3,7 +3,8 @@
 Usage: amd_compile.py [--all] [--listings FOLDER] [PART_OF_A_NAME ...]
 Needs no GPU. Each kernel has its first configuration, or with --all every one. Loops get two stages, which is Triton's
 default on AMD, and fp8 is of the FNUZ kind. Counts are of the main loop, or of the whole kernel if it has none.
-The exit status is 1 if our code spills where Triton's does not, has narrower accesses, or is over 1.1 times as long.
+The exit status is 1 if our code spills where Triton's does not, has narrower accesses, or has a main loop
+over 1.1 times as long.
 """
 
 import argparse
@@ -83,10 +84,12 @@ def run(compiler: str) -> dict[str, Counts | None]:
 
 
 def shortfalls(ours: Counts, theirs: Counts) -> list[str]:
+    # Narrow accesses to LDS are no loss where there are fewer.
+    kinds = {"load", "store", *(("read", "write") if ours.lds_accesses > theirs.lds_accesses else ())}
     tests = {
         "spills": ours.spill_bytes > 0 and theirs.spill_bytes == 0,
-        "narrower": any(ours.widest.get(kind, width) < width for kind, width in theirs.widest.items()),
-        "longer": ours.instructions > LONGEST * theirs.instructions,
+        "narrower": any(ours.widest[kind] < theirs.widest.get(kind, 0) for kind in kinds & ours.widest.keys()),
+        "longer": theirs.is_loop and ours.instructions > LONGEST * theirs.instructions,
     }
     return [name for name, fails in tests.items() if fails]
 

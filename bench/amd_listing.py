@@ -9,6 +9,7 @@ ENDS_A_BLOCK = ("s_branch", "s_cbranch", "s_endpgm")
 
 @dataclass
 class Counts:
+    is_loop: bool
     instructions: int
     mfma: int
     global_accesses: int
@@ -71,12 +72,13 @@ def access_of(mnemonic: str) -> tuple[str, int] | None:
 def count(listing: str, seconds: float) -> Counts:
     blocks, successors = split_into_blocks(listing)
     reached = {0}.union(*successors)
-    parts = innermost_loops(successors) or [reached]
-    candidates = [[line.split()[0] for index in sorted(part) for line in blocks[index]] for part in parts]
+    loops = innermost_loops(successors)
+    candidates = [[line.split()[0] for index in sorted(part) for line in blocks[index]] for part in loops or [reached]]
     # Of loops with as many products, the longer one handles an edge.
     mnemonics = max(candidates, key=lambda loop: (sum("mfma" in name for name in loop), -len(loop)))
     accesses = list(filter(None, map(access_of, mnemonics)))
     return Counts(
+        is_loop=bool(loops),
         instructions=len(mnemonics),
         mfma=sum("mfma" in name for name in mnemonics),
         global_accesses=sum(kind in ("load", "store") for kind, _ in accesses),

@@ -99,8 +99,9 @@ Regs buffer_operands(Kernel& kernel, const Op& op, const Regs& in) {
                        {kernel.pointer_type(Space::Buffer), kernel.pointer_type(Space::Global)});
   // LLVM would move a constant term of the offset into the instruction, though the rest may be negative and out of
   // range.
-  Reg offset = in[2].constant() == -1 ? kernel.assembly("", "=v,0", kernel.out.type(i32), {in[1]}, false)
-                                      : select(in[2], in[1], kernel.word(INT32_MIN));
+  Reg offset = select(in[2], in[1], kernel.word(INT32_MIN));
+  if (offset == in[1] || op.get(Attr::Offset) != 0)
+    offset = kernel.assembly("", "=v,0", kernel.out.type(i32), {offset}, false);
   constexpr int coherent = 1, read_once = 2, beyond_the_die = 16;
   int policy = bypasses_caches(op) ? coherent | (kernel.chip == mi300 ? beyond_the_die : 0)
                : is_read_once(op)  ? read_once

@@ -131,10 +131,11 @@ std::vector<Layout::Bases> chunk_candidates(const Layout& from, const Layout& to
   return candidates;
 }
 
-/// Offsets whose lowest 16 bytes go to the `preferred` bits of the index, and the next ones to the writer's lanes.
+/// Offsets whose lowest 16 bytes go to the `preferred` bits of the index, and the next ones to the writer's lanes. The
+/// swizzle moves whole runs of `unbroken_bytes`.
 template <typename Cost>
 Offsets arrange(const ir::Type& tile, const Layout::Bases& preferred, const Layout& writer, uint32_t left_out,
-                const Cost& cost_of) {
+                int unbroken_bytes, const Cost& cost_of) {
   int bytes = stored_bytes(tile);
   size_t index_bits = log2_of(tile.elements());
   Layout::Bases order;
@@ -152,7 +153,7 @@ Offsets arrange(const ir::Type& tile, const Layout::Bases& preferred, const Layo
   int cost = cost_of(offsets);
   for (size_t place = log2_of(line_bytes / bytes); place < order.size(); ++place) {
     uint32_t& offset = offsets[log2_of(order[place])];
-    for (uint32_t shift = std::max(4 / bytes, 1); shift * bytes < line_bytes; shift *= 2) {
+    for (uint32_t shift = std::max(unbroken_bytes / bytes, 1); shift * bytes < line_bytes; shift *= 2) {
       offset ^= shift;
       int swizzled = cost_of(offsets);
       if (swizzled >= cost) offset ^= shift;
@@ -227,7 +228,7 @@ Conversion plan_conversion(const Layout& from, const Layout& to, const ir::Type&
   Conversion best{.round_mask = round_mask_of(from, to, tile)};
   int best_cost = INT32_MAX;
   for (const Layout::Bases& preferred : chunk_candidates(from, to, bytes)) {
-    Offsets offsets = arrange(tile, preferred, from, best.round_mask, cost_of);
+    Offsets offsets = arrange(tile, preferred, from, best.round_mask, 4, cost_of);
     int cost = cost_of(offsets);
     if (cost < best_cost) best.offsets = offsets;
     best_cost = std::min(cost, best_cost);
@@ -245,7 +246,7 @@ ir::Type operand_type(ir::Function& function, const ir::Type& tile, const Layout
   auto cost_of = [&](const Offsets& offsets) {
     return plan_transfer(writer, offsets, bytes, false).cost + plan_transfer(served, offsets, bytes, false).cost;
   };
-  return shared_type(function, tile, arrange(tile, reader.registers, writer, 0, cost_of));
+  return shared_type(function, tile, arrange(tile, reader.registers, writer, 0, chunk_bytes, cost_of));
 }
 
 }  // namespace tegula::gpu
