@@ -29,25 +29,25 @@ bool survives_padding(const Shape& from, const Shape& to) {
   return ragged_ends(from) == ragged_ends(to);
 }
 
-bool needs_expansion(const Function& function, const Op& op) {
+bool needs_expansion(const Function& function, const Op& op, bool has_exact_dots) {
   switch (op.code) {
     case Opcode::Slice:
     case Opcode::Concat:
     case Opcode::FRem: return true;
     case Opcode::Reshape:
       return !survives_padding(function.type(op.operands[0]).shape, function.type(op.result()).shape);
-    case Opcode::Dot: return op.get<Precision>(Attr::Precision) == Precision::Tf32x3;
+    case Opcode::Dot: return !has_exact_dots && op.get<Precision>(Attr::Precision) == Precision::Tf32x3;
     default: return false;
   }
 }
 
 class Expander : public Rewriter {
  public:
-  using Rewriter::Rewriter;
+  Expander(const Function& function, bool has_exact_dots) : Rewriter(function), has_exact_dots_(has_exact_dots) {}
 
  private:
   void rewrite(const Op& op) override {
-    if (!needs_expansion(source, op)) return copy(op);
+    if (!needs_expansion(source, op, has_exact_dots_)) return copy(op);
     map(op.result(), expand(op, mapped(op.operands), source.type(op.result())));
   }
 
@@ -180,14 +180,16 @@ class Expander : public Rewriter {
     // Tensor cores truncate as they sum, so the addend is added outside.
     return builder.apply(Opcode::FAdd, {in[2], dot(lhs, rhs, correction)});
   }
+
+  bool has_exact_dots_;
 };
 
 }  // namespace
 
-Function expand_for_gpu(const Function& function) {
+Function expand_for_gpu(const Function& function, bool has_exact_dots) {
   bool needed = false;
-  function.walk([&](const Op& op) { needed |= needs_expansion(function, op); });
-  return needed ? Expander(function).run() : function;
+  function.walk([&](const Op& op) { needed |= needs_expansion(function, op, has_exact_dots); });
+  return needed ? Expander(function, has_exact_dots).run() : function;
 }
 
 }  // namespace tegula::gpu

@@ -68,7 +68,7 @@ class Pipeline {
   Program run(const Function& optimized) {
     Schedule prepared{optimized, Assumptions(options_.guards && !options_.plain_abi)};
     Function& f = prepared.function;
-    f = seen("expand", expand_for_gpu(f));
+    f = seen("expand", expand_for_gpu(f, target_.has_square_dots));
     f = seen("pad", pad_to_powers_of_two(f));
     if (options_.plain_abi) f = seen("branch-on-small-ids", branch_on_small_ids(f));
     f = seen("assume-signs", assume_signs(f, prepared.assumptions));

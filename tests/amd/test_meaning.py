@@ -50,7 +50,7 @@ def product(out, a, b, steps, PRECISION: tl.constexpr):
         ("gfx942", f16, f16, "ieee", 32, "v_mfma_f32_32x32x8_f16"),
         ("gfx942", bf16, bf16, "ieee", 16, "v_mfma_f32_16x16x16_bf16"),
         ("gfx942", f32, f32, "tf32", 32, "v_mfma_f32_32x32x4_xf32"),
-        ("gfx942", f32, f32, "ieee", 16, "v_mfma_f32_16x16x4_f32"),
+        ("gfx942", f32, f32, "tf32x3", 16, "v_mfma_f32_16x16x4_f32"),
         ("gfx942", f64, f64, "ieee", 32, "v_mfma_f64_16x16x4_f64"),
         ("gfx942", torch.int8, torch.int8, "ieee", 16, "v_mfma_i32_16x16x32_i8"),
         ("gfx942", e4m3fnuz, e5m2fnuz, "ieee", 32, "v_mfma_f32_32x32x16_bf8_fp8"),

@@ -234,7 +234,8 @@ void run_in_thread(std::string_view name, Slot* slots, int bytes) {
   } else if (name == "perm") {
     uint64_t both = uint64_t{slots[1].as()} << 32 | slots[2].as();
     for (int i = 0; i < 4; ++i) slots[0].as<uint8_t>(i) = both >> 8 * slots[3].as<uint8_t>(i);
-  } else if (name != "sched.barrier" && !(name.ends_with("f64") ? run_float_op<double> : run_float_op<float>)(name, slots)) {
+  } else if (name != "sched.barrier" &&
+             !(name.ends_with("f64") ? run_float_op<double> : run_float_op<float>)(name, slots)) {
     fail("no model of ", name);
   }
 }

@@ -27,7 +27,7 @@ DECLARATION = re.compile(
     r"^declare (?:noundef |nonnull |align \d+ |range\(.*?\) )*(.*?) @llvm\.amdgcn\.([\w.]+)\((.*)\).*$", re.M
 )
 SHARED_ACCESS = re.compile(
-    r"^(  .*?\b(?:load|store|atomicrmw) .*?)ptr addrspace\(3\) (%[\w.]+|null|\w+ [\w ]*\(.*\)),", re.M
+    r"^(  .*?\b(?:load|store|atomicrmw) .*?)ptr addrspace\(3\) (%[-\w.]+|null|\w+ [\w ]*\(.*\)),", re.M
 )
 OPAQUE_COPY = re.compile(r'(?:tail )?call i32 asm "", "=v,0"\(i32 (.*?)\).*')
 FORMATS = {"float": "f", "double": "d"}
