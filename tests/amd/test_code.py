@@ -44,7 +44,7 @@ def test_a_matmul_is_one_block_of_wide_accesses_that_loads_ahead(plain_abi):
     assert loads == ["global_load_dwordx4" if plain_abi else "buffer_load_dwordx4"] * 8
     assert set(re.findall(r"ds_read\w+", loop)) == {"ds_read_b128"} and "ds_write_b16" not in loop
     assert loop.count("s_barrier") == 2 and loop.count("v_mfma_f32_32x32x8_f16") == 32
-    assert "vmcnt" not in loop[loop.index(loads[0]) :], "nothing waits for the loads before the next iteration"
+    assert not re.search("vmcnt|_load_", loop[loop.index("v_mfma") :]), "the loads are under way during the products"
     assert compiled.metadata.shared == 32768
 
 
