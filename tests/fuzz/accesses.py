@@ -2,8 +2,9 @@
 
 import math
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from . import scratch
 from .case import Addresses, Alias, Array, Descriptor
 from .conversions import convert, fit
 from .dtypes import bf16, f16, f32, i1, i32, i64, u32
@@ -41,19 +42,31 @@ def _strides(w, spans, vector, is_regular, writes):
     return strides, step
 
 
+def _stride(w, number):
+    if w.chance(w.theme.tables / 2) and number > 1:
+        owner = w.coordinates[-1]
+        loaded = f"tl.load({w.table([number] * owner.count, w.pick(i32, i64))} + {owner.name})"
+        return f"tl.multiple_of({loaded}, 16)" if number % 16 == 0 else loaded
+    return w.number("s", number) if number < 2**30 else w.argument("s", number)
+
+
 def _lay_out(w, axes, positions, dtype, counters, fill, is_regular=False, writes=False):
     vector = 16 if dtype.bytes < 4 or not w.oddly(0.5) else 16 // dtype.bytes
     numbers, step = _strides(w, [each.high - each.low + 1 for each in positions], vector, is_regular, writes)
     array = Array(dtype.name, 0, fill)
     base = name = w.argument("out" if writes else "x", array)
-    strides = ["1" if number == 1 and (is_regular or w.chance(0.6)) else w.number("s", number) for number in numbers]
+    for place, each in enumerate(positions):
+        if each.mask and each.high == each.low == 0 and w.chance(0.5):
+            numbers[place] = 2**30 + 16  # Offsets wrap, but only where they are masked off.
+    strides = ["1" if number == 1 and (is_regular or w.chance(0.6)) else _stride(w, number) for number in numbers]
     ends = [sorted((each.low * number, each.high * number)) for each, number in zip(positions, numbers, strict=True)]
     low, high = sum(end[0] for end in ends), sum(end[1] for end in ends)
     for counter in counters:
         slots = random.Random(step).sample(range(counter.count), counter.count)
-        kind = w.weighted({"stride": 12, "wide stride": 3, "offsets": 1, "rows": 1.5, "addresses": 0.7})
+        kind = w.pick("rows", "offsets", "addresses") if w.chance(0.17) else w.pick(*["stride"] * 4, "wide stride")
+        kind = "addresses" if w.chance(w.theme.tables) else kind
         pitch = max(numbers, default=0)
-        if kind == "rows" and pitch > 1:
+        if kind == "rows" and 1 < pitch < 2**30:
             rows = -(-step // pitch)
             step = rows * pitch
             table = w.table([slot * rows for slot in slots], w.pick(i32, i64))
@@ -90,6 +103,9 @@ def _mask(w, axes, positions):
         masks.append(f"{along(axes[0].index, [0], len(axes))} >= {along(axes[1].index, [1], len(axes))}")
     if w.counters and w.oddly(0.1):
         masks.append(f"{w.pick(*w.counters).name} != {w.argument('skip', w.pick(2, 0))}")
+    alike = [value for value in w.values if shape_of(value.axes) == shape_of(axes) and not value.dtype.is_float8]
+    if w.oddly(0.1) and alike:
+        masks.append(f"{alike[-1]} != 0")
     return " & ".join(map(grouped, masks)) if len(masks) > 1 else "".join(masks)
 
 
@@ -112,7 +128,15 @@ def _block(w, axes, dtype, counters, fill, writes):
     offsets = ", ".join(axis.start for axis in axes)
     if kind == "block pointer":
         order = tuple(reversed(range(len(axes))))
-        view = w.let(f"tl.make_block_ptr({layout.base}, [{shape}], [{strides}], [{offsets}], {block}, {order})", "p")
+        made = f"tl.make_block_ptr({layout.base}, [{shape}], [{strides}], [{{}}], {block}, {order})"
+        loop = w.loops[-1] if w.loops else None
+        if w.chance(0.6) and loop and loop.goes_up_from_zero and loop.axis in axes and axes.count(loop.axis) == 1:
+            view = w.name("p")
+            firsts = ", ".join("0" if axis == loop.axis else axis.start for axis in axes)
+            loop.before.append(f"{view} = {made.format(firsts)}")
+            loop.after.append(f"{view} = tl.advance({view}, {[axis.extent * (axis == loop.axis) for axis in axes]})")
+        else:
+            view = w.let(made.format(offsets), "p")
         checks = f"boundary_check={order}"
         return (
             layout,
@@ -139,11 +163,17 @@ def _advancing(w, layout, axes, positions):
     return name
 
 
+def _from_either_array(w, layout, pointers, axes):
+    twin = pointers.replace(layout.name, w.argument("x", replace(layout.array)), 1)
+    index = w.pick(w.counters[-1].name, *(along(axis.index, [place], len(axes)) for place, axis in enumerate(axes)))
+    return f"tl.where({grouped(index)} % 3 == 0, {pointers}, {twin})"
+
+
 def load(w, axes, dtype, size=2):
     """Of whole numbers up to that size, or of any numbers."""
     with w.choices.part("load"):
         if w.chance(0.4 if w.reads_its_stores else 0) and dtype is not i1:
-            return w.define(f"tl.load({_scratch_pointers(w, axes, dtype)})", dtype, axes, _scratch_bound(dtype))
+            return scratch.load(w, axes, dtype)
         fill = (-size if dtype.is_signed else 0, min(size, dtype.limit))
         if size == UNKNOWN:
             fill = "any" if w.is_portable else "any or nan"
@@ -154,8 +184,10 @@ def load(w, axes, dtype, size=2):
         layout = _lay_out(w, axes, positions, dtype, counters, fill)
         pointers = w.chance(0.35) and w.loops and _advancing(w, layout, axes, positions)
         parts = [pointers or _pointers(w, layout, [each.text for each in positions])]
+        if not pointers and layout.base.startswith(layout.name) and w.oddly(0.06):
+            parts = [_from_either_array(w, layout, parts[0], axes)]
         if mask := _mask(w, axes, positions):
-            other = w.pick(0, 0, 0, 0, 0, 1, None)
+            other = w.pick(0, 0, 0, 0, 0, 1, None, *[-1] * dtype.is_signed)
             parts.append(
                 mask if other is None and not w.is_portable else f"{mask}, {other or 0}{'.0' * dtype.is_float}"
             )
@@ -184,7 +216,7 @@ def store(w, value, dtype, tolerance=0):
             if w.chance(0.5):
                 again = pointers.replace(layout.name, w.argument("same", Alias(layout.name)), 1)
             old = w.let(f"tl.load({again}{masking})")
-            _keep_order(w)
+            scratch.keep_order(w)
             return w.write(f"tl.store({pointers}, {value} + {old}{masking})")
         w.write(f"tl.store({pointers}, {value}{masking})")
 
@@ -207,58 +239,3 @@ def combine_atomically(w, value):
         parts = [_pointers(w, layout, [each.text for each in positions]), value.name, _mask(w, axes, positions)]
         parts.append(w.pick("", "sem='relaxed'"))
         w.write(f"tl.atomic_{kind}({', '.join(filter(None, parts))})")
-
-
-def _scratch_bound(dtype):
-    return UNKNOWN if dtype is i32 else 2
-
-
-def _scratch_pointers(w, axes, dtype):
-    """Into memory of the program's own, which two arguments name. No two elements share an address."""
-    with w.choices.part():
-        if dtype not in w.scratch:
-            first = w.argument("own", Array(dtype.name, 0, (-2 if dtype.is_signed else 0, 2)))
-            w.scratch[dtype] = first, w.argument("same", Alias(first)), w.argument("area", 0)
-        *names, area = w.scratch[dtype]
-        terms, programs = [w.pick(*names)], 1
-        for coordinate in w.coordinates:
-            terms.append(f"{coordinate.name} * {programs} * {area}")
-            programs *= coordinate.count
-        step = w.pick(1, 1, 1, 2)
-        for place in w.choices.shuffled(reversed(range(len(axes)))):
-            extent = axes[place].extent
-            index = f"{extent - 1} - tl.arange(0, {extent})" if w.oddly(0.2) else f"tl.arange(0, {extent})"
-            terms.append(f"{grouped(along(index, [place], len(axes)))} * {step}")
-            step *= extent
-        shift = w.pick(0, 16, 64) if w.is_tidy else w.pick(0, 1, 3, 16)
-        if w.loops and w.chance(0.6):
-            terms.append(f"{w.loops[-1].axis.counter.name} * {shift}")
-            shift *= w.loops[-1].axis.counter.count
-        elif shift:
-            terms.append(str(shift))
-        w.arguments[area] = max(w.arguments[area], (step + shift + 15) // 16 * 16)
-        w.arguments[names[0]].size = w.arguments[area] * programs
-        return " + ".join(terms)
-
-
-def _keep_order(w):
-    """Triton keeps a program's accesses in order only across a barrier."""
-    if w.is_portable:
-        w.write("tl.debug_barrier()")
-
-
-def store_to_scratch(w, value, dtype):
-    value = convert(w, value, dtype) if dtype is i32 else fit(w, value, dtype, 2)
-    _keep_order(w)
-    w.write(f"tl.store({_scratch_pointers(w, value.axes, dtype)}, {value})")
-    _keep_order(w)
-
-
-def exchange_with_scratch(w, value):
-    """An atomic whose result is used."""
-    kind, value = w.pick("add", "xchg", "max", "xor", "cas"), convert(w, value, i32)
-    operands = f"{value} & 1, {value}" if kind == "cas" else value
-    _keep_order(w)
-    old = w.define(f"tl.atomic_{kind}({_scratch_pointers(w, value.axes, i32)}, {operands})", i32, value.axes, UNKNOWN)
-    _keep_order(w)
-    return old

@@ -14,11 +14,11 @@ def dimension(w, extent, count, may_be_empty=False):
     size = max(extent * count - cut, 1)
     if may_be_empty and w.chance(0.03):
         return w.argument("n", 0), 1
-    if w.coordinates and w.unevenly(0.18):
+    if w.coordinates and w.unevenly(max(0.18, w.theme.tables)):
         owner = w.coordinates[-1]
         sizes = [max(size - 19 * (place % 3) ** 2, 1 - may_be_empty) for place in range(owner.count)]
         return w.let(f"tl.load({w.table(sizes)} + {owner.name})", "n"), size
-    return w.number("n", size), size
+    return str(size) if w.chance(0.2) else w.number("n", size), size
 
 
 def tiled_axis(w, extent, counter, size, start=None):
@@ -68,7 +68,12 @@ def condition(w, tile):
         if w.chance(0.3):
             return f"{computable(w, tile([]))} != 0"
         counter = w.pick(*reversed(w.counters)).name
-        return w.pick(f"{counter} % 2 == 0", f"{counter} > 0", f"{counter} < {w.argument('n', w.pick(2, 0, 16))}")
+        return w.pick(
+            f"{counter} % 2 == 0",
+            f"{counter} > 0",
+            f"{counter} == 0",
+            f"{counter} < {w.argument('n', w.pick(2, 0, 16))}",
+        )
 
 
 @contextmanager
@@ -77,6 +82,7 @@ def loop(w, extent, trips):
     with w.choices.part():
         size = dimension(w, extent, trips, may_be_empty=True)
         forms = {"steps": 6, "starts": 6, "down": 1, "causal": 1.5, "late": 1, "while": 1, "static": 0.5, "hinted": 1}
+        forms |= {"wide": 0.7, "given step": 0.7, "cursor": 1}
         form, owner = w.weighted(forms), w.pick(*w.counters).name
         hint = w.pick("num_stages=2", "num_stages=4", "num_stages=1", "loop_unroll_factor=2")
         exits = w.unevenly(0 if w.is_portable else 0.08) and w.pick("break", "continue")
@@ -93,17 +99,24 @@ def loop(w, extent, trips):
         "while": f"while {step} < {count}:",
         "static": f"for {step} in tl.static_range({-(-size[1] // extent)}):",
         "hinted": f"for {step} in tl.range(0, {count}, {hint}):",
+        "wide": f"for {start}_wide in range(0, tl.cast({size[0]}, tl.int64), {extent}):",
+        "given step": f"for {start} in range(0, {size[0]}, {form == 'given step' and w.argument('step', extent)}):",
+        "cursor": f"for {step} in range({count}):",
     }[form]
-    if form == "while":
-        w.write(f"{step} = 0")
+    after = {"while": [f"{step} += 1"], "cursor": [f"{start} += {extent}"]}.get(form, [])
+    if after:
+        w.write(f"{step if form == 'while' else start} = 0")
     before, outer_indent = [], w.indent
     w.lines.append(before)
     with w.block(header):
-        w.write(f"{step} = {start} // {extent}" if start in header else f"{start} = {step} * {extent}")
+        if form == "wide":
+            w.write(f"{start} = {start}_wide.to(tl.int32)")
+        if form != "cursor":
+            w.write(f"{step} = {start} // {extent}" if start in header else f"{start} = {step} * {extent}")
         with w.choices.part():
             axis = tiled_axis(w, extent, Counter(step, trips), size, start)
-        w.loops.append(Loop(axis, form not in ("down", "late"), after=[f"{step} += 1"] * (form == "while")))
-        if exits and form not in ("while", "static"):
+        w.loops.append(Loop(axis, form not in ("down", "late"), after=after))
+        if exits and form not in ("while", "static", "cursor"):
             with w.block(f"if {step} == {owner} + 1:"):
                 w.write(exits)
         yield axis

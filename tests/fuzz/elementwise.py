@@ -1,7 +1,8 @@
 """Tiles that are computed element by element. Each function takes the axes that are wanted, and `tile` for operands."""
 
+from .accesses import load
 from .conversions import computable, convert, fit
-from .dtypes import DTYPES, f32, i1, i32, i64, promoted, u32
+from .dtypes import DTYPES, bf16, f16, f32, f64, i1, i32, i64, promoted, u32
 from .positions import formula
 from .writer import UNKNOWN, Value, along, shape_of
 
@@ -34,6 +35,18 @@ def arithmetic(w, axes, tile):
         bound = UNKNOWN
     sides = w.choices.shuffled([lhs.name, spread(rhs)])
     return w.define(f" {operator} ".join(sides), dtype, axes, bound)
+
+
+def rounding(w, axes, tile):
+    """One operation on any floats, which must round correctly. No product feeds a sum, so none can fuse."""
+    dtype = w.pick(f32, f16, bf16, f64)
+    x, y = (load(w, axes, dtype, UNKNOWN) for _ in range(2))
+    forms = [f"{x} + {y}", f"{x} - {y}", f"tl.abs({x} * {y})", f"tl.floor({x}.to(tl.float32))"]
+    forms += [f"tl.where(tl.abs({x}) < 30000, {x}, 0).to(tl.int32)"]
+    if dtype is f32:
+        forms += [f"tl.div_rn({x}, {y})", f"tl.sqrt_rn({x})", f"tl.fma({x}, {y}, {x})"]
+        forms += [f"{x}.to(tl.{name}, fp_downcast_rounding='rtz')" for name in ("float16", "bfloat16")]
+    return w.define(f"({w.pick(*forms)}).to({dtype})", dtype, axes, UNKNOWN)
 
 
 def with_number(w, axes, tile):
@@ -121,4 +134,5 @@ def approximation(w, x):
     forms = [f"tl.{name}({x} * 0.3)" for name in ("exp", "exp2", "sin", "cos", "erf", "sigmoid")]
     forms += [f"tl.{name}({x} + 6.5)" for name in ("log", "log2", "sqrt", "rsqrt", "sqrt_rn")]
     forms += [f"1.7 / ({x} + 0.5)", *[f"tl.exp({x}) / tl.sum(tl.exp({x}))"] * bool(x.axes)]
+    forms += [f"tl.where({x} > {w.pick(1, -7, 5)}, tl.erf({x} * 0.3) + tl.sin({x}) + tl.log({x} + 7), {x})"] * 3
     return Value(w.let(w.pick(*forms)), f32, x.axes, UNKNOWN), 1e-5

@@ -47,7 +47,7 @@ def _serve(connection, folder):
         case, target = request
         try:
             if case != known:
-                known, expected = case, run(case, "interpreter")
+                expected, known = run(case, "interpreter"), case
         except Exception as error:
             connection.send(Verdict("invalid", f"{type(error).__name__}: {error}"))
         else:

@@ -9,6 +9,7 @@ from .writer import grouped
 
 USUAL_EDGES = {"mask": 12, "none": 3, "wrap": 3, "clamp": 1, "zero": 1}
 ODD_EDGES = {"mask": 1, "formula": 6, "gather": 3, "shift": 2, "reverse": 1, "split": 2, "repeat": 2, "wrap": 1}
+ODD_EDGES |= {"overflow": 1.5, "woven": 1}
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ _STEPS = {
     "tl.where({x} < {c}, {x} + {c}, {x} - {c})": lambda x, c: np.where(x < c, x + c, x - c),
     "({x} + 100 + {c}).to(tl.int8).to(tl.int32)": lambda x, c: (x + 100 + c).astype(np.int8).astype(int),
     "({x} - {c}).to(tl.uint8).to(tl.int32)": lambda x, c: (x - c) & 255,
+    "(({x} - 9).to(tl.uint32) % tl.cast({c}, tl.uint32)).to(tl.int32)": lambda x, c: (x - 9) % 2**32 % c,
+    "({x} > {c}).to(tl.int32) * {c}": lambda x, c: (x > c) * c,
     "({x}.to(tl.int64) + {c}).to(tl.int32)": lambda x, c: x + c,
     "({x} + 2147483600 + {c}).to(tl.int32) // 536870912": lambda x, c: _quotient(
         (x + 2147483600 + c).astype(np.int32).astype(int), 536870912
@@ -89,6 +92,15 @@ def _position(w, axis, edge):
     if edge == "gather":
         table = w.table(random.Random(axis.end).sample(range(axis.end + 3), axis.end))
         return Position(f"tl.load({table} + {i})", 0, axis.end + 2, _masked(w, axis).mask)
+    if edge == "overflow":
+        start = w.argument("c", 2**31 - w.pick(8, 16, 5, 64, axis.end // 2 + 1))
+        shifted = f"{start} + {axis.start} + tl.arange(0, {axis.extent})"
+        return Position(i, 0, axis.end - 1, f"{shifted} {w.pick('<', '>=')} {w.argument('c', w.pick(0, 2**31 - 4))}")
+    if edge == "woven" and axis.extent % 2 == 0:
+        half = f"{axis.start} + tl.arange(0, {axis.extent // 2})"
+        halves = f"{half}, {half} + {axis.extent}"
+        text = w.pick(f"tl.interleave({halves})", *[f"tl.cat({halves}, dim=0)"] * (not w.is_portable))
+        return Position(text, 0, axis.end + axis.extent // 2 - 1)
     if edge == "repeat":
         divisor = w.pick(2, 4, 8, 32, 3)
         return Position(f"{i} // {divisor}", 0, (axis.end - 1) // divisor, _masked(w, axis).mask)
@@ -97,7 +109,7 @@ def _position(w, axis, edge):
         divisor = w.number("d", inner)
         text = f"{i} // {divisor} * {inner + gap} + {i} % {divisor}"
         return Position(text, 0, (axis.end - 1) // inner * (inner + gap) + inner - 1, _masked(w, axis).mask)
-    if edge == "none" or not size:
+    if edge in ("none", "woven") or not size:
         return Position(i, 0, axis.end - 1)
     if edge == "shift":
         shifted = f"{i} - {w.number('pad', w.pick(1, 3, 8, 16))}"

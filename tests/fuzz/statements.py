@@ -3,9 +3,9 @@
 import functools
 from dataclasses import replace
 
-from . import accesses, control, elementwise, products, rearranging
+from . import accesses, control, elementwise, products, rearranging, scratch
 from .conversions import computable, convert, fit
-from .dtypes import f32, i1, i32
+from .dtypes import f32, i1, i16, i32, i64
 from .writer import UNKNOWN, Value, along, elements, shape_of
 
 
@@ -39,10 +39,6 @@ def _branch(w, axes, operand):
         w.write(f"{name} = {second}")
     w.values.append(Value(name, first.dtype, tuple(axes), max(first.bound, second.bound)))
     return w.values[-1]
-
-
-def _exchange(w, axes, operand):
-    return accesses.exchange_with_scratch(w, operand(axes)) if w.reads_its_stores else None
 
 
 class _Total:
@@ -116,7 +112,9 @@ def accumulate(w, axes, operand, kind=None):
     extent = rearranging.extent(w) if w.theme.mixes_shapes else w.axes[0].extent
     if any(total.kind == "dot" for total in totals):
         extent = min(max(extent, products.least_depth(w)), 128)
-    with control.loop(w, extent, w.pick(2, 1, 3, 3, 5, 7) if not w.loops else w.pick(2, 3)) as axis:
+    with control.loop(
+        w, extent, w.pick(2, 1, 3, 3, 5, 7, 7 if extent > 32 else 11) if not w.loops else w.pick(2, 3)
+    ) as axis:
         for total in totals:
             if total.kind == "replace" or w.chance(0.1):
                 w.values.append(total.value(2 if total.kind == "replace" else w.limit(total.dtype)))
@@ -140,7 +138,8 @@ def _side_effects(w, operand):
         if w.chance(0.35 if w.reads_its_stores else 0.06):
             known = [value for value in reversed(w.values) if value.axes]
             value = w.pick(*known[:3]) if known and not w.chance(0.3) else operand(some_axes(w))
-            accesses.store_to_scratch(w, value, w.dtype) if w.reads_its_stores else store(w, value)
+            dtype = w.dtype if w.dtype is not i1 and not w.chance(0.15) else w.pick(i32, i16, i64)
+            scratch.store(w, value, dtype) if w.reads_its_stores else store(w, value)
 
 
 def some_axes(w):
@@ -163,10 +162,21 @@ def store(w, value):
         accesses.store(w, value, value.dtype)
 
 
+def _sweep(w, axes, operand):
+    with w.choices.part():
+        if w.chance(0.3):
+            return scratch.update(w, axes, operand)
+        with control.loop(w, axes[-1].extent, w.pick(3, 2, 5, 9)) as axis:
+            for _ in w.choices.repeat(1, 1, 2):
+                scratch.update(w, [*axes[:-1], axis], operand)
+
+
 def statement(w, axes, depth):
     """Stores a tile; perhaps under a condition, or for each tile of another dimension."""
     operand = functools.partial(tile, w, depth=depth)
     _side_effects(w, operand)
+    if w.chance(0.7 if w.reads_its_stores and w.dtype is not i1 else 0) and axes and not w.loops:
+        _sweep(w, axes, operand)
     kind = w.weighted({"plain": 10, "if": 1, "loop": 1.5})
     if kind == "if":
         with w.block(f"if {control.condition(w, functools.partial(tile, w, depth=1))}:"):
@@ -181,11 +191,11 @@ def statement(w, axes, depth):
 
 OPERATIONS = {
     **{name: getattr(elementwise, name) for name in ("arithmetic", "with_number", "bitwise", "selection", "unary")},
-    **{name: getattr(elementwise, name) for name in ("conversion", "indices", "constant")},
+    **{name: getattr(elementwise, name) for name in ("conversion", "indices", "constant", "rounding")},
     **{name: getattr(rearranging, name) for name in ("reduction", "centred", "scan", "permutation", "reshaping")},
     **{name: getattr(rearranging, name) for name in ("joining", "gathering", "slicing", "ordering", "histogram")},
     "product": products.product,
     "loop": accumulate,
     "branch": _branch,
-    "exchange": _exchange,
+    "exchange": scratch.exchange,
 }

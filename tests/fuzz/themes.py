@@ -11,8 +11,8 @@ from .dtypes import DTYPES, bf16, e4m3, e5m2, f16, f32, f64, i8, i32, i64
 from .writer import UNKNOWN, Axis, Value, Writer, plain_axis
 
 _MAPS = {"leaf": 4, "arithmetic": 6, "with_number": 2, "bitwise": 1, "selection": 3, "unary": 1, "conversion": 2}
-_EVERYTHING = _MAPS | dict.fromkeys(statements.OPERATIONS.keys() - _MAPS.keys(), 1)
-_EVERYTHING = _MAPS | dict(sorted((_EVERYTHING | {"reduction": 3, "product": 2, "loop": 2, "constant": 0.3}).items()))
+_EVERYTHING = _MAPS | {name: 1 for name in statements.OPERATIONS if name not in _MAPS}
+_EVERYTHING |= {"reduction": 3, "product": 2, "loop": 2, "constant": 0.3}
 _AROUND_DOTS = _MAPS | {"centred": 1.5, "reduction": 1, "permutation": 0.7, "scan": 0.3, "indices": 0.5, "branch": 0.3}
 _AROUND_DOTS |= {"product": 3, "reshaping": 0.2, "joining": 0.2, "exchange": 0.2, "loop": 0.3}
 
@@ -39,6 +39,8 @@ class Theme:
     broadcasts: float = 0.25
     computed_operands: float = 3
     atomics: float = 2
+    own_stores: float = 0.25
+    tables: float = 0.02  # That a base, pitch or size is loaded.
 
 
 def _write_anything(w, axes):
@@ -123,8 +125,11 @@ _DOTS = {
     "computed_operands": 1.5,
     "atomics": 1,
 }
+_LARGE = {"extents": (128, 64, 128, 128, 256), "most_elements": 128 * 256, "warps": (8, 4, 8), "own_stores": 0.05}
+_GROUPED = {"tables": 0.7, "offset_by_counters": 0.8, "untidiness": 0.1, "odd_positions": 0.01}
 _DOT_TYPES = (f16, f16, f16, bf16, bf16, f32, i8, e4m3, e5m2)
 _ROW_OPERATIONS = _MAPS | {"centred": 4, "reduction": 1, "loop": 1.5, "indices": 0.7, "scan": 0.4, "branch": 0.4}
+_ROW_OPERATIONS |= {"rounding": 0.4}
 
 THEMES = {
     "anything": Theme(
@@ -134,13 +139,15 @@ THEMES = {
     "rows": Theme(
         _write_anything, (1,), (64, 256, 512, 1024, 1024, 2048, 4096), (100, 768, 1000), 4096,
         (f32, f16, bf16, i32, i8, f64, i64), _ROW_OPERATIONS, (1, 1, 1, 2, 4, 16), (1,), mixes_shapes=False,
-        odd_positions=0.1, offset_by_counters=0.95, mixed_types=0.2, broadcasts=0.15, atomics=1,
+        odd_positions=0.1, offset_by_counters=0.95, mixed_types=0.2, broadcasts=0.15, atomics=1, own_stores=0.4,
     ),
     "matmul": Theme(_write_matmul, (2,), dtypes=_DOT_TYPES, **_DOTS),
+    "large": Theme(_write_matmul, (2,), dtypes=(f16, bf16), **_DOTS | _LARGE),
+    "grouped": Theme(_write_matmul, (2,), dtypes=(f16, bf16), **_DOTS | _LARGE | _GROUPED),
     "chain": Theme(_write_chain, (1,), dtypes=_DOT_TYPES, **_DOTS),
     "attention": Theme(_write_attention, (1,), dtypes=(f16, f16, bf16, f32), **_DOTS),
 }  # fmt: skip
-_THEME_ODDS = {"anything": 42, "rows": 16, "matmul": 27, "chain": 8, "attention": 7}
+_THEME_ODDS = {"anything": 42, "rows": 16, "matmul": 24, "large": 1.5, "grouped": 1.5, "chain": 8, "attention": 7}
 
 
 def _problem_axes(w, extents):

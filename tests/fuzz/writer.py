@@ -91,7 +91,7 @@ class Writer:
         self.is_portable = not self.chance(0.55)
         self.is_tidy = not self.chance(theme.untidiness)  # Whether strides and starts are as fast paths want them.
         self.is_even = self.is_tidy and self.chance(0.4)  # Whether all programs do the same, as persistent ones must.
-        self.reads_its_stores = self.unevenly(0.2)
+        self.reads_its_stores = self.unevenly(theme.own_stores)
         self.dtype = self.pick(*theme.dtypes)  # Of most arrays, and of the operands of dots.
         self.arguments = {}
         self.helpers = {}
