@@ -1,6 +1,7 @@
 #include "compiler/checks.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "analysis/effects.h"
 #include "compiler/pipeline.h"
@@ -29,6 +30,16 @@ std::optional<std::vector<ir::DisjointGuard>> guards_for(const ir::Function& reh
   return guards;
 }
 
+/// Most rehearsals are scalar code, which every warp would only repeat.
+int warps_for(const ir::Function& rehearsal) {
+  constexpr int64_t elements_per_warp = 256;
+  int64_t most = elements_per_warp;
+  rehearsal.walk([&](const ir::Op& op) {
+    for (ir::Value result : op.results) most = std::max(most, rehearsal.type(result).elements());
+  });
+  return static_cast<int>(std::bit_floor<uint64_t>(most / elements_per_warp));
+}
+
 }  // namespace
 
 bool checks_requested() { return environment_flag("TEGULA_CHECK"); }
@@ -55,6 +66,7 @@ void add_checks(const ir::Function& kernel, ir::Options options, Artifact& artif
     if (checks.is_rehearsal) all.insert(all.end(), guards->begin(), guards->end());
   }
   if (!checks.is_rehearsal) checked = check(checks.finds_races ? CheckStyle::Racing : CheckStyle::Guarded);
+  if (checks.is_rehearsal) options.num_warps = std::min(options.num_warps, warps_for(checked));
   options.checked = options.guards = false;
   checks.artifact = serialize(compile(checked, artifact.target, options));
 }

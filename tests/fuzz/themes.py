@@ -96,7 +96,8 @@ def _write_attention(w, axes):
             if test := w.pick(None, f"{m.index}[:, None] >= {n.index}[None, :]", f"{n.index}[None, :] < {n.size}"):
                 w.write(f"s = tl.where({test}, s, -float('inf'))")
             w.write("new_top = tl.maximum(top, tl.max(s, 1))")
-            w.write("p = tl.exp2(s - new_top[:, None])")
+            # Some matrix units take subnormal float16 for zero, so the weights that matter are kept above those.
+            w.write(f"p = tl.exp2(s - new_top[:, None]{' + 14' * (dtype is f16)})")
             w.write("fade = tl.exp2(top - new_top)")
             w.write("total = total * fade + tl.sum(p, 1)")
             v = accesses.load(w, [n, d], dtype)

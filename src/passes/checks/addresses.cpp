@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "passes/checks/sampling.h"
+
 namespace tegula::passes {
 namespace {
 
@@ -9,11 +11,6 @@ using namespace ir;
 
 /// Sums of a few numbers of this width still fit 64 bits.
 constexpr int safe_bits = 61;
-
-bool only_moves(const Op& op) {
-  return op.code == Opcode::Splat || op.code == Opcode::Broadcast || op.code == Opcode::Transpose ||
-         op.code == Opcode::Reshape;
-}
 
 int width_of(const Function& function, Value value) { return bit_width(function.type(value).element); }
 
@@ -157,6 +154,9 @@ Addresses::Bounds Addresses::bounds(const Placed& tile) {
   } else if (const Op* op = source_.definition(value); op && bits >= 32) {
     found = derive(*op, tile);
   }
+  // Rows that are gathered have few indices, and may as well have them searched.
+  if (!found.least && source_.type(value).elements() < elements_ && !facts_.of(value).range.fits(16))
+    found = {reduced(builder_, Opcode::SMin, widened_(value)), reduced(builder_, Opcode::SMax, widened_(value))};
   if (!found.least) found = {builder_.i64(facts_.of(value).range.least), builder_.i64(facts_.of(value).range.most)};
   // What the mask says of a value holds only if that has not wrapped.
   if (bits == 64 || (bits == 32 && source_.type(value).is_tile())) require_fit(found, bits);
@@ -183,6 +183,7 @@ Addresses::Span Addresses::span(Value pointers, Value mask, int bytes) {
   std::vector<int32_t> axes(shape.size());
   for (int32_t axis = 0; axis < shape.size(); ++axis) axes[axis] = shape[axis] == 1 ? -1 : axis;
   holds_ = builder_.boolean(true);
+  elements_ = element_count(shape);
   learn_from({mask, axes});
   Bounds found = bounds({pointers, axes});
   require_aligned(pointers, bytes);

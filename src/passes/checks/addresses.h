@@ -50,6 +50,7 @@ class Addresses {
   std::multimap<Placed, Bounds> limits_;  ///< From the mask; either end may be none.
   std::map<Placed, Bounds> bounds_;
   ir::Value holds_;
+  int64_t elements_ = 0;
 };
 
 }  // namespace tegula::passes

@@ -1,5 +1,7 @@
 #include "passes/checks/checking.h"
 
+#include "passes/checks/sampling.h"
+#include "support/bits.h"
 #include "support/text.h"
 
 namespace tegula::passes {
@@ -9,6 +11,16 @@ using namespace ir;
 namespace {
 
 constexpr const char* storage_words[] = {"begin", "size", "history", "shift"};
+/// A large tile is tested so many elements at a time, so that rare code does not take a GPU's registers.
+constexpr int32_t piece = 128;
+
+Value row_major_places(Builder& builder, const Type& type) {
+  Value places = builder.integer(type, 0);
+  for (int axis = 0; axis < type.rank(); ++axis)
+    places = builder.add(builder.apply_constant(Opcode::Mul, places, type.shape[axis]),
+                         builder.coordinate(type.shape, axis));
+  return places;
+}
 
 }  // namespace
 
@@ -38,37 +50,39 @@ int64_t Checking::add_site(const Op& op, CheckSite site) {
   return std::ssize(sites_);
 }
 
-Value Checking::reduced(Opcode combiner, Value tile) {
-  while (builder.type(tile).is_tile()) {
-    Type result = builder.type(tile);
-    result.shape.pop_back();
-    std::vector<Type> pair(2, Type(result.element));
-    BlockId region = builder.region(pair, [&](const Values& in) { return Values{builder.apply(combiner, in)}; });
-    tile = builder.create(
-        {.code = Opcode::Reduce, .operands = {tile}, .attributes = {{Attr::Axis, result.rank()}}, .regions = {region}},
-        {&result, 1})[0];
-  }
-  return tile;
+Value Checking::first_place(Value fails) {
+  Type places = builder.type(fails).with(Scalar::I32);
+  auto place_if = [&](Value holds, Value place) {
+    return builder.select(holds, place, builder.integer(builder.type(place), INT32_MAX));
+  };
+  if (places.elements() <= piece || !can_sample(target, fails))
+    return reduced(builder, Opcode::SMin, place_if(fails, row_major_places(builder, places)));
+  auto scan_piece = [&](Value index, const Values& least) {
+    Value start = builder.splat(builder.apply_constant(Opcode::Mul, index, piece), {piece});
+    Value place = builder.apply_constant(Opcode::SMin, builder.add(start, builder.iota(piece)), places.elements() - 1);
+    return Values{builder.apply(Opcode::SMin, {least[0], place_if(sample(builder, fails, place), place)})};
+  };
+  Value none = builder.integer({Scalar::I32, {piece}}, INT32_MAX);
+  return reduced(builder, Opcode::SMin,
+                 builder.loop(builder.i32(ceil_div(places.elements(), piece)), {none}, scan_piece)[0]);
+}
+
+Value Checking::element_at(Value tile, Value place) {
+  if (can_sample(target, tile)) return sample(builder, tile, place);
+  Value places = row_major_places(builder, builder.type(tile).with(Scalar::I32));
+  Value is_there = builder.compare(Compare::Eq, places, spread(place, places));
+  return reduced(builder, Opcode::Or, builder.select(is_there, tile, builder.integer(builder.type(tile), 0)));
 }
 
 Value Checking::report(int64_t site, CheckRecord::Kind kind, Value fails, Value value, Value other) {
   if (constant_bits(target, fails) == 0) return builder.boolean(true);
-  Type places = builder.type(fails).with(Scalar::I32);
-  Value place = builder.integer(places, 0);
-  for (int axis = 0; axis < places.rank(); ++axis)
-    place = builder.add(builder.apply_constant(Opcode::Mul, place, places.shape[axis]),
-                        builder.coordinate(places.shape, axis));
-  Value first = reduced(Opcode::SMin, builder.select(fails, place, builder.integer(places, INT32_MAX)));
+  Value first = first_place(fails);
   Value is_faulty = differs(first, INT32_MAX);
   builder.when(is_faulty, [&] {
-    Value is_first = builder.compare(Compare::Eq, place, spread(first, place));
-    auto picked = [&](Value tile) {
-      return reduced(Opcode::Or, builder.select(is_first, tile, builder.integer(builder.type(tile), 0)));
-    };
     Values words{builder.i64(kind)};
     for (int axis = 0; axis < 3; ++axis)
       words.push_back(widened(builder.apply(Opcode::ProgramId, {}, {{Attr::Axis, axis}})));
-    words.append(Values{picked(value), picked(other)});
+    words.append(Values{element_at(value, first), element_at(other, first)});
     Value earlier =
         builder.apply(Opcode::CompareExchange, {record(), builder.boolean(true), builder.i64(site), builder.i64(0)});
     Value is_earliest = builder.logical_not(differs(earlier, 0));

@@ -40,7 +40,9 @@ class Checking : public ir::Rewriter {
   const size_t own_parameters;
 
  private:
-  ir::Value reduced(ir::Opcode combiner, ir::Value tile);
+  /// In row-major order; the largest i32 if no element fails.
+  ir::Value first_place(ir::Value fails);
+  ir::Value element_at(ir::Value tile, ir::Value place);
 
   std::vector<CheckSite>& sites_;
 };
