@@ -58,13 +58,12 @@ void Evaluator::branch(const Value& condition, const Body& then, const Body& oth
     sides[side] = std::exchange(frame_->variables, before);
   }
   builder.ir.location = location;
-  merge(condition.tensor()->value, blocks, sides, where);
+  fill_unread(sides);
+  frame_->variables = merge(condition.tensor()->value, blocks, sides, where);
 }
 
-void Evaluator::merge(ir::Value condition, std::span<const ir::BlockId> blocks, std::span<Variables> sides,
-                      std::string_view where) {
+void Evaluator::fill_unread(std::span<Variables> sides) {
   size_t first_hidden = sides[0].size() - HiddenCount;
-  // A side that has left early never reads some variables, so it can offer whatever the other side has.
   for (int side = 0; side < 2; ++side) {
     bool returned = is_true(sides[side][first_hidden + Returned]);
     bool skipping = is_true(sides[side][first_hidden + Skipping]);
@@ -76,7 +75,10 @@ void Evaluator::merge(ir::Value condition, std::span<const ir::BlockId> blocks, 
       if (unread && !identical(own, other)) own = placeholder(other);
     }
   }
+}
 
+Evaluator::Variables Evaluator::merge(ir::Value condition, std::span<const ir::BlockId> blocks,
+                                      std::span<const Variables> sides, std::string_view where) {
   ir::Values yielded[2];
   ir::Values results;
   auto merge_leaf = [&](const Value& a, const Value& b) -> std::optional<Value> {
@@ -116,8 +118,11 @@ void Evaluator::merge(ir::Value condition, std::span<const ir::BlockId> blocks, 
     results = builder.ir.create({.code = ir::Opcode::If, .operands = {condition}, .regions = blocks},
                                 builder.ir.types_of(yielded[0]));
   }
+  Variables merged;
+  merged.reserve(sides[0].size());
   for (size_t slot = 0; slot < sides[0].size(); ++slot)
-    frame_->variables[slot] = merge_variable(sides[0][slot], sides[1][slot]);
+    merged.push_back(merge_variable(sides[0][slot], sides[1][slot]));
+  return merged;
 }
 
 Value Evaluator::placeholder(const Value& like) {

@@ -43,6 +43,8 @@ class Evaluator {
   // What values can do: operations.cpp, attributes.cpp
 
   Value binary(Operator op, const Value& lhs, const Value& rhs);
+  /// An operator in the kernel's own code, as opposed to one that a builtin applies.
+  Value evaluate_operator(Operator op, const Value& lhs, const Value& rhs);
   Value unary(Operator op, const Value& operand);
   Value subscript(const Value& owner, const Value& index);
   std::optional<Value> find_attribute(const Value& owner, std::string_view name);
@@ -60,6 +62,16 @@ class Evaluator {
   /// For messages: "fp32[16]", "the constant 3", "None".
   std::string describe(const Value& value);
 
+  // Where paths meet: branches.cpp
+
+  using Variables = std::vector<Value>;
+  /// Ends the two `blocks` of a run-time branch. Returns what each variable holds after it, given what it holds on each
+  /// side; one that cannot be merged is unset.
+  Variables merge(ir::Value condition, std::span<const ir::BlockId> blocks, std::span<const Variables> sides,
+                  std::string_view where);
+  /// Two tensors of one type for two values that a variable may hold.
+  std::optional<std::pair<Tensor, Tensor>> conform(const Value& a, const Value& b);
+
  private:
   /// Early exits are variables too, so that branches merge them like any other. Each flag implies those above it.
   enum Hidden : uint8_t {
@@ -70,7 +82,6 @@ class Evaluator {
     Scratch,  ///< Carries a value out of a branch that is part of an expression.
     HiddenCount,
   };
-  using Variables = std::vector<Value>;
   using Body = std::function<void()>;
 
   struct Function {
@@ -106,8 +117,6 @@ class Evaluator {
   Value look_up(const Node& name);
   std::optional<Value> find_global(std::string_view name);
   void append_item(const Node& node, std::vector<Value>& items);
-  /// An operator in the source, as opposed to one that a builtin applies.
-  Value evaluate_operator(Operator op, const Value& lhs, const Value& rhs);
   Value evaluate_call(const Node& node);
   Value evaluate_logical(Operator op, size_t count, const std::function<Value(size_t)>& operand);
   Value evaluate_comparison(const Node& node);
@@ -127,15 +136,13 @@ class Evaluator {
   /// A bool, or an int1 scalar if it is not known until run time. `keeps_false` leaves a false tensor a tensor.
   Value evaluate_condition(const Node& node, std::string_view user, bool keeps_false = false);
   void branch(const Value& condition, const Body& then, const Body& otherwise, std::string_view where);
-  void merge(ir::Value condition, std::span<const ir::BlockId> blocks, std::span<Variables> sides,
-             std::string_view where);
+  /// A side that has left early never reads some variables, so it can offer whatever the other side has.
+  void fill_unread(std::span<Variables> sides);
   void unless_skipping(const Body& body);
   /// Sets the flags up to `last`.
   void leave(Hidden last);
   /// A stand-in for a value on a path where it is never read.
   Value placeholder(const Value& like);
-  /// Two tensors of one type for two values that a variable may hold.
-  std::optional<std::pair<Tensor, Tensor>> conform(const Value& a, const Value& b);
   /// Undoes the hints that statements put on variables since `before`, which hold only where they were given.
   void drop_hints(const Variables& before);
   std::string line_of(const Node& node) const;
@@ -149,5 +156,8 @@ class Evaluator {
   int64_t steps_ = 0;
   bool is_in_builtin_ = false;
 };
+
+/// Adds an argument's run-time leaves to the kernel's parameters, and returns it as the kernel sees it.
+Value declare(Evaluator& evaluator, const std::string& name, const Argument& argument);
 
 }  // namespace tegula::frontend

@@ -26,6 +26,8 @@ Value declare_descriptor(KernelBuilder& builder, const std::string& name, const 
                          argument.rounds_to_tf32);
 }
 
+}  // namespace
+
 Value declare(Evaluator& evaluator, const std::string& name, const Argument& argument) {
   switch (argument.kind) {
     case Argument::Kind::Runtime: return add_parameter(evaluator.builder, name, argument.dtype, argument.divisibility);
@@ -44,8 +46,6 @@ Value declare(Evaluator& evaluator, const std::string& name, const Argument& arg
   }
   return tuple;
 }
-
-}  // namespace
 
 ir::Function lower(Host& host, const Value& kernel, std::span<const Argument> arguments, const Settings& settings) {
   if (!kernel.object() || !kernel.object()->is_jit_function())
