@@ -89,6 +89,20 @@ need_hip_headers() {
   ) >&2 || say "could not get HIP's headers; the test of Tegula's declarations against them will be skipped"
 }
 
+need_rust() {
+  has_rust() { { cargo clippy --version && cargo fmt --version; } &>/dev/null; }
+  has_rust && return
+  PATH=$cache/rust/bin:$PATH
+  has_rust && return
+  local manager
+  if ! manager=$(command -v micromamba || command -v mamba || command -v conda); then
+    say "Rust 1.81 or later is needed, with rustfmt and clippy; install it, or put micromamba on the PATH"
+    exit 1
+  fi
+  say "installing into $cache/rust with $manager: rust"
+  "$manager" create --yes --prefix "$cache/rust" --override-channels --channel conda-forge "rust>=1.81" >&2
+}
+
 need_test_packages() {
   need_packages torch==2.11.0 numpy pytest pytest-xdist
   need_ptxas
