@@ -44,12 +44,14 @@ class RoleSplitter : public Rewriter {
       is_producer_ = is_producer;
       roles.regions.push_back(builder.region({}, [&](const Values&) {
         cursors_.assign(rings_.size(), {builder.i32(0), builder.i32(0)});
+        room_ = builder.i64(0);
         // No map has the address zero.
         for (auto& [load, fields] : remade_) fields = {builder.i64(0), builder.i32(0), builder.i32(0), builder.i64(0)};
         inline_block(Function::body(), target.block(Function::body()).arguments);
         if (is_producer && source.cluster > 1) outlast_peer();
         for (size_t ring = 0; is_producer && ring < rings_.size(); ++ring)
           if (!remade_in(ring).empty()) drain(ring);
+        if (is_producer && !remade_.empty()) builder.emit(Opcode::ReturnRoom, {room_});
         return Values();
       }));
     }
@@ -239,16 +241,20 @@ class RoleSplitter : public Rewriter {
       before.append(remade_[load->id]);
       wanted.append(mapped(load->operands.from(StreamLoad::first_remade_field)));
     }
+    if (maps.empty()) return;
     Value differs = builder.boolean(false);
     for (size_t i = 0; i < wanted.size(); ++i)
       differs = builder.apply(Opcode::Or, {differs, builder.compare(Compare::Ne, before[i], wanted[i])});
+    before.insert_at(0, room_);
+    wanted.insert_at(0, room_);
     auto remake = [&] {
       drain(batch.ring);
-      builder.emit(Opcode::RemakeMaps, wanted, Attributes().set_list(Attr::Id, maps));
+      wanted[0] = builder.create(Opcode::RemakeMaps, wanted, Scalar::I64, Attributes().set_list(Attr::Id, maps));
       return wanted;
     };
     Values after = builder.branch(builder.apply(Opcode::And, {tests_hold, differs}), remake, [&] { return before; });
     const Value* next = after.begin();
+    room_ = *next++;
     for (const Op* load : batch.loads)
       if (load->get(Attr::Remade))
         for (Value& field : remade_[load->id]) field = *next++;
@@ -263,8 +269,11 @@ class RoleSplitter : public Rewriter {
                                                mapped(load.operands[StreamLoad::mask]), place});
       Values operands{place, ring, cursor.slot};
       operands.append(mapped(load.operands.from(StreamLoad::is_shared)));
-      if (load.get(Attr::Remade)) operands.resize(operands.size() - remade_[load.id].size());
-      builder.emit(Opcode::CopyBox, operands, {{Attr::Id, load.get(Attr::Id)}, {Attr::Axis, load.get(Attr::Axis)}});
+      if (load.get(Attr::Remade)) {
+        operands.resize(operands.size() - remade_[load.id].size());
+        operands.push_back(room_);
+      }
+      builder.emit(Opcode::CopyBox, operands, load.attributes);
     };
     auto start_boxes = [&](bool tests_hold) {
       auto is_box = [&](const Op& load) { return tests_hold || is_always_box(source, load); };
@@ -324,6 +333,7 @@ class RoleSplitter : public Rewriter {
       for (Values* fields : remade_in(ring))
         for (Value& field : *fields) state.push_back(&field);
     }
+    if (is_producer_ && !remade_.empty()) state.push_back(&room_);
     auto with_cursors = [&](Values values) {
       for (const Value* part : state) values.push_back(*part);
       return values;
@@ -384,6 +394,7 @@ class RoleSplitter : public Rewriter {
   std::map<OpId, Member> members_;
   std::vector<Cursor> cursors_;
   std::map<OpId, Values> remade_;  ///< By load: the fields that its map has now.
+  Value room_;                     ///< Where those maps lie.
   std::optional<analysis::Facts> facts_;
   bool copies_tiles_ = false;
   bool is_producer_ = false;

@@ -325,6 +325,7 @@ class TypeChecker {
       case Opcode::TensorLoad: return takes({I32, I1, Ptr, I32}) && has_coordinates(4);
       case Opcode::TensorStore: return takes({I32, I1, Ptr}) && has_coordinates(3);
       case Opcode::PrefetchTensorMap: return takes({Ptr, I1});
+      case Opcode::PrefetchMapRoom: return takes({I1});
       case Opcode::ClaimTensorMaps: return takes({I1}) && gives(I64);
       case Opcode::RewriteTensorMap: return takes({Ptr, I1, Ptr, I64, I32, I32, I64});
       case Opcode::FenceTensorMaps: return takes({I1, Ptr});

@@ -66,6 +66,7 @@ inline size_t first_accumulator(const ir::Op& wgmma) { return wgmma.operands.siz
 void wgmma(Writer& out, const Instruction& instruction, std::span<const Operand> accumulators);
 
 // tensor_maps.cpp
+void prefetch_map_room(Writer& out, const Instruction& prefetch);
 Operand claim_tensor_maps(Writer& out, const Instruction& claim);
 void rewrite_tensor_map(Writer& out, const Instruction& rewrite);
 void fence_tensor_maps(Writer& out, const Instruction& fence);

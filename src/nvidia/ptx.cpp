@@ -60,6 +60,7 @@ Operands select_instructions(Writer& out, const Instruction& instruction) {
     case Opcode::StoreGlobal: store_global(out, instruction); return {};
     case Opcode::StoreShared: store_shared(out, instruction); return {};
 
+    case Opcode::PrefetchMapRoom: prefetch_map_room(out, instruction); return {};
     case Opcode::ClaimTensorMaps: return {claim_tensor_maps(out, instruction)};
     case Opcode::RewriteTensorMap: rewrite_tensor_map(out, instruction); return {};
     case Opcode::FenceTensorMaps: fence_tensor_maps(out, instruction); return {};

@@ -17,22 +17,33 @@ constexpr int rooms_per_multiprocessor = 3;
 
 int64_t flag_offset(const Instruction& instruction) { return instruction.op.get(ir::Attr::Count) * map_bytes; }
 
-}  // namespace
+Operand first_choice(Writer& out) {
+  return out.make(Scalar::I32, "mul.lo.u32", {out.make(Scalar::I32, "mov.u32", {"%smid"}), rooms_per_multiprocessor});
+}
 
-Operand claim_tensor_maps(Writer& out, const Instruction& claim) {
-  int64_t room_bytes = flag_offset(claim) + map_bytes;
+Operand room_at(Writer& out, const Instruction& instruction, Operand number) {
+  int64_t room_bytes = flag_offset(instruction) + map_bytes;
   out.declare(concat(".global .align 128 .b8 $map_rooms[", rooms * room_bytes, "];"));
   Operand table = out.make(Scalar::I64, "mov.u64", {"$map_rooms"});
-  Operand room = out.copy(table);
-  Operand number =
-      out.make(Scalar::I32, "mul.lo.u32", {out.make(Scalar::I32, "mov.u32", {"%smid"}), rooms_per_multiprocessor});
+  return out.make(Scalar::I64, "mad.wide.u32",
+                  {out.make(Scalar::I32, "and.b32", {number, rooms - 1}), room_bytes, table});
+}
+
+}  // namespace
+
+void prefetch_map_room(Writer& out, const Instruction& prefetch) {
+  Operand room = room_at(out, prefetch, first_choice(out));
+  for (int64_t offset = 0; offset <= flag_offset(prefetch); offset += map_bytes)
+    out.emit_if(prefetch.in[0], "prefetch.global.L1", {out.address(room, offset)});
+}
+
+Operand claim_tensor_maps(Writer& out, const Instruction& claim) {
+  Operand room = out.copy(Operand::constant(Scalar::I64, 0));
+  Operand number = first_choice(out);
   std::string again = out.fresh_label(), done = out.fresh_label();
   out.emit_unless(claim.in[0], "bra", {done});
   out.place(again);
-  out.emit("mad.wide.u32", {room, out.make(Scalar::I32, "and.b32", {number, rooms - 1}), room_bytes, table});
-  // Replacing a field reads the map, and should not wait for memory.
-  for (int64_t offset = 0; offset < flag_offset(claim); offset += map_bytes)
-    out.emit("prefetch.global.L1", {out.address(room, offset)});
+  out.move(room, room_at(out, claim, number));
   Operand flag = out.make(Scalar::I32, "atom.relaxed.gpu.global.exch.b32", {out.address(room, flag_offset(claim)), 1});
   out.emit("add.u32", {number, number, 1});
   out.emit_if(out.make(Scalar::I1, "setp.ne.u32", {flag, 0}), "bra", {again});

@@ -208,6 +208,7 @@ class Cluster {
 
       case Opcode::MbarrierWait:
       case Opcode::PrefetchTensorMap:
+      case Opcode::PrefetchMapRoom:
       case Opcode::Assume: return;
       default: warp.report(ErrorKind::Unsupported, "the simulator cannot run this op");
     }

@@ -19,6 +19,12 @@ Values moved(Lowering& lowering, std::span<const Value> coordinates, Value colum
   return at;
 }
 
+Value map_in_room(Lowering& lowering, Value room, int64_t id) {
+  int64_t place = std::ranges::find(lowering.remade_maps, id) - lowering.remade_maps.begin();
+  Value address = lowering.builder.apply_constant(Opcode::Add, room, place * tensor_map_bytes);
+  return lowering.builder.cast(Opcode::Bitcast, address, Scalar::Ptr);
+}
+
 /// One instruction per slab, and per 256 rows of it. The blocks of a pair take turns at those that they share.
 void load_boxes(Lowering& lowering, const Op& op) {
   Builder& builder = lowering.builder;
@@ -26,6 +32,12 @@ void load_boxes(Lowering& lowering, const Op& op) {
   const Op& ring = *lowering.source.definition(op.operands[1]);
   Value slot = lowering.scalar(op.operands[2]);
   int axis = op.get<int>(Attr::Axis);
+  Values coordinates = op.operands.from(4);
+  Value map = lowering.tensor_map(op.get(Attr::Id));
+  if (op.get(Attr::Remade)) {
+    map = map_in_room(lowering, lowering.scalar(coordinates.back()), op.get(Attr::Id));
+    coordinates.pop_back();
+  }
   auto load_all = [&](bool is_shared) {
     auto [columns, rows] = loaded_box(tile, axis);
     Value turn = builder.apply(Opcode::Xor, {slot, builder.apply(Opcode::ProgramId, {})});
@@ -33,9 +45,9 @@ void load_boxes(Lowering& lowering, const Op& op) {
     Value elected = lowering.elect_producer(ring);
     for (uint32_t column = 0; column < tile.shape[axis]; column += columns) {
       for (uint32_t row = 0; row < tile.shape[1 - axis]; row += rows) {
-        Values operands{lowering.scalar(op.operands[0]), is_shared ? lowering.both(elected, is_due) : elected,
-                        lowering.current_map(op.get(Attr::Id)), lowering.full_barrier(ring, slot)};
-        operands.append(moved(lowering, op.operands.from(4), builder.i32(column), builder.i32(row)));
+        Values operands{lowering.scalar(op.operands[0]), is_shared ? lowering.both(elected, is_due) : elected, map,
+                        lowering.full_barrier(ring, slot)};
+        operands.append(moved(lowering, coordinates, builder.i32(column), builder.i32(row)));
         int64_t offset = (int64_t{column} * tile.shape[1 - axis] + int64_t{row} * columns) * stored_bytes(tile);
         builder.emit(Opcode::TensorLoad, operands, {{Attr::SharedOffset, offset}, {Attr::Multicast, is_shared}});
         is_due = builder.logical_not(is_due);
@@ -98,32 +110,43 @@ void store_boxes(Lowering& lowering, const Op& op) {
                {{Attr::Uniform, true}});
 }
 
+/// The room is zero in all threads but the one that has claimed it.
 void remake_maps(Lowering& lowering, const Op& op) {
   constexpr int fields = 4;
+  Builder& builder = lowering.builder;
   Value elected = lowering.elect_lead_producer();
+  Value room = lowering.scalar(op.operands[0]);
+  Value claims = lowering.both(elected, builder.compare(Compare::Eq, room, builder.i64(0)));
+  Attributes count{{Attr::Count, lowering.remade_maps.size()}};
+  room = builder.add(room, builder.create(Opcode::ClaimTensorMaps, {claims}, Scalar::I64, count));
   Values fenced{elected};
-  const Value* field = op.operands.begin();
+  const Value* field = op.operands.begin() + 1;
   for (int32_t id : op.attributes.list(Attr::Id)) {
-    Values operands{lowering.current_map(id), elected, lowering.tensor_map(id)};
+    Values operands{map_in_room(lowering, room, id), elected, lowering.tensor_map(id)};
     for (int i = 0; i < fields; ++i) operands.push_back(lowering.scalar(*field++));
-    lowering.builder.emit(Opcode::RewriteTensorMap, operands);
+    builder.emit(Opcode::RewriteTensorMap, operands);
     fenced.push_back(operands[0]);
   }
-  lowering.builder.emit(Opcode::FenceTensorMaps, fenced);
+  builder.emit(Opcode::FenceTensorMaps, fenced);
+  lowering.define(op.result(), {room});
+}
+
+void return_room(Lowering& lowering, const Op& op) {
+  Builder& builder = lowering.builder;
+  Value room = lowering.scalar(op.operands[0]);
+  builder.emit(Opcode::ReturnTensorMaps, {room, builder.compare(Compare::Ne, room, builder.i64(0))},
+               {{Attr::Count, lowering.remade_maps.size()}});
 }
 
 }  // namespace
 
-Value Lowering::current_map(int64_t id) {
-  auto remade = std::ranges::find(remade_maps, id);
-  if (remade == remade_maps.end()) return tensor_map(id);
-  Value address = builder.apply_constant(Opcode::Add, map_room, (remade - remade_maps.begin()) * tensor_map_bytes);
-  return builder.cast(Opcode::Bitcast, address, Scalar::Ptr);
-}
-
 void lower_box_op(Lowering& lowering, const Op& op) {
-  if (op.code == Opcode::RemakeMaps) return remake_maps(lowering, op);
-  op.code == Opcode::CopyBox ? load_boxes(lowering, op) : store_boxes(lowering, op);
+  switch (op.code) {
+    case Opcode::CopyBox: return load_boxes(lowering, op);
+    case Opcode::RemakeMaps: return remake_maps(lowering, op);
+    case Opcode::ReturnRoom: return return_room(lowering, op);
+    default: return store_boxes(lowering, op);
+  }
 }
 
 }  // namespace tegula::gpu::lower

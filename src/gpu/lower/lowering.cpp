@@ -239,6 +239,7 @@ void Lowering::lower(const Op& op) {
     case Opcode::DotWait: return lower_dot(*this, op);
     case Opcode::CopyBox:
     case Opcode::RemakeMaps:
+    case Opcode::ReturnRoom:
     case Opcode::BoxStore: return lower_box_op(*this, op);
     case Opcode::Assert:
     case Opcode::Print:

@@ -84,10 +84,6 @@ class Lowering {
   /// The same, for a producer that is a whole warp group.
   Value elect_lead_producer();
 
-  // box.cpp
-  /// The map that copies go through: the parameter, or the block's copy of it if that is remade.
-  Value current_map(int64_t id);
-
   // shared.cpp
   Value shared_address(int64_t offset);
   Value scratch(const Op& op) { return shared_address(op.get(Attr::SharedOffset)); }
@@ -113,9 +109,8 @@ class Lowering {
   Value uniform_warp;
   /// From the latest `pair_with`.
   Value paired_block;
-  /// The ids of the tensor maps that the producer remakes, and the room that it has claimed for them.
+  /// The ids of the tensor maps that the producer remakes, in the order that their copies lie in its room.
   std::vector<int64_t> remade_maps;
-  Value map_room;
   bool in_producer = false;
   /// The next ops, if they were lowered together with the one before.
   std::vector<const Op*> lowered_early;

@@ -48,6 +48,8 @@ void prefetch_tensor_maps(Lowering& lowering) {
   for (int64_t id : lowering.remade_maps) maps.erase(id);
   Value elected = lowering.elect();
   for (int64_t id : maps) lowering.builder.emit(Opcode::PrefetchTensorMap, {lowering.tensor_map(id), elected});
+  if (size_t count = lowering.remade_maps.size())
+    lowering.builder.emit(Opcode::PrefetchMapRoom, {elected}, {{Attr::Count, count}});
 }
 
 void meet(Lowering& lowering) {
@@ -60,18 +62,6 @@ void lower_meeting(Lowering& lowering) {
   meet(lowering);
   if (lowering.in_producer && lowering.has_box_loads)
     lowering.builder.emit(Opcode::FenceProxy, {}, {{Attr::Global, true}});
-}
-
-void lower_producer(Lowering& lowering, BlockId region) {
-  Builder& builder = lowering.builder;
-  Attributes count{{Attr::Count, lowering.remade_maps.size()}};
-  if (!lowering.remade_maps.empty())
-    lowering.map_room = builder.create(Opcode::ClaimTensorMaps, {lowering.elect_lead_producer()}, Scalar::I64, count);
-  lowering.in_producer = true;
-  lowering.lower_block(region, {});
-  lowering.in_producer = false;
-  if (lowering.map_room)
-    builder.emit(Opcode::ReturnTensorMaps, {lowering.map_room, lowering.elect_lead_producer()}, count);
 }
 
 void lower_roles(Lowering& lowering, const Op& op) {
@@ -89,9 +79,11 @@ void lower_roles(Lowering& lowering, const Op& op) {
   lowering.source.cluster > 1 ? builder.emit(Opcode::SyncCluster) : meet(lowering);
   auto produce = [&] {
     if (!registers.empty()) builder.emit(Opcode::ShrinkRegisters, {}, {{Attr::Registers, registers[1]}});
+    lowering.in_producer = true;
     builder.when(
-        copies_tiles ? builder.boolean(true) : leads_producer, [&] { lower_producer(lowering, op.regions[1]); },
+        copies_tiles ? builder.boolean(true) : leads_producer, [&] { lowering.lower_block(op.regions[1], {}); },
         uniform);
+    lowering.in_producer = false;
     if (copies_tiles) {
       builder.emit(Opcode::CopyAsyncCommit);
       builder.emit(Opcode::CopyAsyncWait);
