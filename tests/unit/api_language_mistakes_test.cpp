@@ -127,6 +127,28 @@ TEST(LanguageMistakes, ArgumentsMustHaveTheirParametersTypes) {
   EXPECT_THAT(error_of(typed, std::vector<float>(1), "a"), HasSubstr("'BLOCK' must be a constant uint8"));
 }
 
+TEST(LanguageMistakes, AScalarIsNeverCutToFit) {
+  tegula::Kernel typed = kernel("typed", [](Ptr<float>, Int) {}, {"x", "count"});
+  std::vector<float> x(1);
+  EXPECT_THAT(error_of(typed, x, 1.5), HasSubstr("count"));
+  EXPECT_THAT(error_of(typed, x, int64_t{1} << 40), HasSubstr("count"));
+  EXPECT_THAT(error_of(typed, x, x), HasSubstr("count"));
+  EXPECT_THAT(error_of(typed, x, nullptr), HasSubstr("count"));
+}
+
+TEST(LanguageMistakes, AssertsAndOverflowAreCheckedWhenDebugging) {
+  auto body = [](Ptr<int> out, Int n) {
+    device_assert(n != 3, "three");
+    store(out, n * n);
+  };
+  tegula::Kernel square = kernel("square", body, {"out", "n"});
+  std::vector<int> out(1);
+  auto debug = tegula::named("debug", true);
+  EXPECT_EQ(error_of(square, out, 3), "no error");
+  EXPECT_THAT(error_of(square, out, 3, debug), AllOf(HasSubstr("three"), HasSubstr(__FILE_NAME__)));
+  EXPECT_THAT(error_of(square, out, 1 << 20, debug), HasSubstr("overflows"));
+}
+
 TEST(LanguageMistakes, TheBuilderSurvivesCallsOutOfOrder) {
   EXPECT_THAT(error_of([](Int) { tegula_build_else(); }), HasSubstr("no branch has begun"));
   EXPECT_THAT(error_of([](Int) { tegula_build_repeat(0); }), HasSubstr("no loop has begun"));

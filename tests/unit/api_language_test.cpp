@@ -126,6 +126,38 @@ TEST(Language, OnlyTheTakenSideOfAKnownBranchHasAnEffect) {
   EXPECT_THAT(two, ElementsAre(0, 2));
 }
 
+TEST(Language, CodeThatCannotRunMayMeetImpossibleNumbers) {
+  auto guarded = [](Int n) {
+    Int sum = 0, at = 9;
+    when(n > 1, [&] {
+      for (auto i : range(0, 10, n - 1)) sum += i + 6 / (n - 1);
+    });
+    for (auto i : range(Tile<int8_t>(3))) {
+      when(i > 0, [&] { sum += arange(100, 104)[at]; });
+      at = bit_cast<uint8_t>(i).to<int>();
+    }
+    return sum;
+  };
+  EXPECT_EQ(scalar<int>(1, guarded), 201);
+  EXPECT_EQ(scalar<int>(6, guarded), 208);
+}
+
+TEST(Language, ScalarsTakeTheirParametersTypes) {
+  auto body = [](Ptr<double> out, Tile<int64_t> wide, Tile<double> exact, Tile<Half> narrow, Mask flag,
+                 std::optional<Int> maybe) {
+    store(out, (wide << 40).to<double>());
+    store(out + 1, exact);
+    store(out + 2, narrow.to<double>(), flag);
+    store(out + 3, maybe.value_or(Int(-1)).to<double>());
+  };
+  tegula::Kernel convert = kernel("convert", body, {"out", "wide", "exact", "narrow", "flag", "maybe"});
+  std::vector<double> out(4);
+  convert(1, out, 3, 0.1, 0.1, true, 7);
+  EXPECT_THAT(out, ElementsAre(0x3p40, 0.1, Half(0.1), 7));
+  convert(1, out, 1, 1, 1, false, nullptr);
+  EXPECT_THAT(out, ElementsAre(0x1p40, 1, Half(0.1), -1));
+}
+
 TEST(Language, ReductionsAndScansTakeLambdas) {
   EXPECT_EQ(scalar<int>(2, [](Int n) { return reduce(arange(1, 5) * n, 0, [](Int a, Int b) { return a * b; }); }), 384);
   // Horner's rule as a scan of affine maps, which do not commute.

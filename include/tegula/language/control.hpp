@@ -20,7 +20,7 @@ template <typename T>
 class [[nodiscard]] Range {
  public:
   struct Iterator {
-    Tile<T> operator*() const { return Tile<T>(detail::Handle{tegula_build_index()}); }
+    Tile<T> operator*() const { return detail::as_tile<T>(detail::Handle{tegula_build_index()}, range.place_); }
     void operator++() { range.is_open_ = tegula_build_repeat(0); }
     bool operator!=(std::nullptr_t) const { return range.is_open_; }
 

@@ -12,7 +12,7 @@ namespace detail {
 /// How a parameter of type `P` is declared, and read. Anything but a tile is a compile-time value.
 template <typename P>
 struct Parameter {
-  static_assert(std::is_arithmetic_v<P>,
+  static_assert(std::is_arithmetic_v<P> && Element<P>,
                 "a kernel takes tiles, and as constants numbers, enumerations and std::string_view; or optional ones");
   static constexpr tegula_dtype dtype = code<P>;
   static constexpr int32_t flags = TEGULA_PARAMETER_CONSTEXPR;
@@ -43,6 +43,7 @@ struct Parameter<std::string_view> {
 template <typename T>
 struct Parameter<Tile<T>> {
   using Pointee = std::remove_pointer_t<T>;
+  static_assert(Element<Pointee>, "take a table of pointers as Ptr<const int64_t>, and convert what is loaded");
   static constexpr tegula_dtype dtype = code<std::remove_const_t<Pointee>>;
   static constexpr int32_t flags =
       (std::is_pointer_v<T> ? TEGULA_PARAMETER_POINTER : 0) | (std::is_const_v<Pointee> ? TEGULA_PARAMETER_CONST : 0);

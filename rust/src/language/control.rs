@@ -130,7 +130,7 @@ impl<T: Integer> Range<T> {
         let state = copy(initial);
         trace::begin_for(range);
         loop {
-            assign(state, body(copy(state), Tile::of(trace::loop_index())));
+            assign(state, body(copy(state), Tile::from_result(trace::loop_index())));
             if trace::repeat(trace::NONE) == 0 {
                 return state;
             }

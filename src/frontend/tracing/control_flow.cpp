@@ -67,6 +67,27 @@ Tracer::Values Tracer::end_run(Region& region) {
   return left;
 }
 
+bool Tracer::is_discarding() const {
+  return std::ranges::any_of(regions_, [](const Region& region) {
+    if (region.kind == Region::Kind::Branch) return identical(region.condition, Value::boolean(region.runs == 2));
+    return region.kind == Region::Kind::Loop && region.runs == 1;
+  });
+}
+
+Value Tracer::leniently(const Value& value, const std::function<Value(const Value&)>& use) {
+  try {
+    return use(value);
+  } catch (const Error&) {
+    if (!is_discarding()) throw;
+  }
+  ir::Function& function = builder_.ir.function();
+  ir::BlockId nowhere = function.add_block();
+  return use(map_leaves(value, [&](const Value& leaf) {
+    const Tensor* tensor = leaf.tensor();
+    return tensor ? Tensor{function.add_argument(nowhere, function.type(tensor->value)), tensor->dtype} : leaf;
+  }));
+}
+
 Value Tracer::condition_of(const Value& value, std::string_view user) {
   Value condition = evaluator_.folded(value);
   if (!condition.tensor()) return Value::boolean(evaluator_.truth(condition));
@@ -78,7 +99,11 @@ void Tracer::begin_for(const Value& range) {
   if (!compound) reject("a loop needs a range, not ", evaluator_.describe(range));
   const std::vector<Value>& parts = compound->items;
   auto option = [&](size_t index) { return parts[index].number()->integer; };
-  Iterations iterations = builder_.iterations(*parts[0].operand(), *parts[1].operand(), *parts[2].operand());
+  Iterations iterations;
+  leniently(parts[2], [&](const Value& step) {
+    iterations = builder_.iterations(*parts[0].operand(), *parts[1].operand(), *step.operand());
+    return step;
+  });
   Region& loop = open(Region::Kind::Loop);
   loop.range = iterations;
   loop.attributes = {{ir::Attr::Stages, option(3)}, {ir::Attr::Unroll, option(4)}, {ir::Attr::Flatten, option(5)}};

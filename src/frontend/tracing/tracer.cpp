@@ -40,6 +40,21 @@ std::optional<Value> apply_syntax(Evaluator& evaluator, std::string_view name, s
   return count == 1 ? evaluator.unary(*op, operands[0]) : evaluator.evaluate_operator(*op, operands[0], operands[1]);
 }
 
+Value call_by_name(Evaluator& evaluator, std::string_view name, Arguments arguments) {
+  std::vector<Value>& positional = arguments.positional;
+  if (arguments.named.empty())
+    if (std::optional<Value> result = apply_syntax(evaluator, name, positional)) return *result;
+  if (name.starts_with('.') && !positional.empty()) {
+    Value member = evaluator.attribute(positional[0], name.substr(1));
+    positional.erase(positional.begin());
+    bool is_read = !compound_of(member, Compound::Kind::Method) && positional.empty() && arguments.named.empty();
+    return is_read ? member : evaluator.call(member, std::move(arguments));
+  }
+  const Builtin* builtin = name.starts_with('_') ? nullptr : find_builtin(name);
+  if (!builtin) reject("the language has no function '", name, "' of ", positional.size(), " arguments");
+  return evaluator.call(builtin, std::move(arguments));
+}
+
 }  // namespace
 
 class Tracer::Callbacks : public Host {
@@ -68,8 +83,7 @@ class Tracer::Callbacks : public Host {
   }
 
   void print(std::string_view text) override {
-    auto rehearses = [](const Region& region) { return region.kind == Region::Kind::Loop && region.runs == 1; };
-    if (std::ranges::none_of(tracer_.regions_, rehearses)) std::fwrite(text.data(), 1, text.size(), stdout);
+    if (!tracer_.is_discarding()) std::fwrite(text.data(), 1, text.size(), stdout);
   }
 
  private:
@@ -135,18 +149,9 @@ void Tracer::assign(Variable variable, Value value) {
 
 Value Tracer::call(std::string_view name, Arguments arguments) {
   record(std::hash<std::string_view>()(name));
-  std::vector<Value>& positional = arguments.positional;
-  if (arguments.named.empty())
-    if (std::optional<Value> result = apply_syntax(evaluator_, name, positional)) return *result;
-  if (name.starts_with('.') && !positional.empty()) {
-    Value member = evaluator_.attribute(positional[0], name.substr(1));
-    positional.erase(positional.begin());
-    bool is_read = !compound_of(member, Compound::Kind::Method) && positional.empty() && arguments.named.empty();
-    return is_read ? member : evaluator_.call(member, std::move(arguments));
-  }
-  const Builtin* builtin = name.starts_with('_') ? nullptr : find_builtin(name);
-  if (!builtin) reject("the language has no function '", name, "' of ", positional.size(), " arguments");
-  return evaluator_.call(builtin, std::move(arguments));
+  return leniently(Value::tuple(std::move(arguments.positional)), [&](const Value& positional) {
+    return call_by_name(evaluator_, name, {*positional.items(), arguments.named});
+  });
 }
 
 Value Tracer::function(std::function<Value(std::span<const Variable>)> body) {

@@ -116,6 +116,11 @@ class Tracer {
   void begin_run(Region& region, bool has_block = true);
   /// Ends the run's variables and undoes its assignments to outer ones. Returns what it left in those.
   Values end_run(Region& region);
+  /// Whether the ops that are built now will be thrown away: in a rehearsal, or on the side that a constant rules out.
+  bool is_discarding() const;
+  /// Code that never runs may meet numbers that it never would, such as a step of zero. So if `use` refuses a value
+  /// there, it gets another try with the value's scalars unknown.
+  Value leniently(const Value& value, const std::function<Value(const Value&)>& use);
   void record(uint64_t what, bool is_variable = false);
 
   Value condition_of(const Value& value, std::string_view user);
