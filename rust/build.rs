@@ -1,5 +1,6 @@
 //! Finds Tegula's shared library.
 
+use std::cmp::Reverse;
 use std::env;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,12 +11,14 @@ fn from_pkg_config() -> Option<PathBuf> {
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().into())
 }
 
-fn candidates() -> Vec<PathBuf> {
+fn candidates(file: &str) -> Vec<PathBuf> {
     if let Some(folder) = env::var_os("TEGULA_LIB_DIR") {
         return vec![folder.into()];
     }
     let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     let mut folders = vec![checkout.join("python/tegula"), checkout.join("build/release"), checkout.join("build")];
+    // Of several builds, the latest.
+    folders.sort_by_key(|folder| Reverse(folder.join(file).metadata().and_then(|found| found.modified()).ok()));
     folders.extend(from_pkg_config());
     folders.extend(["/usr/local/lib", "/usr/local/lib64", "/usr/lib", "/usr/lib64"].map(PathBuf::from));
     folders
@@ -31,7 +34,7 @@ fn main() -> std::io::Result<()> {
         // Clippy links nothing, so it can run before the library is built.
         return Ok(());
     }
-    let candidates = candidates();
+    let candidates = candidates(&file);
     let Some(folder) = candidates.iter().find(|folder| folder.join(&file).exists()) else {
         eprintln!("{file} is in none of {candidates:?}.");
         eprintln!("In Tegula's checkout, run `cmake -B build && cmake --build build`.");
