@@ -28,12 +28,13 @@ function(tegula_compile_options target)
 endfunction()
 
 # Gives a shared object its own C++ runtime and exports only what `symbols` lists. It then loads on a plain machine,
-# and neither sees nor disturbs another LLVM or libstdc++ in the process.
+# and neither sees nor disturbs another LLVM or libstdc++ in the process. It is never unloaded, since its threads
+# stay.
 function(tegula_self_contained target symbols)
   set(script ${PROJECT_SOURCE_DIR}/cmake/${symbols})
   target_link_options(${target} PRIVATE
     ${relocatable_link_options}
-    -static-libstdc++ -Wl,--exclude-libs,ALL -Wl,--version-script=${script} -Wl,-Bsymbolic-functions)
+    -static-libstdc++ -Wl,--exclude-libs,ALL -Wl,--version-script=${script} -Wl,-Bsymbolic-functions -Wl,-z,nodelete)
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
 endfunction()
 

@@ -103,11 +103,17 @@ need_rust() {
   "$manager" create --yes --prefix "$cache/rust" --override-channels --channel conda-forge "rust>=1.81" >&2
 }
 
+need_pkg_config() {
+  if command -v pkg-config >/dev/null; then return; fi
+  apt_install pkg-config || say "could not install pkg-config; the tests that use it will fail"
+}
+
 need_test_packages() {
   need_packages torch==2.11.0 numpy pytest pytest-xdist
   need_ptxas
   need_hip_headers
   need_device_libraries
+  need_pkg_config
 }
 
 configure() {

@@ -17,6 +17,7 @@ TUTORIAL = ROOT / "examples/tutorial"
 # Each page, the languages of the blocks that it quotes, and the folder that they are from.
 QUOTING = [(chapter, "python", TUTORIAL) for chapter in CHAPTERS]
 QUOTING += [
+    (ROOT / "docs/c.md", "c|cmake|python", ROOT / "examples/c"),
     (ROOT / "docs/cpp.md", "cpp", ROOT / "examples/cpp"),
     (ROOT / "docs/rust.md", "rust", ROOT / "rust/examples"),
 ]

@@ -158,6 +158,7 @@ typedef struct tegula_argument {
   size_t size;
 } tegula_argument;
 
+// NOLINTBEGIN(modernize-use-nullptr): this is C.
 static inline tegula_argument tegula_none(void) {
   tegula_argument argument = {NULL, TEGULA_NONE, TEGULA_NO_DTYPE, {0}, NULL, NULL, 0};
   return argument;
@@ -193,6 +194,7 @@ static inline tegula_argument tegula_named(const char* name, tegula_argument arg
   argument.name = name;
   return argument;
 }
+// NOLINTEND(modernize-use-nullptr)
 
 // Kernels
 

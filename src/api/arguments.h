@@ -13,8 +13,8 @@ struct Foreign : std::enable_shared_from_this<Foreign> {
 };
 inline constexpr tegula_argument_kind foreign_kind = INT32_MIN + 1;
 
-using ArgumentList = SmallVector<tegula_argument, 24>;
-using Key = SmallVector<uint64_t, 64>;
+using ArgumentList = SmallVector<tegula_argument, 48>;
+using Key = SmallVector<uint64_t, 96>;
 
 inline bool is_array(const tegula_argument& argument) {
   return argument.kind == TEGULA_POINTER || argument.kind == TEGULA_DESCRIPTOR;

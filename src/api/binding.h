@@ -13,7 +13,7 @@ struct Binding {
   /// Supplies the defaults, and throws an `Error` if an argument is still missing.
   void complete(const Kernel& kernel);
 
-  SmallVector<const tegula_argument*, 32> values;  ///< Null for those that were not given.
+  SmallVector<const tegula_argument*, 64> values;  ///< Null for those that were not given.
   Options options;
 };
 

@@ -42,8 +42,8 @@ class Call {
   const tegula_launch& launch;
   Binding binding;
   tegula_device& device;
-  SmallVector<Operand, 24> operands;
-  SmallVector<runtime::Assumption, 32> known;
+  SmallVector<Operand, 48> operands;
+  SmallVector<runtime::Assumption, 48> known;
 
  private:
   void read(uint32_t index, const tegula_argument& argument, int depth);

@@ -38,7 +38,7 @@ void Variant::add_slots(const Form& form, uint32_t& operand) {
 }
 
 void Variant::launch(const Call& call) const {
-  SmallVector<uint64_t, 32> words;
+  SmallVector<uint64_t, 48> words;
   for (const Slot& slot : slots_) words.push_back(call.word_of(call.operands[slot.operand], slot.dtype));
   runtime::Launch launch{words, {}, call.grid(), address_of(call.launch.stream), mode_};
   if (!try_launch(*code_, call, launch)) TEGULA_ASSERT(try_launch(general(), call, launch));
@@ -46,7 +46,7 @@ void Variant::launch(const Call& call) const {
 
 bool Variant::try_launch(const runtime::Kernel& code, const Call& call, runtime::Launch launch) const {
   if (code.storage_needed().empty()) return code.launch(launch);
-  SmallVector<runtime::Storage, 32> storage;
+  SmallVector<runtime::Storage, 48> storage;
   for (const Slot& slot : slots_) {
     // A value that is no pointer reaches no storage; a bare address may reach any.
     const tegula_argument* array = slot.dtype.is_pointer() ? call.operands[slot.operand].source : nullptr;

@@ -9,11 +9,13 @@
 #include <vector>
 
 #include "cpu/compile.h"
+#include "cpu/image.h"
 #include "support/text.h"
 
 namespace tegula::cpu {
 
-/// Runs a row of programs of a `TestKernel` as AArch64 code under QEMU. The kernel may call no library.
+/// Runs a row of programs of a `TestKernel` as AArch64 code under QEMU, linked as for a bundle. The kernel may call no
+/// library.
 class NeonEmulator {
  public:
   NeonEmulator() {
@@ -32,11 +34,16 @@ class NeonEmulator {
   template <typename T>
   std::vector<T> run(const ir::Function& function, std::vector<T> memory, int32_t number = 0,
                      int32_t programs = 1) const {
-    write("kernel.o", compile(function, target_named("neon")));
+    Image image = link(compile(function, target_named("neon")));
+    write("image", image.bytes);
+    write("kernel.s",
+          concat(".balign 4096\n.globl tegula_program\ntegula_program = . + ", image.entry, "\n.incbin \"image\"\n"));
     std::span bytes(reinterpret_cast<char*>(memory.data()), memory.size() * sizeof(T));
     int32_t trailer[] = {number, programs};
     write("before", std::string(bytes.data(), bytes.size()).append(reinterpret_cast<char*>(trailer), sizeof trailer));
-    if (!shell("ld.lld driver.o kernel.o -o program && qemu-aarch64 program < before > after")) return {};
+    if (!shell("clang --target=aarch64-linux-gnu -c kernel.s && ld.lld driver.o kernel.o -o program && qemu-aarch64 "
+               "program < before > after"))
+      return {};
     std::ifstream(folder_ + "/after", std::ios::binary).read(bytes.data(), std::ssize(bytes));
     return memory;
   }
@@ -47,8 +54,6 @@ class NeonEmulator {
     static int memory[1 << 20];
     static _Alignas(64) char arena[1 << 22];
     static struct { int program[3], grid[3]; long streaming_bytes, cache; } context = {{0, 0, 0}, {1, 1, 1}, 0, 0};
-    void tegula_recall(void) {}
-    void tegula_forget(void) {}
     static long call_linux(long code, long first, long second, long third) {
       register long x8 __asm__("x8") = code, x0 __asm__("x0") = first, x1 __asm__("x1") = second, x2 __asm__("x2") = third;
       __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2) : "memory");
