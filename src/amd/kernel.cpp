@@ -29,8 +29,8 @@ Reg build_call(Kernel& kernel, LLVMTypeRef signature, LLVMValueRef callee, const
   return kernel.wrap(LLVMBuildCall2(kernel.out.builder(), signature, callee, refs.data(), refs.size(), ""));
 }
 
-LLVMAttributeRef attribute(LLVMContextRef context, std::string_view name, uint64_t number = 0) {
-  return LLVMCreateEnumAttribute(context, LLVMGetEnumAttributeKindForName(name.data(), name.size()), number);
+LLVMAttributeRef attribute(LLVMContextRef context, std::string_view name) {
+  return LLVMCreateEnumAttribute(context, LLVMGetEnumAttributeKindForName(name.data(), name.size()), 0);
 }
 
 /// The least and the most that a SIMD holds. LLVM cannot see dynamic shared memory, and would give up a good schedule
@@ -108,8 +108,12 @@ Reg Kernel::assembly(std::string_view code, std::string_view constraints, LLVMTy
                                          has_effects, false, LLVMInlineAsmDialectATT, false);
   Reg call = build_call(*this, signature, callee, arguments);
   for (std::string_view name : {"memory", "nounwind", "willreturn"})
-    if (!has_effects) LLVMAddCallSiteAttribute(call.ref, LLVMAttributeFunctionIndex, attribute(context(), name));
+    if (!has_effects) mark(call, name);
   return call;
+}
+
+void Kernel::mark(Reg call, std::string_view name) {
+  LLVMAddCallSiteAttribute(call.ref, LLVMAttributeFunctionIndex, attribute(context(), name));
 }
 
 Reg Kernel::program_id(int64_t axis) { return intrinsic(concat("workgroup.id.", "xyz"[axis])); }

@@ -52,6 +52,8 @@ class Kernel {
   Reg call(const std::string& name, LLVMTypeRef result, const Regs& arguments);
   Reg assembly(std::string_view code, std::string_view constraints, LLVMTypeRef result, const Regs& arguments,
                bool has_effects);
+  /// Gives a call one of LLVM's attributes, such as "noinline".
+  void mark(Reg call, std::string_view attribute);
   Reg thread_id() { return intrinsic("workitem.id.x"); }
   Reg program_id(int64_t axis);
 

@@ -33,7 +33,9 @@ Regs text_constant(Kernel& kernel, const std::string& text) {
 /// A message is a format and its arguments, sent in pieces of which the last is marked.
 class Message {
  public:
-  Message(Kernel& kernel, const char* stream) : kernel_(kernel), handle_(call(concat(stream, "_begin"), {})) {}
+  /// A call costs the whole kernel a stack, and inlining hundreds of instructions each time.
+  Message(Kernel& kernel, const char* stream, bool is_inlined)
+      : kernel_(kernel), is_inlined_(is_inlined), handle_(call(concat(stream, "_begin"), {})) {}
 
   void add_text(const Regs& text, bool is_last) {
     handle_ = call("append_string_n", {handle_, text[0], text[1], kernel_.word(is_last)});
@@ -54,10 +56,13 @@ class Message {
 
  private:
   Reg call(std::string_view step, const Regs& arguments) {
-    return kernel_.call(concat("__ockl_fprintf_", step), kernel_.out.type(i64), arguments);
+    Reg handle = kernel_.call(concat("__ockl_fprintf_", step), kernel_.out.type(i64), arguments);
+    if (!is_inlined_) kernel_.mark(handle, "noinline");
+    return handle;
   }
 
   Kernel& kernel_;
+  bool is_inlined_;
   Reg handle_;
 };
 
@@ -110,7 +115,7 @@ void fill_record(Kernel& kernel, Reg record, const Regs& message, const Regs& pr
 void translate_reporting(Kernel& kernel, const Op& op, const Regs& in) {
   if (op.code == Opcode::Assert) return check(kernel, op, in[0]);
   kernel.out.when(in[0], [&] {
-    Message message(kernel, "stdout");
+    Message message(kernel, "stdout", false);
     message.add_text(text_constant(kernel, op.text), in.size() == 1);
     message.finish_with(in.from(1));
   });
@@ -136,7 +141,7 @@ void report_failed_asserts(Kernel& kernel) {
           equal(out.compare_exchange(ir::Ordering::Relaxed, record, kernel.word(0), kernel.word(being_written)), 0)};
     };
     out.when(out.branch(has_record, claim, [&] { return Regs{out.boolean(true)}; })[0], [&] {
-      Message message(kernel, "stderr");
+      Message message(kernel, "stderr", true);
       message.add_text(text_constant(kernel, "%s, in program (%u, %u, %u)\n"), false);
       message.add_text(text, false);
       message.finish_with(program);
