@@ -10,13 +10,15 @@ over 1.1 times as long.
 import argparse
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
-import time
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any
 
 from amd_listing import Counts, count
 from compare import RUNNERS
@@ -26,7 +28,12 @@ MULTIPROCESSORS = 304  # of an MI300X
 LONGEST = 1.1
 
 
-def compile_workloads(only: list[str], every_config: bool, stages: int | None = 2):
+def processor_seconds() -> float:
+    """With those of the linker."""
+    return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+
+
+def compile_workloads(only: list[str], every_config: bool, stages: int | None = 2) -> Iterator[tuple[str, Any, float]]:
     """Yields a label, the compiled kernel or None if it does not fit, and the seconds that it took."""
     import torch
     import triton
@@ -45,12 +52,12 @@ def compile_workloads(only: list[str], every_config: bool, stages: int | None = 
         work = make("meta")
         configs = [config | {"num_stages": stages} if stages else config for config in work.configs]
         for label, config in {"/".join(map(str, config.values())): config for config in configs}.items():
-            start = time.perf_counter()
+            start = processor_seconds()
             try:
                 work.launch(**config)
             except triton.OutOfResources:
                 compiled.append(None)
-            yield f"{name} {label}", compiled[-1], time.perf_counter() - start
+            yield f"{name} {label}", compiled[-1], processor_seconds() - start
             if not every_config:
                 break
 
