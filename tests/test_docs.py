@@ -15,8 +15,9 @@ CHAPTERS = sorted(ROOT.glob("docs/tutorial/[0-9]*.md"))
 TUTORIAL = ROOT / "examples/tutorial"
 
 # Each page, the languages of the blocks that it quotes, and the folder that they are from.
-QUOTING = [(chapter, "python", TUTORIAL) for chapter in CHAPTERS]
-QUOTING += [
+QUOTING = [
+    *((chapter, "python", TUTORIAL) for chapter in CHAPTERS),
+    (ROOT / "CONTRIBUTING.md", "cpp", ROOT / "src"),
     (ROOT / "docs/c.md", "c|cmake|python", ROOT / "examples/c"),
     (ROOT / "docs/cpp.md", "cpp", ROOT / "examples/cpp"),
     (ROOT / "docs/rust.md", "rust", ROOT / "rust/examples"),
@@ -24,7 +25,7 @@ QUOTING += [
 
 
 def blocks(page, languages):
-    return re.findall(rf"^```(?:{languages})\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    return re.findall(rf"^ *```(?:{languages})\n(.*?)^ *```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
 def unindented(text):
@@ -67,6 +68,14 @@ def test_tutorial_shows_real_output(command, shown, tmp_path):
 def test_tutorial_runs_every_example():
     commands = " ".join(command for chapter in CHAPTERS for command, _ in transcripts(chapter))
     assert {example.name for example in TUTORIAL.glob("*.py")} == set(re.findall(r"\w+\.py", commands))
+
+
+def test_paths_in_the_guide_for_contributors_exist():
+    paths = re.findall(
+        r"`((?:src|tests|scripts|python|cmake|include|rust)/[^`]*)`", (ROOT / "CONTRIBUTING.md").read_text()
+    )
+    assert paths
+    assert [path for path in paths if not (ROOT / path).exists()] == []
 
 
 def anchors(page):

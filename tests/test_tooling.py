@@ -1,0 +1,54 @@
+"""The scripts that check the tree and draw its chart."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+def run(script, *arguments):
+    return subprocess.run([sys.executable, ROOT / script, *arguments], capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("file", "included", "complaint"),
+    [
+        ("src/gpu/lower/dot.cpp", '"ir/function.h"', ""),
+        ("src/ir/fold.cpp", '"passes/simplify.h"', "src/ir/fold.cpp:1: ir may not include passes"),
+        ("src/simulator/warp.h", '"gpu/layout.h"', "src/simulator/warp.h:1: simulator may not include gpu"),
+        ("src/runtime/kernel.h", "<tegula/runtime.h>", "src/runtime/kernel.h:1: runtime may not include tegula"),
+        ("include/tegula/tegula.h", '"ir/type.h"', "include/tegula/tegula.h:1: tegula may not include ir"),
+        ("src/metal/kernel.cpp", "<vector>", "src/metal: give this folder its place in scripts/check_includes.py"),
+    ],
+)
+def test_includes_must_point_one_way(file, included, complaint, tmp_path):
+    (tmp_path / file).parent.mkdir(parents=True)
+    (tmp_path / file).write_text(f"#include {included}\n")
+    result = run("scripts/check_includes.py", tmp_path)
+    assert (result.returncode, result.stdout.strip()) == (bool(complaint), complaint)
+
+
+def test_chart_draws_each_speed_to_scale(tmp_path):
+    ours = {"seconds": 1e-3, "library_seconds": 2e-3, "flops": 6e11, "traffic": 0}
+    results = {
+        "tegula": {"workloads": {"matmul": ours, "add": ours | {"flops": 0, "traffic": 3e9}, "a<b": {"failed": "!"}}},
+        "triton": {"workloads": {"matmul": ours | {"seconds": 4e-3}, "add": {"failed": "!"}}},
+    }
+    (tmp_path / "figures.json").write_text(json.dumps(results))
+    result = run("bench/chart.py", tmp_path / "figures.json", "--machine", "A & B", "--output", tmp_path / "speed.svg")
+    assert result.returncode == 0, result.stderr
+
+    rows = {row.get("aria-label"): row for row in ElementTree.parse(tmp_path / "speed.svg").findall("{*}g")}
+    labels = {name: [text.text for text in row.findall("{*}text")] for name, row in rows.items()}
+    assert labels == {
+        "matmul": ["matmul", "TFLOP/s", "600", "150", "300"],
+        "add": ["add", "GB/s", "3,000", "failed", "1,500"],
+        "a<b": ["a<b", None, "failed", "not run", "not run"],
+    }
+    widths = [float(bar.get("width")) for bar in rows["matmul"].findall("{*}rect")]
+    assert [width / widths[0] for width in widths] == [1, 0.25, 0.5]
