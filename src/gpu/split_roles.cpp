@@ -10,6 +10,7 @@
 #include "gpu/access_order.h"
 #include "gpu/interior.h"
 #include "gpu/rings.h"
+#include "gpu/share_registers.h"
 #include "gpu/streams.h"
 #include "ir/rewriter.h"
 
@@ -18,11 +19,13 @@ namespace {
 
 using namespace ir;
 
-/// What a producer needs per thread, besides two for each address of a tile that it copies.
-constexpr int least_producer_registers = 40;
-constexpr int registers_for_remade_maps = 32;
-constexpr int registers_beside_sums = 56;
-constexpr int fewest_producer_registers = 24;
+/// Whether the roles meet after each run of a load's loop. The others have by then waited for all its copies.
+bool meets_after(const Function& function, const Op& load) {
+  const Op& loop = function.op(function.block(load.block).owner);
+  const auto& ops = function.block(loop.block).ops;
+  return std::any_of(std::ranges::find(ops, loop.id), ops.end(),
+                     [&](OpId id) { return function.op(id).code == Opcode::Meet; });
+}
 
 class RoleSplitter : public Rewriter {
  public:
@@ -39,7 +42,8 @@ class RoleSplitter : public Rewriter {
                                    {Attr::Bytes, ring.bytes},
                                    {Attr::Warps, team_.warps},
                                    {Attr::Threads, copies_tiles_ ? producer_team(team_).threads() : 0}});
-    Op roles{.code = Opcode::Roles, .attributes = share_registers()};
+    Op roles{.code = Opcode::Roles,
+             .attributes = share_registers(source, machine_, team_, producer_needs(), options_.may_trade_registers)};
     for (bool is_producer : {false, true}) {
       is_producer_ = is_producer;
       roles.regions.push_back(builder.region({}, [&](const Values&) {
@@ -49,9 +53,10 @@ class RoleSplitter : public Rewriter {
         for (auto& [load, fields] : remade_) fields = {builder.i64(0), builder.i32(0), builder.i32(0), builder.i64(0)};
         inline_block(Function::body(), target.block(Function::body()).arguments);
         if (is_producer && source.cluster > 1) outlast_peer();
-        for (size_t ring = 0; is_producer && ring < rings_.size(); ++ring)
-          if (!remade_in(ring).empty()) drain(ring);
-        if (is_producer && !remade_.empty()) builder.emit(Opcode::ReturnRoom, {room_});
+        if (is_producer && !remade_.empty()) {
+          for (const auto& [load, fields] : remade_) finish_copies(batches_[members_.at(load).batch]);
+          builder.emit(Opcode::ReturnRoom, {room_});
+        }
         return Values();
       }));
     }
@@ -155,49 +160,16 @@ class RoleSplitter : public Rewriter {
     }
   }
 
-  int producer_registers() const {
+  ProducerNeeds producer_needs() const {
+    ProducerNeeds needs{.copies_tiles = copies_tiles_, .remakes_maps = !remade_.empty()};
     std::map<BlockId, int64_t> addresses;
-    int64_t most = 0;
     for (const Batch& batch : batches_)
       for (const Op* load : batch.loads)
         if (is_never_box(source, *load))
-          most = std::max(most, addresses[load->block] += copies_per_thread(source.type(load->result()), team_));
-    return least_producer_registers + static_cast<int>(round_up(std::max<int64_t>(2 * most, copies_tiles_), 16)) +
-           (remade_.empty() ? 0 : registers_for_remade_maps);
-  }
-
-  /// One more warp would lower every thread's register limit. Where that would hurt, the producer is a whole warp
-  /// group, since only such a group can hand its registers to the others.
-  Attributes share_registers() const {
-    int64_t sums = 0;
-    int32_t columns = 0;
-    int dots = most_dots_in_a_block(source);
-    int64_t ring_bytes = 0;
-    source.walk([&](const Op& op) {
-      if (op.code != Opcode::Dot) return;
-      sums = std::max(sums, source.type(op.result()).elements() / team_.threads());
-      columns = std::max(columns, source.type(op.result()).shape.back());
-    });
-    for (const RingPlan& ring : rings_) ring_bytes += ring.stages * ring.bytes;
-    bool is_one_group = team_.warps == group_warps;
-    bool fits_twice = 2 * (ring_bytes + 2 * buffer_alignment) <= machine_.shared_bytes_per_multiprocessor;
-    // Two blocks start with 128 registers per thread, and no single instruction may need more than that.
-    bool suits_one_group = fits_twice && sums >= 64 && columns <= 128;
-    bool trades = sums >= 32 && (team_.warps == 2 * group_warps || (is_one_group && suits_one_group));
-    if (!trades || !options_.may_trade_registers) return {{Attr::Warps, copies_tiles_ ? group_warps : 1}};
-
-    int groups = team_.warps / group_warps;
-    int pool = machine_.registers_per_multiprocessor / (is_one_group ? 2 : 1) / (group_warps * team_.lanes);
-    int at_entry = pool / (groups + 1) / 8 * 8;
-    // Three dots in one loop need every register, and a producer of boxes can do with fewer.
-    int kept = dots > 2 && !copies_tiles_ ? fewest_producer_registers : producer_registers();
-    // Beside a single dot there are registers to spare, and many addresses need temporaries too.
-    int64_t spare = at_entry * (groups + 1) - groups * (sums + registers_beside_sums);
-    if (dots == 1)
-      kept = static_cast<int>(
-          std::max<int64_t>(kept, std::min<int64_t>(spare / 8 * 8, 2 * kept - least_producer_registers - 16)));
-    int32_t shares[] = {(at_entry * (groups + 1) - kept) / groups / 8 * 8, kept};
-    return Attributes{{Attr::Warps, group_warps}}.set_list(Attr::Registers, shares);
+          needs.addresses = std::max(needs.addresses,
+                                     addresses[load->block] += copies_per_thread(source.type(load->result()), team_));
+    for (const RingPlan& ring : rings_) needs.ring_bytes += ring.stages * ring.bytes;
+    return needs;
   }
 
   Value place_of(const Op& load, Value ring, Value slot) {
@@ -227,8 +199,10 @@ class RoleSplitter : public Rewriter {
     return all;
   }
 
-  void drain(size_t ring) {
-    builder.emit(Opcode::RingDrain, {rings_[ring].value, cursors_[ring].slot, cursors_[ring].phase});
+  /// Those of the earlier runs of a batch's loop.
+  void finish_copies(const Batch& batch) {
+    if (meets_after(source, *batch.loads[0])) return;
+    builder.emit(Opcode::RingDrain, {rings_[batch.ring].value, cursors_[batch.ring].slot, cursors_[batch.ring].phase});
   }
 
   /// Remakes a batch's maps if any field differs from the last time, which as a rule it does once in many tiles.
@@ -248,7 +222,7 @@ class RoleSplitter : public Rewriter {
     before.insert_at(0, room_);
     wanted.insert_at(0, room_);
     auto remake = [&] {
-      drain(batch.ring);
+      finish_copies(batch);
       wanted[0] = builder.create(Opcode::RemakeMaps, wanted, Scalar::I64, Attributes().set_list(Attr::Id, maps));
       return wanted;
     };
