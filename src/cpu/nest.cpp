@@ -43,6 +43,7 @@ class NestBuilder {
     for_each_place(emitter_, rows, [&](const Place& row, Reg index) {
       row_ = row;
       row_index_ = index;
+      if (!accesses_.empty()) translate_pages_early();
       Regs carried = accesses_.empty() || lanes_ == 1 || extent_ < lanes_ ? plain_row() : row_with_accesses();
       if (nest_.end_row) nest_.end_row(row, carried);
     });
@@ -54,6 +55,12 @@ class NestBuilder {
     Place place = row_;
     if (axis_ >= 0) place[axis_] = {column, lanes_ > 1 ? 1 : 0};
     return place;
+  }
+
+  /// Short rows tend to lie on a page each. Asking for one line a tile sooner finds the page before the rest need it.
+  void translate_pages_early() const {
+    for (const Lookahead::Forecast& forecast : forecasts_)
+      if (forecast.row_bytes > cache_line) emitter_.prefetch(forecast.row(row_index_).advanced(forecast.advance));
   }
 
   Reg lanes_inside(Reg column) const {
