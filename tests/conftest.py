@@ -25,7 +25,7 @@ class Target:
         return "gfx" in self.name or (self.name == "cuda" and torch.version.hip is not None)
 
 
-TARGETS = [Target(name, "cpu") for name in ("cpu", "interpreter", "sim:sm_90", "sim:sm_80")]
+TARGETS = [Target(name, "cpu") for name in ("cpu", "interpreter", "sim:sm_90", "sim:sm_80", "sim:gfx942", "sim:gfx90a")]
 if torch.cuda.is_available():
     TARGETS.append(Target("cuda", "cuda"))
 

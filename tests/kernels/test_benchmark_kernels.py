@@ -135,8 +135,6 @@ def tiling(tile, warps, stages):
     ((128, 136, 96), f32, "nt+fused", (128, 128, 32), 8, 3),
 )
 def test_matmul(target, shape, dtype, form, tile, warps, stages):
-    if target.is_amd and dtype == fp8 and tile == (128, 256, 128):
-        dtype = torch.float8_e4m3fnuz if target.name == "sim:gfx942" else pytest.skip("as halves it outgrows the LDS")
     check(matmul_workload(target, shape, dtype, form), **tiling(tile, warps, stages))
 
 

@@ -89,8 +89,6 @@ def test_static_launcher_is_offered_only_what_it_launches_as_well_as_tegula(
 ):
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     kernel = compile_repeat(period, chip, **settings)
-    if kind == "hsaco":  # Its buffer accesses need a guard.
-        is_offered = settings.get("plain_abi")
     if kind == "cubin" and kind not in kernel.asm:
         pytest.skip("needs ptxas")
     offers = {path: path.read_bytes() for path in tmp_path.glob(f"*/*.{kind}")}
