@@ -41,11 +41,12 @@ class SimulatedModule : public Module {
   }
 
   void run(const Launch& launch, std::span<const ir::TensorMap> tensor_maps) const override {
-    check_residency(launch, 1);
+    check_residency(launch, cooperating_blocks);
     std::vector<simulator::Storage> allowed;
     if (checks_storage_)
       for (const Storage& storage : launch.storage) allowed.push_back({storage.begin, storage.end});
-    simulator::run(function_, {launch.arguments, tensor_maps, launch.grid, allowed, entry_registers_, machine_});
+    simulator::run(function_, {launch.arguments, tensor_maps, launch.grid, allowed, entry_registers_, machine_,
+                               launch.mode.cooperative});
   }
   Usage usage() const override { return usage_; }
   bool checks_storage() const override { return checks_storage_; }
@@ -53,6 +54,7 @@ class SimulatedModule : public Module {
  private:
   /// Few and odd, so that small tests already send persistent blocks round their loop, and unevenly.
   static constexpr int resident_blocks = 3;
+  static constexpr int cooperating_blocks = 64;
 
   ir::Function function_;
   simulator::Machine machine_;

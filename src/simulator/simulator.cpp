@@ -1,6 +1,7 @@
 #include "simulator/simulator.h"
 
 #include <algorithm>
+#include <list>
 #include <numeric>
 
 #include "ir/verify.h"
@@ -45,12 +46,12 @@ class Cluster {
     }
   }
 
-  void run() {
-    while (!std::ranges::all_of(warps_, has_ended)) {
-      bool moved = false;
-      for (Warp& warp : warps_) moved |= run_turn(warp);
-      if (!moved && !mbarriers_.finish_awaited_load(warps_)) report_deadlock();
-    }
+  /// Gives each warp a turn. Returns whether all have ended.
+  bool run_round() {
+    bool moved = false;
+    for (Warp& warp : warps_) moved |= run_turn(warp);
+    if (!moved && !mbarriers_.finish_awaited_load(warps_)) report_deadlock();
+    if (!std::ranges::all_of(warps_, has_ended)) return false;
     mbarriers_.check_no_loads_left(warps_[0]);
     maps_.check_all_given_back(warps_[0]);
     for (const Warp& warp : warps_) {
@@ -58,6 +59,7 @@ class Cluster {
       if (warp.last_store > warp.clock.finished(Stream::TensorStore))
         warp.fault("the block ends while an unfinished tensor store reads its shared memory");
     }
+    return true;
   }
 
  private:
@@ -262,10 +264,17 @@ void run(const ir::Function& function, const Launch& launch) {
   check_instructions(function, launch.machine);
   std::vector<uint64_t> parameters = bind_parameters(function, launch);
   Program program(function);
+  std::list<Cluster> resident;
+  auto finish_resident = [&] {
+    while (!resident.empty()) resident.remove_if([](Cluster& cluster) { return cluster.run_round(); });
+  };
   for (uint32_t z = 0; z < launch.grid[2]; ++z)
     for (uint32_t y = 0; y < launch.grid[1]; ++y)
-      for (uint32_t x = 0; x < launch.grid[0]; x += function.cluster)
-        Cluster(function, program, launch, parameters, {x, y, z}).run();
+      for (uint32_t x = 0; x < launch.grid[0]; x += function.cluster) {
+        resident.emplace_back(function, program, launch, parameters, ir::Grid{x, y, z});
+        if (!launch.cooperative) finish_resident();
+      }
+  finish_resident();
 }
 
 }  // namespace tegula::simulator

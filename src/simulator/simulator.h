@@ -27,6 +27,7 @@ struct Launch {
   /// The registers that each thread starts with (`.maxnreg`); 0 for as many as the block's size allows.
   int registers = 0;
   Machine machine = Machine::Nvidia;
+  bool cooperative = false;  ///< All blocks take turns, so that one may wait for a later one.
 };
 
 /// Runs a thread-level function as a GPU would, one cluster after another with axis 0 fastest. Asynchronous
