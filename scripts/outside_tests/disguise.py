@@ -25,6 +25,16 @@ def keep_tensors_on_host() -> None:
     vars(torch.cuda).update(synchronize=lambda *_: None, device=lambda *_: torch.no_grad())
 
 
+def _flush_subnormal_halves(torch: Any) -> None:
+    """The matrix units of gfx90a take them for zero, in the products that tests compare with too."""
+    matmul = torch.matmul
+
+    def flushed(x: Any) -> Any:
+        return torch.where(x.abs() < torch.finfo(x.dtype).tiny, 0, x) if x.dtype == torch.float16 else x
+
+    torch.matmul = lambda a, b, **keywords: matmul(flushed(a), flushed(b), **keywords)
+
+
 def pose_as_card(card: str) -> None:
     """Tests then take their branches for that card, such as "90" or "gfx942", whichever target runs their kernels."""
     torch = importlib.import_module("torch")
@@ -38,3 +48,5 @@ def pose_as_card(card: str) -> None:
     host.get_current_target = lambda: target
     host.get_device_interface = lambda: torch.cpu
     drivers.driver.set_active(host)
+    if card == "gfx90a":
+        _flush_subnormal_halves(torch)
