@@ -32,9 +32,10 @@ def centre(x, out, n, pitch, BLOCK: tl.constexpr):
 def test_one_tile_per_row(target, dtype, n):
     x = torch.randint(10, (ROWS, 2051), dtype=dtype, device=target.device)
     out = torch.full_like(x, 99)
-    compiled = centre[(ROWS,)](x, out, n, 2051, 2048, num_warps=1)
+    block = 4096 if target.is_amd else 2048  # 64 bytes for each lane, at least.
+    compiled = centre[(ROWS,)](x, out, n, 2051, block, num_warps=1)
     want = torch.full_like(x, 99)
-    want[:, :n] = x[:, :n] * (torch.arange(n, device=x.device) % 3) - (x[:, :n].sum(1, keepdim=True) + 2048 - n) % 50
+    want[:, :n] = x[:, :n] * (torch.arange(n, device=x.device) % 3) - (x[:, :n].sum(1, keepdim=True) + block - n) % 50
     assert torch.equal(out, want)
     assert widest_load(compiled, target) in (4, None)
 
@@ -55,7 +56,7 @@ def weigh_and_double(x, out, n, BLOCK: tl.constexpr):
 def test_a_loop_over_each_row(target, n):
     x = torch.randint(10, (ROWS, n), device=target.device).half()
     before, out = x.clone(), torch.empty(ROWS, device=target.device)
-    compiled = weigh_and_double[(ROWS,)](x, out, n, 2048, num_warps=2)
+    compiled = weigh_and_double[(ROWS,)](x, out, n, 2048, num_warps=1 if target.is_amd else 2)
     c = torch.arange(6144, device=x.device)
     sums = (torch.nn.functional.pad(before.float(), (0, 6144 - n)) * (c % 5)).view(ROWS, 3, 2048).sum(1)
     assert torch.equal(out, (sums * (c[:2048] % 7)).amax(1)) and torch.equal(x, 2 * before)
