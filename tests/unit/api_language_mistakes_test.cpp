@@ -46,7 +46,7 @@ TEST(LanguageMistakes, TheLineIsNamed) {
 TEST(LanguageMistakes, AValueCannotLeaveItsScope) {
   auto from_loop = [](Int n) {
     std::vector<Int> all;
-    for (auto i : range(n)) all.push_back(i);
+    for (const auto& i : range(n)) all.push_back(i);
     n + all[0];
   };
   EXPECT_THAT(error_of(from_loop), HasSubstr("loop on line"));
@@ -64,7 +64,7 @@ TEST(LanguageMistakes, AValueCannotLeaveItsScope) {
   EXPECT_THAT(error_of(on_one_side), says("is set on only one side", 2));
   auto only_in_loop = [](Int n) {
     Int last;
-    for (auto i : range(n)) last = i;
+    for (const auto& i : range(n)) last = i;
     n + last;
   };
   EXPECT_THAT(error_of(only_in_loop), says("is set only inside the loop", 2));
@@ -81,22 +81,22 @@ TEST(LanguageMistakes, AValueCannotLeaveItsKernel) {
 
 TEST(LanguageMistakes, LoopsCarryOnlyTilesOfOneShape) {
   auto grows = [](Int n) {
-    for (auto i : range(n)) n += arange(0, 4) * i;
+    for (const auto& i : range(n)) n += arange(0, 4) * i;
   };
   EXPECT_THAT(error_of(grows), says("but int32[4] after an iteration", 2));
   auto counts = [](Int n) {
     int offset = 0;
-    for (auto i : range(n)) n += i + offset++;
+    for (const auto& i : range(n)) n += i + offset++;
   };
   EXPECT_THAT(error_of(counts), says("a run-time loop carries only tiles", 2));
   auto walks = [](Int n) {
     Int both[] = {n, n + 1};
     const Int* next = both;
-    for (auto i : range(n)) n += i * *next++;
+    for (const auto& i : range(n)) n += i * *next++;
   };
   EXPECT_THAT(error_of(walks), says("a run-time loop carries only tiles", 2));
   auto breaks = [](Int n) {
-    for (auto i : range(n))
+    for (const auto& i : range(n))
       if (i.shape().empty()) break;
   };
   EXPECT_THAT(error_of(breaks), says("cannot leave a run-time loop", 3));
@@ -111,7 +111,7 @@ TEST(LanguageMistakes, ACombinerIsClosed) {
 
 TEST(LanguageMistakes, AnExceptionBecomesAnError) {
   auto throws = [](Int n) {
-    for (auto i : range(n))
+    for (const auto& i : range(n))
       reduce(arange(0, 4) + i, 0, [](Int a, Int b) {
         when(a < b, [] { throw std::length_error("deep"); });
         return a;

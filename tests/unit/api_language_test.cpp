@@ -64,7 +64,7 @@ TEST(Language, IndicesAddCutAndPickAxes) {
 TEST(Language, LoopsCarryWhatTheyAssignTo) {
   auto fibonacci = [](Int n) {
     Tile<int64_t> a = 0, b = 1;
-    for ([[maybe_unused]] auto i : range(n)) {
+    for ([[maybe_unused]] const auto& i : range(n)) {
       a += b;
       std::swap(a, b);
     }
@@ -77,8 +77,8 @@ TEST(Language, LoopsCarryWhatTheyAssignTo) {
   auto nested = [](Int n) {
     std::vector<Int> sums(2, Int(0));
     Int before = sums[0];
-    for (auto i : range(n, 0, -2))
-      for (auto j : range(0, i, 1, {.loop_unroll_factor = 2}))
+    for (const auto& i : range(n, 0, -2))
+      for (const auto& j : range(0, i, 1, {.loop_unroll_factor = 2}))
         for (int k = 0; k < 2; ++k) sums[k] += j * (k + 1);
     return 100 * sums[0] + sums[1] + before;
   };
@@ -89,7 +89,7 @@ TEST(Language, AnAssignmentIsCarriedEvenIfTheFirstIterationSkipsIt) {
   auto late = [](Int n) {
     Mask is_warm = false;
     Int sum = 0, step = 0, drift = 0;
-    for (auto i : range(n)) {
+    for (const auto& i : range(n)) {
       when(is_warm, [&] { sum += i; });
       is_warm = true;
       drift += step;
@@ -130,9 +130,9 @@ TEST(Language, CodeThatCannotRunMayMeetImpossibleNumbers) {
   auto guarded = [](Int n) {
     Int sum = 0, at = 9;
     when(n > 1, [&] {
-      for (auto i : range(0, 10, n - 1)) sum += i + 6 / (n - 1);
+      for (const auto& i : range(0, 10, n - 1)) sum += i + 6 / (n - 1);
     });
-    for (auto i : range(Tile<int8_t>(3))) {
+    for (const auto& i : range(Tile<int8_t>(3))) {
       when(i > 0, [&] { sum += arange(100, 104)[at]; });
       at = bit_cast<uint8_t>(i).to<int>();
     }
