@@ -130,3 +130,59 @@ fn the_host_rounds_to_16_bits_as_kernels_do() -> tegula::Result<()> {
     assert!(F16::from_f32(f32::NAN).to_f32().is_nan() && BF16::from_f32(f32::NAN).to_f32().is_nan());
     Ok(())
 }
+
+/// Checks what each expression gives, in a kernel that has a zero to read and write at `$cell`.
+macro_rules! check {
+    (|$cell:ident| $($tile:expr => $expected:expr;)*) => {{
+        let kernel = Kernel::new("check", ["out", "cell"], |mut out: PtrMut<f64>, $cell: PtrMut<i32>| {$(
+            let len = $expected.len() as i32;
+            (out + arange(0, len)).store($tile.to::<f64>().reshape([len]));
+            out += len;
+        )*});
+        let expected = [$(&$expected.map(f64::from)[..]),*].concat();
+        let mut out = vec![f64::NAN; expected.len()];
+        // SAFETY: there is room for all that is expected.
+        unsafe { kernel.unwrap().launch([1], args![&mut out[..], &mut [0][..]]) }.unwrap();
+        assert!(out.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-5), "{out:?} is not {expected:?}");
+    }};
+}
+
+#[test]
+fn each_method_calls_its_builtin() {
+    use Ordering::*;
+    const X: f64 = 1.5;
+    fn real(cell: PtrMut<i32>) -> Tile<f32> {
+        cell.load().to::<f32>() + 1.5
+    }
+    fn table(cell: PtrMut<i32>) -> Tile<i32> {
+        (arange(1, 7) + cell.load().multiple_of(16)).reshape([2, 3])
+    }
+    check! { |cell|
+        real(cell).exp2() => [X.exp2()];
+        real(cell).log() => [X.ln()];
+        real(cell).log2() => [X.log2()];
+        real(cell).sin() => [X.sin()];
+        real(cell).cos() => [X.cos()];
+        real(cell).sqrt() => [X.sqrt()];
+        real(cell).rsqrt() => [1.0 / X.sqrt()];
+        real(cell).tanh() => [X.tanh()];
+        real(cell).erf() => [0.9661051];
+        real(cell).floor().fma(10.0, real(cell).ceil()).clamp(0.0, 100.0) => [12];
+        dot_with(Precision::Ieee, full([1, 4], real(cell)), full([4, 1], 2.0), zeros([1, 1])) => [12];
+        (rand(cell.load(), arange(0, 4096)).sum(0) - 2048.0).abs().le(100.0) => [1];
+        (randn(cell.load(), arange(0, 4096)).min(0)).lt(-2.0) => [1];
+        table(cell).permute([1, 0]) => [1, 4, 2, 5, 3, 6];
+        num_programs(1).broadcast_to([2]) => [1, 1];
+        table(cell).gather(2 - table(cell) % 3, 1) => [2, 1, 3, 5, 4, 6];
+        table(cell).argmax(0) => [1, 1, 1];
+        table(cell).cumprod(1) => [1, 2, 6, 4, 20, 120];
+        table(cell).gt(4).select(0, table(cell).ge(2).to::<i32>()) => [0, 1, 1, 1, 0, 0];
+        cell.atomic_xchg(true, 12, Relaxed) => [0];
+        cell.atomic_and(true, 6, Acquire) => [12];
+        cell.atomic_or(true, 3, Release) => [4];
+        cell.atomic_xor(true, 2, AcqRel) => [7];
+        cell.atomic_min(true, -1, Relaxed) => [5];
+        cell.atomic_cas(-1, 8, Relaxed) => [-1];
+        ((cell + 1).to::<i64>().to::<*const u32>() - 1).load() => [8];
+    }
+}
