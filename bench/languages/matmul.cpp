@@ -3,18 +3,21 @@
 #include "../../examples/cpp/matmul.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <random>
+#include <thread>
 
 using tegula::Half;
 using tegula::named;
 
 namespace {
 
-constexpr int rounds = 15;
+constexpr int rounds = 11;
+constexpr int launches = 15;
 
 std::vector<Half> noise(size_t size, unsigned seed) {
   std::minstd_rand engine(seed);
@@ -22,6 +25,11 @@ std::vector<Half> noise(size_t size, unsigned seed) {
   std::vector<Half> values(size);
   for (Half& value : values) value = Half(uniform(engine));
   return values;
+}
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
 }
 
 }  // namespace
@@ -33,12 +41,13 @@ int main(int count, char** words) {
   tegula::Device device = tegula::Device::best();
   tegula::Buffer<Half> a(device, left), b(device, right), bias(device, shifts), c(device, n * n);
 
-  auto time = [&](const tegula::Kernel& kernel, auto... rest) {
-    return kernel.time(tegula::cdiv(n, 128) * tegula::cdiv(n, 256), a, b, c, bias, n, n, n, n, 1, n, 1, n, 1, 128, 256,
-                       64, rest..., named("num_warps", 8), named("num_stages", 4));
+  tegula::Kernel kernels[] = {example::matmul_kernel(), tegula::load_source(words[1]).kernel("matmul")};
+  auto time_side = [&](int side) {
+    std::vector<tegula::Argument> arguments{a, b, c, bias, n, n, n, n, 1, n, 1, n, 1, 128, 256, 64};
+    arguments.insert(arguments.end(), {named("num_warps", 8), named("num_stages", 4)});
+    if (side == 1) arguments.push_back(named("WRAP", false));
+    return kernels[side].time_launch(tegula::cdiv(n, 128) * tegula::cdiv(n, 256), arguments, {}, launches);
   };
-  tegula::Kernel native = example::matmul_kernel(), python = tegula::load_source(words[1]).kernel("matmul");
-  auto time_side = [&](int side) { return side == 0 ? time(native) : time(python, named("WRAP", false)); };
 
   std::vector<Half> results[2];
   for (int side = 0; side < 2; ++side) {
@@ -57,12 +66,15 @@ int main(int count, char** words) {
       return std::printf("wrong at %zu, %zu\n", i, j), 1;
   }
 
-  // The sides take turns, and turns at going first, since a GPU's clock drifts as it warms.
-  std::vector<double> seconds[2];
-  for (int round = 0; round < rounds; ++round)
-    for (int side : {round % 2, 1 - round % 2}) seconds[side].push_back(time_side(side));
-  for (std::vector<double>& side : seconds) std::ranges::sort(side);
-  double ours = seconds[0][rounds / 2], theirs = seconds[1][rounds / 2];
-  std::printf("%s, %zu^3: C++ %.1f us, Python %.1f us, ratio %.3f\n", device.model(), n, 1e6 * ours, 1e6 * theirs,
-              ours / theirs);
+  // A busy GPU slows its clock. So it rests before each short timing, and the sides take turns at going first.
+  std::vector<double> seconds[2], ratios;
+  for (int round = 0; round < rounds; ++round) {
+    for (int side : {round % 2, 1 - round % 2}) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+      seconds[side].push_back(time_side(side));
+    }
+    ratios.push_back(seconds[0].back() / seconds[1].back());
+  }
+  std::printf("%s, %zu^3: C++ %.1f us, Python %.1f us, paired ratio %.3f\n", device.model(), n,
+              1e6 * median(seconds[0]), 1e6 * median(seconds[1]), median(ratios));
 }

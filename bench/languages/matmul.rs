@@ -3,9 +3,13 @@
 #[path = "../../rust/examples/matmul/kernel.rs"]
 mod kernel;
 
+use std::thread::sleep;
+use std::time::Duration;
+
 use tegula::{args, Buffer, Device, Module, F16};
 
-const ROUNDS: usize = 15;
+const ROUNDS: usize = 11;
+const LAUNCHES: u16 = 15;
 
 /// Uniform between -1 and 1.
 fn noise(len: usize, mut state: u32) -> Vec<F16> {
@@ -30,7 +34,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let sizes = args![n, n, n, n, 1, n, 1, n, 1, 128, 256, 64, num_warps = 8, num_stages = 4];
         let arguments = [args![&a, &b, c, &bias], sizes, &args![WRAP = false][..side]].concat();
         // SAFETY: all matrices are n by n, and each program writes a tile of its own.
-        unsafe { kernels[side].time([n.div_ceil(128) * n.div_ceil(256)], &arguments) }
+        unsafe { kernels[side].time([n.div_ceil(128) * n.div_ceil(256)], &arguments, LAUNCHES) }
     };
 
     let mut results = Vec::new();
@@ -47,12 +51,16 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         assert!((real(results[0][i * n + j]) - expected).abs() <= 2e-3 * (1.0 + expected.abs()), "wrong at {i}, {j}");
     }
 
-    // The sides take turns, and turns at going first, since a GPU's clock drifts as it warms.
-    let mut times = [Vec::new(), Vec::new()];
-    for side in (0..ROUNDS).flat_map(|round| [round % 2, 1 - round % 2]) {
-        times[side].push(time(side, &mut c)?);
+    // A busy GPU slows its clock. So it rests before each short timing, and the sides take turns at going first.
+    let mut rounds = [[0.0; 2]; ROUNDS];
+    for (round, seconds) in rounds.iter_mut().enumerate() {
+        for side in [round % 2, 1 - round % 2] {
+            sleep(Duration::from_millis(100));
+            seconds[side] = time(side, &mut c)?.as_secs_f64();
+        }
     }
-    let [ours, theirs] = times.map(|mut side| 1e6 * side.select_nth_unstable(ROUNDS / 2).1.as_secs_f64());
-    println!("{}, {n}^3: Rust {ours:.1} us, Python {theirs:.1} us, ratio {:.3}", device.model(), ours / theirs);
+    let median = |of: fn([f64; 2]) -> f64| *rounds.map(of).select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1;
+    let (ours, theirs, ratio) = (median(|s| 1e6 * s[0]), median(|s| 1e6 * s[1]), median(|s| s[0] / s[1]));
+    println!("{}, {n}^3: Rust {ours:.1} us, Python {theirs:.1} us, paired ratio {ratio:.3}", device.model());
     Ok(())
 }

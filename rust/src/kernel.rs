@@ -44,16 +44,21 @@ impl Kernel {
         unsafe { check(sys::tegula_kernel_prepare(self.0, &launch.raw(arguments)?)) }
     }
 
-    /// Launches for about 0.1 s, and gives the median by the device's clock. On a GPU each run starts with a cold L2
-    /// cache.
+    /// Launches once, then `repeats` more times, and gives the median of those by the device's clock. On a GPU each
+    /// starts with a cold L2 cache. For `repeats` of 0 it spends about 0.1 s.
     ///
     /// # Safety
     /// As for any number of calls to [`Kernel::launch`].
-    pub unsafe fn time<'a>(&self, launch: impl Into<Launch<'a>>, arguments: &[Argument]) -> Result<Duration> {
+    pub unsafe fn time<'a>(
+        &self,
+        launch: impl Into<Launch<'a>>,
+        arguments: &[Argument],
+        repeats: u16,
+    ) -> Result<Duration> {
         let launch = launch.into();
         let mut seconds = 0.0;
         // SAFETY: as in `launch`.
-        unsafe { check(sys::tegula_kernel_time(self.0, &launch.raw(arguments)?, 0, &mut seconds)) }?;
+        unsafe { check(sys::tegula_kernel_time(self.0, &launch.raw(arguments)?, repeats.into(), &mut seconds)) }?;
         Ok(Duration::from_secs_f64(seconds))
     }
 }
