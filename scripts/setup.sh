@@ -108,7 +108,18 @@ need_pkg_config() {
   apt_install pkg-config || say "could not install pkg-config; the tests that use it will fail"
 }
 
+need_julia() {
+  local own=$cache/julia/bin/julia manager
+  if command -v "${JULIA:-julia}" >/dev/null; then return; fi
+  if [[ ! -x $own ]] && manager=$(command -v micromamba || command -v mamba || command -v conda); then
+    say "installing into $cache/julia with $manager: julia"
+    "$manager" create --yes --prefix "$cache/julia" --override-channels --channel conda-forge julia >&2
+  fi
+  if [[ -x $own ]]; then export JULIA=$own; else say "found no Julia; the tests of the Julia package will be skipped"; fi
+}
+
 need_test_packages() {
+  need_julia
   need_packages torch==2.11.0 numpy pytest pytest-xdist
   need_ptxas
   need_hip_headers
