@@ -5,6 +5,7 @@
 #include "analysis/effects.h"
 #include "bindings/host.h"
 #include "bindings/interop.h"
+#include "cli/command.h"
 #include "compiler/checks.h"
 #include "compiler/explain.h"
 #include "compiler/libraries.h"
@@ -179,6 +180,11 @@ void bind_compiler(nb::module_& module) {
     return write_file_atomically(path, {content.c_str(), content.size()}, /*is_private=*/true);
   });
   module.def("add_package_folder", nvidia::add_package_folder);
+  module.def("run_command", [](const nb::list& words, const std::string& more_verbs) {
+    std::vector<const char*> texts;
+    for (nb::handle word : words) texts.push_back(nb::cast<nb::bytes>(word).c_str());
+    return cli::run_command(static_cast<int>(texts.size()), texts.data(), more_verbs.c_str());
+  });
 }
 
 }  // namespace tegula::python

@@ -1,15 +1,16 @@
-"""The `tegula` command."""
+"""The `tegula` command: the verbs that run Python programs, and the native command for the rest."""
 
 import builtins
 import os
 import pkgutil
+import signal
 import sys
 from runpy import _run_module_as_main  # type: ignore[attr-defined]
 from types import ModuleType
 
 import tegula
 from tegula import _native
-from tegula.compiler.compiler import CompiledKernel
+from tegula.compiler.compiler import CompiledKernel, _announce_package_folders
 from tegula.compiler.explanation import collecting
 from tegula.errors import TegulaError
 
@@ -19,8 +20,11 @@ usage: tegula run SCRIPT [ARGUMENTS]      run a Python script with `import trito
        tegula run -c CODE [ARGUMENTS]     the same for a line of code
        tegula explain [--target NAME] SCRIPT [ARGUMENTS]
                                           run as above, then say what became of each kernel, and why;
-                                          NAME, such as sm_90, needs no device
-       tegula --version"""
+                                          NAME, such as sm_90, needs no device"""
+VERBS = """\
+  run       run a Python program with `import triton` giving Tegula
+  explain   run a Python program, then say what became of each kernel
+"""
 
 
 def run(words: list[str]) -> int:
@@ -84,17 +88,18 @@ def _explanation(kernel: CompiledKernel, target: str | None) -> str:
 
 def main() -> int:
     match sys.argv[1:]:
+        case ["run" | "explain", "--help" | "-h"]:
+            print(USAGE)
+            return 0
         case ["run", *words] if words:
             return run(words)
         case ["explain", "--target", target, *words] if words:
             return explain(words, target)
         case ["explain", *words] if words:
             return explain(words)
-        case ["--version"]:
-            print("tegula", tegula.__version__)
-        case ["--help" | "-h"]:
-            print(USAGE)
-        case _:
+        case ["run" | "explain"]:
             print(USAGE, file=sys.stderr)
             return 2
-    return 0
+    _announce_package_folders()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's own handler would wait for the native code to end.
+    return _native.run_command([os.fsencode(word) for word in sys.argv[1:]], VERBS)
