@@ -1,7 +1,6 @@
 #include "amd/installation.h"
 
 #include <glob.h>
-#include <sys/stat.h>
 
 #include <span>
 #include <vector>
@@ -50,11 +49,6 @@ std::string library_path(std::string_view file) {
   return find_in_installations(folders, file);
 }
 
-std::string identify_file(const std::string& path) {
-  struct stat file{};
-  return stat(path.c_str(), &file) == 0 ? concat(path, ':', file.st_size, ':', file.st_mtime) : "";
-}
-
 }  // namespace
 
 std::string find_linker() {
@@ -68,15 +62,15 @@ std::string find_linker() {
 
 std::string find_device_library(std::string_view file, std::string_view user) {
   std::string path = library_path(file);
-  if (identify_file(path).empty())
+  if (file_identity(path).empty())
     fail(ErrorKind::Unsupported, user, " needs AMD's device library ", path.empty() ? file : path,
          ": install ROCm or the package rocm-device-libs, or set ROCM_PATH or HIP_DEVICE_LIB_PATH");
   return path;
 }
 
 std::string describe_installation() {
-  return concat("linker ", identify_program(linker_path()), "\nlibraries ", identify_file(library_path("ocml.bc")), ' ',
-                identify_file(library_path("ockl.bc")), '\n');
+  return concat("linker ", identify_program(linker_path()), "\nlibraries ", file_identity(library_path("ocml.bc")), ' ',
+                file_identity(library_path("ockl.bc")), '\n');
 }
 
 }  // namespace tegula::amd

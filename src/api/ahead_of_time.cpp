@@ -6,6 +6,7 @@
 #include "api/compilation.h"
 #include "api/signature.h"
 #include "bundle/bundle.h"
+#include "compiler/pipeline.h"
 #include "cpu/compile.h"
 #include "ir/text.h"
 #include "passes/optimize.h"
@@ -37,7 +38,18 @@ const standalone::KernelDefinition& definition_of(const Kernel& kernel) {
 }
 
 ir::Function optimized(const Compilation& compilation) {
-  return passes::optimize(compilation.function, [](std::string_view, const ir::Function&) {});
+  ir::Function function;
+  compiler::run_passes(compilation.function, [&] {
+    function = passes::optimize(compilation.function, [](std::string_view, const ir::Function&) {});
+  });
+  return function;
+}
+
+std::string compile_for_cpu(const ir::Function& function, const cpu::Target& processor, const ir::Options& options,
+                            cpu::Output output) {
+  std::string code;
+  compiler::run_passes(function, [&] { code = cpu::compile(function, processor, options, output); });
+  return code;
 }
 
 /// In a bundle, "cpu" stands for every instruction set of this machine's architecture.
@@ -72,7 +84,7 @@ bundle::Build build_for(const NamedTarget& target, const Compilation& compilatio
   if (target.processor) {
     ir::Function function = optimized(compilation);
     for (auto [reads, writes] : analysis::parameter_effects(function)) build.effects.push_back({reads, writes});
-    build.image = cpu::link(cpu::compile(function, *target.processor, compilation.options));
+    build.image = cpu::link(compile_for_cpu(function, *target.processor, compilation.options, cpu::Output::Object));
     return build;
   }
   compiler::Artifact fastest = compilation.guarded();
@@ -160,8 +172,8 @@ std::string compile_to(tegula_output output, const Kernel& kernel, std::string_v
   Compilation compilation(definition_of(kernel), signature.forms, signature.options, target.target);
   if (output == TEGULA_OUTPUT_IR) return ir::print(compilation.function);
   if (target.processor)
-    return cpu::compile(optimized(compilation), *target.processor, compilation.options,
-                        wants_binary ? cpu::Output::Object : cpu::Output::Assembly);
+    return compile_for_cpu(optimized(compilation), *target.processor, compilation.options,
+                           wants_binary ? cpu::Output::Object : cpu::Output::Assembly);
   if (target.target.runs_on_host()) fail(ErrorKind::Argument, target.name(), " has no machine code, only IR");
   compiler::Artifact artifact = compilation.guarded();
   if (!wants_binary) return std::string(artifact.listing(target.target.is_amd() ? "amdgcn" : "ptx"));

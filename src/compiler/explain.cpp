@@ -8,6 +8,7 @@
 #include "amd/metadata.h"
 #include "analysis/dependences.h"
 #include "compiler/machine.h"
+#include "compiler/pipeline.h"
 #include "cpu/explain.h"
 #include "gpu/choose_warps.h"
 #include "gpu/explain/explain.h"
@@ -139,9 +140,7 @@ std::vector<std::string> gpu_resources(const gpu::Program& program, const Target
   return lines;
 }
 
-}  // namespace
-
-std::string explain(const Function& kernel, const Target& target, const Options& options) {
+std::string explain_passes(const Function& kernel, const Target& target, const Options& options) {
   if (target.backend == Backend::Interpreter) return "  The interpreter runs the ops as they are written.\n";
   Function optimized = passes::optimize(kernel, [](std::string_view, const Function&) {});
   number_ops(optimized);
@@ -157,6 +156,14 @@ std::string explain(const Function& kernel, const Target& target, const Options&
   }
   return section("schedule", explanation.schedule) + section("guards", explanation.guards) +
          section("resources", resources) + by_line(optimized, std::move(explanation.remarks));
+}
+
+}  // namespace
+
+std::string explain(const Function& kernel, const Target& target, const Options& options) {
+  std::string text;
+  run_passes(kernel, [&] { text = explain_passes(kernel, target, options); });
+  return text;
 }
 
 }  // namespace tegula::compiler

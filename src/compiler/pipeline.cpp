@@ -24,6 +24,7 @@
 #include "passes/optimize.h"
 #include "support/build_id.h"
 #include "support/error.h"
+#include "support/stack.h"
 #include "support/system.h"
 
 namespace tegula::compiler {
@@ -39,7 +40,8 @@ std::string describe_switches() {
   for (char** entry = environ; *entry; ++entry) {
     std::string_view setting = *entry;
     std::string_view name = setting.substr(0, setting.find('='));
-    if (name.starts_with("TEGULA_") && name != "TEGULA_CACHE_DIR" && name != "TEGULA_DUMP" && name != "TEGULA_TARGET")
+    if (name.starts_with("TEGULA_") && !name.starts_with("TEGULA_CACHE_") && name != "TEGULA_DUMP" &&
+        name != "TEGULA_TARGET")
       switches.insert(setting);
   }
   return concat("switches ", join(switches, " "), "\n");
@@ -146,9 +148,7 @@ void generate_amd_code(const gpu::Program& program, const ir::Options& options, 
   artifact.code = std::move(object.bytes);
 }
 
-}  // namespace
-
-Artifact compile(const ir::Function& kernel, const Target& target, const ir::Options& options) {
+Artifact run_pipeline(const ir::Function& kernel, const Target& target, const ir::Options& options) {
   Artifact artifact{.name = kernel.name, .entry = kernel.name, .target = target};
   artifact.listings.push_back({"tile", ir::print(kernel)});
   Trace trace(kernel.name, target, artifact.listings[0].text + describe_compilation(target, options));
@@ -181,6 +181,20 @@ Artifact compile(const ir::Function& kernel, const Target& target, const ir::Opt
   return artifact;
 }
 
+}  // namespace
+
+void run_passes(const ir::Function& kernel, const std::function<void()>& passes) {
+  constexpr size_t least_bytes = 2 << 20;
+  constexpr size_t bytes_per_op = 4 << 10;
+  run_with_stack(least_bytes + kernel.op_count() * bytes_per_op, passes);
+}
+
+Artifact compile(const ir::Function& kernel, const Target& target, const ir::Options& options) {
+  Artifact artifact;
+  run_passes(kernel, [&] { artifact = run_pipeline(kernel, target, options); });
+  return artifact;
+}
+
 std::string describe_compilation(const Target& target, const ir::Options& options) {
   std::string text = concat("build ", build_id(), "\ntarget ", target, "\nfp_fusion ", int{options.fp_fusion}, "\n");
   if (options.checked && !options.plain_abi) text += "checked\n";
@@ -193,7 +207,8 @@ std::string describe_compilation(const Target& target, const ir::Options& option
   if (needs_gpu_binary(target) && target.is_amd()) text += amd::describe_installation();
   if (needs_gpu_binary(target) && !target.is_amd()) {
     std::optional<nvidia::Ptxas> ptxas = nvidia::find_ptxas();
-    text += concat("assembler ", ptxas ? ptxas->identity : "driver", "\nlibdevice ", nvidia::find_libdevice(), "\n");
+    text += concat("assembler ", ptxas ? ptxas->identity : "driver", "\nlibdevice ",
+                   file_identity(nvidia::find_libdevice()), "\n");
   }
   return text + describe_switches();
 }

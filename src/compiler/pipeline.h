@@ -14,6 +14,9 @@ namespace tegula::compiler {
 /// assembler refuses it or undoes its schedule. AMD's stays, as the listing "hsaco".
 Artifact compile(const ir::Function& kernel, const Target& target, const ir::Options& options);
 
+/// Calls `passes` with a stack that is deep enough for this kernel: some of them follow a chain of ops by recursion.
+void run_passes(const ir::Function& kernel, const std::function<void()>& passes);
+
 /// Everything but the kernel that decides what `compile` gives: this build, the target, its assembler, the options that
 /// the target heeds, and the switches in the environment.
 std::string describe_compilation(const Target& target, const ir::Options& options);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "frontend/evaluator.h"
+#include "support/limits.h"
 
 namespace tegula::frontend {
 namespace {
@@ -47,6 +48,9 @@ void Evaluator::unless_skipping(const Body& body) {
 void Evaluator::branch(const Value& condition, const Body& then, const Body& otherwise, std::string_view where) {
   if (!condition.tensor()) return is_true(condition) ? then() : otherwise();
   ir::Location location = builder.ir.location;
+  if (++open_branches_ > limits::branch_nesting)
+    reject("run-time branches and early exits are nested over ", limits::branch_nesting, " deep");
+  spend(std::ssize(frame_->variables) / copies_per_step);
   Variables before = frame_->variables;
   ir::BlockId blocks[2];
   Variables sides[2];
@@ -57,6 +61,7 @@ void Evaluator::branch(const Value& condition, const Body& then, const Body& oth
     drop_hints(before);
     sides[side] = std::exchange(frame_->variables, before);
   }
+  --open_branches_;
   builder.ir.location = location;
   fill_unread(sides);
   frame_->variables = merge(condition.tensor()->value, blocks, sides, where);

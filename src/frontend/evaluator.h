@@ -30,7 +30,7 @@ class Evaluator {
   /// Counts work against the limits on a kernel's size, and stops recursion short of the stack's end.
   void spend(int64_t steps = 1);
   /// The same for a new tuple or list, whose parts everything that walks it will visit.
-  void spend_on(const Value& sequence, int depth = 0);
+  void spend_on(const Value& sequence);
 
   // Calls: calls.cpp
 
@@ -153,6 +153,8 @@ class Evaluator {
   std::unordered_map<const void*, Function> functions_;
   Frame* frame_ = nullptr;
   int depth_ = 0;
+  int open_loops_ = 0;
+  int open_branches_ = 0;
   int64_t steps_ = 0;
   bool is_in_builtin_ = false;
 };

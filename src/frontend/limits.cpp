@@ -4,6 +4,17 @@
 #include "support/stack.h"
 
 namespace tegula::frontend {
+namespace {
+
+void count_items(const Value& value, int depth, int64_t& items) {
+  if (!value.compound()) return;
+  if (depth == limits::sequence_nesting) reject("sequences are nested over ", limits::sequence_nesting, " deep");
+  items += std::ssize(value.compound()->items);
+  if (items > limits::sequence_length) reject("a sequence cannot have over ", limits::sequence_length, " items in all");
+  for (const Value& item : value.compound()->items) count_items(item, depth + 1, items);
+}
+
+}  // namespace
 
 void Evaluator::spend(int64_t steps) {
   constexpr std::string_view remedy = "; loop over range() where the kernel unrolls or recurses";
@@ -15,11 +26,10 @@ void Evaluator::spend(int64_t steps) {
   if (stack_is_low()) reject("this is nested too deeply for the stack of the thread that compiles it");
 }
 
-void Evaluator::spend_on(const Value& sequence, int depth) {
-  if (!sequence.compound()) return;
-  if (depth == limits::sequence_nesting) reject("sequences are nested over ", limits::sequence_nesting, " deep");
-  spend(std::ssize(sequence.compound()->items));
-  for (const Value& item : sequence.compound()->items) spend_on(item, depth + 1);
+void Evaluator::spend_on(const Value& sequence) {
+  int64_t items = 0;
+  count_items(sequence, 0, items);
+  spend(items / copies_per_step);
 }
 
 }  // namespace tegula::frontend

@@ -5,6 +5,7 @@
 
 #include "frontend/builtins/call.h"
 #include "frontend/evaluator.h"
+#include "support/limits.h"
 
 namespace tegula::frontend {
 
@@ -29,8 +30,11 @@ class Evaluator::Loop {
     assigned_.resize(entry_.size());
     find_assigned_names(node_, assigned_);
     Value earlier_index = range_ ? std::exchange(entry_[node_[0].slot], Value::Unset{}) : Value();
+    if (++evaluator_.open_loops_ > limits::loop_nesting)
+      reject("loops are nested over ", limits::loop_nesting, " deep");
     do build_body();
     while (revise());
+    --evaluator_.open_loops_;
 
     builder_.ir.location = location;
     bool counted = range_ && is_false(Stopping);
@@ -70,6 +74,7 @@ class Evaluator::Loop {
   }
 
   void build_body() {
+    evaluator_.spend(std::ssize(entry_) / copies_per_step);
     block_ = function().add_block();
     initial_ = arguments_ = next_ = {};
     if (range_) index_ = function().add_argument(block_, builder_.ir.type(range_->count));

@@ -1,6 +1,7 @@
 #include "gpu/insert_barriers.h"
 
 #include <algorithm>
+#include <set>
 
 #include "analysis/dependences.h"
 #include "analysis/sweeps.h"
@@ -22,7 +23,7 @@ struct Access {
   int64_t end = 0;
   bool is_from_earlier_iteration = false;
 
-  friend bool operator==(const Access&, const Access&) = default;
+  friend auto operator<=>(const Access&, const Access&) = default;
 };
 
 /// The accesses since the last barrier.
@@ -30,6 +31,15 @@ using Pending = std::vector<Access>;
 
 void add(Pending& pending, const Access& access) {
   if (std::ranges::find(pending, access) == pending.end()) pending.push_back(access);
+}
+
+/// Returns whether any was new.
+bool add_all(Pending& pending, const Pending& accesses) {
+  size_t before = pending.size();
+  std::set<Access> known(pending.begin(), pending.end());
+  for (const Access& access : accesses)
+    if (known.insert(access).second) pending.push_back(access);
+  return pending.size() > before;
 }
 
 class BarrierInserter : public Rewriter {
@@ -159,15 +169,13 @@ class BarrierInserter : public Rewriter {
         Pending otherwise = pending;
         scan(op.regions[0], pending);
         scan(op.regions[1], otherwise);
-        for (const Access& access : otherwise) add(pending, access);
+        add_all(pending, otherwise);
       } else if (info(op.code).rule == TypeRule::Loop) {
         for (int pass = 0; pass < 2; ++pass) {
           Pending inside = pending;
           scan(op.regions[0], inside);
-          for (Access access : inside) {
-            access.is_from_earlier_iteration = access.global != nullptr;
-            add(pending, access);
-          }
+          for (Access& access : inside) access.is_from_earlier_iteration = access.global != nullptr;
+          if (!add_all(pending, inside)) break;
         }
       } else {
         scan(op, pending);

@@ -11,10 +11,11 @@ inline constexpr size_t source_bytes = size_t{8} << 20;
 inline constexpr int syntax_nesting = 400;      ///< Of the parser's rules: a bracket takes two, a block one or two.
 inline constexpr int expression_height = 3000;  ///< `a + b + c` nests without brackets.
 inline constexpr int call_depth = 128;
-inline constexpr int region_depth = 256;  ///< Run-time branches and loops inside each other, after inlining.
+inline constexpr int loop_nesting = 16;     ///< At run time, after inlining.
+inline constexpr int branch_nesting = 512;  ///< The same. What follows an early exit is nested in it.
 inline constexpr int64_t sequence_length = 1 << 16;
 inline constexpr int sequence_nesting = 64;
-inline constexpr int64_t evaluation_steps = 1 << 23;  ///< Expressions and statements, after unrolling.
+inline constexpr int64_t evaluation_steps = 1 << 22;  ///< Expressions and statements, after unrolling.
 inline constexpr size_t operations = 1 << 18;         ///< Of the tile IR.
 inline constexpr int64_t tile_elements = 1 << 20;
 

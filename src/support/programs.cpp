@@ -12,6 +12,7 @@
 #include <cstring>
 
 #include "support/error.h"
+#include "support/system.h"
 
 namespace tegula {
 namespace {
@@ -87,7 +88,7 @@ std::vector<std::string> program_folders() {
 std::string identify_program(const std::string& path) {
   struct stat file{};
   if (stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode) || access(path.c_str(), X_OK) != 0) return {};
-  return concat(path, ':', file.st_size, ':', file.st_mtime);
+  return file_identity(path);
 }
 
 Binary make_binary(std::vector<std::string> command, std::string_view input) {

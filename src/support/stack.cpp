@@ -4,32 +4,65 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <exception>
+
+#include "support/error.h"
 
 namespace tegula {
 namespace {
 
-struct Reserve {
-  uintptr_t begin = 0;
+struct Stack {
+  uintptr_t lowest = 0;
   size_t size = 0;
+
+  /// Over `size` on a coroutine, whose stack lies elsewhere.
+  size_t room() const { return reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) - lowest; }
 };
 
-/// The lowest part of the stack: enough for the calls between two checks, and for throwing.
-Reserve find_reserve() {
-  pthread_attr_t attributes;
-  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
-  void* lowest = nullptr;
-  size_t size = 0;
-  pthread_attr_getstack(&attributes, &lowest, &size);
-  pthread_attr_destroy(&attributes);
-  return {reinterpret_cast<uintptr_t>(lowest), std::min<size_t>(size / 2, 128 << 10)};
+const Stack& own_stack() {
+  thread_local const Stack stack = [] {
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0) return Stack{};
+    void* lowest = nullptr;
+    size_t size = 0;
+    pthread_attr_getstack(&attributes, &lowest, &size);
+    pthread_attr_destroy(&attributes);
+    return Stack{reinterpret_cast<uintptr_t>(lowest), size};
+  }();
+  return stack;
 }
 
 }  // namespace
 
 bool stack_is_low() {
-  thread_local const Reserve reserve = find_reserve();
-  // A coroutine's stack lies elsewhere, and is never found low.
-  return reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) - reserve.begin < reserve.size;
+  // Enough for the calls between two checks, and for throwing.
+  constexpr size_t reserve = 128 << 10;
+  return own_stack().room() < std::min(own_stack().size / 2, reserve);
+}
+
+void run_with_stack(size_t bytes, const std::function<void()>& work) {
+  if (size_t room = own_stack().room(); room >= bytes && room <= own_stack().size) return work();
+  struct Job {
+    const std::function<void()>& work;
+    std::exception_ptr failure;
+  } job{work};
+  auto run = [](void* context) -> void* {
+    try {
+      static_cast<Job*>(context)->work();
+    } catch (...) {
+      static_cast<Job*>(context)->failure = std::current_exception();
+    }
+    return nullptr;
+  };
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, bytes);
+  pthread_t thread;
+  int status = pthread_create(&thread, &attributes, run, &job);
+  pthread_attr_destroy(&attributes);
+  if (status != 0) fail(ErrorKind::Device, "cannot start a thread with a stack of ", bytes >> 20, " MiB");
+  pthread_join(thread, nullptr);
+  if (job.failure) std::rethrow_exception(job.failure);
 }
 
 }  // namespace tegula

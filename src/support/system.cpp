@@ -31,6 +31,12 @@ bool environment_flag(const char* name) {
   return !value.empty() && value != "0";
 }
 
+std::string file_identity(const std::string& path) {
+  struct stat file{};
+  if (stat(path.c_str(), &file) != 0) return "";
+  return concat(path, ':', file.st_size, ':', file.st_mtim.tv_sec, '.', file.st_mtim.tv_nsec);
+}
+
 std::optional<std::string> read_file(const std::string& path, size_t most) {
   std::FILE* file = std::fopen(path.c_str(), "rbe");
   if (!file) return std::nullopt;

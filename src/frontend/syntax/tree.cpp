@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/stack.h"
 #include "support/text.h"
 
 namespace tegula::frontend {
@@ -56,6 +57,7 @@ std::string Definition::quote(Span span, std::string_view heading) const {
 
 void find_assigned_names(const Node& node, std::vector<bool>& assigned) {
   using Kind = Node::Kind;
+  if (stack_is_low()) fail(ErrorKind::Kernel, "this is nested too deeply for the stack");
   switch (node.kind) {
     case Kind::Assign:
       for (size_t i = 0; i + 1 < node.children.size(); ++i) mark_target(node.children[i], assigned);

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <span>
 
+#include "frontend/syntax/lexer.h"
+#include "support/stack.h"
+
 namespace tegula::standalone {
 namespace {
 
@@ -56,6 +59,7 @@ void EffectFinder::scan_target(const Node* target, Summary& summary) const {
 }
 
 void EffectFinder::scan(const Node& node, bool enters_functions, Summary& summary) const {
+  if (stack_is_low()) frontend::fail_syntax(module_, node.span, "this is nested too deeply for the stack");
   std::span<const Node* const> parts = node.children;
   switch (node.kind) {
     case Kind::Name: summary.read.insert(module_.names[node.slot]); break;
