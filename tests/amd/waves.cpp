@@ -191,7 +191,8 @@ void access_buffer(Slot* operands, Slot& data, int bytes, bool is_store) {
   auto* address = reinterpret_cast<unsigned char*>(base + offset);
   if (!is_store) data = {};
   if (offset + bytes > size) return;
-  if (reinterpret_cast<uint64_t>(address) % bytes != 0) fail("a misaligned access");
+  // LLVM may shorten a load of four words to three.
+  if (reinterpret_cast<uint64_t>(address) % (bytes & -bytes) != 0) fail("a misaligned access");
   is_store ? std::memcpy(address, data.bytes, bytes) : std::memcpy(data.bytes, address, bytes);
 }
 
