@@ -12,6 +12,6 @@ foreach(name
     interpreter/printing
     ir/float_formats ir/interval ir/launch_recipe ir/type
     runtime/checker runtime/descriptors runtime/fault_report runtime/host_device runtime/kernel runtime/target_choice
-    support/error support/math_library support/sha256 support/special_functions support/system)
+    support/error support/fork support/math_library support/sha256 support/special_functions support/system)
   list(APPEND runtime_sources ${PROJECT_SOURCE_DIR}/src/${name}.cpp)
 endforeach()

@@ -5,6 +5,7 @@
 #include "analysis/effects.h"
 #include "bindings/host.h"
 #include "bindings/interop.h"
+#include "bindings/without_gil.h"
 #include "cli/command.h"
 #include "compiler/checks.h"
 #include "compiler/explain.h"
@@ -16,6 +17,7 @@
 #include "support/bits.h"
 #include "support/build_id.h"
 #include "support/error.h"
+#include "support/fork.h"
 #include "support/sha256.h"
 #include "support/system.h"
 
@@ -98,7 +100,7 @@ struct Job {
     compiler::Artifact artifact;
     std::string serialized;
     {
-      nb::gil_scoped_release unlocked;
+      WithoutGil unlocked;
       artifact = Compile(key, kernel, target, options);
       serialized = compiler::serialize(artifact);
     }
@@ -124,7 +126,8 @@ void make_job(Job* self, const LoweredKernel& kernel, const std::string& target,
 
 std::string explain(const std::string& tile_text, const std::string& target, int num_warps, int num_stages,
                     int max_registers, int waves_per_eu, int matrix_instr_nonkdim, bool fp_fusion, bool guards) {
-  nb::gil_scoped_release unlocked;
+  WithoutGil unlocked;
+  DelayFork whole;
   return compiler::explain(ir::parse(tile_text), compiler::parse_target(target),
                            {.num_warps = num_warps,
                             .num_stages = num_stages,
@@ -138,6 +141,8 @@ std::string explain(const std::string& tile_text, const std::string& target, int
 }  // namespace
 
 void bind_compiler(nb::module_& module) {
+  // A daemon thread may still be compiling when the process begins to destroy its static variables.
+  Py_AtExit(DelayFork::await_others);
   nb::class_<KernelArgument>(module, "Argument")
       .def_static("runtime", runtime_argument)
       .def_static("descriptor", descriptor_argument)

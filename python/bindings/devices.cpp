@@ -2,6 +2,7 @@
 #include <nanobind/stl/unique_ptr.h>
 
 #include "bindings/operands.h"
+#include "bindings/without_gil.h"
 #include "runtime/hip/library.h"
 #include "runtime/target_choice.h"
 #include "support/text.h"
@@ -12,7 +13,7 @@ void bind_devices(nb::module_& module) {
   using runtime::Device;
   using runtime::DeviceProperties;
   using runtime::Event;
-  using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+  using Unlocked = nb::call_guard<WithoutGil>;
 
   nb::class_<DeviceProperties>(module, "DeviceProperties")
       .def_ro("name", &DeviceProperties::name)

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "bindings/without_gil.h"
 #include "support/error.h"
 
 namespace tegula::python {
@@ -75,7 +76,7 @@ void Launcher::launch(const Operands& operands, int place, ir::Grid grid, runtim
       if (PyObject* array = operands.sources[index].array) storage[index] = storage_of(array);
   }
   {
-    nb::gil_scoped_release unlocked;
+    WithoutGil unlocked;
     if (kernel.launch({operands.words, storage, grid, stream, mode})) return;
   }
   Launcher* unguarded = successor(Unguarded);

@@ -52,7 +52,7 @@ class DeviceError(TegulaError, RuntimeError):
 
 
 class KernelFault(TegulaError, RuntimeError):
-    """A running kernel failed an assert or a test of checked mode; or, in the simulator, strayed, raced or deadlocked."""
+    """A kernel failed an assert or a test of checked mode; or, in the simulator, strayed, raced or deadlocked."""
 
 
 class InternalError(TegulaError):

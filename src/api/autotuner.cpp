@@ -10,6 +10,7 @@
 #include "api/stopwatch.h"
 #include "runtime/cache_store.h"
 #include "support/error.h"
+#include "support/fork.h"
 #include "support/sha256.h"
 #include "support/system.h"
 
@@ -78,7 +79,7 @@ class Autotuner : public Layer {
     const Config* config = chosen_.find(key);
     if (!config) {
       // Two threads that timed at once would disturb each other.
-      std::lock_guard lock(mutex_);
+      std::lock_guard lock(turn_);
       if (config = chosen_.find(key); !config) config = &chosen_.add(key, tune(binding, launch));
     }
     inner->launch(with_arguments(launch, config->after(arguments_of(launch))));
@@ -250,7 +251,7 @@ class Autotuner : public Layer {
 
   standalone::Autotuning tuning_;
   std::vector<bool> is_key_;
-  mutable std::mutex mutex_;
+  mutable TurnLock turn_;
   mutable LookupTable<Config> chosen_;
 };
 

@@ -10,6 +10,7 @@
 #include "runtime/settings.h"
 #include "standalone/kernel_definition.h"
 #include "support/error.h"
+#include "support/fork.h"
 #include "support/system.h"
 
 namespace tegula::api {
@@ -28,6 +29,12 @@ std::vector<frontend::Argument> arguments_of(std::span<const Form> forms) {
          .pads_with_nan = form.pads_with_nan,
          .rounds_to_tf32 = form.rounds_to_tf32});
   return arguments;
+}
+
+ir::Function lower(const standalone::KernelDefinition& definition, std::span<const Form> forms,
+                   const frontend::Settings& settings) {
+  DelayFork whole;
+  return definition.lower(arguments_of(forms), settings);
 }
 
 ir::Options compiler_options(const Options& given, bool checked) {
@@ -56,7 +63,7 @@ frontend::Settings settings_for(const compiler::Target& target, const Options& o
 
 Compilation::Compilation(const standalone::KernelDefinition& definition, std::span<const Form> forms,
                          const Options& given, const compiler::Target& target, bool checked)
-    : function(definition.lower(arguments_of(forms), settings_for(target, given, definition.debug))),
+    : function(lower(definition, forms, settings_for(target, given, definition.debug))),
       target(target),
       options(compiler_options(given, checked)),
       key(runtime::cache_key(function, target, options)) {}

@@ -5,6 +5,7 @@
 #include "api/call.h"
 #include "api/lookup_table.h"
 #include "runtime/kernel.h"
+#include "support/fork.h"
 
 namespace tegula::api {
 
@@ -39,7 +40,7 @@ class Variant {
   LoadGeneral load_general_;
   runtime::LaunchMode mode_;
   std::string identity_;
-  mutable std::mutex mutex_;  ///< Guards the making of the two below.
+  mutable ForkSafeMutex mutex_;  ///< Guards the making of the two below.
   mutable std::unique_ptr<runtime::Kernel> general_;
   mutable std::atomic<bool> has_general_ = false;
 };

@@ -9,6 +9,7 @@
 #include "api/layers.h"
 #include "compiler/checks.h"
 #include "runtime/target_choice.h"
+#include "support/fork.h"
 
 namespace tegula::api {
 namespace {
@@ -73,7 +74,7 @@ class JitKernel : public Dispatcher {
   }
 
   KernelDefinition definition_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable std::map<std::vector<uint64_t>, Family> families_;
 };
 

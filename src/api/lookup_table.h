@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "support/bits.h"
+#include "support/fork.h"
 
 namespace tegula::api {
 
@@ -67,7 +68,7 @@ class LookupTable {
     current_.store(&slots, std::memory_order_release);
   }
 
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   std::vector<std::unique_ptr<const Entry>> entries_;
   std::vector<std::unique_ptr<Slots>> generations_;  ///< Readers may still be in the old ones.
   std::atomic<const Slots*> current_ = nullptr;

@@ -9,6 +9,7 @@
 #include "api/errors.h"
 #include "bundle/choice.h"
 #include "runtime/host_modules.h"
+#include "support/fork.h"
 #include "support/sha256.h"
 #include "support/system.h"
 
@@ -69,7 +70,7 @@ class BundledKernel : public api::Dispatcher {
   }
 
   bundle::Kernel stored_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable std::map<std::tuple<const Build*, runtime::Device*, bool, bool>, std::shared_ptr<const api::Variant>> loaded_;
 };
 

@@ -3,7 +3,6 @@
 #include <llvm-c/Core.h>
 #include <llvm-c/LLJIT.h>
 #include <llvm-c/Orc.h>
-#include <pthread.h>
 
 #include <cstring>
 #include <mutex>
@@ -12,6 +11,7 @@
 
 #include "cpu/host_symbols.h"
 #include "cpu/llvm_support.h"
+#include "support/fork.h"
 
 namespace tegula::cpu {
 namespace {
@@ -71,8 +71,6 @@ class Linker {
     // A failed look-up returns its error too.
     LLVMOrcExecutionSessionSetErrorReporter(
         session_, [](void*, LLVMErrorRef error) { LLVMConsumeError(error); }, nullptr);
-    auto unlock = [] { instance().mutex_.unlock(); };
-    pthread_atfork([] { instance().mutex_.lock(); }, unlock, unlock);
   }
 
   LLVMOrcJITDylibRef take_library() {
@@ -111,7 +109,7 @@ class Linker {
                                   &linked);
   }
 
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   LLVMOrcLLJITRef jit_ = nullptr;
   LLVMOrcExecutionSessionRef session_ = nullptr;
   std::vector<LLVMOrcJITDylibRef> spare_;
@@ -135,6 +133,7 @@ class LoadedObject : public Code {
 }  // namespace
 
 std::unique_ptr<Code> load_object(std::string_view object) {
+  DelayFork whole;
   return std::make_unique<LoadedObject>(Linker::instance().link(object));
 }
 

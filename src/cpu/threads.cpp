@@ -13,6 +13,8 @@
 #include <cstring>
 #include <mutex>
 
+#include "support/fork.h"
+
 namespace tegula::cpu {
 namespace {
 
@@ -88,13 +90,8 @@ struct Process {
   bool forked = began_as_fork();
 };
 
-Process& process() {
-  static Process state = [] {
-    pthread_atfork(nullptr, nullptr, [] { process() = {new Pool, true}; });
-    return Process();
-  }();
-  return state;
-}
+Process process;
+[[maybe_unused]] const int registration = pthread_atfork(nullptr, nullptr, [] { process = {new Pool, true}; });
 
 /// GNU's entry points, which LLVM's and Intel's runtimes offer too.
 struct OpenMp {
@@ -107,6 +104,7 @@ const OpenMp* openmp() {
   static std::atomic<const OpenMp*> found = nullptr;
   static std::atomic<uint64_t> libraries_seen = 0;
   if (found) return found;
+  DelayFork whole;  // The dynamic loader has locks too.
   uint64_t libraries = 0;
   auto count = [](dl_phdr_info* library, size_t, void* total) {
     return *static_cast<uint64_t*>(total) = library->dlpi_adds, 1;
@@ -140,8 +138,8 @@ void run_on_threads(int threads, Task task, void* context) {
   if (threads <= 1) return task(context);
   const OpenMp* runtime = openmp();
   // A team of the usual size spares the runtime from ending and starting threads.
-  if (runtime && !process().forked) return runtime->parallel(task, context, 0, 0);
-  process().pool->run(threads, task, context);
+  if (runtime && !process.forked) return runtime->parallel(task, context, 0, 0);
+  process.pool->run(threads, task, context);
 }
 
 }  // namespace tegula::cpu

@@ -4,6 +4,7 @@
 #include "compiler/pipeline.h"
 #include "compiler/trace.h"
 #include "ir/text.h"
+#include "support/fork.h"
 #include "support/sha256.h"
 #include "support/text.h"
 
@@ -12,6 +13,7 @@ namespace {
 
 compiler::Artifact compile_through(const std::string& file, const ir::Function& kernel, const compiler::Target& target,
                                    const ir::Options& options) {
+  DelayFork whole;
   // The first line is the file's own name, so that one in the wrong place is not taken for the right one.
   std::string heading = file + "\n";
   std::string bytes = compiler::dumps_requested() ? "" : read_cached(file).value_or("");
@@ -27,6 +29,7 @@ compiler::Artifact compile_through(const std::string& file, const ir::Function& 
 }  // namespace
 
 std::string cache_key(const ir::Function& kernel, const compiler::Target& target, const ir::Options& options) {
+  DelayFork whole;
   return sha256(compiler::describe_compilation(target, options) + compiler::describe_libraries(kernel) +
                 ir::print(kernel));
 }

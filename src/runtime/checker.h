@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/device.h"
+#include "support/fork.h"
 
 namespace tegula::runtime {
 
@@ -29,7 +30,7 @@ class Checker {
   std::unique_ptr<Module> module_;
   std::unique_ptr<Event> finished_;
   uint64_t record_;
-  mutable std::mutex record_in_use_;
+  mutable TurnLock record_in_use_;
 };
 
 }  // namespace tegula::runtime

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "standalone/python/modules.h"
+#include "support/fork.h"
 
 namespace tegula::standalone {
 
@@ -10,7 +11,7 @@ namespace tegula::standalone {
 class Program {
  public:
   /// Hold it for all else here, and for any use of the modules' values.
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   Sources sources;
   std::string root;  ///< The file's path among the sources.
   std::string name;  ///< For messages.

@@ -43,6 +43,51 @@ def test_first_launch_may_be_captured_from_the_current_stream(kernel, x):
     assert x.sum().item() == 256
 
 
+def integer_matrices(count, side=512):
+    return torch.randint(-2, 3, (count, side, side), device="cuda").half()
+
+
+@tegula.jit
+def product(a, b, c, N, B: tl.constexpr = 128):
+    """On Hopper its launches carry tensor maps."""
+    m, n = tl.program_id(0) * B + tl.arange(0, B)[:, None], tl.program_id(1) * B + tl.arange(0, B)[None, :]
+    total = tl.zeros((B, B), tl.float32)
+    for first in range(0, N, 64):
+        k = first + tl.arange(0, 64)
+        total += tl.dot(tl.load(a + m * N + k[None, :]), tl.load(b + k[:, None] * N + n))
+    tl.store(c + m * N + n, total)
+
+
+def test_captured_launches_keep_their_own_tensor_maps():
+    a, b, c = integer_matrices(3), integer_matrices(3), integer_matrices(3)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for i in (0, 1):
+            product[4, 4](a[i], b[i], c[i], 512)
+    product[4, 4](a[2], b[2], c[2], 512)
+    a[:2] = integer_matrices(2)
+    graph.replay()
+    assert torch.equal(c.float(), a.float() @ b.float())
+
+
+def test_threads_launch_on_streams_of_their_own(kernel):
+    """Each result is right only if the launches keep their order with PyTorch's work on that stream."""
+
+    def work(_):
+        with torch.cuda.stream(torch.cuda.Stream()):
+            a, b, c = integer_matrices(3)
+            x, errors = torch.zeros(128, device="cuda"), torch.zeros((), device="cuda")
+            for _ in range(50):
+                a.neg_()
+                product[4, 4](a, b, c, 512)
+                errors += (c.float() != a.float() @ b.float()).sum()
+                kernel[(1,)](x, x)
+            return errors.item(), x.sum().item()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, range(4))) == [(0, 50 * 128)] * 4
+
+
 def test_launch_from_a_new_thread(kernel, x):
     with ThreadPoolExecutor(1) as pool:
         pool.submit(lambda: kernel[(1,)](x, x)).result()

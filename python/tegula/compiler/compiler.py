@@ -53,8 +53,9 @@ class AsyncCompileMode:
         """Returns a function that waits for the result. Jobs with one key run once."""
         if job.key not in self._futures:
             self._futures[job.key] = self.executor.submit(job.run)
-        future = self._futures[job.key]
-        return lambda: job.run() if future.cancelled() else future.result()
+        future, process = self._futures[job.key], os.getpid()
+        # A fork leaves the executor's threads behind.
+        return lambda: job.run() if os.getpid() != process or future.cancelled() else future.result()
 
 
 _async_mode: ContextVar[AsyncCompileMode | None] = ContextVar("async_compile_mode", default=None)
