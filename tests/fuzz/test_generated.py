@@ -1,10 +1,13 @@
 """A fixed sample of random kernels. scripts/fuzz runs more of them, and shrinks one that fails here."""
 
 import functools
+import random
 
 import pytest
 
-from .case import Array, Case, difference
+from tegula.errors import KernelFault
+
+from .case import Addresses, Array, Case, difference
 from .choices import Choices, shrink
 from .judge import Judge, verdict_on
 from .launching import run
@@ -42,6 +45,29 @@ def test_agrees_with_the_interpreter(target, batch):
 
 def test_checked_mode_finds_nothing_and_changes_nothing(target):
     assert not failures(range(BATCH // 2), f"{target.name}+check")
+
+
+def fault_of(case, target):
+    try:
+        run(case, target)
+    except KernelFault as fault:
+        return str(fault)
+    return ""
+
+
+@pytest.mark.parametrize("batch", [0, *(pytest.param(batch, marks=pytest.mark.slow) for batch in range(1, 10))])
+def test_checked_mode_misses_no_stray_access(batch):
+    """With one array cut short, it must report first whatever the simulator would."""
+    reports = []
+    for seed in range(batch * BATCH, (batch + 1) * BATCH):
+        case, chooser = generate(Choices(seed), "rows" if seed % 3 == 0 else "anything"), random.Random(seed)
+        array = chooser.choice([array for array in case.arrays().values() if not isinstance(array.fill, list)])
+        array.size = max(array.size - chooser.choice([1, 1, 20]), array.start + 1)
+        case.one_allocation, case.options = False, case.options | {"plain_abi": False}
+        if not any(isinstance(argument, Addresses) for argument in case.arguments.values()):
+            reports.append(fault_of(case, "sim:sm_80+check"))
+            assert not reports[-1] or "but its storage holds only" in reports[-1], seed
+    assert any(reports)
 
 
 def test_a_tree_replays_to_the_same_kernel():
