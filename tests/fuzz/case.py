@@ -78,7 +78,7 @@ class Case:
         return {name: value for name, value in inner.items() if isinstance(value, Array)}
 
     def as_test(self, name):
-        """Ready to paste into test_found.py."""
+        """Ready to paste into a test file here that imports `check` and this module's classes."""
         lines = [
             f'source = """\n{textwrap.dedent(self.source).strip()}\n"""',
             f"arguments = {self.arguments!r}",

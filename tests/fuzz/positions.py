@@ -7,7 +7,7 @@ import numpy as np
 
 from .writer import grouped
 
-USUAL_EDGES = {"mask": 12, "none": 3, "wrap": 3, "clamp": 1, "zero": 1}
+USUAL_EDGES = {"mask": 12, "none": 3, "wrap": 5, "clamp": 1.5, "zero": 1.5}
 ODD_EDGES = {"mask": 1, "formula": 6, "gather": 3, "shift": 2, "reverse": 1, "split": 2, "repeat": 2, "wrap": 1}
 ODD_EDGES |= {"overflow": 1.5, "woven": 1}
 

@@ -39,6 +39,8 @@ def reduced(w, x, place, axes, kind=None):
     if kind in ("max", "min") or place is None:
         return w.define(f"tl.{'min' if kind == 'min' else 'max'}({x}, {place}).to({x.dtype})", x.dtype, axes, x.bound)
     if kind.startswith("arg"):
+        # Among NaNs, Triton's answer depends on its order.
+        x = fit(w, x, x.dtype, x.dtype.limit) if w.is_portable and x.dtype.is_float else x
         return w.define(f"tl.{kind}({x}, {place})", i32, axes, count)
     x = convert(w, x, i32)
     if kind == "xor_sum":

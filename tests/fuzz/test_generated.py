@@ -7,7 +7,7 @@ import pytest
 
 from tegula.errors import KernelFault
 
-from .case import Addresses, Array, Case, difference
+from .case import Addresses, Alias, Array, Case, Descriptor, difference
 from .choices import Choices, shrink
 from .judge import Judge, verdict_on
 from .launching import run
@@ -84,6 +84,16 @@ def test_shrinking_keeps_the_failure_and_drops_the_rest():
     tree = next(tree for tree, case in trees if fails(case) and case.source.count("\n") > 40)
     small = shrink(tree, generate, fails, 2000)
     assert fails(small) and small.source.count("\n") < 12, small.source
+
+
+def test_a_saved_case_runs_as_a_test():
+    cases = (generate(Choices(seed)) for seed in range(1000))
+    for kind in (Addresses, Alias, Descriptor):
+        case = next(case for case in cases if any(isinstance(each, kind) for each in case.arguments.values()))
+        seen = []
+        scope = {each.__name__: each for each in (Addresses, Alias, Array, Case, Descriptor)}
+        exec(case.as_test("test") + "test(None)", scope | {"check": lambda _, saved, seen=seen: seen.append(saved)})
+        assert difference(case, run(seen[0], "cpu"), run(case, "interpreter")) is None
 
 
 def test_one_wrong_element_shows():

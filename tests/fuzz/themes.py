@@ -52,6 +52,10 @@ def _write_matmul(w, axes):
     operand = functools.partial(statements.tile, w, depth=w.pick(0, 1, 1, 2))
     for _ in w.choices.repeat(1, 1, 1, 1, 2):
         w.unused.append(statements.accumulate(w, axes, operand, "dot"))
+    if w.chance(0.3):
+        # What lies past an edge then reaches the result, so a load that wraps there may not be clipped.
+        mixing = w.pick(rearranging.centred, rearranging.centred, rearranging.scan, rearranging.gathering)
+        w.unused.append(mixing(w, axes, functools.partial(statements.tile, w, depth=0)))
     while w.unused:
         statements.store(w, statements.tile(w, axes, w.pick(0, 0, 1, 1, 2) if len(w.values) < 60 else 0))
 
