@@ -4,7 +4,8 @@ file(GLOB runtime_sources CONFIGURE_DEPENDS src/runtime/*/*.cpp)
 list(FILTER runtime_sources EXCLUDE REGEX "/hip/code_object.cpp$")
 foreach(name
     amd/target
-    api/arguments api/binding api/call api/devices api/dispatcher api/errors api/kernel api/options api/stopwatch
+    api/arguments api/binding api/call api/devices api/dispatcher api/errors api/kernel api/options api/shortcut
+    api/stopwatch
     bundle/check bundle/choice bundle/encoding bundle/loading
     compiler/artifact compiler/target
     cpu/executable cpu/host_symbols cpu/image cpu/operand_cache cpu/shares cpu/target cpu/threads

@@ -7,14 +7,16 @@ import argparse
 import statistics
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import torch
 
 import tegula
-from tegula.testing import do_bench
+from tegula.runtime._timing import Stopwatch
 
 BENCH = Path(__file__).parents[1]
+REPEATS = 20  # As in yardstick.cpp.
 # As in tegula/runtime.h.
 DTYPES = {torch.float16: 10, torch.bfloat16: 11, torch.float32: 12, torch.float8_e4m3fn: 14}
 
@@ -38,6 +40,13 @@ def spell(numbers):
     return " ".join(f"{name}={int(value)}" for name, value in values.items())
 
 
+def rest(device):
+    """A card throttles under sustained load."""
+    if device == "cuda":
+        torch.cuda.synchronize()
+    time.sleep(0.1)
+
+
 def compare(make, device, program, rounds):
     """The best median seconds from Python and from C++, and whether their outputs are the same."""
     import data
@@ -50,9 +59,12 @@ def compare(make, device, program, rounds):
         data.fill[(tegula.cdiv(array.numel(), 4096),)](array, array.numel(), seed)
     sizes = {key: value for key, value in make.keywords.items() if not callable(value)}
 
+    stopwatch = Stopwatch(0 if device == "cuda" else -1)
     from_python, from_cpp = [], []
     for _ in range(rounds):
-        from_python.append(do_bench(lambda: workload.launch(**config), return_mode="median") / 1e3)
+        workload.launch(**config)
+        rest(device)
+        from_python.append(statistics.median(stopwatch.milliseconds(lambda: workload.launch(**config), REPEATS)) / 1e3)
         print(name, spell(sizes), "with", spell(config), file=program.stdin, flush=True)
         seconds, theirs = program.stdout.readline().split()
         from_cpp.append(float(seconds))

@@ -23,25 +23,31 @@ auto driver_function(const char* name) {
   };
 }
 
-/// The median microseconds per call of each. They take turns, in batches too short to fill the driver's queue.
-std::vector<double> time_calls(Device device, const std::vector<std::function<void()>>& calls) {
-  constexpr int rounds = 301, batch = 200;
-  std::vector<std::vector<double>> times(calls.size());
+double median_of(std::vector<double> numbers) {
+  std::ranges::sort(numbers);
+  return numbers[numbers.size() / 2];
+}
+
+struct Contender {
+  const char* name;
+  std::function<void()> call;
+  std::vector<double> times = {};  ///< Microseconds per call, in each round.
+};
+
+/// They take turns in a changing order, in batches too short to fill the driver's queue.
+void race(Device device, std::vector<Contender>& contenders) {
+  constexpr int rounds = 1001, batch = 50;
   for (int round = 0; round < rounds; ++round) {
-    for (size_t which = 0; which < calls.size(); ++which) {
+    for (size_t turn = 0; turn < contenders.size(); ++turn) {
+      auto& [name, call, times] = contenders[(round + turn) % contenders.size()];
+      call();  // The first after a wait, or after another kernel, costs more.
       auto start = std::chrono::steady_clock::now();
-      for (int i = 0; i < batch; ++i) calls[which]();
-      times[which].push_back(
-          std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count());
+      for (int i = 0; i < batch; ++i) call();
+      times.push_back(std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count() /
+                      batch);
       device.synchronize();
     }
   }
-  std::vector<double> medians;
-  for (std::vector<double>& each : times) {
-    std::ranges::sort(each);
-    medians.push_back(each[rounds / 2] / batch);
-  }
-  return medians;
 }
 
 }  // namespace
@@ -65,13 +71,23 @@ int main(int argc, char** argv) try {
   float* arrays[] = {x.data(), y.data(), out.data()};
   void* parameters[] = {&arrays[0], &arrays[1], &arrays[2], &n};
 
-  std::vector<double> times =
-      time_calls(device, {[&] { launch(function, 1, 1, 1, 128, 1, 1, 0, nullptr, parameters, nullptr); },
-                          [&] { add(1, x, y, out, n, named("BLOCK", 1024), named("num_warps", 4)); },
-                          [&] { bundled(1, x, y, out, n); }});
-  std::printf("%s\ncuLaunchKernel  %.2f us\n", device.model(), times[0]);
-  std::printf("from source     %.2f us  %+.2f\nfrom a bundle   %.2f us  %+.2f\n", times[1], times[1] - times[0],
-              times[2], times[2] - times[0]);
+  auto bare = [&] { launch(function, 1, 1, 1, 128, 1, 1, 0, nullptr, parameters, nullptr); };
+  auto grid = [](const Arguments& given) { return cdiv(given["n"], given["BLOCK"]); };
+  Kernel tuned = autotune(add, {{named("BLOCK", 1024)}}, {.key = {"n"}});
+  std::vector<Contender> contenders{
+      {"cuLaunchKernel", bare},
+      {"the same again", bare},
+      {"from source", [&] { add(1, x, y, out, n, named("BLOCK", 1024), named("num_warps", 4)); }},
+      {"from a bundle", [&] { bundled(1, x, y, out, n); }},
+      {"with a grid function", [&] { add(grid, x, y, out, n, named("BLOCK", 1024)); }},
+      {"and autotuned", [&] { tuned(grid, x, y, out, n); }}};
+  race(device, contenders);
+  std::printf("%s: median us, and median of the differences within a round\n", device.model());
+  for (const Contender& contender : contenders) {
+    std::vector<double> excess;
+    std::ranges::transform(contender.times, contenders[0].times, std::back_inserter(excess), std::minus());
+    std::printf("%-22s%6.2f  %+.2f\n", contender.name, median_of(contender.times), median_of(excess));
+  }
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

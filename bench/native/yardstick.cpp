@@ -11,6 +11,7 @@
 #include <map>
 #include <sstream>
 #include <tegula/tegula.hpp>
+#include <thread>
 
 namespace {
 
@@ -71,7 +72,11 @@ class Workload {
   /// The output is the array that was made last.
   void measure(const Grid& grid, std::vector<Argument> arguments) {
     for (const auto& [name, value] : config_) arguments.push_back(named(name.c_str(), value));
-    double seconds = kernel_->time_launch(grid, arguments);
+    constexpr int repeats = 20;
+    kernel_->launch(grid, arguments);
+    device_.synchronize();
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));  // A card throttles under sustained load.
+    double seconds = kernel_->time_launch(grid, arguments, {}, repeats);
     Buffer<int64_t> total(device_, 1);
     size_t words = arrays_.back().size() / 2;
     data_.kernel("checksum")(cdiv(words, 4096), typed(DType::Int16, arrays_.back()), words, total);

@@ -37,24 +37,21 @@ void Variant::add_slots(const Form& form, uint32_t& operand) {
   }
 }
 
-void Variant::launch(const Call& call) const {
+std::unique_ptr<Shortcut> Variant::launch(const Call& call, bool wants_shortcut) const {
   SmallVector<uint64_t, 48> words;
   for (const Slot& slot : slots_) words.push_back(call.word_of(call.operands[slot.operand], slot.dtype));
   runtime::Launch launch{words, {}, call.grid(), address_of(call.launch.stream), mode_};
-  if (!try_launch(*code_, call, launch)) TEGULA_ASSERT(try_launch(general(), call, launch));
+  if (try_launch(*code_, call, launch)) return wants_shortcut ? Shortcut::make(call, slots_, *code_, launch) : nullptr;
+  TEGULA_ASSERT(try_launch(general(), call, launch));
+  return nullptr;
 }
 
 bool Variant::try_launch(const runtime::Kernel& code, const Call& call, runtime::Launch launch) const {
   if (code.storage_needed().empty()) return code.launch(launch);
   SmallVector<runtime::Storage, 48> storage;
-  for (const Slot& slot : slots_) {
-    // A value that is no pointer reaches no storage; a bare address may reach any.
-    const tegula_argument* array = slot.dtype.is_pointer() ? call.operands[slot.operand].source : nullptr;
-    uint64_t begin = array ? address_of(array->storage) : 0;
-    storage.push_back(!array       ? runtime::Storage{0, 0}
-                      : begin == 0 ? runtime::Storage{}
-                                   : runtime::Storage{begin, begin + std::min<uint64_t>(array->size, ~begin)});
-  }
+  for (const Slot& slot : slots_)
+    storage.push_back(slot.dtype.is_pointer() ? storage_of(*call.operands[slot.operand].source)
+                                              : runtime::Storage{0, 0});
   launch.storage = storage;
   return code.launch(launch);
 }
@@ -85,8 +82,19 @@ const Variant& Dispatcher::variant_for(const Call& call) const {
 }
 
 void Dispatcher::launch(const tegula_launch& launch) const {
+  if (!take_shortcut(launch)) launch_in_full(launch);
+}
+
+[[gnu::noinline]] void Dispatcher::launch_in_full(const tegula_launch& launch) const {
   Call call(*this, launch);
-  variant_for(call).launch(call);
+  std::unique_ptr<Shortcut> shortcut = variant_for(call).launch(call, !shortcuts_.back());
+  if (!shortcut) return;
+  std::lock_guard lock(shortcuts_mutex_);
+  // Another thread may have added the last, or the same.
+  if (shortcuts_.back() || std::ranges::any_of(kept_shortcuts_, [&](auto& kept) { return kept->suits(launch); }))
+    return;
+  kept_shortcuts_.push_back(std::move(shortcut));
+  shortcuts_[kept_shortcuts_.size() - 1] = kept_shortcuts_.back().get();
 }
 
 Preparation Dispatcher::prepare(const tegula_launch& launch) const {

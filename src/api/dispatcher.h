@@ -2,9 +2,8 @@
 
 #include <functional>
 
-#include "api/call.h"
 #include "api/lookup_table.h"
-#include "runtime/kernel.h"
+#include "api/shortcut.h"
 #include "support/fork.h"
 
 namespace tegula::api {
@@ -18,18 +17,11 @@ class Variant {
   Variant(std::vector<Form> forms, const compiler::Artifact& artifact, std::unique_ptr<runtime::Kernel> code,
           LoadGeneral load_general, runtime::LaunchMode mode, std::string identity);
 
-  void launch(const Call& call) const;
+  /// If asked to, it gives a shortcut for such launches, where there can be one.
+  std::unique_ptr<Shortcut> launch(const Call& call, bool wants_shortcut) const;
   Preparation describe(const Call& call) const;
 
  private:
-  /// Where one of the code's parameters comes from.
-  struct Slot {
-    uint32_t operand;
-    frontend::DType dtype;
-    bool read;
-    bool written;
-  };
-
   void add_slots(const Form& form, uint32_t& operand);
   bool try_launch(const runtime::Kernel& code, const Call& call, runtime::Launch launch) const;
   const runtime::Kernel& general() const;
@@ -45,7 +37,8 @@ class Variant {
   mutable std::atomic<bool> has_general_ = false;
 };
 
-/// A kernel that has variants. It remembers which one ran for each key, so that a warm launch is one look-up.
+/// A kernel that has variants. It remembers which one ran for each key, so that a warm launch is one look-up,
+/// and keeps shortcuts for the first few forms of launch.
 class Dispatcher : public Kernel {
  public:
   using Kernel::Kernel;
@@ -53,13 +46,27 @@ class Dispatcher : public Kernel {
   void launch(const tegula_launch& launch) const final;
   Preparation prepare(const tegula_launch& launch) const final;
 
+  /// Returns whether it was launched.
+  bool take_shortcut(const tegula_launch& launch) const {
+    for (const std::atomic<const Shortcut*>& place : shortcuts_) {
+      const Shortcut* shortcut = place.load(std::memory_order_acquire);
+      if (!shortcut) break;
+      if (shortcut->launch(launch)) return true;
+    }
+    return false;
+  }
+
  protected:
   /// The variant for a key that is new. Several threads may ask at once.
   virtual std::shared_ptr<const Variant> choose(const Call& call) const = 0;
 
  private:
   const Variant& variant_for(const Call& call) const;
+  void launch_in_full(const tegula_launch& launch) const;
 
+  mutable std::array<std::atomic<const Shortcut*>, 8> shortcuts_{};
+  mutable std::mutex shortcuts_mutex_;  ///< Guards adding one.
+  mutable std::vector<std::unique_ptr<Shortcut>> kept_shortcuts_;
   mutable LookupTable<std::shared_ptr<const Variant>> chosen_;
 };
 

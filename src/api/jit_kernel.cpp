@@ -83,16 +83,19 @@ class DecoratedKernel : public Layer {
  public:
   using Layer::Layer;
 
-  void launch(const tegula_launch& launch) const override { outermost(launch).launch(launch); }
+  void launch(const tegula_launch& launch) const override {
+    if (has_layers_ || !static_cast<const Dispatcher&>(*inner).take_shortcut(launch)) outermost(launch).launch(launch);
+  }
   Preparation prepare(const tegula_launch& launch) const override { return outermost(launch).prepare(launch); }
 
  private:
-  const Kernel& outermost(const tegula_launch& launch) const {
+  [[gnu::noinline]] const Kernel& outermost(const tegula_launch& launch) const {
     tegula_device& device = device_of(*this, launch);
     const uint64_t key[] = {address_of(&device)};
     if (const auto* known = by_device_.find(key)) return **known;
 
     std::vector<standalone::Layer> layers = definition()->layers(settings_for(runtime::choose_target(device.device)));
+    if (!layers.empty()) has_layers_ = true;
     std::shared_ptr<const Kernel> kernel = inner;
     for (; !layers.empty(); layers.pop_back()) {
       auto* tuning = std::get_if<standalone::Autotuning>(&layers.back());
@@ -102,6 +105,7 @@ class DecoratedKernel : public Layer {
     return *by_device_.add(key, std::move(kernel));
   }
 
+  mutable std::atomic<bool> has_layers_ = false;  ///< On any device so far.
   mutable LookupTable<std::shared_ptr<const Kernel>> by_device_;
 };
 

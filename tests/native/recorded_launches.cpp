@@ -51,8 +51,13 @@ int main(int, char** argv) {
   step("pageable", [&] { bundled(grid, a, a, std::vector<float>(4), n, n, n); });
   step("on the CPU", [&] { bundled(On{Device::cpu()}, grid, a, a, c, n, n, n); });
 
+  auto plainly = [&] { bundled(on, {2, 3}, a, a, c, n, n, n); };
+  plainly();
+  step("again", plainly);
+
   recorded_parameters = -1;
   allocations = 0;
+  plainly();
   bundled(on, grid, a, a, c, n, n, n);
   tuned(on, grid, a, a, c, n, n, n);
   std::printf("== allocations\n%d\n", allocations);

@@ -47,6 +47,16 @@ def test_c_example_runs_from_source_and_from_a_bundle(installed, tmp_path):
     build = installed.build_project(ROOT / "examples/c", tmp_path)
     assert installed.run(build / "vector_add", cwd=tmp_path).stdout.endswith(", 0 wrong\n")
 
+    # As docs/c.md has it.
+    command = re.search(r"^tegula compile .*", (ROOT / "docs/c.md").read_text().replace("\\\n", ""), re.MULTILINE)
+    installed.run("sh", "-c", command[0], cwd=tmp_path)
+    assert installed.run(build / "vector_add_from_bundle", "add.tegula", cwd=tmp_path).stdout.endswith(", 0 wrong\n")
+
+    (tmp_path / "cut.tegula").write_bytes((tmp_path / "add.tegula").read_bytes()[:1000])
+    for name, message in [("cut.tegula", "cut.tegula is truncated"), ("gone", "cannot read gone: No such file")]:
+        result = installed.run(build / "vector_add_from_bundle", name, cwd=tmp_path, check=False)
+        assert (result.returncode, message in result.stderr) == (1, True)
+
 
 def test_c_example_builds_with_pkg_config(installed, tmp_path):
     program = installed.compile(ROOT / "examples/c/vector_add.c", tmp_path / "vector_add")
@@ -84,6 +94,7 @@ def test_launches_reach_the_driver_as_they_should(installed, tmp_path):
         assert launch["parameters"][3:] == [1024, 1024, 1 << 30 if step == "guard fails" else 1024]
         assert len(calls(step, "load")) == 1
         assert bool(calls(step, "encode")) == (step != "guard fails")
+    assert calls("again", "launch")[0]["parameters"] == calls("bundled", "launch")[0]["parameters"]
     assert steps["other GPU"] == ["matmul: argument 'c' is on cuda:0, which cuda:1 cannot reach"]
     assert "argument 'c' is in pageable host memory" in steps["pageable"][0]
     assert steps["on the CPU"] == ["matmul: argument 'a' is on cuda:1, which cpu cannot reach"]

@@ -105,6 +105,42 @@ def kernel(out, value):
   EXPECT_THAT([&] { seen(typed(DType::Int32, 0.5)); }, is_refused("expected i32, not 0.5"));
 }
 
+TEST_P(ApiOnTarget, RepeatsALaunchOnlyForArgumentsThatAreLikeItsOwn) {
+  constexpr std::string_view source = R"(
+@triton.jit
+def show(out, n, real, flag, MODE: tl.constexpr, shift=7, K: tl.constexpr = 0, L: tl.constexpr = 0):
+    tl.store(out, n.to(tl.float64) + shift)
+    tl.store(out + 1, n.dtype.primitive_bitwidth)
+    tl.store(out + 2, n % 16)
+    tl.store(out + 3, real if MODE == "real" else flag.to(tl.float32) + K - L)
+)";
+  struct Case {
+    int64_t n;
+    double real;
+    bool flag;
+    const char* mode;
+    const char* name;
+    int value;
+  };
+  constexpr int64_t wide = int64_t{1} << 32;
+  const std::vector<Case> cases{
+      {32, 0.5, true, "real", "K", 1},   {48, 0.25, true, "real", "K", 1},    {40, 0.5, true, "real", "K", 1},
+      {wide, 0.5, true, "real", "K", 1}, {2 * wide, 2, true, "real", "K", 1}, {3, 0.5, true, "real", "K", 1},
+      {1, 0.5, true, "real", "K", 1},    {-32, 0.5, true, "real", "K", 1},    {32, 0.5, true, "reals", "K", 1},
+      {32, 0.5, false, "reals", "K", 1}, {32, 0.5, true, "reals", "K", 2},    {32, 0.5, true, "reals", "L", 1}};
+  // Each case is among a kernel's first forms of launch in one of the orders.
+  for (size_t first : {0, 4, 8}) {
+    Kernel show = kernel_of(source, "show");
+    for (size_t turn = 0; turn < 2 * cases.size(); ++turn) {
+      auto [n, real, flag, mode, name, value] = cases[(first + turn) % cases.size()];
+      std::vector<double> out(4);
+      show(1, out, n, real, flag, mode, named(name, value));
+      double last = mode == std::string_view("real") ? real : flag + (*name == 'K' ? value : -value);
+      ASSERT_THAT(out, ElementsAre(n + 7, n >= wide ? 64 : 32, n % 16, last)) << first << ", " << turn;
+    }
+  }
+}
+
 template <typename Narrow>
 void expect_conversions_of_the_language() {
   Kernel convert = kernel_of(R"(
@@ -156,6 +192,9 @@ TEST(Api, BindsNamesAndDefaultsAndShowsThemToTheGrid) {
 TEST(Api, RefusesBadLaunchesBeforeAnythingRuns) {
   Kernel scale = kernel_of(scale_source, "scale");
   std::vector<float> x(64, 1), out(64);
+  scale(1, x, out, 64, named("BLOCK", 64));
+  scale(1, x, out, 64);
+  std::ranges::fill(out, 0);
   auto launching = [&](const std::vector<Argument>& arguments) { return [=] { scale.launch(1, arguments); }; };
   EXPECT_THAT(launching({x, out}), is_refused("scale is missing argument 'n'"));
   EXPECT_THAT(launching({x, out, 1, 1, 1, 1, 1}), is_refused("scale takes 6 arguments"));
@@ -171,7 +210,7 @@ TEST(Api, RefusesBadLaunchesBeforeAnythingRuns) {
   Argument odd = x;
   odd.value.address = reinterpret_cast<char*>(x.data()) + 2;
   EXPECT_THAT(launching({odd, out, 64}), is_refused("not a multiple of the size of fp32"));
-  odd.value.address = out.data() + 1;
+  odd.value.address = out.data() + 4;
   EXPECT_THAT(launching({odd, out, 64}), is_refused("outside its own storage"));
   odd.kind = 77;
   EXPECT_THAT(launching({odd, out, 64}), is_refused("77 is not a kind of argument"));

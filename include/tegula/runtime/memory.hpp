@@ -96,13 +96,14 @@ class Buffer {
     tegula_buffer* handle = nullptr;
     check(tegula_buffer_allocate(device.get(), size * sizeof(T), &handle));
     handle_.reset(handle);
+    array_ = {device, static_cast<T*>(tegula_buffer_address(handle)), size};
   }
   Buffer(Device device, std::span<const T> elements) : Buffer(device, elements.size()) { write(elements); }
 
-  Device device() const { return Device(tegula_buffer_device(get())); }
-  T* data() const { return static_cast<T*>(tegula_buffer_address(get())); }
-  size_t size() const { return tegula_buffer_size(get()) / sizeof(T); }
-  Array<T> array() const { return {device(), data(), size()}; }
+  Device device() const { return array_.device(); }
+  T* data() const { return array_.data(); }
+  size_t size() const { return array_.size(); }
+  Array<T> array() const { return array_; }
   Array<T> slice(size_t first, size_t count) const { return array().slice(first, count); }
 
   /// These run after the stream's earlier work, and return when the copy is complete.
@@ -124,6 +125,7 @@ class Buffer {
   static size_t offset_of(size_t first) { return std::min(first, SIZE_MAX / sizeof(T)) * sizeof(T); }
 
   std::unique_ptr<tegula_buffer, void (*)(tegula_buffer*)> handle_{nullptr, tegula_buffer_free};
+  Array<T> array_{Device(nullptr), nullptr, 0};
 };
 
 template <std::ranges::contiguous_range Range>

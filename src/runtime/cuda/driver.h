@@ -56,6 +56,9 @@ struct LaunchConfig {
   F(load_module, cuModuleLoadDataEx, (ModuleHandle*, const void*, unsigned, JitOption*, void**))                       \
   F(unload_module, cuModuleUnload, (ModuleHandle))                                                                     \
   F(set_function_attribute, cuFuncSetAttribute, (FunctionHandle, FunctionAttribute, int))                              \
+  F(launch_plainly, cuLaunchKernel,                                                                                    \
+    (FunctionHandle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, StreamHandle, void**,       \
+     void**))                                                                                                          \
   F(launch, cuLaunchKernelEx, (const LaunchConfig*, FunctionHandle, void**, void**))                                   \
   F(encode_tensor_map, cuTensorMapEncodeTiled,                                                                         \
     (EncodedTensorMap*, MapElement, uint32_t, void*, const uint64_t*, const uint64_t*, const uint32_t*,                \

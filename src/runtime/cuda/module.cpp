@@ -57,6 +57,7 @@ class CudaModule : public GpuModule {
   CudaModule(const compiler::Artifact& artifact, GpuContext& context, const DeviceProperties& device)
       : GpuModule(artifact, context, device), can_overlap_(device.capability >= 90) {
     GpuContext::Scope scope(context);
+    context.check(driver_.get_current(&own_context_), "finding the current GPU");
     OutsideCapture outside_capture(driver());
     image_.reset(load_image(artifact));
     find_kernel(image_.get(), artifact);
@@ -67,6 +68,28 @@ class CudaModule : public GpuModule {
   }
 
   void run(const Launch& launch, std::span<const ir::TensorMap> tensor_maps) const override {
+    // Most launches need none of the rest, and take as long as the code that they pass through.
+    constexpr size_t most_parameters = 64;
+    constexpr uint32_t always_allowed = 65535;
+    auto [x, y, z] = launch.grid;
+    size_t count = launch.arguments.size();
+    if (!tensor_maps.empty() || launch.mode.cooperative || launch.mode.overlapping || count > most_parameters ||
+        (y | z) > always_allowed || !is_context_current())
+      return run_in_full(launch, tensor_maps);
+    void* parameters[most_parameters];
+    for (size_t i = 0; i < count; ++i) parameters[i] = const_cast<uint64_t*>(&launch.arguments[i]);
+    context_.check(driver_.launch_plainly(function_, x, y, z, threads_, 1, 1, shared_bytes_,
+                                          stream_handle(launch.stream), parameters, nullptr),
+                   action_.c_str());
+  }
+
+ private:
+  bool is_context_current() const {
+    ContextHandle current = nullptr;
+    return driver_.get_current(&current) == success && current == own_context_;
+  }
+
+  [[gnu::noinline]] void run_in_full(const Launch& launch, std::span<const ir::TensorMap> tensor_maps) const {
     auto [x, y, z] = launch.grid;
     Parameters parameters = parameters_of(launch);
     GpuContext::Scope scope(context_);
@@ -91,7 +114,6 @@ class CudaModule : public GpuModule {
     context_.check(driver().launch(&config, function_, parameters.data(), nullptr), action_.c_str());
   }
 
- private:
   ModuleHandle load_image(const compiler::Artifact& artifact) const {
     ModuleHandle module = nullptr;
     if (!artifact.code.empty() && driver().load_module(&module, artifact.code.data(), 0, nullptr, nullptr) == success)
@@ -109,6 +131,8 @@ class CudaModule : public GpuModule {
     return module;
   }
 
+  const Driver& driver_ = driver();
+  ContextHandle own_context_ = nullptr;
   bool can_overlap_;
   std::unique_ptr<OpaqueModule, Unload> image_{nullptr, Unload{&context_}};
 };

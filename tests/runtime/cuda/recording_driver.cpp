@@ -146,6 +146,13 @@ int cuLaunchKernelEx(const LaunchConfig* config, uintptr_t function, const uint6
   return sticky_error;
 }
 
+int cuLaunchKernel(uintptr_t function, unsigned x, unsigned y, unsigned z, unsigned block_x, unsigned block_y,
+                   unsigned block_z, unsigned shared_bytes, uintptr_t stream, const uint64_t** parameters,
+                   void** extra) {
+  LaunchConfig config{{x, y, z, block_x, block_y, block_z}, shared_bytes, stream, nullptr, 0};
+  return cuLaunchKernelEx(&config, function, parameters, extra);
+}
+
 int cuMemAlloc_v2(uintptr_t* address, size_t bytes) { return allocate(address, bytes, static_cast<int>(context) - 1); }
 int cuMemHostAlloc(uintptr_t* address, size_t bytes, unsigned) { return allocate(address, bytes, -1); }
 int cuMemFree_v2(void* address) {

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+#include "api/call.h"
+#include "runtime/kernel.h"
+
+namespace tegula::api {
+
+/// Where one of the code's parameters comes from.
+struct Slot {
+  uint32_t operand;
+  frontend::DType dtype;
+  bool read;
+  bool written;
+};
+
+/// What the code may reach through a pointer. A bare address may reach anything.
+inline runtime::Storage storage_of(const tegula_argument& array) {
+  auto begin = reinterpret_cast<uint64_t>(array.storage);
+  return begin == 0 ? runtime::Storage{} : runtime::Storage{begin, begin + std::min<uint64_t>(array.size, ~begin)};
+}
+
+/// Repeats a launch for arguments that are like its own, in one pass over them. A driver's call leaves the caches cold,
+/// so a launch costs about as much as the code and data that it touches, and a shortcut touches little of either.
+class Shortcut {
+ public:
+  /// From a call that `code` has just run with these words. Null unless its grid is plain, and its arguments are
+  /// numbers, strings, types and pointers.
+  static std::unique_ptr<Shortcut> make(const Call& call, std::span<const Slot> slots, const runtime::Kernel& code,
+                                        const runtime::Launch& launch);
+
+  /// Returns false, having run nothing, unless reading the arguments in full would lead to the same code.
+  bool launch(const tegula_launch& given) const;
+  /// Whether it is for such arguments, whatever the guards then say.
+  bool suits(const tegula_launch& given) const;
+
+ private:
+  static constexpr size_t most_words = 64;
+
+  enum class Use : uint8_t { Fixed, Text, Bits, Float32, Pointer };
+  /// What one argument must be like, and where it goes. It fills a cache line.
+  struct alignas(64) Step {
+    const char* name;
+    tegula_argument_kind kind;
+    tegula_dtype dtype;
+    uint64_t least;  ///< Of the value's bits, which may be up to `spread` more.
+    uint64_t spread;
+    union {
+      const tegula_device* device;
+      const char* text;
+    };
+    uint8_t low_mask;  ///< The bits that decide its alignment.
+    uint8_t low_bits;
+    Use use;
+    uint8_t word;
+  };
+
+  Shortcut() = default;
+  void add_step(const Call& call, const tegula_argument& argument, std::span<const Slot> slots);
+  const char* keep(const char* text);
+  /// Writes the words that vary.
+  bool read(const tegula_launch& given, uint64_t* words) const;
+  bool launch_with_storage(const tegula_launch& given, runtime::Launch launch) const;
+
+  const tegula_device* device_ = nullptr;
+  const runtime::Kernel* code_ = nullptr;
+  runtime::LaunchMode mode_;
+  bool needs_storage_ = false;
+  std::vector<Step> steps_;
+  size_t word_count_ = 0;
+  std::vector<std::pair<size_t, uint64_t>> fixed_words_;  ///< Those that no step writes, with their places.
+  std::vector<Constant> texts_;
+};
+
+}  // namespace tegula::api
