@@ -114,3 +114,7 @@ if(GTest_FOUND AND unit_test_sources AND NOT SKBUILD)
   target_link_options(unit_tests PRIVATE -Wl,--allow-shlib-undefined)
   target_link_libraries(unit_tests PRIVATE tegula GTest::gmock GTest::gtest_main)
 endif()
+
+if(NOT SKBUILD)
+  include(cmake/Fuzzers.cmake)
+endif()

@@ -13,6 +13,8 @@ namespace tegula::compiler {
 namespace {
 
 constexpr const char* dump_variable = "TEGULA_DUMP";
+/// Of a kernel's name, in that of its folder, which may have 255.
+constexpr size_t max_name_bytes = 200;
 
 std::string file_name_of(std::string text) {
   std::ranges::replace_if(text, [](char letter) { return letter == ' ' || letter == ':' || letter == '/'; }, '_');
@@ -26,7 +28,9 @@ bool dumps_requested() { return !environment(dump_variable).empty(); }
 Trace::Trace(std::string_view kernel, const Target& target, std::string_view identity)
     : verifies_all_levels_(dumps_requested() || target.backend == Backend::Simulator) {
   if (!dumps_requested()) return;
-  std::string name = concat(kernel, "-", target, "-", sha256(identity).substr(0, 8));
+  size_t length = std::min(kernel.size(), max_name_bytes);
+  while (length > 0 && length < kernel.size() && (kernel[length] & 0xC0) == 0x80) --length;  // A whole character.
+  std::string name = concat(kernel.substr(0, length), "-", target, "-", sha256(identity).substr(0, 8));
   folder_ = concat(environment(dump_variable), "/", file_name_of(name), "/");
 }
 
