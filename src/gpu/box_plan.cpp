@@ -7,6 +7,7 @@
 #include "analysis/views.h"
 #include "gpu/box_shapes.h"
 #include "gpu/shared_layout.h"
+#include "support/text.h"
 
 namespace tegula::gpu {
 
@@ -25,6 +26,7 @@ constexpr int64_t clip_period = int64_t{1} << 34;
 /// Along an axis without bounds, a step of more bytes than this is taken for a batch offset, which may outgrow i32.
 constexpr int64_t max_column_step = 1 << 16;
 constexpr int64_t least_bytes_for_remaking = 40 << 10;
+constexpr std::string_view changing_bound = "a bound in its mask changes within its loop";
 
 /// One of the tile's axes as an axis of the map.
 struct MapAxis {
@@ -94,6 +96,8 @@ class BoxPlanner::Attempt {
     reason_ = reason;
     return false;
   }
+  /// For what the launcher must know, and the kernel only needs to find unchanged in the loop.
+  bool refuse(std::string_view launchers, std::string_view kernels) { return refuse(is_remade_ ? kernels : launchers); }
   bool is_aligned(const Polynomial& bytes) const { return forms_.divides(alignment, bytes, view_.promises); }
   /// Whether it may be a field of the map. The kernel does not remake a map within the access's own loop.
   bool is_field(const Polynomial& polynomial) {
@@ -120,7 +124,10 @@ class BoxPlanner::Attempt {
       return std::ranges::none_of(monomial.factors, &Factor::is_index) &&
              std::ranges::count_if(monomial.factors, &Factor::is_position) <= 1;
     };
-    if (is_remade_ && forms_.range(value).within(range.least, range.most)) return true;
+    if (Interval known = forms_.range(value); is_remade_) {
+      if (known.within(range.least, range.most)) return true;
+      if (known.most < range.least || known.least > range.most) return false;
+    }
     if (!may_test_ || !std::ranges::all_of(value.monomials(), is_linear)) return false;
     int bits = is_remade_ ? widest_safe_factors(forms_, value) : 32;
     if (is_remade_ ? bits == 0 : terms_.of(value) || !claim_.require(terms_.loosely(value), Interval::of_width(63)))
@@ -149,7 +156,8 @@ class BoxPlanner::Attempt {
     auto view = analysis::view_of(forms_, access_);
     if (!view) return refuse("its addresses are not a base plus a term for each axis");
     view_ = std::move(*view);
-    if (!is_field(Polynomial(Factor{view_.root}))) return refuse("its base is not an argument of the kernel");
+    if (!is_field(Polynomial(Factor{view_.root})))
+      return refuse("its base is not an argument of the kernel", "its base changes within its loop");
     for (int axis : {0, 1}) {
       if (auto limit = analysis::straighten(forms_, view_, axis)) {
         if (!is_unobserved(axis, *limit)) return refuse("its index wraps, and what it wraps to may be observed");
@@ -181,7 +189,8 @@ class BoxPlanner::Attempt {
     if (!is_remade_ && !is_aligned(plan_.pitch))
       return refuse("its row pitch is not known to be a multiple of 16 bytes");
     if (!is_field(plan_.pitch) || !require(plan_.pitch, {alignment, clip_period - alignment}))
-      return refuse("its row pitch is not a positive number that the launcher knows");
+      return refuse("its row pitch is not a positive number that the launcher knows",
+                    "its row pitch is not positive, or changes within its loop");
     plan_.bytes = view_.offset;
     return true;
   }
@@ -272,7 +281,7 @@ class BoxPlanner::Attempt {
 
   bool find_axes() {
     std::optional<MapAxis> columns = take_axis(plan_.column_axis);
-    if (!columns) return refuse("the launcher cannot know the bound on its contiguous axis");
+    if (!columns) return refuse("the launcher cannot know the bound on its contiguous axis", changing_bound);
     columns_ = std::move(*columns);
     if (std::optional<MapAxis> rows = take_axis(row_axis())) {
       rows_ = std::move(*rows);
@@ -298,9 +307,11 @@ class BoxPlanner::Attempt {
   /// What the two axes left over goes into the map's address if the launcher knows it, and else on an axis of its own.
   bool place_bytes() {
     if (is_remade_) {
-      // With a condition that hides the tile, the base may be anything.
-      bool is_plain = plan_.form == BoxPlan::Form::Plain && is_field(plan_.bytes) && plan_.conditions.empty();
-      return is_plain && require(plan_.bytes, {0, INT64_MAX});
+      if (plan_.form != BoxPlan::Form::Plain) return refuse(changing_bound);
+      if (!is_field(plan_.bytes)) return refuse("its base changes within its loop");
+      // The base may then be anything.
+      if (!plan_.conditions.empty()) return refuse("a condition in its mask may hide the whole tile");
+      return require(plan_.bytes, {0, INT64_MAX}) || refuse("it starts before its pointer");
     }
     address_ = Polynomial(Factor{view_.root});
     if (plan_.form == BoxPlan::Form::Plain && terms_.is_exact(plan_.bytes)) {
@@ -431,6 +442,15 @@ std::variant<BoxPlan, std::string> BoxPlanner::plan(const Op& access, bool may_t
     return outcome;
   auto remade = Attempt(*this, access, Maker::Kernel).run();
   return std::holds_alternative<BoxPlan>(remade) ? remade : outcome;
+}
+
+std::string BoxPlanner::why_not_remade(const Op& load) {
+  if (plain_only_) return "only plain tensor maps are allowed";
+  if (!repays_remaking(forms_.function(), load))
+    return concat("it is not in a `for` loop that loads ", least_bytes_for_remaking >> 10,
+                  " KiB or more per iteration");
+  auto outcome = Attempt(*this, load, Maker::Kernel).run();
+  return std::holds_alternative<BoxPlan>(outcome) ? "its tests can never pass" : std::get<std::string>(outcome);
 }
 
 }  // namespace tegula::gpu

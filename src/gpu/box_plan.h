@@ -54,6 +54,8 @@ class BoxPlanner {
 
   /// Records the plan's map and guards; or records nothing, and says why not.
   std::variant<BoxPlan, std::string> plan(const ir::Op& access, bool may_test);
+  /// For a load that kept its pointers because the launcher cannot know a field of its map.
+  std::string why_not_remade(const ir::Op& load);
   const analysis::IndexForms& forms() const { return forms_; }
 
  private:

@@ -118,6 +118,32 @@ class BarrierInserter : public Rewriter {
                                          dependences_.roots(later.global->operands[0]));
   }
 
+  /// Adds the pointer arguments that a term of the recipe rests on.
+  void trace(uint16_t place, analysis::Roots& roots) const {
+    const Term& term = assumptions_.recipe.terms[place];
+    if (term.kind == Term::Kind::Argument) {
+      Value argument = source.block(Function::body()).arguments[term.number];
+      if (source.type(argument).element == Scalar::Ptr) roots.parameters.push_back(static_cast<uint16_t>(term.number));
+    } else if (term.kind != Term::Kind::Constant && term.kind != Term::Kind::GridExtent) {
+      trace(term.lhs, roots);
+      if (term.kind != Term::Kind::Below) trace(term.rhs, roots);
+    }
+  }
+
+  /// Whether one warp's box may overwrite what another has yet to load. Guards already keep it apart from other
+  /// accesses.
+  bool overtakes(const Op& box, const Access& earlier) {
+    if (!earlier.global || earlier.global->code != Opcode::Load) return false;
+    // An addend often is the output under another name, and a barrier costs less than a guard that fails.
+    if (!earlier.is_from_earlier_iteration &&
+        source.type(earlier.global->result()).shape == source.type(box.operands[0]).shape)
+      return true;
+    analysis::Roots stored;
+    trace(assumptions_.recipe.tensor_maps[box.get(Attr::Id)].address, stored);
+    stored.unknown = stored.parameters.size() != 1;
+    return !assumptions_.assume_disjoint(dependences_.roots(earlier.global->operands[0]), stored);
+  }
+
   bool holds_barrier(const Op& op) const {
     bool is_ring_step = op.code == Opcode::RingWait || op.code == Opcode::RingAcquire;
     return op.code == Opcode::Barrier || op.code == Opcode::Meet ||
@@ -143,6 +169,10 @@ class BarrierInserter : public Rewriter {
     for (const Access& access : accesses)
       if (std::ranges::any_of(pending, [&](const Access& earlier) { return conflict(earlier, access); }))
         needs_barrier_[(turn_ ? turn_ : &op)->id.index] = true;
+    // A box store that waits for the one before has a barrier of its own.
+    if (op.code == Opcode::BoxStore && !needs_barrier_[op.id.index] && !op.get(Attr::Complete))
+      needs_barrier_[op.id.index] =
+          std::ranges::any_of(pending, [&](const Access& earlier) { return overtakes(op, earlier); });
     if (needs_barrier_[op.id.index] || holds_barrier(op)) pending.clear();
 
     // Each warp has its own part of this buffer, and nothing else uses it afterwards.

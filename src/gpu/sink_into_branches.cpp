@@ -12,6 +12,11 @@ using namespace ir;
 
 bool is_divergent(const Op& op) { return op.code == Opcode::If && !op.get(Attr::Uniform); }
 
+/// Even pure assembly may be a shuffle or a vote, which every lane must reach.
+bool may_diverge(const Op& op) {
+  return has_trait(op.code, Pure) && op.regions.empty() && op.code != Opcode::InlineAsm;
+}
+
 class Sinker : public Rewriter {
  public:
   explicit Sinker(const Function& function)
@@ -20,7 +25,7 @@ class Sinker : public Rewriter {
     function.walk([&](const Op& op) { ops.push_back(&op); });
     for (const Op* op : std::views::reverse(ops)) {
       BlockId& place = needed_in_[op->id.index];
-      if (!place || !has_trait(op->code, Pure) || !op->regions.empty()) place = op->block;
+      if (!place || !may_diverge(*op)) place = op->block;
       if (place != op->block) sunk_[place.index].push_back(op);
       for (Value operand : op->operands)
         if (const Op* made = function.definition(operand)) note_use(*made, place);

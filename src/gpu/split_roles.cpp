@@ -110,7 +110,7 @@ class RoleSplitter : public Rewriter {
         members_[id] = {batches_.size() - 1, batch.bytes};
         batch.bytes += round_up(tile_bytes(source.type(op.result())), buffer_alignment);
         copies_tiles_ |= !is_always_box(source, op);
-        if (op.get(Attr::Remade)) remade_[id] = {};
+        if (op.get(Attr::Remade) && !is_never_box(source, op)) remade_[id] = {};
       }
       // A meeting counts on every warp of the producer.
       copies_tiles_ |= op.code == Opcode::Meet;
@@ -210,7 +210,7 @@ class RoleSplitter : public Rewriter {
     Values before, wanted;
     SmallVector<int32_t> maps;
     for (const Op* load : batch.loads) {
-      if (!load->get(Attr::Remade)) continue;
+      if (!remade_.contains(load->id)) continue;
       maps.push_back(load->get<int32_t>(Attr::Id));
       before.append(remade_[load->id]);
       wanted.append(mapped(load->operands.from(StreamLoad::first_remade_field)));
@@ -230,7 +230,7 @@ class RoleSplitter : public Rewriter {
     const Value* next = after.begin();
     room_ = *next++;
     for (const Op* load : batch.loads)
-      if (load->get(Attr::Remade))
+      if (remade_.contains(load->id))
         for (Value& field : remade_[load->id]) field = *next++;
   }
 

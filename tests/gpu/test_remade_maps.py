@@ -90,3 +90,48 @@ def test_maps_change_with_no_store_between(target, count):
         want[: len(a)] += a[:128].float() @ b.float().T
     assert torch.equal(out, want)
     assert remakes(compiled, target)
+
+
+@tegula.jit
+def products_in_turn(jobs, count, out, PITCH: tl.constexpr, DEPTH: tl.constexpr):
+    """Each job also stores the next one's row of the table over the first."""
+    rows, total = tl.arange(0, 128)[:, None], tl.zeros((128, 128), tl.float32)
+    for index in range(count):
+        a, b, _, M, K, pitch = job(jobs, 0)
+        a, b, pitch = tl.multiple_of(a, 16), tl.multiple_of(b, 16), tl.multiple_of(pitch, 8)
+        for k in range(0, K, DEPTH):
+            columns = k + tl.arange(0, DEPTH)[None, :]
+            left = tl.load(a + rows * PITCH + columns, (rows < M) & (columns < K), 0.0)
+            total = tl.dot(left, tl.load(b + rows * pitch + columns, columns < K, 0.0).T, total)
+        for field in tl.static_range(6):
+            tl.store(jobs + field, tl.load(jobs + 6 * ((index + 1) % count) + field))
+    tl.store(out + rows * 128 + tl.arange(0, 128), total)
+
+
+@pytest.mark.parametrize("pitch", [256, -256, 2**25], ids=["forwards", "backwards", "wrapping"])
+def test_a_constant_pitch_and_a_table_that_the_kernel_changes(target, pitch):
+    """No map ever serves the left factor at the last two pitches."""
+    rows = 100 if abs(pitch) == 256 else 1
+    jobs, operands = make_jobs([(100, 200, 256), (100, 72, 256)], target.device)
+    jobs[:, 3] = rows
+    if pitch < 0:
+        jobs[:, 0] += 2 * 256 * (rows - 1)
+    out, want = (torch.zeros(128, 128, device=target.device) for _ in range(2))
+    compiled = products_in_turn[(1,)](jobs, 2, out, pitch, 128, num_warps=8)
+    for a, b, _ in operands:
+        want[:rows] += (a.flip(0) if pitch < 0 else a)[:rows].float() @ b.float().T
+    assert torch.equal(out, want)
+    assert remakes(compiled, target)
+
+
+@pytest.mark.parametrize(
+    ("pitch", "depth", "words"),
+    [
+        (256, 128, "tensor map (TMA) that the kernel remakes, by the producer"),
+        (256, 64, "no remade map: it is not in a `for` loop that loads 40 KiB or more"),
+        (-256, 128, "no remade map: its row pitch is not positive"),
+    ],
+)
+def test_explain_tells_which_maps_are_remade(monkeypatch, pitch, depth, words):
+    monkeypatch.setenv("TEGULA_TARGET", "interpreter")
+    assert words in products_in_turn.warmup(torch.int64, 2, torch.float32, pitch, depth, num_warps=8).explain("sm_90")

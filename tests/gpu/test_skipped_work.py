@@ -83,3 +83,17 @@ def test_wide_constants_beside_narrow_values(device, bound):
     kernel[(1,)](torch.tensor(values, dtype=torch.int32, device=device), out, bound)
     signed, unsigned = [min(v, bound) for v in values], [min(v, bound, key=lambda n: n % 2**64) for v in values]
     assert out.tolist() == signed + unsigned
+
+
+def test_every_lane_reaches_assembly_on_the_costly_side(monkeypatch):
+    @tegula.jit
+    def kernel(x):
+        value = tl.load(x + tl.arange(0, 128))
+        mixed = tl.inline_asm_elementwise("shfl.sync.bfly.b32 $0, $1, 1, 31, -1;", "=r,r", [value], tl.int32, True, 1)
+        for step in tl.static_range(30):
+            mixed = (mixed * 3) ^ step
+        tl.store(x + tl.arange(0, 128), tl.where(value > 5, mixed, value))
+
+    monkeypatch.setenv("TEGULA_TARGET", "sim:sm_90")
+    code = kernel.warmup(torch.int32).asm["thread"]
+    assert code.index("shfl.sync") < code.index(" = if ")

@@ -360,3 +360,31 @@ def test_the_output_may_overwrite_an_operand(device, maps):
     product.c = product.a
     product.run_benchmark_kernel(maps)
     assert torch.equal(product.a.float(), expected)
+
+
+@tegula.jit
+def product_plus(a, addend, out, K, ADDEND: tl.constexpr):
+    rows, columns, k = tl.arange(0, 128)[:, None], tl.arange(0, 128)[None, :], tl.arange(0, 64)[None, :]
+    acc = tl.zeros((128, 128), tl.float32)
+    for first in range(0, K, 64):
+        tile = tl.load(a + rows * K + first + k)
+        acc = tl.dot(tile, tile.T, acc)
+    source = out if addend is None else addend
+    if ADDEND == "scalar":
+        acc += tl.load(source)
+    elif ADDEND == "row":
+        acc += tl.load(source + columns)
+    else:
+        acc += tl.load(source + (127 - rows) * 128 + columns)
+    tl.store(out + rows * 128 + columns, acc)
+
+
+@pytest.mark.parametrize("passed", ["apart", "twice", "once"])
+@pytest.mark.parametrize("kind", ["scalar", "row", "flipped"])
+def test_a_box_does_not_overwrite_what_another_warp_has_yet_to_load(device, maps, kind, passed):
+    a, out = small_integers(128, 128, device=device), small_integers(128, 128, device=device, dtype=torch.float32)
+    expected = a.float() @ a.float().T + {"scalar": out[0, 0], "row": out[0], "flipped": out.flip(0)}[kind]
+    addend = {"apart": out.clone(), "twice": out, "once": None}[passed]
+    count = maps(product_plus, (1,), a, addend, out, 128, kind, num_warps=8)
+    assert torch.equal(out, expected)
+    assert count == (FALLS_BACK if passed == "twice" and kind != "flipped" else 2)

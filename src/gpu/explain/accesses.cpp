@@ -36,6 +36,8 @@ constexpr std::pair<std::string_view, std::string_view> remedies[] = {
     {"its mask may change", "promise that it does not with tl.max_constancy, or mask with `index < bound`"},
     {"not an argument of the kernel", "pass the array as an argument, and load only an offset into it"},
     {"bound on its contiguous axis", "pass that bound as an argument"},
+    {"a bound in its mask changes", "write it as `start + index < size`"},
+    {"KiB or more per iteration", "larger tiles"},
     {"may overwrite", "write the results to another argument"},
     {"more than 8 warps", "num_warps=8"},
     {"num_stages is 1", "num_stages=3"},
@@ -64,8 +66,12 @@ class AccessExplainer {
     Remark remark{.location = access.location};
     const Op* copy = survey_.became(access, Opcode::CopyTile);
     if (const Op* box = survey_.became(access, Opcode::CopyBox)) {
-      remark.outcome = concat("tensor map (TMA), ", describe_ring(access, box->operands[0]),
-                              copy ? "; cp.async in programs whose offsets are out of the map's reach" : "");
+      bool is_remade = box->get<bool>(Attr::Remade);
+      remark.outcome = concat("tensor map (TMA)", is_remade ? " that the kernel remakes" : "", ", ",
+                              describe_ring(access, box->operands[0]));
+      if (copy)
+        remark.outcome += is_remade ? "; cp.async where the loaded sizes, pitch or offsets fit no map"
+                                    : "; cp.async in programs whose offsets are out of the map's reach";
       return remark;
     }
     if (survey_.became(access, Opcode::BoxStore)) return {access.location, "tensor map (TMA)"};
@@ -90,7 +96,7 @@ class AccessExplainer {
         access.code == Opcode::Load && (feeds_dot_[access.result().index] || is_side_[access.result().index]);
     if (survey_.target.has_tensor_copies &&
         (is_operand || (has_dots_ && access.code == Opcode::Store && type.rank() == 2)))
-      remark.misses.push_back(miss("tensor map", why_no_box(access)));
+      explain_no_box(access, copy && is_between_roles(shared_owner(after_, copy->operands[2])), remark);
     bool is_ahead = copy || (!survey_.target.has_async_copies && is_carried(*plain));
     if (is_operand && !is_ahead && outermost_loop(before_, access))
       remark.misses.push_back(miss("prefetch", why_no_ring(access)));
@@ -125,13 +131,25 @@ class AccessExplainer {
                   stages < stages_asked(access) ? ", since more do not fit" : "");
   }
 
-  std::string why_no_box(const Op& access) {
+  /// Only a load that the producer copies could have had tests in the kernel, or a map of the kernel's making.
+  void explain_no_box(const Op& access, bool is_streamed, Remark& remark) {
+    std::string reason = why_no_box(access, is_streamed);
+    remark.misses.push_back(miss("tensor map", reason));
+    if (!is_streamed || (reason.find("not an argument") == reason.npos && reason.find("launcher") == reason.npos))
+      return;
+    Assumptions trial = assumptions_;
+    remark.misses.push_back(miss("remade map", BoxPlanner(before_, trial, only_plain_maps()).why_not_remade(access)));
+  }
+
+  std::string why_no_box(const Op& access, bool is_streamed) {
     if (auto reason = why_no_producer(before_, survey_.target, survey_.team); !reason.empty())
       return std::string(reason);
-    if (auto reason = why_not_streamed(before_, access, assumptions_); !reason.empty()) return std::string(reason);
+    if (auto reason = why_not_streamed(before_, access, assumptions_); !reason.empty() && !is_streamed)
+      return std::string(reason);
     Assumptions trial = assumptions_;
-    auto plan = BoxPlanner(before_, trial, only_plain_maps()).plan(access, false);
+    auto plan = BoxPlanner(before_, trial, only_plain_maps()).plan(access, is_streamed);
     if (const auto* reason = std::get_if<std::string>(&plan)) return *reason;
+    if (is_streamed) return "its offsets can never be in a map's reach";
     if (producer_region(after_)) return "its buffer does not fit in shared memory";
     if (access.code == Opcode::Load && outermost_loop(before_, access))
       return "a producer's rings do not fit in shared memory";
