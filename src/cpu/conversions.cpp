@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "cpu/library.h"
+#include "ir/float_layout.h"
 #include "support/error.h"
 
 namespace tegula::cpu {
@@ -15,29 +16,8 @@ constexpr Lane f16 = float_lane(16), f32 = float_lane(32), f64 = float_lane(64),
 constexpr int f32_fraction_bits = 23, f32_bias = 127;
 constexpr int64_t f32_infinity = 0x7F800000, f32_nan = 0x7FC00000, f32_magnitude = 0x7FFFFFFF;
 
-struct SmallFormat {
-  int fraction_bits;
-  int bias;
-  int64_t largest;  ///< The code of the largest finite value. An infinity, if there is one, is the next.
-  int64_t nan;
-  bool has_infinity;
-  bool has_negative_zero;
-};
-
-SmallFormat describe(Scalar format) {
-  switch (format) {
-    case Scalar::F8E4M3: return {3, 7, 0x7E, 0x7F, false, true};
-    case Scalar::F8E5M2: return {2, 15, 0x7B, 0x7F, true, true};
-    case Scalar::F8E4M3Fnuz: return {3, 8, 0x7F, 0x80, false, false};
-    case Scalar::F8E5M2Fnuz: return {2, 16, 0x7F, 0x80, false, false};
-    case Scalar::F16: return {10, 15, 0x7BFF, 0x7FFF, true, true};
-    case Scalar::BF16: return {7, 127, 0x7F7F, 0x7FFF, true, true};
-    default: TEGULA_UNREACHABLE();
-  }
-}
-
 Reg decode(Reg value, Scalar format) {
-  SmallFormat small = describe(format);
+  ir::FloatLayout small = float_layout(format);
   int sign_bit = bit_width(format) - 1;
   Reg bits = value.to(i32, false);
   Reg code = bits & ((1 << sign_bit) - 1);
@@ -58,7 +38,7 @@ Reg rounds_outward(Reg bits, Rounding rounding) {
 }
 
 Reg encode(Reg value, Scalar format, Rounding rounding) {
-  SmallFormat small = describe(format);
+  ir::FloatLayout small = float_layout(format);
   Reg bits = value.bitcast(i32), one = bits.like(1);
   Reg magnitude = bits & f32_magnitude;
   // Below the smallest normal number, each step down in the exponent drops one more bit.
@@ -83,7 +63,7 @@ Reg encode(Reg value, Scalar format, Rounding rounding) {
 Reg encode_bf16_nearest(Reg value) {
   Reg bits = value.bitcast(i32);
   Reg rounded = lshr(bits + 0x7FFF + (lshr(bits, 16) & 1), 16);
-  return select(unequal(value, value), bits.like(describe(Scalar::BF16).nan), rounded).to_int(16);
+  return select(unequal(value, value), bits.like(float_layout(Scalar::BF16).nan), rounded).to_int(16);
 }
 
 /// The bits of an f64 rounded toward zero to an f32, and whether anything was lost.

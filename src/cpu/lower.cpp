@@ -10,6 +10,7 @@
 #include "cpu/effects.h"
 #include "cpu/nest.h"
 #include "cpu/reductions.h"
+#include "ir/search.h"
 #include "support/error.h"
 
 namespace tegula::cpu {
@@ -23,9 +24,7 @@ using ir::Value;
 using ir::Values;
 
 bool may_wait_for_a_failed_program(const ir::Function& function) {
-  bool asserts = false;
-  function.walk([&](const Op& op) { asserts |= op.code == Opcode::Assert; });
-  return asserts && analysis::communicates(function);
+  return has_op(function, Opcode::Assert) && analysis::communicates(function);
 }
 
 /// Walks a function in program order. Scalars become code at once; tiles do so when the plan stores or consumes them.

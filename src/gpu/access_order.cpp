@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "analysis/sweeps.h"
+#include "ir/search.h"
 
 namespace tegula::gpu {
 
@@ -67,11 +68,7 @@ const Op* outermost_loop(const Function& function, const Op& op) {
   return loop;
 }
 
-bool is_innermost(const Function& function, BlockId block) {
-  bool has_loop = false;
-  function.walk(block, [&](const Op& op) { has_loop |= info(op.code).rule == TypeRule::Loop; });
-  return !has_loop;
-}
+bool is_innermost(const Function& function, BlockId block) { return !has_loop(function, block); }
 
 int most_dots_in_a_block(const Function& function) {
   std::vector<int> dots(function.block_count());

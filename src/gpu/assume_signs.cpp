@@ -5,6 +5,7 @@
 
 #include "gpu/launch_terms.h"
 #include "ir/rewriter.h"
+#include "ir/search.h"
 
 namespace tegula::gpu {
 
@@ -106,9 +107,7 @@ class IdBrancher : public Rewriter {
 }  // namespace
 
 Function branch_on_small_ids(const Function& function) {
-  bool has_dots = false;
-  function.walk([&](const Op& op) { has_dots |= op.code == Opcode::Dot; });
-  int64_t unknown = has_dots ? 0 : count_unknown_signs(function);
+  int64_t unknown = has_op(function, Opcode::Dot) ? 0 : count_unknown_signs(function);
   if (unknown == 0) return function;
   Function branched = IdBrancher(function).branch();
   return count_unknown_signs(branched) < 2 * unknown ? branched : function;

@@ -11,6 +11,7 @@
 #include "gpu/side_loads.h"
 #include "gpu/streams.h"
 #include "ir/rewriter.h"
+#include "ir/search.h"
 
 namespace tegula::gpu {
 namespace {
@@ -36,9 +37,7 @@ bool is_seldom(const Function& function, const Op& store) {
 }
 
 bool streams_in_loop(const Function& function) {
-  bool streams = false;
-  function.walk([&](const Op& op) { streams |= op.code == Opcode::StreamLoad && outermost_loop(function, op); });
-  return streams;
+  return any_op(function, [&](const Op& op) { return op.code == Opcode::StreamLoad && outermost_loop(function, op); });
 }
 
 /// Empty if there is none.

@@ -4,6 +4,7 @@
 
 #include "gpu/pad.h"
 #include "ir/rewriter.h"
+#include "ir/search.h"
 #include "support/bits.h"
 
 namespace tegula::gpu {
@@ -187,8 +188,7 @@ class Expander : public Rewriter {
 }  // namespace
 
 Function expand_for_gpu(const Function& function, bool has_exact_dots) {
-  bool needed = false;
-  function.walk([&](const Op& op) { needed |= needs_expansion(function, op, has_exact_dots); });
+  bool needed = any_op(function, [&](const Op& op) { return needs_expansion(function, op, has_exact_dots); });
   return needed ? Expander(function, has_exact_dots).run() : function;
 }
 

@@ -7,6 +7,7 @@
 
 #include "gpu/coalescing.h"
 #include "gpu/looking_ahead.h"
+#include "ir/search.h"
 #include "support/bits.h"
 
 namespace tegula::gpu {
@@ -56,11 +57,7 @@ class LoadPrefetcher : public LookingAhead {
     return ceil_div(elements, vector) * ceil_div(std::min<int64_t>(vector, elements) * byte_width(type.element), 4);
   }
 
-  bool holds_dots(BlockId body) const {
-    bool holds = false;
-    source.walk(body, [&](const Op& op) { holds |= op.code == Opcode::Dot; });
-    return holds;
-  }
+  bool holds_dots(BlockId body) const { return has_op(source, Opcode::Dot, body); }
 
   std::vector<const Op*> choose_loads(const Op& loop) {
     BlockId body = loop.regions[0];
@@ -243,8 +240,8 @@ std::string_view why_not_prefetched(const Function& function, const Op& load, Te
 }
 
 Function prefetch_loads(const Function& function, Team team, Assumptions& assumptions, int stages, int most_stages) {
-  bool loads_in_loop = false;
-  function.walk([&](const Op& op) { loads_in_loop |= op.code == Opcode::Load && outermost_loop(function, op); });
+  bool loads_in_loop =
+      any_op(function, [&](const Op& op) { return op.code == Opcode::Load && outermost_loop(function, op); });
   return loads_in_loop ? LoadPrefetcher(function, team, assumptions, stages, most_stages).run() : function;
 }
 

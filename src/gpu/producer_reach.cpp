@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/search.h"
+
 namespace tegula::gpu {
 namespace {
 
@@ -36,9 +38,8 @@ bool ProducerReach::steers(const Op& control) {
   if (control.code == Opcode::For || control.code == Opcode::If) return computes(control.operands[0]);
   if (control.code != Opcode::While || order_) return false;
   // The producer leaves out every `while` that holds no meeting.
-  bool stores = false;
-  function_.walk(control.regions[0], [&](const Op& op) { stores |= op.code == Opcode::Store; });
-  return stores && computes(control.operands[0]) && computes(function_.terminator(control.regions[0]).operands[0]);
+  return has_op(function_, Opcode::Store, control.regions[0]) && computes(control.operands[0]) &&
+         computes(function_.terminator(control.regions[0]).operands[0]);
 }
 
 bool ProducerReach::carries(const Op& loop, size_t place) {

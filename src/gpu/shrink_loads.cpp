@@ -8,6 +8,7 @@
 #include "analysis/facts.h"
 #include "gpu/access_order.h"
 #include "ir/rewriter.h"
+#include "ir/search.h"
 #include "support/bits.h"
 
 namespace tegula::gpu {
@@ -105,8 +106,8 @@ class LoadShrinker : public Rewriter {
 
 Function shrink_loads(const Function& function) {
   std::vector<bool> feeds_dot = find_dot_feeders(function);
-  bool converts = false;
-  function.walk([&](const Op& op) { converts |= has_trait(op.code, Elementwise) && feeds_dot[op.result().index]; });
+  bool converts =
+      any_op(function, [&](const Op& op) { return has_trait(op.code, Elementwise) && feeds_dot[op.result().index]; });
   return converts ? LoadShrinker(function).run() : function;
 }
 

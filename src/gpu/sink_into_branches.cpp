@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ir/rewriter.h"
+#include "ir/search.h"
 
 namespace tegula::gpu {
 namespace {
@@ -59,9 +60,7 @@ class Sinker : public Rewriter {
 }  // namespace
 
 Function sink_into_branches(Function function) {
-  bool diverges = false;
-  function.walk([&](const Op& op) { diverges |= is_divergent(op); });
-  return diverges ? Sinker(function).run() : std::move(function);
+  return any_op(function, is_divergent) ? Sinker(function).run() : std::move(function);
 }
 
 }  // namespace tegula::gpu

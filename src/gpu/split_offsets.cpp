@@ -5,6 +5,7 @@
 #include "gpu/coalescing.h"
 #include "gpu/launch_terms.h"
 #include "ir/rewriter.h"
+#include "ir/search.h"
 
 namespace tegula::gpu {
 namespace {
@@ -100,13 +101,9 @@ class WideOffsetSplitter : public Rewriter {
 }  // namespace
 
 Function split_offsets(const Function& function, Team team, Assumptions& assumptions) {
-  bool has_dots = false;
-  bool has_wide_sums = false;
-  function.walk([&](const Op& op) {
-    has_dots |= op.code == Opcode::Dot;
-    has_wide_sums |= wide_sum(function, op) != nullptr;
-  });
-  if (has_dots) return has_wide_sums ? WideOffsetSplitter(function).run() : function;
+  auto is_wide_sum = [&](const Op& op) { return wide_sum(function, op) != nullptr; };
+  if (has_op(function, Opcode::Dot))
+    return any_op(function, is_wide_sum) ? WideOffsetSplitter(function).run() : function;
   return assumptions.allowed() ? OffsetSplitter(function, team, assumptions).run() : function;
 }
 

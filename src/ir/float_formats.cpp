@@ -5,40 +5,15 @@
 #include <cmath>
 #include <limits>
 
+#include "ir/float_layout.h"
 #include "support/bits.h"
-#include "support/error.h"
 
 namespace tegula::ir {
-namespace {
-
-struct Format {
-  int fraction_bits;
-  int bias;
-  uint64_t largest;  ///< The code of the largest finite value. An infinity, if there is one, is the next.
-  uint64_t nan;
-  bool has_infinity;
-  bool has_negative_zero;
-};
-
-Format format_of(Scalar scalar) {
-  switch (scalar) {
-    case Scalar::F8E4M3: return {3, 7, 0x7E, 0x7F, false, true};
-    case Scalar::F8E5M2: return {2, 15, 0x7B, 0x7F, true, true};
-    case Scalar::F8E4M3Fnuz: return {3, 8, 0x7F, 0x80, false, false};
-    case Scalar::F8E5M2Fnuz: return {2, 16, 0x7F, 0x80, false, false};
-    case Scalar::F16: return {10, 15, 0x7BFF, 0x7FFF, true, true};
-    case Scalar::BF16: return {7, 127, 0x7F7F, 0x7FFF, true, true};
-    case Scalar::F32: return {23, 127, 0x7F7FFFFF, 0x7FFFFFFF, true, true};
-    default: TEGULA_UNREACHABLE();
-  }
-}
-
-}  // namespace
 
 double decode_float(Scalar scalar, uint64_t bits) {
   if (scalar == Scalar::F64) return std::bit_cast<double>(bits);
   if (scalar == Scalar::F32) return std::bit_cast<float>(static_cast<uint32_t>(bits));
-  Format format = format_of(scalar);
+  FloatLayout format = float_layout(scalar);
   int sign_bit = bit_width(scalar) - 1;
   uint64_t code = low_bits(bits, sign_bit);
   double sign = bits >> sign_bit & 1 ? -1 : 1;
@@ -55,7 +30,7 @@ uint64_t encode_float(Scalar scalar, double number, Rounding rounding) {
   if (scalar == Scalar::F64) return std::bit_cast<uint64_t>(number);
   if (scalar == Scalar::F32 && rounding == Rounding::NearestEven)
     return std::bit_cast<uint32_t>(static_cast<float>(number));
-  Format format = format_of(scalar);
+  FloatLayout format = float_layout(scalar);
   if (std::isnan(number)) return format.nan;
 
   bool negative = std::signbit(number);
@@ -68,9 +43,9 @@ uint64_t encode_float(Scalar scalar, double number, Rounding rounding) {
     double units = std::ldexp(std::fabs(number), format.fraction_bits - exponent);
     units = nearest ? std::nearbyint(units) : outward ? std::ceil(units) : std::floor(units);
     code = (static_cast<uint64_t>(exponent + format.bias - 1) << format.fraction_bits) + static_cast<uint64_t>(units);
-    code = std::min(code, format.largest + (nearest || outward));
+    code = std::min<uint64_t>(code, format.largest + (nearest || outward));
   }
-  if (is_float8(scalar)) code = std::min(code, format.largest);
+  if (is_float8(scalar)) code = std::min<uint64_t>(code, format.largest);
   if (code == 0 && !format.has_negative_zero) return 0;
   return code | static_cast<uint64_t>(negative) << (bit_width(scalar) - 1);
 }

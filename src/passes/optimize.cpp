@@ -1,20 +1,12 @@
 #include "passes/optimize.h"
 
+#include "ir/search.h"
 #include "passes/close_recurrences.h"
 #include "passes/hoist_invariants.h"
 #include "passes/peel_first_iterations.h"
 #include "passes/simplify.h"
 
 namespace tegula::passes {
-namespace {
-
-bool has_loops(const ir::Function& function) {
-  bool found = false;
-  function.walk([&](const ir::Op& op) { found |= ir::info(op.code).rule == ir::TypeRule::Loop; });
-  return found;
-}
-
-}  // namespace
 
 ir::Function optimize(const ir::Function& function, const ir::PassObserver& observer) {
   ir::Function current;
@@ -23,7 +15,7 @@ ir::Function optimize(const ir::Function& function, const ir::PassObserver& obse
     if (observer) observer(name, current);
   };
   run("simplify", simplify, function);
-  if (!has_loops(current)) return current;
+  if (!has_loop(current)) return current;
 
   run("hoist-invariants", hoist_invariants, current);
   // Closing an inner loop's recurrence may reveal one of the loop around it.

@@ -1,6 +1,7 @@
 #include "passes/peel_first_iterations.h"
 
 #include "ir/rewriter.h"
+#include "ir/search.h"
 
 namespace tegula::passes {
 namespace {
@@ -54,9 +55,7 @@ class Peeler : public Rewriter {
 }  // namespace
 
 bool has_special_first_iterations(const Function& function) {
-  bool found = false;
-  function.walk([&](const Op& op) { found |= starts_specially(function, op); });
-  return found;
+  return any_op(function, [&](const Op& op) { return starts_specially(function, op); });
 }
 
 Function peel_first_iterations(const Function& function) { return Peeler(function).run(); }

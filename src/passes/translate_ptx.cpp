@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/rewriter.h"
+#include "ir/search.h"
 #include "passes/ptx/instructions.h"
 #include "support/bits.h"
 #include "support/error.h"
@@ -105,11 +106,7 @@ class PtxTranslator : public ir::Rewriter {
 
 }  // namespace
 
-bool has_inline_ptx(const ir::Function& function) {
-  bool found = false;
-  function.walk([&](const ir::Op& op) { found |= op.code == Opcode::InlineAsm; });
-  return found;
-}
+bool has_inline_ptx(const ir::Function& function) { return has_op(function, Opcode::InlineAsm); }
 
 ir::Function translate_ptx(const ir::Function& function) { return PtxTranslator(function).run(); }
 

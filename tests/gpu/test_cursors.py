@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from common import small_integers
 
 import tegula
 import tegula.language as tl
@@ -36,7 +37,7 @@ CARRIES = pytest.mark.parametrize("carry", ["offset", "rows", "pointers"])
 @CARRIES
 @pytest.mark.parametrize("blocks", [[], [3], [4, 0, 5, 5, 1, 2, 0]], ids=len)
 def test_blocks_are_those_of_the_table(device, carry, blocks):
-    a, b = torch.randint(-2, 3, (64, 64)).half(), torch.randint(-2, 3, (6, 64, 64)).half()
+    a, b = small_integers(64, 64), small_integers(6, 64, 64)
     table = torch.tensor(blocks or [1], dtype=torch.int32, device=device)
     out, last_rows = torch.ones(64, 64, device=device), torch.ones(64, dtype=torch.int32, device=device)
     sum_of_blocks[(1,)](a.to(device), b.to(device), table, out, last_rows, len(blocks), carry)

@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from common import small_integers
 
 import tegula
 import tegula.language as tl
@@ -53,7 +54,7 @@ def test_a_loaded_depth_keeps_the_prefetch(target, depth):
             pb += 64
         tl.store(out + i[:, None] * 64 + i[None, :], total)
 
-    a, b = torch.randint(-2, 3, (2, 64, 256), device=target.device).half()
+    a, b = small_integers(2, 64, 256, device=target.device)
     a[:, depth:] = float("nan")
     addresses = torch.tensor([a.data_ptr(), b.data_ptr()], device=target.device)
     out = torch.empty(64, 64, device=target.device)

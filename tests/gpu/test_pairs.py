@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from common import small_integers
 
 import tegula
 import tegula.language as tl
@@ -38,7 +39,7 @@ def product(a, b, c, tickets, M, N, K, STYLE: tl.constexpr):
 
 def run(target, grid, sizes, style, stages=3):
     m, n, k = sizes
-    a, b = (torch.randint(-2, 3, (rows, 256), device=target.device).half() for rows in (m, 256))
+    a, b = (small_integers(rows, 256, device=target.device) for rows in (m, 256))
     c = torch.ones(m, 256, device=target.device)
     tickets = torch.zeros(64, dtype=torch.int32, device=target.device)
     compiled = product[grid](a, b, c, tickets, m, n, k, style, num_warps=8, num_stages=stages)
@@ -77,7 +78,7 @@ def test_programs_that_communicate_are_left_alone(target):
 
 
 def test_an_output_in_the_storage_of_an_input(device):
-    storage = torch.randint(-2, 3, (256, 512), device=device).half()
+    storage = small_integers(256, 512, device=device)
     a, b = storage.view(-1, 256)[:256], storage.view(-1, 256)[256:].clone()
     c = storage.view(-1, 256)[256:]
     product[2, 1](a, b, c, a, 256, 64, 64, "in place", num_warps=8)

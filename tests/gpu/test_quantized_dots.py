@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from common import small_integers
 
 import tegula
 import tegula.language as tl
@@ -64,7 +65,7 @@ def repeating_matmul(a, w, scales, out, K, N, DOWN: tl.constexpr, ACROSS: tl.con
     ids=str,
 )
 def test_weights_that_repeat(device, dtype, down, across, rows, depth, columns, warps):
-    a = torch.randint(-2, 3, (rows, depth), device=device).half()
+    a = small_integers(rows, depth, device=device)
     w = torch.randint(-8, 8, (tegula.cdiv(depth, down), 128 // across), device=device).to(dtype)
     scales = torch.randint(1, 4, (tegula.cdiv(depth, 32), 128), device=device).half()
     out = torch.empty(rows, 128, device=device)

@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from common import small_integers
 
 import tegula
 import tegula.language as tl
@@ -25,7 +26,7 @@ def test_the_product_is_right(target, device, monkeypatch, rows, columns, option
     if target.is_amd and "num_warps" in options:
         options = {"num_warps": 16}  # As many threads.
     monkeypatch.setenv("TEGULA_ASSEMBLE", "0")  # The assembler rightly says that it serialises these.
-    a, b = (torch.randint(-2, 3, shape, device=device).half() for shape in ((rows, 16), (16, columns)))
+    a, b = (small_integers(*shape, device=device) for shape in ((rows, 16), (16, columns)))
     out = torch.zeros(rows, columns, device=device)
     product[(1,)](a, b, out, rows, columns, **options)
     assert torch.equal(out, a.float() @ b.float())

@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from common import small_integers
 
 import tegula
 import tegula.language as tl
@@ -58,7 +59,7 @@ def make_jobs(sizes, device):
     """A pitch of zero repeats a row, which no tensor map can do."""
     operands = []
     for M, K, pitch in sizes:
-        a, b = (torch.randint(-2, 3, (n * pitch + 512,), device=device).half() for n in (M, 128))
+        a, b = (small_integers(n * pitch + 512, device=device) for n in (M, 128))
         c = torch.zeros(max(M, 1), 128, device=device)[:M]
         operands.append((a.as_strided((M, K), (pitch, 1)), b.as_strided((128, K), (pitch, 1)), c))
     rows = [[*(x.data_ptr() for x in three), *size] for three, size in zip(operands, sizes, strict=True)]

@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from common import small_integers
 
 import tegula
 import tegula.language as tl
@@ -33,7 +34,7 @@ def scaled_products(a, b, across, down, order, out, steps, count, pitch, WIDTH: 
     ids=str,
 )
 def test_scales_and_biases(target, dtype, width, count, pitch, steps, warps):
-    a, b = torch.randint(-2, 3, (64, 64)).half(), torch.randint(-2, 3, (5, 64, width)).half()
+    a, b = small_integers(64, 64), small_integers(5, 64, width)
     across, down = torch.randint(-3, 4, (2, 10, pitch)).to(dtype)
     order = torch.randint(64, (5, 64), dtype=torch.int32)
     out = torch.empty(2, 64, width, device=target.device)

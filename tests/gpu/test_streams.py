@@ -2,16 +2,13 @@
 
 import pytest
 import torch
+from common import small_integers
 
 import tegula
 import tegula.language as tl
 
 
-def small_integers(*shape, device):
-    return torch.randint(-2, 3, shape, device=device).half()
-
-
-def tensor_copies(compiled, target, kind):
+def count_on_hopper(compiled, target, kind):
     """How many instructions of a kind the simulated Hopper code has; None on other targets."""
     return compiled.asm["thread"].count(kind) if target.name == "sim:sm_90" else None
 
@@ -48,7 +45,7 @@ def test_starts_from_memory(target, dtype, starts, lengths):
         first = 100 + (start + 2**25) % 2**26 - 2**25
         rows = whole[first : first + length].float()
         assert torch.equal(out[segment], rows.T @ rows)
-    assert tensor_copies(compiled, target, "tensor_load") != 0
+    assert count_on_hopper(compiled, target, "tensor_load") != 0
 
 
 @tegula.jit
@@ -75,7 +72,7 @@ def test_gathered_rows(target, count, steps, per_step, num_warps):
         depth = slice(32 * step, 32 * step + 32)
         want[:count] += a[rows[step * per_step :][:count].long(), depth].float() @ b[depth].float()
     assert torch.equal(out, want)
-    assert tensor_copies(compiled, target, "cp_async_arrive") != 0
+    assert count_on_hopper(compiled, target, "cp_async_arrive") != 0
 
 
 @tegula.jit
@@ -104,7 +101,7 @@ def test_stores_in_a_loop_stay_in_order(target, m, n, num_warps, dtype, turned):
     for index in range(3):
         want[8 * index : 8 * index + m, :n] = a.float() @ b.float() + index
     assert torch.equal(out.T if turned else out, want)
-    assert tensor_copies(compiled, target, "tensor_store ") != 0
+    assert count_on_hopper(compiled, target, "tensor_store ") != 0
 
 
 @pytest.mark.parametrize("num_warps", [4, 8])
@@ -123,7 +120,7 @@ def test_loads_run_ahead_of_atomic_sums_on_other_storage(target, aliased, num_wa
     want = a.cumsum(0) if aliased else torch.cat([sums[:1], a[:-1]])
     compiled = kernel[(1,)](a, b, sums, 4, num_warps=num_warps)
     assert torch.equal(sums, want)
-    assert aliased or tensor_copies(compiled, target, "tensor_load") != 0
+    assert aliased or count_on_hopper(compiled, target, "tensor_load") != 0
 
 
 @pytest.mark.parametrize("num_warps", [4, 8])
@@ -152,4 +149,4 @@ def test_each_job_reads_what_the_one_before_stored(target, jobs, num_warps):
     shift = torch.eye(64, device=target.device).roll(1, 1).half()
     compiled = kernel[(1,)](table, shift, 64, num_warps=num_warps)
     assert torch.equal(tiles, want)
-    assert tensor_copies(compiled, target, "cp_async_arrive") != 0
+    assert count_on_hopper(compiled, target, "cp_async_arrive") != 0

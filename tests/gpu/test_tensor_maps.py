@@ -1,11 +1,10 @@
 """Which accesses become tensor copies, that ordinary launches meet their guards, and that the numbers stay right."""
 
-import importlib
 import sys
-from pathlib import Path
 
 import pytest
 import torch
+from common import import_benchmark, small_integers
 
 import tegula
 import tegula.language as tl
@@ -14,12 +13,7 @@ from tegula.tools.tensor_descriptor import TensorDescriptor
 f16, bf16, fp8 = torch.float16, torch.bfloat16, torch.float8_e4m3fn
 TILE = {"BM": 64, "BN": 64, "BK": 32}
 FALLS_BACK = "falls back"
-
-with pytest.MonkeyPatch.context() as patch:
-    patch.syspath_prepend(Path(__file__).parents[2] / "bench")
-    patch.setitem(sys.modules, "triton", tegula)
-    patch.setitem(sys.modules, "triton.language", tl)
-    kernels = importlib.import_module("kernels")
+kernels = import_benchmark("kernels")
 
 
 @pytest.fixture(params=["sim:sm_90"] + ["cuda"] * torch.cuda.is_available())
@@ -49,11 +43,6 @@ def maps(monkeypatch):
         return compiled.asm["thread"].count(" tensor_map\n")
 
     return launch
-
-
-def small_integers(*shape, device, dtype=f16):
-    """Products and sums of these are exact, so results must be equal."""
-    return torch.randint(-2, 3, shape, device=device).to(dtype)
 
 
 class Product:

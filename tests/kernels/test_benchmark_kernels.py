@@ -2,7 +2,8 @@
 
 import pytest
 import torch
-from benchmark_testing import bf16, cases, check, f16, f32, fp8, import_benchmark
+from benchmark_testing import bf16, check, f16, f32, fp8
+from common import cases, import_benchmark
 
 import tegula
 

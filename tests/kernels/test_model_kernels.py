@@ -1,6 +1,7 @@
 """The benchmark's language-model kernels, under the benchmark's own checks, at sizes that are small or ragged."""
 
-from benchmark_testing import bf16, cases, check, f16, import_benchmark
+from benchmark_testing import bf16, check, f16
+from common import cases, import_benchmark
 
 workloads = import_benchmark("model_workloads")
 

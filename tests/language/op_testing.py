@@ -1,6 +1,5 @@
 """What the tests of the ops share. Their inputs are small whole numbers, so sums are exact in any order."""
 
-import pytest
 import torch
 
 import tegula
@@ -12,15 +11,6 @@ i8, i16, i32, i64 = torch.int8, torch.int16, torch.int32, torch.int64
 u8, u16, u32, u64 = torch.uint8, torch.uint16, torch.uint32, torch.uint64
 
 UNWRITTEN = 77
-
-
-def cases(names, *rows):
-    """`parametrize`, with ids such as `128x64-float16-4`."""
-
-    def label(value):
-        return "x".join(map(str, value)) if isinstance(value, tuple) else str(value).removeprefix("torch.")
-
-    return pytest.mark.parametrize(names.replace(" ", ","), rows, ids=label)
 
 
 def whole(shape, low=-4, high=4):

@@ -1,7 +1,8 @@
 """The 8-bit floats of AMD's gfx942: a bias one greater than usual, no infinity, no -0, and 0x80 for NaN."""
 
 import torch
-from op_testing import assert_same, bf16, blank, cases, f16, f32, grid2, i16, on, u8, whole
+from common import cases
+from op_testing import assert_same, bf16, blank, f16, f32, grid2, i16, on, u8, whole
 
 import tegula
 import tegula.language as tl

@@ -1,7 +1,8 @@
 """Loops and branches that carry tiles, with work inside them that needs all the threads of a block."""
 
 import torch
-from op_testing import assert_same, blank, cases, f16, f32, grid2, i32, on, whole
+from common import cases
+from op_testing import assert_same, blank, f16, f32, grid2, i32, on, whole
 
 import tegula
 import tegula.language as tl

@@ -1,24 +1,8 @@
 """Dots of every type and size, alone, chained and in pipelined loops."""
 
 import torch
-from op_testing import (
-    UNWRITTEN,
-    assert_same,
-    bf16,
-    blank,
-    cases,
-    e4m3,
-    e5m2,
-    f16,
-    f32,
-    f64,
-    grid2,
-    grid3,
-    i8,
-    i32,
-    on,
-    whole,
-)
+from common import cases
+from op_testing import UNWRITTEN, assert_same, bf16, blank, e4m3, e5m2, f16, f32, f64, grid2, grid3, i8, i32, on, whole
 
 import tegula
 import tegula.language as tl

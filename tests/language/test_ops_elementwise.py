@@ -2,26 +2,8 @@
 
 import numpy as np
 import torch
-from op_testing import (
-    assert_same,
-    bf16,
-    blank,
-    cases,
-    e4m3,
-    e5m2,
-    f16,
-    f32,
-    f64,
-    i8,
-    i16,
-    i32,
-    i64,
-    on,
-    u8,
-    u16,
-    u32,
-    u64,
-)
+from common import cases
+from op_testing import assert_same, bf16, blank, e4m3, e5m2, f16, f32, f64, i8, i16, i32, i64, on, u8, u16, u32, u64
 
 import tegula
 import tegula.language as tl

@@ -1,7 +1,8 @@
 """Loads, stores and atomics, and the order in which a program's accesses take effect."""
 
 import torch
-from op_testing import UNWRITTEN, assert_same, bf16, blank, cases, f16, f32, f64, grid2, i8, i32, i64, on, u32, whole
+from common import cases
+from op_testing import UNWRITTEN, assert_same, bf16, blank, f16, f32, f64, grid2, i8, i32, i64, on, u32, whole
 
 import tegula
 import tegula.language as tl

@@ -3,24 +3,8 @@
 import math
 
 import torch
-from op_testing import (
-    assert_same,
-    bf16,
-    blank,
-    cases,
-    f16,
-    f32,
-    f64,
-    grid2,
-    grid3,
-    i8,
-    i16,
-    i32,
-    i64,
-    on,
-    store_tile,
-    whole,
-)
+from common import cases
+from op_testing import assert_same, bf16, blank, f16, f32, f64, grid2, grid3, i8, i16, i32, i64, on, store_tile, whole
 
 import tegula
 import tegula.language as tl

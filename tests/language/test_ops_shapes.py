@@ -1,7 +1,8 @@
 """Ops that move elements between the places of a tile, and so between threads."""
 
 import torch
-from op_testing import assert_same, blank, cases, f16, f32, f64, grid2, grid3, i8, i16, i32, i64, on, store_tile, whole
+from common import cases
+from op_testing import assert_same, blank, f16, f32, f64, grid2, grid3, i8, i16, i32, i64, on, store_tile, whole
 
 import tegula
 import tegula.language as tl

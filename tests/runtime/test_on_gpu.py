@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
+from common import small_integers
 
 import tegula
 import tegula.language as tl
@@ -43,10 +44,6 @@ def test_first_launch_may_be_captured_from_the_current_stream(kernel, x):
     assert x.sum().item() == 256
 
 
-def integer_matrices(count, side=512):
-    return torch.randint(-2, 3, (count, side, side), device="cuda").half()
-
-
 @tegula.jit
 def product(a, b, c, N, B: tl.constexpr = 128):
     """On Hopper its launches carry tensor maps."""
@@ -59,13 +56,13 @@ def product(a, b, c, N, B: tl.constexpr = 128):
 
 
 def test_captured_launches_keep_their_own_tensor_maps():
-    a, b, c = integer_matrices(3), integer_matrices(3), integer_matrices(3)
+    a, b, c = small_integers(3, 3, 512, 512, device="cuda")
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         for i in (0, 1):
             product[4, 4](a[i], b[i], c[i], 512)
     product[4, 4](a[2], b[2], c[2], 512)
-    a[:2] = integer_matrices(2)
+    a[:2] = small_integers(2, 512, 512, device="cuda")
     graph.replay()
     assert torch.equal(c.float(), a.float() @ b.float())
 
@@ -75,7 +72,7 @@ def test_threads_launch_on_streams_of_their_own(kernel):
 
     def work(_):
         with torch.cuda.stream(torch.cuda.Stream()):
-            a, b, c = integer_matrices(3)
+            a, b, c = small_integers(3, 512, 512, device="cuda")
             x, errors = torch.zeros(128, device="cuda"), torch.zeros((), device="cuda")
             for _ in range(50):
                 a.neg_()

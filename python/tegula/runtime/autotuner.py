@@ -118,7 +118,7 @@ class Autotuner(KernelInterface[Any]):
         # Hooks and timers of the user's own may do or measure what a stored result cannot stand for.
         by_default = not (do_bench or pre_hook or post_hook)
         self.cache_results = cache_results or (by_default if knobs.autotuning.cache is None else knobs.autotuning.cache)
-        self._trials: dict[int, Trials] = {}  # By thread.
+        self._trials: dict[tuple[int, int], Trials] = {}  # By process and thread.
 
     @property
     def do_bench(self) -> Callable[..., Any]:
@@ -267,7 +267,7 @@ class Autotuner(KernelInterface[Any]):
     @contextmanager
     def _trying(self, named: Mapping[str, object]) -> Iterator[Trials]:
         """Subclasses call `_bench` from their own `run`, so it may be the outermost user."""
-        thread = threading.get_ident()
+        thread = os.getpid(), threading.get_ident()
         if thread in self._trials:
             yield self._trials[thread]
             return

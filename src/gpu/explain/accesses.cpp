@@ -14,6 +14,7 @@
 #include "gpu/side_loads.h"
 #include "gpu/stage_loads.h"
 #include "gpu/streams.h"
+#include "ir/search.h"
 #include "support/text.h"
 
 namespace tegula::gpu {
@@ -59,7 +60,7 @@ class AccessExplainer {
         feeds_dot_(find_dot_feeders(before_)),
         is_side_(find_side_loads(before_)),
         assumptions_(survey.options.guards && !survey.options.plain_abi) {
-    before_.walk([&](const Op& op) { has_dots_ |= op.code == Opcode::Dot; });
+    has_dots_ = has_op(before_, Opcode::Dot);
   }
 
   Remark explain(const Op& access) {

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <algorithm>
+
+#include "ir/function.h"
+
+namespace tegula::ir {
+
+/// Whether `test` holds for an op of the block or of the regions in it.
+template <typename Test>
+bool any_op(const Function& function, BlockId block, const Test& test) {
+  return std::ranges::any_of(function.block(block).ops, [&](OpId id) {
+    const Op& op = function.op(id);
+    return test(op) || std::ranges::any_of(op.regions, [&](BlockId region) { return any_op(function, region, test); });
+  });
+}
+
+template <typename Test>
+bool any_op(const Function& function, const Test& test) {
+  return any_op(function, Function::body(), test);
+}
+
+inline bool has_op(const Function& function, Opcode code, BlockId block = Function::body()) {
+  return any_op(function, block, [&](const Op& op) { return op.code == code; });
+}
+
+inline bool has_loop(const Function& function, BlockId block = Function::body()) {
+  return any_op(function, block, [](const Op& op) { return info(op.code).rule == TypeRule::Loop; });
+}
+
+}  // namespace tegula::ir
