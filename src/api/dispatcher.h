@@ -65,7 +65,7 @@ class Dispatcher : public Kernel {
   void launch_in_full(const tegula_launch& launch) const;
 
   mutable std::array<std::atomic<const Shortcut*>, 8> shortcuts_{};
-  mutable std::mutex shortcuts_mutex_;  ///< Guards adding one.
+  mutable ForkSafeMutex shortcuts_mutex_;  ///< Guards adding one.
   mutable std::vector<std::unique_ptr<Shortcut>> kept_shortcuts_;
   mutable LookupTable<std::shared_ptr<const Variant>> chosen_;
 };
