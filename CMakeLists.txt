@@ -8,6 +8,7 @@ if(SKBUILD OR Python_EXECUTABLE)
 endif()
 option(TEGULA_PYTHON "Build the Python module" ${names_python})
 option(TEGULA_WERROR "Make warnings errors" ON)
+set(TEGULA_SANITIZE "" CACHE STRING "Sanitizers for the C++ tests, as -fsanitize takes them")
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
@@ -18,6 +19,12 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_link_options(-fuse-ld=lld -Wl,--gc-sections -Wl,--as-needed)
+
+if(TEGULA_SANITIZE)
+  add_compile_options(-fsanitize=${TEGULA_SANITIZE} -fno-sanitize=vptr,function -fno-sanitize-recover=all
+                      -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${TEGULA_SANITIZE})
+endif()
 
 include(cmake/StaticLLVM.cmake)
 
@@ -33,8 +40,10 @@ endfunction()
 function(tegula_self_contained target symbols)
   set(script ${PROJECT_SOURCE_DIR}/cmake/${symbols})
   target_link_options(${target} PRIVATE
-    ${relocatable_link_options}
-    -static-libstdc++ -Wl,--exclude-libs,ALL -Wl,--version-script=${script} -Wl,-Bsymbolic-functions -Wl,-z,nodelete)
+    -Wl,--exclude-libs,ALL -Wl,--version-script=${script} -Wl,-Bsymbolic-functions -Wl,-z,nodelete)
+  if(NOT TEGULA_SANITIZE)  # A sanitizer must see every `new` and `throw`.
+    target_link_options(${target} PRIVATE ${relocatable_link_options} -static-libstdc++)
+  endif()
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
 endfunction()
 

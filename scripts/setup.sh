@@ -127,6 +127,7 @@ need_test_packages() {
   need_pkg_config
 }
 
+# Arguments go to CMake.
 configure() {
   need_packages nanobind==3.1.0 "${build_packages[@]}"
   # With paths relative to the checkout, every clone shares ccache's objects.
@@ -134,7 +135,7 @@ configure() {
   [[ -f $build/build.ninja ]] && return
   cmake -S "$root" -B "$build" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release \
     -DCMAKE_C_COMPILER="$toolchain/bin/clang" -DCMAKE_CXX_COMPILER="$toolchain/bin/clang++" \
-    -DCMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache || true)" -DPython_EXECUTABLE="$(command -v python)" >&2
+    -DCMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache || true)" -DPython_EXECUTABLE="$(command -v python)" "$@" >&2
 }
 
 build_targets() {
