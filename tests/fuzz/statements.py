@@ -164,6 +164,8 @@ def store(w, value):
 
 def _sweep(w, axes, operand):
     with w.choices.part():
+        if not (w.chance(0.7 if w.reads_its_stores and w.dtype is not i1 else 0) and axes and not w.loops):
+            return None
         if w.chance(0.3):
             return scratch.update(w, axes, operand)
         with control.loop(w, axes[-1].extent, w.pick(3, 2, 5, 9)) as axis:
@@ -175,8 +177,7 @@ def statement(w, axes, depth):
     """Stores a tile; perhaps under a condition, or for each tile of another dimension."""
     operand = functools.partial(tile, w, depth=depth)
     _side_effects(w, operand)
-    if w.chance(0.7 if w.reads_its_stores and w.dtype is not i1 else 0) and axes and not w.loops:
-        _sweep(w, axes, operand)
+    _sweep(w, axes, operand)
     kind = w.weighted({"plain": 10, "if": 1, "loop": 1.5})
     if kind == "if":
         with w.block(f"if {control.condition(w, functools.partial(tile, w, depth=1))}:"):

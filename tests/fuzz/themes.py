@@ -45,7 +45,9 @@ class Theme:
 
 def _write_anything(w, axes):
     for turn in w.choices.repeat(1, 1, 2, 2, 3):
-        statements.statement(w, statements.some_axes(w) if turn and w.chance(0.5) else axes, w.pick(1, 2, 3, 3, 4))
+        with w.choices.part():
+            own_axes = statements.some_axes(w) if turn and w.chance(0.5) else axes
+        statements.statement(w, own_axes, w.pick(1, 2, 3, 3, 4))
 
 
 def _write_matmul(w, axes):
