@@ -55,6 +55,7 @@ using Layer = std::variant<Autotuning, Heuristic>;
 
 struct KernelDefinition {
   std::string name;
+  const void* file = nullptr;  ///< If it is from one, then definitions with the same name are the same kernel.
   std::vector<KernelParameter> parameters;
   bool debug = false;  ///< From `@jit(debug=True)`: the default of the option.
   /// Takes an argument for each parameter.

@@ -139,7 +139,8 @@ KernelDefinition SourceFile::kernel(std::string_view wanted) const {
   Interpreter& in = host.interpreter;
   Value kernel = variable(in.modules, name);
   const Value& debug = as<Decorated>(jit_function_of(kernel))->settings()["debug"];
-  KernelDefinition definition{.name = function_of(kernel).node.text,
+  KernelDefinition definition{.name = name,
+                              .file = program_.get(),
                               .parameters = parameters_of(in, kernel),
                               .debug = is_given(debug) && in.truth(debug)};
 

@@ -186,6 +186,39 @@ def test_modules_beside_the_file_and_in_its_package(tmp_path):
     assert_same(write(tmp_path / "library/ops/main.py", source), search=tmp_path)
 
 
+SETTINGS = """
+    SCALE = 1
+    TABLE = {"size": 1}
+    def set_scale(value):
+        global SCALE
+        SCALE = value
+    def fill(table, value):
+        table["size"] = value
+    def make_cell():
+        held = 1
+        def put(value):
+            nonlocal held
+            held = value
+        return put, lambda: held
+    """
+INDIRECT_CHANGES = [
+    "import settings\nsettings.set_scale({})\nSIZE = settings.SCALE",
+    "import settings\nsettings.fill(settings.TABLE, {})\nSIZE = settings.TABLE['size']",
+    "from settings import fill\ntable = dict(size=1)\nfill(table, {})\nSIZE = table['size']",
+    "import settings\nhooks = (settings.set_scale,)\nhooks[0]({})\nSIZE = settings.SCALE",
+    "from settings import make_cell\nput, get = make_cell()\nput({})\nSIZE = get()",
+    "sizes = [1]\npush = sizes.append\npush({})\nSIZE = sizes[-1]",
+]
+
+
+@pytest.mark.parametrize("code", INDIRECT_CHANGES)
+def test_call_that_changes_a_constant_is_run_or_puts_it_in_doubt(tmp_path, code):
+    write(tmp_path / "settings.py", SETTINGS)
+    assert_same(write(tmp_path / "known.py", code.format(7), "\n", IMPORTS, STORE))
+    unknown = write(tmp_path / "unknown.py", code.format("id(7)"), "\n", IMPORTS, STORE)
+    assert "only Python could resolve the builtin 'id'" in emit(unknown, status=1).stderr
+
+
 def test_only_what_a_kernel_needs_matters(tmp_path):
     write(tmp_path / "broken.py", "this is not Python (\n")
     host_code = r'''
@@ -233,6 +266,11 @@ DOUBTS = {
     "sizes = [1]\nsame = sizes\nsame.insert(0, input())\nSIZE = sizes[0]": (3, "'input'"),
     "table = {'a': [1]}\ndef fill(t):\n    t['a'][0] = hash('a')\nfill(table)\nSIZE = table['a'][0]": (3, "'hash'"),
     "rows = [[1]]\nfor row in rows:\n    row[0] = id(row)\nSIZE = rows[0][0]": (3, "'id'"),
+    "T = [1]\ndef fill(t):\n    t[0] = id(t)\ndef main():\n    fill(T)\nmain()\nSIZE = T[0]": (3, "'id'"),
+    "sizes = [1]\npush = sizes.append\npush(input())\nSIZE = sizes[-1]": (3, "'input'"),
+    "T = [1]\nHOOKS = [lambda: T.append(ascii(1))]\nHOOKS[0]()\nSIZE = T[-1]": (2, "'ascii'"),
+    "SIZE = 1\nglobals()['SIZE'] = 7": (2, "'globals'"),
+    "SIZE = 1\nvars().update(SIZE=7)": (2, "'vars'"),
     "SIZE = 1\nwith open('f') as file:\n    SIZE = 2": (2, "'with'"),
     "SIZE = 1\nmatch 2:\n    case SIZE: pass": (2, "'match'"),
     "SIZE = list({8, 1})[0]": (1, "the order of the items of a set"),

@@ -12,13 +12,13 @@ namespace {
 using frontend::Node;
 using Kind = Node::Kind;
 
+}  // namespace
+
 bool is_mutator(std::string_view method) {
   constexpr std::string_view names[] = {"add",     "append", "clear",   "discard",    "extend", "insert", "pop",
                                         "popitem", "remove", "reverse", "setdefault", "sort",   "update"};
   return std::ranges::binary_search(names, method);
 }
-
-}  // namespace
 
 std::string bound_name(const frontend::Definition& module, const Node& alias) {
   return alias.children[0] ? module.names[alias[0].slot] : alias.text.substr(0, alias.text.find('.'));
@@ -27,19 +27,23 @@ std::string bound_name(const frontend::Definition& module, const Node& alias) {
 EffectFinder::EffectFinder(const frontend::Definition& module) : module_(module) {
   Summary top;
   scan(*module.body, false, top);
-  for (const Node* wrapped : top.definitions) {
-    const Node& definition = (*wrapped)[0];
-    if (definition.kind == Kind::Import) continue;
-    Summary own;
-    scan(definition, true, own);
-    Summary& shared = functions_[definition.text];
-    shared.read.merge(own.read);
-    for (const std::string& name : own.changed) {
-      bool is_local = own.bound.contains(name) && !own.global.contains(name);
-      is_local ? void(shared.changes_aliases = true) : void(shared.changed.insert(name));
-    }
-    shared.global.merge(own.global);
+  for (const Node* wrapped : top.definitions)
+    if (const Node& definition = (*wrapped)[0]; definition.kind != Kind::Import)
+      functions_.emplace(definition.text, &definition);
+}
+
+const Effects& EffectFinder::effects_of_call(const Node& definition) {
+  if (auto found = calls_.find(&definition); found != calls_.end()) return found->second;
+  Summary own;
+  scan(definition, true, own);
+  Effects effects{.bound = own.global, .nonlocal = own.nonlocal, .read = own.read, .attributes = own.attributes};
+  for (const std::string& name : own.changed) {
+    if (own.bound.contains(name) && !own.global.contains(name))
+      effects.changes_aliases = true;
+    else
+      effects.changed.insert(name);
   }
+  return calls_[&definition] = std::move(effects);
 }
 
 void EffectFinder::scan_change(const Node& object, Summary& summary) const {
@@ -74,7 +78,9 @@ void EffectFinder::scan(const Node& node, bool enters_functions, Summary& summar
     case Kind::With:
       for (size_t i = 2; i < parts.size(); i += 2) scan_target(parts[i], summary);
       break;
+    case Kind::Attribute: summary.attributes.insert(node.text); break;
     case Kind::Call:
+      summary.calls = true;
       if (node[0].kind == Kind::Attribute && is_mutator(node[0].text)) scan_change(node[0], summary);
       break;
     case Kind::Parameter:
@@ -84,6 +90,9 @@ void EffectFinder::scan(const Node& node, bool enters_functions, Summary& summar
     case Kind::Global:
       for (const Node* name : parts) summary.global.insert(module_.names[name->slot]);
       break;
+    case Kind::Nonlocal:
+      for (const Node* name : parts) summary.nonlocal.insert(module_.names[name->slot]);
+      break;
     case Kind::Unsupported:
       if (!parts.empty() && (node[0].kind == Kind::Import || !node[0].text.empty()))
         summary.definitions.push_back(&node);
@@ -92,6 +101,7 @@ void EffectFinder::scan(const Node& node, bool enters_functions, Summary& summar
     case Kind::Class:
       if (node.text.empty()) break;  // Nothing says when a lambda runs, so it may run now.
       ++summary.bound[node.text];
+      summary.calls |= !node[1].children.empty();
       if (!enters_functions) parts = parts.subspan(1);
       break;
     default: break;
@@ -100,25 +110,25 @@ void EffectFinder::scan(const Node& node, bool enters_functions, Summary& summar
     if (part) scan(*part, enters_functions, summary);
 }
 
-Effects EffectFinder::effects_of(const Node& statement) const {
+Effects EffectFinder::effects_of(const Node& statement) {
   Summary own;
   scan(statement, false, own);
-  Effects effects{.changed = own.changed};
+  Effects effects{.changed = own.changed, .read = own.read, .attributes = own.attributes, .calls = own.calls};
   for (const auto& [name, places] : own.bound) effects.bound.insert(name);
   // Whatever is changed under a name that was only just bound may be anything that the statement can reach.
   bool changes_aliases = std::ranges::any_of(own.changed, [&](const auto& name) { return own.bound.contains(name); });
 
   std::set<std::string> reached = own.read;
   for (std::vector<std::string> open(reached.begin(), reached.end()); !open.empty();) {
-    auto function = functions_.find(open.back());
-    open.pop_back();
-    if (function == functions_.end()) continue;
-    const Summary& callee = function->second;
-    effects.bound.insert(callee.global.begin(), callee.global.end());
-    effects.changed.insert(callee.changed.begin(), callee.changed.end());
-    changes_aliases |= callee.changes_aliases;
-    for (const std::string& name : callee.read)
-      if (reached.insert(name).second) open.push_back(name);
+    auto [function, end] = functions_.equal_range(open.back());
+    for (open.pop_back(); function != end; ++function) {
+      const Effects& callee = effects_of_call(*function->second);
+      effects.bound.insert(callee.bound.begin(), callee.bound.end());
+      effects.changed.insert(callee.changed.begin(), callee.changed.end());
+      changes_aliases |= callee.changes_aliases;
+      for (const std::string& name : callee.read)
+        if (reached.insert(name).second) open.push_back(name);
+    }
   }
   if (changes_aliases) effects.changed.insert(own.read.begin(), own.read.end());
 

@@ -8,7 +8,7 @@
 
 #include "frontend/syntax/parser.h"
 #include "standalone/file_host.h"
-#include "standalone/python/effects.h"
+#include "standalone/python/consequences.h"
 #include "standalone/python/natives.h"
 #include "support/limits.h"
 #include "support/stack.h"
@@ -63,7 +63,7 @@ Modules::Modules(Sources& sources, const std::string& root, const frontend::Sett
 Module& Modules::load(const std::string& path) {
   if (auto found = modules_.find(path); found != modules_.end()) return *found->second;
   const frontend::Definition& syntax = sources_.read(path, path);
-  Module& module = *(modules_[path] = std::make_unique<Module>(syntax, path));
+  Module& module = *modules_.emplace(path, std::make_unique<Module>(syntax, path)).first->second;
   std::string file = path.substr(path.rfind('/') + 1);
   module.scope.variables["__name__"] = Value::string(file == "__main__.py" ? "main" : file.substr(0, file.rfind('.')));
   module.scope.variables["__file__"] = Value::string(path);
@@ -87,10 +87,16 @@ void Modules::run(Module& module) {
     return failure;
   };
 
-  EffectFinder finder(module.syntax);
+  auto consequences_of = [&](const Effects& effects) {
+    int64_t steps = std::clamp(spare_steps_, least_steps, Interpreter::max_steps), left = steps;
+    Consequences consequences(*this, module, effects, left);
+    spare_steps_ -= steps - left;
+    return consequences;
+  };
+
   for (const Node* statement : module.syntax.body->children) {
-    Effects effects = finder.effects_of(*statement);
-    if (effects.bound.empty() && effects.changed.empty()) continue;
+    Effects effects = module.finder.effects_of(*statement);
+    if (effects.bound.empty() && effects.changed.empty() && consequences_of(effects).are_none()) continue;
     // If nothing else can give a name a value, a kernel that uses it means this one.
     std::erase_if(effects.sole_definitions, [&](const Node* wrapped) {
       auto is_taken = [&](const Node* alias) { return variables.contains(bound_name(module.syntax, *alias)); };
@@ -100,14 +106,7 @@ void Modules::run(Module& module) {
     });
     Value failure = attempt(*statement);
     if (failure.is_none()) continue;
-    for (const std::string& name : effects.changed) {
-      auto found = variables.find(name);
-      if (found == variables.end()) continue;
-      Value changed = resolved(found->second);
-      Thing::doubt(changed, failure);
-      if (as<Neighbor>(changed)) variables[name] = failure;
-    }
-    for (const std::string& name : effects.bound) (name == "*" ? module.wildcard : variables[name]) = failure;
+    consequences_of(effects).put_in_doubt(failure);
     for (const Node* definition : effects.sole_definitions) attempt(*definition);
   }
 }
@@ -140,10 +139,9 @@ Module* Modules::open(const Neighbor& neighbor) {
   return nullptr;
 }
 
-Value Modules::resolved(const Value& variable) {
+Value Modules::resolved(Value variable) {
   Deferred* deferred = as<Deferred>(variable);
   if (!deferred) return variable;
-  Value held = variable;
   const Neighbor& neighbor = *as<Neighbor>(deferred->parts()[0]);
   const Node& alias = deferred->alias;
   // As in `from . import child`, in the package's own `__init__.py`.

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "standalone/python/effects.h"
 #include "standalone/python/objects.h"
 
 namespace tegula::standalone {
@@ -22,6 +23,7 @@ class Sources {
 struct Module {
   const frontend::Definition& syntax;
   std::string path;  ///< Empty for a text that is in no file.
+  EffectFinder finder{syntax};
   Scope scope{Scope::Kind::Module, {}};
   Value wildcard;  ///< Unset, with the reason, after an `import *` of names that only Python knows.
 };
@@ -55,7 +57,7 @@ class Modules {
   Module* open(const Neighbor& neighbor);
   std::optional<Value> member(const Neighbor& neighbor, std::string_view name);
   /// A variable's value, once a `Deferred` has been looked up.
-  Value resolved(const Value& variable);
+  Value resolved(Value variable);
 
  private:
   Module& load(const std::string& path);

@@ -45,6 +45,8 @@ class Thing : public frontend::Object {
 
   /// The values that it holds. Throws once it is in doubt.
   std::vector<Value>& parts();
+  /// Those that it held before any doubt.
+  const std::vector<Value>& last_known_parts() const { return parts_; }
   /// Records that code which could not be run may have changed it, or what it holds.
   static void doubt(const Value& value, const Value& reason);
 
