@@ -56,7 +56,7 @@ size_t tegula_device_count(void);
 tegula_device* tegula_device_at(size_t index);
 /// By a name such as "cpu", "cuda" or "cuda:1". NULL asks for the first GPU, or the CPU if there is none.
 tegula_error* tegula_device_find(const char* name, tegula_device** device);
-/// "cpu", "cuda:0".
+/// "cpu", "cuda:0", or "hip:0" for an AMD card, which is also found as "cuda:0".
 const char* tegula_device_name(const tegula_device* device);
 /// "NVIDIA H100 80GB HBM3".
 const char* tegula_device_model(const tegula_device* device);
@@ -116,10 +116,10 @@ enum {
   TEGULA_NONE = 0,
   TEGULA_BOOL = 1,  ///< value.integer
   /// value.integer, and `dtype` to choose the type. Without one it is int32 if it fits and else int64, as from Python.
-  /// With TEGULA_UINT64 the bits are read as unsigned.
+  /// With TEGULA_UINT64 the bits are read as unsigned. A value that its parameter's type cannot hold is refused.
   TEGULA_INTEGER = 2,
   TEGULA_FLOAT = 3,       ///< value.real, and `dtype` for another type than float32
-  TEGULA_POINTER = 4,     ///< value.address, dtype (of the elements), device, storage, size
+  TEGULA_POINTER = 4,     ///< value.address, dtype (of the elements), device, storage, size, flags
   TEGULA_STRING = 5,      ///< value.string
   TEGULA_DTYPE = 6,       ///< dtype
   TEGULA_TUPLE = 7,       ///< value.items, size
@@ -156,34 +156,39 @@ typedef struct tegula_argument {
   /// runs its fastest code only where these show that the arrays do not overlap.
   const void* storage;
   size_t size;
+  uint64_t flags;
 } tegula_argument;
+enum {
+  TEGULA_READ_ONLY = 1,       ///< A launch whose kernel may write to the array is refused.
+  TEGULA_SHARES_STORAGE = 2,  ///< Its storage holds others' elements too, so `reset_to_zero` is refused.
+};
 
 // NOLINTBEGIN(modernize-use-nullptr): this is C.
 static inline tegula_argument tegula_none(void) {
-  tegula_argument argument = {NULL, TEGULA_NONE, TEGULA_NO_DTYPE, {0}, NULL, NULL, 0};
+  tegula_argument argument = {NULL, TEGULA_NONE, TEGULA_NO_DTYPE, {0}, NULL, NULL, 0, 0};
   return argument;
 }
 static inline tegula_argument tegula_bool(int truth) {
-  tegula_argument argument = {NULL, TEGULA_BOOL, TEGULA_NO_DTYPE, {truth != 0}, NULL, NULL, 0};
+  tegula_argument argument = {NULL, TEGULA_BOOL, TEGULA_NO_DTYPE, {truth != 0}, NULL, NULL, 0, 0};
   return argument;
 }
 static inline tegula_argument tegula_integer(int64_t integer) {
-  tegula_argument argument = {NULL, TEGULA_INTEGER, TEGULA_NO_DTYPE, {integer}, NULL, NULL, 0};
+  tegula_argument argument = {NULL, TEGULA_INTEGER, TEGULA_NO_DTYPE, {integer}, NULL, NULL, 0, 0};
   return argument;
 }
 static inline tegula_argument tegula_float(double real) {
-  tegula_argument argument = {NULL, TEGULA_FLOAT, TEGULA_NO_DTYPE, {0}, NULL, NULL, 0};
+  tegula_argument argument = {NULL, TEGULA_FLOAT, TEGULA_NO_DTYPE, {0}, NULL, NULL, 0, 0};
   argument.value.real = real;
   return argument;
 }
 static inline tegula_argument tegula_string(const char* string) {
-  tegula_argument argument = {NULL, TEGULA_STRING, TEGULA_NO_DTYPE, {0}, NULL, NULL, 0};
+  tegula_argument argument = {NULL, TEGULA_STRING, TEGULA_NO_DTYPE, {0}, NULL, NULL, 0, 0};
   argument.value.string = string;
   return argument;
 }
 /// An array of the caller's own, of `size` bytes.
 static inline tegula_argument tegula_array(tegula_device* device, void* address, size_t size, tegula_dtype dtype) {
-  tegula_argument argument = {NULL, TEGULA_POINTER, dtype, {0}, device, address, size};
+  tegula_argument argument = {NULL, TEGULA_POINTER, dtype, {0}, device, address, size, 0};
   argument.value.address = address;
   return argument;
 }

@@ -22,11 +22,11 @@ class Kernel {
 
   /// Launches. On the CPU it returns when the kernel has ended, and on a GPU when it is queued.
   template <std::convertible_to<Argument>... Values>
-  void operator()(const Grid& grid, const Values&... values) const {
+  void operator()(const Grid& grid, Values&&... values) const {
     launch(grid, pack(values...));
   }
   template <std::convertible_to<Argument>... Values>
-  void operator()(On on, const Grid& grid, const Values&... values) const {
+  void operator()(On on, const Grid& grid, Values&&... values) const {
     launch(grid, pack(values...), on);
   }
   /// The same for a list of arguments.
@@ -36,7 +36,7 @@ class Kernel {
 
   /// The median seconds of a launch; see `tegula_kernel_time`.
   template <std::convertible_to<Argument>... Values>
-  double time(const Grid& grid, const Values&... values) const {
+  double time(const Grid& grid, Values&&... values) const {
     return time_launch(grid, pack(values...));
   }
   double time_launch(const Grid& grid, std::span<const Argument> arguments, On on = {}, int repeats = 0) const {
@@ -61,14 +61,14 @@ class Kernel {
   };
 
   template <typename... Values>
-  static std::array<Argument, sizeof...(Values)> pack(const Values&... values) {
+  static std::array<Argument, sizeof...(Values)> pack(Values&... values) {
     return {Argument(values)...};
   }
 
   static tegula_error* evaluate_grid(void* context, const tegula_argument* arguments, size_t count, uint32_t* extents) {
     auto& [grid, failure] = *static_cast<GridCall*>(context);
     try {
-      std::ranges::copy(grid.call_(grid.function_, Arguments({arguments, count})).extents_, extents);
+      std::ranges::copy(grid.function_(Arguments({arguments, count})).extents_, extents);
       return nullptr;
     } catch (...) {
       failure = std::current_exception();
@@ -83,7 +83,7 @@ class Kernel {
     tegula_launch launch{internal::first_of(arguments),
                          arguments.size(),
                          {x, y, z},
-                         grid.call_ ? evaluate_grid : nullptr,
+                         grid.function_ ? evaluate_grid : nullptr,
                          &call,
                          on.device.get(),
                          on.stream};

@@ -50,9 +50,11 @@ void tegula_bytes_free(tegula_bytes* bytes);
 
 typedef int32_t tegula_output;
 enum {
-  TEGULA_OUTPUT_IR = 1,        ///< Tile IR as text, before optimisation. It may change with each release.
-  TEGULA_OUTPUT_ASSEMBLY = 2,  ///< PTX, or the assembly of a CPU or an AMD GPU.
-  TEGULA_OUTPUT_BINARY = 3,  ///< A cubin, a code object or an ELF object, which takes only the kernel's own parameters.
+  TEGULA_OUTPUT_IR = 1,  ///< Tile IR as text, before optimisation. It may change with each release.
+  /// PTX, or the assembly of a CPU or an AMD GPU. Only with the option `plain_abi` can another launcher run it.
+  TEGULA_OUTPUT_ASSEMBLY = 2,
+  /// A cubin or a code object that takes only the kernel's own parameters; for a CPU, an ELF object to inspect.
+  TEGULA_OUTPUT_BINARY = 3,
 };
 
 tegula_error* tegula_kernel_compile(const tegula_kernel* kernel, const char* signature, const char* target,

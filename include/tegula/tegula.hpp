@@ -1,6 +1,8 @@
 // Tegula's C++20 API for compiling kernels, over tegula.h.
 #pragma once
 
+#include <list>
+
 #include "runtime.hpp"
 #include "tegula.h"
 
@@ -20,8 +22,35 @@ inline Module source_from_text(std::string_view text, const std::string& path = 
   return Module(module);
 }
 
-/// Named arguments that are tried together.
-using Config = std::vector<Argument>;
+/// Named arguments that are tried together. It has its own copy of their names, strings and tuples.
+class Config {
+ public:
+  Config(std::initializer_list<Argument> arguments) : Config(std::span(arguments)) {}
+  explicit Config(std::span<const Argument> arguments)
+      : arguments_(keep({internal::first_of(arguments), arguments.size()})) {}
+
+  tegula_config get() const { return {arguments_.data(), arguments_.size()}; }
+
+ private:
+  struct Kept {
+    std::list<std::string> texts;
+    std::list<std::vector<tegula_argument>> lists;
+  };
+
+  const char* keep(const char* text) { return text ? kept_->texts.emplace_back(text).c_str() : nullptr; }
+  std::span<const tegula_argument> keep(std::span<const tegula_argument> given) {
+    std::vector<tegula_argument>& copies = kept_->lists.emplace_back(given.begin(), given.end());
+    for (tegula_argument& copy : copies) {
+      copy.name = keep(copy.name);
+      if (copy.kind == TEGULA_STRING) copy.value.string = keep(copy.value.string);
+      if (copy.kind == TEGULA_TUPLE) copy.value.items = keep({copy.value.items, copy.size}).data();
+    }
+    return copies;
+  }
+
+  std::shared_ptr<Kept> kept_ = std::make_shared<Kept>();
+  std::span<const tegula_argument> arguments_;
+};
 
 /// Names of parameters; see `tegula_tuning`.
 struct Tuning {
@@ -61,7 +90,7 @@ inline std::string take_bytes(tegula_bytes* bytes) {
 /// A kernel that times the configurations on its first launch with each key, and then runs the fastest.
 inline Kernel autotune(const Kernel& kernel, const std::vector<Config>& configs, const Tuning& tuning = {}) {
   std::vector<tegula_config> plain;
-  for (const Config& config : configs) plain.push_back({internal::first_of(config), config.size()});
+  for (const Config& config : configs) plain.push_back(config.get());
   auto key = internal::c_strings(tuning.key), zeroed = internal::c_strings(tuning.reset_to_zero),
        restored = internal::c_strings(tuning.restore_value);
   tegula_tuning whole{plain.data(), plain.size(), key.data(), zeroed.data(), restored.data()};

@@ -9,9 +9,11 @@ struct Argument
     device::Handle
     storage::Handle
     size::Csize_t
+    flags::UInt64
 end
 
 const NONE, BOOL, INTEGER, FLOAT, POINTER, STRING, DTYPE, TUPLE = 0:7
+const SHARES_STORAGE = 2
 const DTYPES = Dict{Type,Int32}(Bool => 1, Int8 => 2, Int16 => 3, Int32 => 4, Int64 => 5, UInt8 => 6, UInt16 => 7,
                                 UInt32 => 8, UInt64 => 9, Float16 => 10, Float32 => 12, Float64 => 13)
 isdefined(Core, :BFloat16) && (DTYPES[Core.BFloat16] = 11)
@@ -33,9 +35,9 @@ struct DevicePointer{T}
         new{T}(UInt(address), length, find_device(device))
 end
 
-plain(kind, bits=0, dtype=0; size=0) = Argument(C_NULL, kind, dtype, bits, C_NULL, C_NULL, size)
+plain(kind, bits=0, dtype=0; size=0) = Argument(C_NULL, kind, dtype, bits, C_NULL, C_NULL, size, 0)
 named(name::Symbol, a::Argument) =
-    Argument(Base.unsafe_convert(Ptr{UInt8}, name), a.kind, a.dtype, a.bits, a.device, a.storage, a.size)
+    Argument(Base.unsafe_convert(Ptr{UInt8}, name), a.kind, a.dtype, a.bits, a.device, a.storage, a.size, a.flags)
 
 # `roots` collects what must stay alive until the launch returns.
 argument(roots, ::Nothing) = plain(NONE)
@@ -45,7 +47,7 @@ argument(roots, x::Base.BitInteger) = plain(INTEGER, x % UInt64, dtype(typeof(x)
 argument(roots, x::AbstractFloat) = plain(FLOAT, reinterpret(UInt64, Float64(x)), dtype(typeof(x)))
 argument(roots, T::Type) = plain(DTYPE, 0, dtype(T))
 argument(roots, x::DevicePointer{T}) where {T} =
-    Argument(C_NULL, POINTER, dtype(T), x.address, x.device, Handle(x.address), x.length * sizeof(T))
+    Argument(C_NULL, POINTER, dtype(T), x.address, x.device, Handle(x.address), x.length * sizeof(T), 0)
 
 function argument(roots, x::Union{AbstractString,Symbol})
     text = String(x)
@@ -61,13 +63,15 @@ end
 
 function argument(roots, x::StridedArray{T}) where {T}
     element = dtype(T)
-    whole = x
-    while parent(whole) !== whole
-        whole = parent(whole)
-    end
-    pointer(whole) isa Ptr || throw(ArgumentError("pass a $(typeof(x)) as a DevicePointer"))
+    pointer(x) isa Ptr || throw(ArgumentError("pass a $(typeof(x)) as a DevicePointer"))
     push!(roots, x)
-    return Argument(C_NULL, POINTER, element, UInt(pointer(x)), device_at(0), pointer(whole), sizeof(whole))
+    # In elements from the first, along each axis. A stride may be negative.
+    reaches = isempty(x) ? () : (size(x) .- 1) .* strides(x)
+    below = sum(reach -> max(-reach, 0), reaches; init=0)
+    span = isempty(x) ? 0 : sum(abs, reaches; init=0) + 1
+    flags = span == length(x) && below == 0 ? 0 : SHARES_STORAGE
+    storage = pointer(x) - below * sizeof(T)
+    return Argument(C_NULL, POINTER, element, UInt(pointer(x)), device_at(0), storage, span * sizeof(T), flags)
 end
 
 argument(roots, x) = throw(ArgumentError("a kernel cannot take a $(typeof(x))"))

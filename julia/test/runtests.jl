@@ -26,6 +26,11 @@ def count(out, n, BLOCK: tl.constexpr):
 @triton.jit
 def broken(out):
     tl.store(out, missing)
+
+@triton.autotune([triton.Config({"STEP": step}) for step in (1, 2)], key=[], reset_to_zero=["out"])
+@triton.jit
+def tally(out, STEP: tl.constexpr):
+    tl.atomic_add(out, 1)
 """
 
 const path = joinpath(mktempdir(), "kernels.py")
@@ -34,7 +39,7 @@ const kernels = Tegula.load(path)
 
 @testset "Tegula" begin
     @test Tegula.devices()[1] == "cpu"
-    @test keys(kernels) == ["put", "describe", "place", "count", "broken"]
+    @test keys(kernels) == ["put", "describe", "place", "count", "broken", "tally"]
 
     @testset "a scalar keeps its value: $x" for x in (0.1, 0.1f0, Float16(0.1), -3, 2^40, Int8(-3), typemax(UInt64), true)
         out = zeros(typeof(x), 1)
@@ -60,6 +65,15 @@ const kernels = Tegula.load(path)
         kernels["count"][chosen -> cld(chosen.n, chosen.BLOCK)](out, 100)
         @test out == 1:100
         @test_throws DomainError kernels["count"][chosen -> sqrt(-1)](out, 100)
+    end
+
+    @testset "autotuning leaves alone what is outside a view" begin
+        out = fill(Int32(9), 2, 3)
+        kernels["tally"][1](view(out, :, 2))
+        @test out == [9 1 9; 9 0 9]
+        out = fill(Int64(9), 2, 3)
+        @test_throws "shares its storage" kernels["tally"][1](view(out, 1, :))
+        @test all(==(9), out)
     end
 
     @testset "errors" begin

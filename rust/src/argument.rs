@@ -22,7 +22,10 @@ impl<'a> Argument<'a> {
 
     const fn new(kind: i32, value: Payload) -> Self {
         let (name, device, storage) = (ptr::null(), ptr::null_mut(), ptr::null());
-        Self(tegula_argument { name, kind, dtype: sys::NO_DTYPE, value, device, storage, size: 0 }, PhantomData)
+        Self(
+            tegula_argument { name, kind, dtype: sys::NO_DTYPE, value, device, storage, size: 0, flags: 0 },
+            PhantomData,
+        )
     }
 
     /// `len` elements in memory that something else manages. The kernel may reach no others through this argument.
@@ -99,10 +102,12 @@ impl<'a, T: Element> From<&'a mut Buffer<T>> for Argument<'a> {
     }
 }
 
-/// An array on the CPU, which the kernel must only read.
+/// An array on the CPU. A launch whose kernel may write to it is refused.
 impl<'a, T: Element> From<&'a [T]> for Argument<'a> {
     fn from(slice: &'a [T]) -> Self {
-        Self::array(Device::cpu(), slice.as_ptr(), slice.len())
+        let mut array = Self::array(Device::cpu(), slice.as_ptr(), slice.len());
+        array.0.flags = sys::READ_ONLY;
+        array
     }
 }
 

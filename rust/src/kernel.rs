@@ -27,7 +27,7 @@ impl Kernel {
     /// # Safety
     /// With this grid and these arguments the kernel must
     /// - reach only the arrays that it is given, and keep the promises that it makes (`assume`, `multiple_of`);
-    /// - write no slice that is borrowed immutably, and to an array of `bool` only 0 and 1;
+    /// - write only 0 and 1 to an array of `bool`;
     /// - be free of data races, between its programs and with whatever else uses the arrays while it runs.
     ///
     /// Memory behind an [`Argument::array`] must last until the kernel has ended.

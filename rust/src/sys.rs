@@ -45,7 +45,10 @@ pub struct tegula_argument {
     pub device: *mut tegula_device,
     pub storage: *const c_void,
     pub size: usize,
+    pub flags: u64,
 }
+
+pub const READ_ONLY: u64 = 1;
 
 pub type GridFunction = unsafe extern "C" fn(*mut c_void, *const tegula_argument, usize, *mut [u32; 3]) -> Status;
 

@@ -1,6 +1,7 @@
 #include "api/ahead_of_time.h"
 
 #include <algorithm>
+#include <map>
 
 #include "analysis/effects.h"
 #include "api/compilation.h"
@@ -159,6 +160,30 @@ Parameter stored_parameter(const Kernel& kernel, size_t index, std::span<const b
   return stored;
 }
 
+bool are_one_kernel(const standalone::KernelDefinition& a, const standalone::KernelDefinition& b) {
+  return &a == &b || (a.file && a.file == b.file);
+}
+
+std::vector<Form> without_hints(std::vector<Form> forms) {
+  for (Form& form : forms) {
+    if (form.kind == Form::Kind::One) form.kind = Form::Kind::Runtime;
+    form.divisibility = 1;
+    form.items = without_hints(std::move(form.items));
+  }
+  return forms;
+}
+
+/// Or else an address's alignment could decide which body runs.
+void refuse_namesakes(std::span<const VariantRequest> requests, std::span<const bundle::Variant> variants) {
+  std::map<std::pair<std::string, std::string>, const standalone::KernelDefinition*> owners;
+  for (size_t index = 0; index < requests.size(); ++index) {
+    const standalone::KernelDefinition* definition = requests[index].kernel->definition();
+    std::string types = spell(without_hints(variants[index].forms));
+    if (!are_one_kernel(*definition, *owners.try_emplace({definition->name, types}, definition).first->second))
+      fail(ErrorKind::Argument, "a bundle cannot hold two different kernels named ", definition->name, " for ", types);
+  }
+}
+
 }  // namespace
 
 std::string compile_to(tegula_output output, const Kernel& kernel, std::string_view signature_text,
@@ -196,6 +221,7 @@ std::string build_bundle(std::span<const VariantRequest> requests, std::span<con
     variants.push_back({forms, settled_options(options, compilations.back(), debug), {}});
     variants.back().builds.resize(targets.size());
   }
+  refuse_namesakes(requests, variants);
   run_in_parallel(compilations.size(), [&](size_t index) {
     size_t target = index % targets.size();
     variants[index / targets.size()].builds[target] = build_for(targets[target], compilations[index]);

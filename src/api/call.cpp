@@ -35,6 +35,8 @@ DType check_array(const tegula_argument& array) {
     fail(ErrorKind::Argument, "the array's address is not a multiple of the size of ", element);
   if (array.storage && address - address_of(array.storage) > array.size)
     fail(ErrorKind::Argument, "the pointer lies outside its own storage");
+  if ((array.flags & ~uint64_t{TEGULA_READ_ONLY | TEGULA_SHARES_STORAGE}) != 0)
+    fail(ErrorKind::Argument, array.flags, " is not a set of an array's flags");
   return element;
 }
 
@@ -240,11 +242,17 @@ uint64_t Call::word_of(const Operand& operand, DType dtype) const {
     return dtype == frontend::float32 ? std::bit_cast<uint32_t>(static_cast<float>(real))
                                       : ir::encode_float(dtype.scalar(), real);
   }
-  // Either reading of the bits may fit, so that a mask can be given as -1 or as 0xFFFFFFFF.
   uint64_t bits = low_bits(operand.bits, dtype.bits());
-  bool fits_signed = !exceeds_int64(source) && sign_extend(bits, dtype.bits()) == static_cast<int64_t>(operand.bits);
-  if (bits != operand.bits && !fits_signed) refuse(operand, ": ", spell(source), " does not fit ", dtype);
+  auto value = static_cast<int64_t>(operand.bits);
+  bool fits = dtype.is_signed() ? !exceeds_int64(source) && sign_extend(bits, dtype.bits()) == value
+                                : bits == operand.bits && (value >= 0 || exceeds_int64(source));
+  if (!fits) refuse(operand, ": ", spell(source), " does not fit ", dtype);
   return bits;
+}
+
+void Call::check_writable(const Operand& operand) const {
+  if (operand.source && is_array(*operand.source) && (operand.source->flags & TEGULA_READ_ONLY) != 0)
+    refuse(operand, " is read-only, but the kernel may write to it");
 }
 
 ir::Grid Call::grid() const {

@@ -36,6 +36,7 @@ class Call {
 
   /// An operand as a parameter of this type. Throws an `Error` if it does not fit, or cannot be reached.
   uint64_t word_of(const Operand& operand, frontend::DType dtype) const;
+  void check_writable(const Operand& operand) const;
   ir::Grid grid() const;
 
   const Kernel& kernel;

@@ -37,7 +37,9 @@ tegula_device* find_device(std::string_view name) {
   if (name == "cpu") return cpu();
   std::string known = "cpu";
   for (tegula_device* gpu : gpus()) {
-    if (gpu->name == name || gpu->name == concat(name, ":0")) return gpu;
+    // As in PyTorch, "cuda" also stands for AMD's cards.
+    for (const std::string& its : {gpu->name, "cuda" + gpu->name.substr(gpu->name.find(':'))})
+      if (its == name || its == concat(name, ":0")) return gpu;
     known += concat(", ", gpu->name);
   }
   if (gpus().empty()) known += concat(", and no GPU: ", runtime::gpu_problem());

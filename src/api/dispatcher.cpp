@@ -39,7 +39,10 @@ void Variant::add_slots(const Form& form, uint32_t& operand) {
 
 std::unique_ptr<Shortcut> Variant::launch(const Call& call, bool wants_shortcut) const {
   SmallVector<uint64_t, 48> words;
-  for (const Slot& slot : slots_) words.push_back(call.word_of(call.operands[slot.operand], slot.dtype));
+  for (const Slot& slot : slots_) {
+    if (slot.written) call.check_writable(call.operands[slot.operand]);
+    words.push_back(call.word_of(call.operands[slot.operand], slot.dtype));
+  }
   runtime::Launch launch{words, {}, call.grid(), address_of(call.launch.stream), mode_};
   if (try_launch(*code_, call, launch)) return wants_shortcut ? Shortcut::make(call, slots_, *code_, launch) : nullptr;
   TEGULA_ASSERT(try_launch(general(), call, launch));
@@ -70,6 +73,7 @@ Preparation Variant::describe(const Call& call) const {
   for (const Slot& slot : slots_)
     if (slot.dtype.is_pointer() && (slot.read || slot.written)) {
       const Operand& operand = call.operands[slot.operand];
+      if (slot.written) call.check_writable(operand);
       const char* name = call.kernel.parameters[operand.parameter].name.c_str();
       preparation.accesses.push_back({tegula_named(name, *operand.source), slot.read, slot.written});
     }

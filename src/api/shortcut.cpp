@@ -77,6 +77,7 @@ void Shortcut::add_step(const Call& call, const tegula_argument& argument, std::
   if (argument.kind == TEGULA_POINTER) {
     step.use = Use::Pointer;
     step.device = argument.device;
+    step.flags = static_cast<uint8_t>(argument.flags);
     vary(0, UINT64_MAX);
   } else if (argument.kind == TEGULA_INTEGER && slot->dtype.is_integer() && slot->dtype.bits() >= 32 &&
              argument.value.integer > 1) {
@@ -101,7 +102,7 @@ inline bool Shortcut::read(const tegula_launch& given, uint64_t* words) const {
       return false;
     if (step.use == Use::Pointer) {
       bool strays = argument->storage && bits - address_of(argument->storage) > argument->size;
-      if (argument->device != step.device || strays) return false;
+      if (argument->device != step.device || argument->flags != step.flags || strays) return false;
       words[step.word] = bits;
     } else if (step.use == Use::Bits) {
       words[step.word] = bits;

@@ -56,6 +56,7 @@ class Shortcut {
     uint8_t low_bits;
     Use use;
     uint8_t word;
+    uint8_t flags;
   };
 
   Shortcut() = default;

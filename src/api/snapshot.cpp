@@ -33,7 +33,7 @@ void Snapshot::add_updated(std::span<const Access> accesses) {
 }
 
 void Snapshot::add(const tegula_argument& array) {
-  if (!is_array(array)) return;
+  if (!is_array(array) || (array.flags & TEGULA_READ_ONLY) != 0) return;
   Range range = storage_of(array);
   for (const Copy& copy : copies_)
     if (copy.original == range.begin && copy.memory.size() == range.size) return;
@@ -47,6 +47,9 @@ void Snapshot::add(const tegula_argument& array) {
 
 void Snapshot::add_zeroed(const tegula_argument& array) {
   if (!is_array(array)) return;
+  if (array.flags != 0)
+    fail(ErrorKind::Argument, "reset_to_zero cannot clear '", array.name, "', which ",
+         (array.flags & TEGULA_READ_ONLY) != 0 ? "is read-only" : "shares its storage with other elements");
   Range range = storage_of(array);
   zeroed_.push_back({base_of(array), range.size - (base_of(array) - range.begin)});
 }

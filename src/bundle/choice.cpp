@@ -51,18 +51,27 @@ bool converts(DType from, DType to) {
   return from.is_integer() && (to != frontend::int32 || from.bits() <= 32);
 }
 
+/// How well a type that a value converts to keeps it, from 0 to 7. An integer that does not fit is refused later.
+Merit fidelity_of(DType from, DType to) {
+  if (from == to || from.is_pointer()) return 7;
+  if (to.is_float()) return log2_of(to.bits() / 8);
+  bool holds_all = to.bits() > from.bits() && (to.is_signed() || !from.is_signed());
+  return holds_all ? 6 : to.is_signed() == from.is_signed() ? 5 : 4;
+}
+
 Merit merit_of(std::span<const Form> assumed, std::span<const Form> given);
 
 Merit merit_of(const Form& assumed, const Form& given) {
   using enum Form::Kind;
   // The type counts for more than all hints, since it can change the result.
-  constexpr Merit same_type = 1 << 20, known_one = 5;
+  constexpr Merit type_weight = 1 << 20, known_one = 5;
   if (assumed.kind != given.kind && (assumed.kind != Runtime || given.kind != One)) return unfit;
   if (given.divisibility % assumed.divisibility != 0) return unfit;
-  Merit merit =
-      log2_of(assumed.divisibility) + (assumed.dtype == given.dtype || given.dtype.is_pointer() ? same_type : 0);
+  Merit merit = log2_of(assumed.divisibility);
+  if (assumed.kind == Runtime && !converts(given.dtype, assumed.dtype)) return unfit;
+  if (assumed.kind == Runtime || assumed.kind == One) merit += fidelity_of(given.dtype, assumed.dtype) * type_weight;
   switch (assumed.kind) {
-    case Runtime: return converts(given.dtype, assumed.dtype) ? merit : unfit;
+    case Runtime: return merit;
     case One: return merit + known_one;
     case Constexpr: return api::same_value(*assumed.constant, *given.constant) ? merit : unfit;
     case Tuple: return merit_of(assumed.items, given.items);

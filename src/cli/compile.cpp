@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 
@@ -129,10 +130,13 @@ std::string produce(Emit emit, std::span<const api::VariantRequest> variants, st
                 compiler::explain(lowered.function, lowered.target, lowered.options));
 }
 
-/// A file is replaced whole, so that a build never sees part of one. A link, a pipe or a device is written through.
+/// A file is replaced whole, also behind a link, so that a build never sees part of one. A pipe or a device is written
+/// through.
 bool write_output(const std::string& path, std::string_view bytes) {
+  std::unique_ptr<char, void (*)(void*)> resolved(realpath(path.c_str(), nullptr), std::free);
+  std::string place = resolved ? resolved.get() : path;
   struct stat status{};
-  if (lstat(path.c_str(), &status) != 0 || S_ISREG(status.st_mode)) return write_file_atomically(path, bytes);
+  if (lstat(place.c_str(), &status) != 0 || S_ISREG(status.st_mode)) return write_file_atomically(place, bytes);
   std::FILE* file = std::fopen(path.c_str(), "wbe");
   if (!file) return false;
   bool written = std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();

@@ -44,7 +44,7 @@ class Installed:
         compiler = ["clang", "-std=c99"] if Path(source).suffix == ".c" else ["clang++", "-std=c++20"]
         found = self.run("pkg-config", "--cflags", "--libs", package).stdout.split()
         warnings = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
-        self.run(*compiler, *warnings, source, "-o", program, *found, f"-Wl,-rpath,{self.prefix / 'lib'}", *flags)
+        self.run(*compiler, *warnings, source, "-o", program, *found, *flags)
         return program
 
     def build_project(self, folder, place, *definitions):

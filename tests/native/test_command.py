@@ -1,7 +1,9 @@
 """The `tegula` command, native and from Python."""
 
 import re
+import resource
 import shutil
+import signal
 import subprocess
 import sys
 
@@ -92,6 +94,22 @@ def test_failure_exits_with_1_and_leaves_the_output_alone(tmp_path, change, mess
     options = [f"--{name}={request[name]}" for name in ("kernel", "signature", "target")]
     assert message in command("compile", request["path"], *options, "-o", tmp_path / "out", status=1).stderr
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_file_behind_a_link_is_replaced_whole(tmp_path):
+    (tmp_path / "real").write_text("earlier")
+    (tmp_path / "link").symlink_to("real")
+    words = ["compile", KERNELS, "--kernel=add", f"--signature={ADD}", "--emit=ir", "-o", tmp_path / "link"]
+
+    def allow_only_small_files():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+    assert "cannot write" in command(*words, status=1, preexec_fn=allow_only_small_files, restore_signals=False).stderr
+    assert (tmp_path / "real").read_text() == "earlier"
+    command(*words)
+    assert (tmp_path / "link").is_symlink()
+    assert "add" in (tmp_path / "real").read_text()
 
 
 def test_output_that_cannot_be_written_is_a_failure(tmp_path):

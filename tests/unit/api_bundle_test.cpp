@@ -65,25 +65,26 @@ TEST(Bundle, RunsTheMostSpecificVariantThatIsRight) {
 @triton.jit
 def tag(out, n, TAG: tl.constexpr):
     tl.store(out, n + TAG)
-    tl.store(out + 1, n.dtype.primitive_bitwidth)
+    tl.store(out + 1, n.dtype.primitive_bitwidth + tl.extra.cuda.num_warps())
 )",
                          "tag");
-  // Two kernels of one name are the only way to see from outside which variant ran.
-  Kernel hinted = kernel_of("@triton.jit\ndef tag(out, n, TAG: tl.constexpr):\n    tl.store(out, -n)\n", "tag");
-  std::string bytes =
-      build_bundle({{tag, "*i64,i64,100"}, {tag, "*i64,i32,100"}, {hinted, "*i64,i32:8,100"}, {hinted, "*i64,1,100"}},
-                   {"cpu", "sm_80"});
+  // The number of warps shows from outside which variant ran.
+  std::string bytes = build_bundle({{tag, "*i64,i64,100"},
+                                    {tag, "*i64,i32,100"},
+                                    {tag, "*i64,i32:8,100,num_warps=8"},
+                                    {tag, "*i64,1,100,num_warps=1"}},
+                                   {"cpu", "sm_80"});
   Kernel loaded = bundle_from_bytes(bytes).kernel("tag");
   auto run = [&](auto... arguments) {
     std::vector<int64_t> out(2);
     loaded(1, out, arguments...);
     return out;
   };
-  EXPECT_THAT(run(4), ElementsAre(104, 32));
-  EXPECT_THAT(run(-3, 100, named("num_warps", 4)), ElementsAre(97, 32));
-  EXPECT_THAT(run(int64_t{1} << 40), ElementsAre((int64_t{1} << 40) + 100, 64));
-  EXPECT_THAT(run(32), ElementsAre(-32, 0));
-  EXPECT_THAT(run(1), ElementsAre(-1, 0));
+  EXPECT_THAT(run(4), ElementsAre(104, 32 + 4));
+  EXPECT_THAT(run(-3, 100, named("num_warps", 4)), ElementsAre(97, 32 + 4));
+  EXPECT_THAT(run(int64_t{1} << 40), ElementsAre((int64_t{1} << 40) + 100, 64 + 4));
+  EXPECT_THAT(run(32), ElementsAre(132, 32 + 8));
+  EXPECT_THAT(run(1), ElementsAre(101, 32 + 1));
   EXPECT_THAT([&] { run(4, 200); },
               is_refused("no variant of tag for\n  *i64:16, i32:4, 200\nIt has\n  *i64, i64, 100"));
   EXPECT_THAT([&] { run(0.5); }, is_refused("no variant"));
@@ -91,6 +92,48 @@ def tag(out, n, TAG: tl.constexpr):
   EXPECT_THAT([&] { loaded(1, std::vector<int>(4), 4); }, is_refused("no variant"));
   EXPECT_THAT([&] { bundle_from_bytes(bytes).kernel("tog"); }, is_refused("it has tag"));
   EXPECT_THAT([&] { compile(loaded, "*i64,i32,1", "cpu", Output::Ir); }, is_refused("comes from a bundle"));
+}
+
+TEST(Bundle, PrefersTheTypeThatKeepsAValueAndRefusesOneThatWraps) {
+  Kernel put = kernel_of("@triton.jit\ndef put(out, value):\n    tl.store(out, value)\n", "put");
+  auto stored = [&](std::vector<std::string> types, auto value) {
+    std::vector<Variant> variants;
+    for (const std::string& type : types) variants.push_back({put, "*fp64," + type});
+    std::vector<double> out(1);
+    bundle_from_bytes(build_bundle(variants, {"cpu:sse2"})).kernel("put")(1, out, value);
+    return out[0];
+  };
+  EXPECT_EQ(stored({"u32", "i64"}, -5), -5);
+  EXPECT_EQ(stored({"fp32", "i64"}, 16777217), 16777217);
+  EXPECT_EQ(stored({"fp16", "fp64"}, 0.1), 0.1);
+  EXPECT_THAT([&] { stored({"u32"}, -5); }, is_refused("-5 does not fit uint32"));
+  EXPECT_THAT([&] { stored({"u64"}, -5); }, is_refused("-5 does not fit uint64"));
+  EXPECT_THAT([&] { stored({"i8"}, 200); }, is_refused("200 does not fit int8"));
+}
+
+TEST(Bundle, KeepsKernelsOfOneDefinitionApart) {
+  Module module = source_from_text(R"(
+import triton
+import triton.language as tl
+
+def make(value):
+    @triton.jit
+    def kernel(out):
+        tl.store(out, value)
+    return kernel
+
+one, two = make(1), make(2)
+)");
+  Module loaded = bundle_from_bytes(
+      build_bundle({{module.kernel("one"), "*i32"}, {module.kernel("one"), "*i32:16"}, {module.kernel("two"), "*i32"}},
+                   {"cpu:sse2"}));
+  std::vector<int> out(1);
+  loaded.kernel("two")(1, out);
+  EXPECT_EQ(out[0], 2);
+
+  Kernel namesake = kernel_of("@triton.jit\ndef one(out):\n    tl.store(out, 3)\n", "one");
+  EXPECT_THAT([&] { build_bundle({{module.kernel("one"), "*i32"}, {namesake, "*i32:16"}}, {"cpu"}); },
+              is_refused("two different kernels named one"));
 }
 
 TEST(Bundle, NeverGuessesAConstant) {

@@ -13,7 +13,7 @@ using testing::StartsWith;
 using Int = Tile<int>;
 
 template <typename... Values>
-std::string error_of(const tegula::Kernel& wrong, const Values&... values) {
+std::string error_of(const tegula::Kernel& wrong, Values&&... values) {
   try {
     wrong(1, values...);
   } catch (const tegula::Error& error) {

@@ -247,6 +247,50 @@ TEST(Api, ThreadsShareAKernelWhileItCompiles) {
   EXPECT_THAT(outs, Each(Each(3)));
 }
 
+TEST(Api, RefusesAnIntegerThatWouldWrap) {
+  Kernel put = kernel_of("@triton.jit\ndef put(out, n: tl.int32):\n    tl.store(out, n)\n", "put");
+  std::vector<int64_t> out(1);
+  put(1, out, size_t{2'000'000'000});
+  EXPECT_THAT([&] { put(1, out, size_t{3'000'000'000}); }, is_refused("3000000000 does not fit int32"));
+  EXPECT_EQ(out[0], 2'000'000'000);
+}
+
+TEST(Api, NeverWritesToConstElements) {
+  Kernel scale = kernel_of(scale_source, "scale");
+  const std::vector<float> x(64, 1);
+  std::vector<float> out(64);
+  scale(1, x, out, 64);
+  EXPECT_THAT([&] { scale(1, x, x, 64); }, is_refused("argument 'out' is read-only"));
+  EXPECT_THAT(
+      [&] { autotune(scale, {{named("BLOCK", 64)}, {named("BLOCK", 128)}}, {.reset_to_zero = {"x"}})(1, x, out, 64); },
+      is_refused("cannot clear 'x'"));
+  EXPECT_THAT(x, Each(1));
+  EXPECT_THAT(out, Each(2));
+}
+
+TEST(Api, ConfigsAndGridsOutliveWhatTheyWereMadeFrom) {
+  Kernel put = kernel_of(R"(
+@triton.jit
+def put(out, SHAPE: tl.constexpr, MODE: tl.constexpr):
+    tl.static_assert(MODE == "longer than a small string")
+    tl.store(out + tl.program_id(0), SHAPE[0] - SHAPE[1])
+)",
+                         "put");
+  Config config{named("SHAPE", tuple({64, 24})), named("MODE", std::string("longer than a small string"))};
+  Grid grid = [count = std::make_shared<int>(2)](const Arguments&) { return *count; };
+  std::vector<int> out(3);
+  autotune(put, {config})(grid, out);
+  EXPECT_THAT(out, ElementsAre(40, 40, 0));
+}
+
+TEST(Api, ABufferThatWasMovedFromIsEmpty) {
+  std::optional<Buffer<float>> first(std::in_place, Device::cpu(), 4);
+  Buffer<float> second = std::move(*first);
+  EXPECT_EQ(first->size(), 0);
+  EXPECT_EQ(first->data(), nullptr);
+  EXPECT_EQ(second.size(), 4);
+}
+
 constexpr std::string_view tuned_source = R"(
 @triton.autotune([triton.Config({"BLOCK": size}) for size in (8, 16, 32)], key=["n"], reset_to_zero=["count"])
 @triton.heuristics({"EVEN": lambda given: given["n"] % given["BLOCK"] == 0})

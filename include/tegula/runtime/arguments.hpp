@@ -1,8 +1,9 @@
-// What a launch is given. None of it owns or allocates, so make it in the call that uses it.
+// What a launch is given. An argument owns nothing that it points to, so make it in the call that uses it.
 #pragma once
 
 #include <concepts>
 #include <exception>
+#include <functional>
 #include <initializer_list>
 #include <optional>
 #include <utility>
@@ -15,6 +16,7 @@ class Descriptor;
 
 /// Made from a number, a string, a `DType`, `nullptr` for None, an optional, a buffer, an array, a descriptor, or a
 /// vector or span in the CPU's memory. As from Python, an integer is an int32 if it fits, and any float is a float32.
+/// No kernel may write to elements that are const.
 struct Argument : tegula_argument {
   Argument(const tegula_argument& argument) : tegula_argument(argument) {}
   Argument(std::nullptr_t = nullptr) : Argument(tegula_none()) {}
@@ -22,7 +24,7 @@ struct Argument : tegula_argument {
   Argument(const char* text) : Argument(tegula_string(text)) {}
   Argument(const std::string& text) : Argument(text.c_str()) {}
   Argument(DType type)
-      : Argument(tegula_argument{nullptr, TEGULA_DTYPE, tegula_dtype(type), {0}, nullptr, nullptr, 0}) {}
+      : Argument(tegula_argument{nullptr, TEGULA_DTYPE, tegula_dtype(type), {0}, nullptr, nullptr, 0, 0}) {}
   Argument(const Descriptor& descriptor);
 
   Argument(std::same_as<bool> auto truth) : Argument(tegula_bool(truth)) {}
@@ -41,16 +43,20 @@ struct Argument : tegula_argument {
   }
   template <typename T>
   Argument(const std::optional<T>& maybe) : Argument(maybe ? Argument(*maybe) : Argument()) {}
+  template <typename T>
+  Argument(std::optional<T>& maybe) : Argument(maybe ? Argument(*maybe) : Argument()) {}
 
   template <typename T>
   Argument(const Array<T>& array)
       : Argument(tegula_array(array.device().get(), const_cast<std::remove_const_t<T>*>(array.data()),
-                              array.size() * sizeof(T), tegula_dtype(dtype_of<std::remove_const_t<T>>))) {}
+                              array.size() * sizeof(T), tegula_dtype(dtype_of<std::remove_const_t<T>>))) {
+    if (std::is_const_v<T>) flags = TEGULA_READ_ONLY;
+  }
   template <typename T>
   Argument(const Buffer<T>& buffer) : Argument(buffer.array()) {}
   template <std::ranges::contiguous_range Range>
     requires Element<std::ranges::range_value_t<Range>>
-  Argument(const Range& elements)
+  Argument(Range&& elements)
       : Argument(Array(Device::cpu(), std::ranges::data(elements), std::ranges::size(elements))) {}
 };
 
@@ -72,7 +78,7 @@ inline Argument typed(DType type, Argument argument) {
 }
 
 inline Argument tuple(std::initializer_list<Argument> items) {
-  tegula_argument argument{nullptr, TEGULA_TUPLE, TEGULA_NO_DTYPE, {0}, nullptr, nullptr, items.size()};
+  tegula_argument argument{nullptr, TEGULA_TUPLE, TEGULA_NO_DTYPE, {0}, nullptr, nullptr, items.size(), 0};
   argument.value.items = internal::first_of(items);
   return argument;
 }
@@ -134,10 +140,7 @@ class Grid {
 
   template <typename Function>
     requires std::is_class_v<Function> && std::is_invocable_v<const Function&, const Arguments&>
-  Grid(const Function& function)
-      : function_(&function), call_([](const void* held, const Arguments& arguments) -> Grid {
-          return (*static_cast<const Function*>(held))(arguments);
-        }) {}
+  Grid(Function function) : function_(std::move(function)) {}
 
  private:
   friend class Kernel;
@@ -148,8 +151,7 @@ class Grid {
   }
 
   uint32_t extents_[3] = {1, 1, 1};
-  const void* function_ = nullptr;
-  Grid (*call_)(const void*, const Arguments&) = nullptr;
+  std::function<Grid(const Arguments&)> function_;
 };
 
 /// Where a launch runs. Without one, it goes to the default stream of the arrays' device.

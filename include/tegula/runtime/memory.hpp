@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "elements.hpp"
@@ -99,6 +100,13 @@ class Buffer {
     array_ = {device, static_cast<T*>(tegula_buffer_address(handle)), size};
   }
   Buffer(Device device, std::span<const T> elements) : Buffer(device, elements.size()) { write(elements); }
+  /// These leave the other one empty.
+  Buffer(Buffer&& other) noexcept { *this = std::move(other); }
+  Buffer& operator=(Buffer&& other) noexcept {
+    handle_ = std::move(other.handle_);
+    array_ = std::exchange(other.array_, {other.device(), nullptr, 0});
+    return *this;
+  }
 
   Device device() const { return array_.device(); }
   T* data() const { return array_.data(); }
