@@ -72,6 +72,8 @@ def target(request, monkeypatch):
     """Runs a test once per target. `target.device` is where its tensors belong."""
     if request.param.device == "cpu":
         monkeypatch.setenv("TEGULA_TARGET", request.param.name)
+    if request.param.is_amd and "TEGULA_ASSEMBLE" not in os.environ:
+        monkeypatch.setenv("TEGULA_ASSEMBLE", "1")  # It takes no ptxas.
     return request.param
 
 

@@ -13,6 +13,7 @@
 
 #include "amd/installation.h"
 #include "amd/kernel.h"
+#include "amd/metadata.h"
 #include "amd/target.h"
 #include "cpu/llvm_support.h"
 #include "ir/assert_record.h"
@@ -166,6 +167,8 @@ CodeObject build_code_object(const ir::Function& function, int chip, const ir::O
     fail(ErrorKind::Assembler, "LLVM refused ", function.name, " for ", chip_name(chip), ":\n", errors);
   result.bytes =
       make_binary({linker, "-shared", "--no-undefined", "--threads=1", "-o", "-", "/proc/self/fd/0"}, object).bytes;
+  if (read_metadata(result.bytes).static_shared_bytes != 0)
+    fail(ErrorKind::Unsupported, function.name, " calls a library that has shared memory of its own");
   return result;
 }
 

@@ -48,6 +48,14 @@ void keep_order(Kernel& kernel) {
   kernel.intrinsic("sched.barrier", {kernel.word(vector_arithmetic | scalar_arithmetic | transcendentals)});
 }
 
+/// LLVM would move a library's local arrays to shared memory, unless it sees that the kernel has some of its own.
+void claim_shared_memory(Kernel& kernel) {
+  LLVMValueRef dynamic =
+      LLVMAddGlobalInAddressSpace(kernel.out.module(), LLVMArrayType2(kernel.out.type(cpu::int_lane(8)), 0),
+                                  "tegula.shared", static_cast<unsigned>(Space::Shared));
+  kernel.assembly("", "s", LLVMVoidTypeInContext(kernel.context()), {kernel.wrap(dynamic)}, true);
+}
+
 }  // namespace
 
 Kernel::Kernel(const ir::Function& source, int chip, const ir::Options& options)
@@ -56,7 +64,9 @@ Kernel::Kernel(const ir::Function& source, int chip, const ir::Options& options)
       chip(chip),
       options(options),
       out(features_),
-      values_(source.value_count()) {}
+      values_(source.value_count()) {
+  source.walk([&](const Op& op) { opcodes_.insert(op.code); });
+}
 
 LLVMContextRef Kernel::context() const { return LLVMGetModuleContext(out.module()); }
 
@@ -101,8 +111,12 @@ Reg Kernel::call(const std::string& name, LLVMTypeRef result, const Regs& argume
                     arguments);
 }
 
-Reg Kernel::assembly(std::string_view code, std::string_view constraints, LLVMTypeRef result, const Regs& arguments,
+Reg Kernel::assembly(std::string_view text, std::string_view constraints, LLVMTypeRef result, const Regs& arguments,
                      bool has_effects) {
+  // The chip does not stall for every result that is still on its way, and LLVM pads only what it can see into. A
+  // matrix instruction's takes up to 19 cycles, and any other's up to 5.
+  std::string code(text);
+  if (!code.empty()) code = concat(has(Opcode::Mfma) ? "s_nop 7\ns_nop 7\ns_nop 3\n" : "", code, "\ns_nop 4");
   LLVMTypeRef signature = signature_of(result, arguments);
   LLVMValueRef callee = LLVMGetInlineAsm(signature, code.data(), code.size(), constraints.data(), constraints.size(),
                                          has_effects, false, LLVMInlineAsmDialectATT, false);
@@ -149,6 +163,7 @@ Regs Kernel::declare() {
 
 void Kernel::build() {
   translate_block(ir::Function::body(), declare());
+  if (!user_libraries.empty()) claim_shared_memory(*this);
   LLVMBuildRetVoid(out.builder());
   report_failed_asserts(*this);
 }
@@ -181,6 +196,7 @@ Regs Kernel::translate_loop(const Op& op, const Regs& in) {
     if (counts) next.insert_at(0, carried[0] + 1);
     Reg goes_on = counts ? next[0] < in[0] : next[0];
     if (!counts) next.erase_at(0);
+    if (!counts && has(Opcode::Assert)) leave_if_another_failed(*this);
     next.push_back(goes_on);
     return next;
   };

@@ -50,10 +50,13 @@ class Kernel {
   Reg intrinsic(std::string_view name, const Regs& arguments = {}, std::initializer_list<LLVMTypeRef> overloads = {});
   /// A function of a library.
   Reg call(const std::string& name, LLVMTypeRef result, const Regs& arguments);
-  Reg assembly(std::string_view code, std::string_view constraints, LLVMTypeRef result, const Regs& arguments,
+  Reg assembly(std::string_view text, std::string_view constraints, LLVMTypeRef result, const Regs& arguments,
                bool has_effects);
   /// Gives a call one of LLVM's attributes, such as "noinline".
   void mark(Reg call, std::string_view attribute);
+  /// A word that LLVM knows nothing of, in each lane's own register.
+  Reg opaque(Reg word) { return assembly("", "=v,0", out.type(i32), {word}, false); }
+  bool has(Opcode code) const { return opcodes_.contains(code); }
   Reg thread_id() { return intrinsic("workitem.id.x"); }
   Reg program_id(int64_t axis);
 
@@ -77,6 +80,7 @@ class Kernel {
   Regs declare();
 
   std::vector<Reg> values_;
+  std::set<Opcode> opcodes_;
 };
 
 // One function per family of ops, each in the file of its name.
@@ -90,6 +94,8 @@ void translate_reporting(Kernel& kernel, const Op& op, const Regs& in);
 bool holds_ptx(const ir::Function& function);
 /// Orders this thread's accesses as far as an LLVM scope goes: "wavefront", "workgroup", "agent", or "" for the system.
 void fence(Kernel& kernel, ir::Ordering ordering, std::string_view scope);
+/// For a loop that may be waiting, through memory or a reduction, for a wave that an assert has ended.
+void leave_if_another_failed(Kernel& kernel);
 /// Ends the blocks that `failed_asserts` lists.
 void report_failed_asserts(Kernel& kernel);
 

@@ -40,10 +40,9 @@ bool bypasses_caches(const Op& op) {
   return op.get(Attr::Volatile) || cache == Cache::FetchAgain || cache == Cache::WriteThrough;
 }
 
-bool is_read_once(const Op& op) {
-  auto cache = op.get<Cache>(Attr::Cache);
-  return cache == Cache::Streaming || (cache == Cache::GlobalLevel && !op.results.empty());
-}
+bool skips_first_level(const Op& op) { return op.get<Cache>(Attr::Cache) == Cache::GlobalLevel && !op.results.empty(); }
+
+bool is_read_once(const Op& op) { return op.get<Cache>(Attr::Cache) == Cache::Streaming || skips_first_level(op); }
 
 void qualify(Kernel& kernel, const Op& op, LLVMValueRef access, Reg value) {
   LLVMSetAlignment(access, value.lanes() * value.lane().bits / 8);
@@ -52,6 +51,8 @@ void qualify(Kernel& kernel, const Op& op, LLVMValueRef access, Reg value) {
 }
 
 Regs load(Kernel& kernel, const Op& op, Reg address) {
+  // An address that all lanes share would be read through the scalar cache, whatever the policy.
+  if (skips_first_level(op)) address = address.advanced(kernel.opaque(kernel.word(0)).to(i64, false));
   Reg loaded = kernel.wrap(LLVMBuildLoad2(kernel.out.builder(), carrier(kernel, op.results), address.ref, ""));
   qualify(kernel, op, loaded.ref, loaded);
   return kernel.scatter(loaded, op.results);
@@ -100,11 +101,10 @@ Regs buffer_operands(Kernel& kernel, const Op& op, const Regs& in) {
   // LLVM would move a constant term of the offset into the instruction, though the rest may be negative and out of
   // range.
   Reg offset = select(in[2], in[1], kernel.word(INT32_MIN));
-  if (offset == in[1] || op.get(Attr::Offset) != 0)
-    offset = kernel.assembly("", "=v,0", kernel.out.type(i32), {offset}, false);
+  if (offset == in[1] || op.get(Attr::Offset) != 0) offset = kernel.opaque(offset);
   constexpr int coherent = 1, read_once = 2, beyond_the_die = 16;
   int policy = bypasses_caches(op) ? coherent | (kernel.chip == mi300 ? beyond_the_die : 0)
-               : is_read_once(op)  ? read_once
+               : is_read_once(op)  ? read_once | (kernel.chip != mi300 && skips_first_level(op) ? coherent : 0)
                                    : 0;
   return {buffer, offset + op.get(Attr::Offset), kernel.word(0), kernel.word(policy)};
 }

@@ -30,6 +30,35 @@ Regs text_constant(Kernel& kernel, const std::string& text) {
           kernel.out.index(std::ssize(text) + 1)};
 }
 
+/// A variable of the code object's, which starts as zero.
+Reg variable(Kernel& kernel, const std::string& name) {
+  if (LLVMValueRef known = LLVMGetNamedGlobal(kernel.out.module(), name.c_str())) return kernel.wrap(known);
+  LLVMValueRef global = add_global(kernel, name, kernel.out.index(0).ref, Space::Global);
+  LLVMSetExternallyInitialized(global, true);
+  LLVMSetVisibility(global, LLVMProtectedVisibility);
+  LLVMSetAlignment(global, sizeof(uint64_t));
+  return kernel.wrap(global);
+}
+
+Reg record_address(Kernel& kernel) {
+  return kernel.out.load(variable(kernel, std::string(ir::assert_record_symbol)), i64);
+}
+
+/// The record is in the host's memory, and slow to poll. This says whether it is worth a look.
+Reg has_ever_failed(Kernel& kernel) { return variable(kernel, "tegula.has_ever_failed"); }
+
+/// Returns the block that the wave goes to if the condition holds in any lane. The builder goes on in the other.
+LLVMBasicBlockRef branch_off(Kernel& kernel, Reg condition) {
+  LLVMBuilderRef builder = kernel.out.builder();
+  Reg in_any = unequal(kernel.intrinsic("ballot", {condition}, {kernel.out.type(i64)}), 0);
+  LLVMValueRef function = LLVMGetBasicBlockParent(LLVMGetInsertBlock(builder));
+  LLVMBasicBlockRef taken = LLVMAppendBasicBlockInContext(kernel.context(), function, "");
+  LLVMBasicBlockRef passed = LLVMAppendBasicBlockInContext(kernel.context(), function, "");
+  LLVMBuildCondBr(builder, in_any.ref, taken, passed);
+  LLVMPositionBuilderAtEnd(builder, passed);
+  return taken;
+}
+
 /// A message is a format and its arguments, sent in pieces of which the last is marked.
 class Message {
  public:
@@ -68,13 +97,7 @@ class Message {
 
 /// The whole wave leaves, so that no lanes go on to a shuffle or a product without the others.
 void check(Kernel& kernel, const Op& op, Reg holds) {
-  LLVMBuilderRef builder = kernel.out.builder();
-  Reg fails = unequal(kernel.intrinsic("ballot", {~holds}, {kernel.out.type(i64)}), 0);
-  LLVMValueRef function = LLVMGetBasicBlockParent(LLVMGetInsertBlock(builder));
-  LLVMBasicBlockRef failed = LLVMAppendBasicBlockInContext(kernel.context(), function, "");
-  LLVMBasicBlockRef passed = LLVMAppendBasicBlockInContext(kernel.context(), function, "");
-  LLVMBuildCondBr(builder, fails.ref, failed, passed);
-  LLVMPositionBuilderAtEnd(builder, passed);
+  LLVMBasicBlockRef failed = branch_off(kernel, ~holds);
   std::string message = concat(kernel.source.describe(op.location), ": ", op.text);
   kernel.failed_asserts.push_back({failed, message.substr(0, sizeof AssertRecord::message - 1)});
 }
@@ -121,16 +144,24 @@ void translate_reporting(Kernel& kernel, const Op& op, const Regs& in) {
   });
 }
 
+void leave_if_another_failed(Kernel& kernel) {
+  cpu::Emitter& out = kernel.out;
+  auto is_set = [&](Reg address) { return unequal(out.load(address, i32, 1, true), 0); };
+  Reg address = record_address(kernel);
+  Reg has_failed = out.branch(
+      is_set(has_ever_failed(kernel)) & unequal(address, 0), [&] { return Regs{is_set(kernel.to_pointer(address))}; },
+      [&] { return Regs{out.boolean(false)}; })[0];
+  LLVMBasicBlockRef leaving = branch_off(kernel, has_failed), staying = LLVMGetInsertBlock(out.builder());
+  LLVMPositionBuilderAtEnd(out.builder(), leaving);
+  LLVMBuildRetVoid(out.builder());
+  LLVMPositionBuilderAtEnd(out.builder(), staying);
+}
+
 void report_failed_asserts(Kernel& kernel) {
   if (kernel.failed_asserts.empty()) return;
   cpu::Emitter& out = kernel.out;
-  LLVMValueRef slot = add_global(kernel, std::string(ir::assert_record_symbol), out.index(0).ref, Space::Global);
-  LLVMSetExternallyInitialized(slot, true);
-  LLVMSetVisibility(slot, LLVMProtectedVisibility);
-  LLVMSetAlignment(slot, sizeof(uint64_t));
-
   Regs text = join_failures(kernel);
-  Reg address = out.load(kernel.wrap(slot), i64);
+  Reg address = record_address(kernel);
   Reg record = kernel.to_pointer(address), has_record = unequal(address, 0);
   Regs program{kernel.program_id(0), kernel.program_id(1), kernel.program_id(2)};
   // One lane reports: that of the first wave to claim the record, or of every wave if there is none.
@@ -147,6 +178,7 @@ void report_failed_asserts(Kernel& kernel) {
       message.finish_with(program);
       out.when(has_record, [&] { fill_record(kernel, record, text, program); });
     });
+    out.atomic(ir::Combine::Exchange, ir::Ordering::Relaxed, has_ever_failed(kernel), kernel.word(1));
   });
   // A trap ends the whole process, so it is only for callers that would otherwise never know.
   kernel.intrinsic("wave.barrier");

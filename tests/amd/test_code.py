@@ -1,6 +1,7 @@
 """The code for AMD's chips takes the fast forms, and says what is missing when it cannot be built."""
 
 import re
+import subprocess
 
 import numpy as np
 import pytest
@@ -140,3 +141,54 @@ def test_inline_assembly_is_amds_or_translated_ptx():
 def test_bad_assembly_is_an_error(code, constraints, words):
     with pytest.raises(tegula.TritonError, match=words):
         compile_assembly(code, constraints)
+
+
+@tegula.jit
+def assembly_after_a_dot(x):
+    places = x + tl.arange(0, 16)[:, None] * 16 + tl.arange(0, 16)[None, :]
+    product = tl.dot(tl.load(places), tl.load(places))
+    tl.store(places, tl.inline_asm_elementwise("v_fract_f32 $0, $1", "=v,v", [product], tl.float32, True, 1))
+
+
+def test_assembly_waits_for_a_matrix_instruction():
+    listing = compile_for_a_card(assembly_after_a_dot, num_warps=1).asm["amdgcn"]
+    between = listing[listing.rindex("v_mfma") : listing.index("v_fract")]
+    assert sum(int(count) + 1 for count in re.findall(r"s_nop (\d+)", between)) >= 19
+
+
+@tegula.jit
+def polls(x):
+    while tl.min(tl.load(x + tl.arange(0, 64), cache_modifier=".cv")) == 0:
+        pass
+    tl.store(x + 200, tl.load(x + 100, cache_modifier=".cg"))
+
+
+def test_loads_that_must_be_fresh_stay_in_their_loop_and_out_of_the_scalar_cache():
+    listing = compile_for_a_card(polls, num_warps=1).asm["amdgcn"]
+    assert re.search(r"(?s)(\.L\d+):\s+global_load_dword [^\n]* sc1\n.*s_cbranch\w+ \1\n", listing)
+    assert re.search(r"global_load_dword .* offset:400 nt", listing)
+
+
+@tegula.jit
+def calls_a_library(x, PATH: tl.constexpr):
+    places = x + tl.arange(0, 128)
+    row = tl.core.extern_elementwise("own", PATH, [tl.load(places)], {(tl.float32,): ("pick", tl.float32)}, True)
+    tl.store(places, row / tl.sum(row))
+
+
+def compile_with_library(folder, declaration):
+    body = "for (int k = 0; k < 36; ++k) t[k] = x * k; t[(int)x * 7 % 36] += 1; return t[(int)x % 36];"
+    flags = ["-x", "c", "--target=amdgcn-amd-amdhsa", "-nogpulib", "--no-default-config", "-O1", "-emit-llvm", "-c"]
+    source, path = f"float pick(float x) {{ {declaration}; {body} }}", str(folder / "own.bc")
+    subprocess.run(["clang", *flags, "-", "-o", path], input=source, text=True, check=True)
+    kernel = tegula.compiler.ASTSource(calls_a_library, {"x": "*fp32"}, {"PATH": path})
+    return tegula.compile(kernel, "gfx942", {"num_warps": 2, "extern_libs": {"own": path}})
+
+
+def test_a_librarys_local_array_stays_out_of_the_kernels_shared_memory(tmp_path):
+    assert "scratch_store" in compile_with_library(tmp_path, "float t[36]").asm["amdgcn"]
+
+
+def test_a_library_with_shared_memory_is_refused(tmp_path):
+    with pytest.raises(tegula.TritonError, match="shared memory of its own"):
+        compile_with_library(tmp_path, "static float __attribute__((address_space(3), loader_uninitialized)) t[36]")

@@ -184,12 +184,17 @@ word __ockl_fprintf_append_args(word m, int n, word a, word b, word c, word d, w
 """
 
 
-def test_a_print_and_a_failed_assert(monkeypatch, tmp_path):
+@pytest.fixture
+def log(monkeypatch, tmp_path):
     log = ctypes.create_string_buffer(4096)
     flags = ["-x", "c", "--target=amdgcn-amd-amdhsa", "-nogpulib", "--no-default-config", "-O1", "-emit-llvm", "-c"]
     command = [waves.CLANG, *flags, f"-DLOG={ctypes.addressof(log)}", "-", "-o", tmp_path / "ockl.bc"]
     subprocess.run(command, input=STAND_IN_FOR_OCKL, text=True, check=True)
     monkeypatch.setenv("HIP_DEVICE_LIB_PATH", str(tmp_path))
+    return log
+
+
+def test_a_print_and_a_failed_assert(log):
     out, record = torch.zeros(256, dtype=torch.int32), torch.zeros(256, dtype=torch.int32)
     compiled = reporting.warmup(out, 197, num_warps=2)
     ctypes.c_uint64.in_dll(waves.load(compiled.asm["llir"])[0], "tegula_assert_record").value = record.data_ptr()
@@ -201,3 +206,29 @@ def test_a_print_and_a_failed_assert(monkeypatch, tmp_path):
     first, second, failure, _ = log.value.decode().split("$")
     assert first.startswith("out:") and "limit" in first and first.endswith("|0007") and second.endswith("|1007")
     assert failure == f"err:%s, in program (%u, %u, %u)\n|{message}|100"
+
+
+@tegula.jit(debug=True)
+def countdown(x):
+    places = x + tl.arange(0, 128)
+    left = tl.load(places)
+    turns = 0
+    while (tl.max(left) > 0) & (turns < 1000):
+        tl.device_assert(left != 5)
+        left -= 1
+        turns += 1
+    tl.store(places, turns)
+
+
+def test_a_loop_does_not_wait_for_a_wave_that_has_failed(log):
+    x, record = torch.full((128,), 3, dtype=torch.int32), torch.zeros(256, dtype=torch.int32)
+    compiled = countdown.warmup(x, num_warps=2)
+    ctypes.c_uint64.in_dll(waves.load(compiled.asm["llir"])[0], "tegula_assert_record").value = record.data_ptr()
+    x[100] = 8
+    waves.run(compiled, (1,), [x])
+    assert record[0] == 1 and x.max() < 1000
+
+    record[0], x[:] = 0, 4
+    x[0] = 2
+    waves.run(compiled, (1,), [x])
+    assert x.tolist() == [4] * 128, "later launches run to their end"

@@ -61,7 +61,9 @@ std::vector<Piece> cut_into_pieces(Lowering& lowering, const Op& op) {
     Piece piece{spanned(first, vector_bits), lowering.registers(pointer)[first & ~by_distance]};
     for (int number : piece.registers) piece.masks.push_back(lowering.registers(op.operands[1])[number & ~same_mask]);
     for (size_t bit = 0; bit < distances.size(); ++bit) piece.offset += first >> bit & 1 ? distances[bit] : 0;
-    if (lowering.machine.has_buffer_accesses && !op.get(Attr::Volatile))
+    // LLVM takes a buffer's load out of a loop that polls.
+    bool polls = op.get(Attr::Volatile) || op.get<ir::Cache>(Attr::Cache) == ir::Cache::FetchAgain;
+    if (lowering.machine.has_buffer_accesses && !polls)
       piece.near = near_address(lowering, pointer, first & ~by_distance);
     pieces.push_back(piece);
   }
