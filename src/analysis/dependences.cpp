@@ -1,6 +1,7 @@
 #include "analysis/dependences.h"
 
 #include <algorithm>
+#include <map>
 
 namespace tegula::analysis {
 
@@ -20,6 +21,7 @@ class Tracer {
       if (is_pointer(arguments[i])) roots_[arguments[i].index].parameters = {static_cast<uint16_t>(i)};
     do {
       changed_ = false;
+      addresses_.clear();
       function_.walk([&](const Op& op) { visit(op); });
     } while (changed_);
   }
@@ -85,7 +87,12 @@ class Tracer {
   }
 
   /// Whether an integer is certainly a pointer that was cast, and then perhaps offset, aligned or rearranged.
-  bool is_address(Value value) const {
+  bool is_address(Value value) {
+    auto known = addresses_.find(value);
+    return known != addresses_.end() ? known->second : addresses_[value] = derives_from_address(value);
+  }
+
+  bool derives_from_address(Value value) {
     if (is_pointer(value)) return true;
     const Op* op = function_.definition(value);
     if (!op || is_plain(value)) return false;
@@ -107,6 +114,7 @@ class Tracer {
 
   const Function& function_;
   std::vector<Roots>& roots_;
+  std::map<Value, bool> addresses_;  ///< For one round, since the roots grow.
   bool changed_ = false;
 };
 

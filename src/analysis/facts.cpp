@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/fact_rules.h"
+#include "ir/search.h"
 #include "support/bits.h"
 
 namespace tegula::analysis {
@@ -96,8 +97,8 @@ class Solver {
 
   /// A promise holds wherever a value is defined only if the two share a block.
   void collect_promises(Value condition, BlockId block) {
-    if (const Op* both = function_.definition(condition, Opcode::And))
-      for (Value part : both->operands) collect_promises(part, block);
+    if (function_.definition(condition, Opcode::And))
+      for (Value part : joined_by(function_, Opcode::And, condition)) collect_promises(part, block);
     const Op* test = function_.definition(condition, Opcode::ICmp);
     if (!test || function_.type(test->operands[0]).element == Scalar::I1) return;
     Value subject = test->operands[0];

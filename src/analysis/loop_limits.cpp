@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/search.h"
+
 namespace tegula::analysis {
 
 using namespace ir;
@@ -16,8 +18,8 @@ struct PositiveCount {
 
 /// Notes what follows if a condition holds, or if it does not.
 void learn(IndexForms& forms, PositiveCount& count, Value condition, bool holds) {
-  if (const Op* both = forms.function().definition(condition, holds ? Opcode::And : Opcode::Or))
-    for (Value part : both->operands) learn(forms, count, part, holds);
+  if (Opcode joint = holds ? Opcode::And : Opcode::Or; forms.function().definition(condition, joint))
+    for (Value part : joined_by(forms.function(), joint, condition)) learn(forms, count, part, holds);
   const Op* test = forms.function().definition(condition, Opcode::ICmp);
   if (!test || forms.function().type(test->operands[0]).element == Scalar::I1) return;
   auto how = test->get<Compare>(Attr::Compare);

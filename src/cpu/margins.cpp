@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "ir/search.h"
+
 namespace tegula::cpu {
 namespace {
 
@@ -19,10 +21,10 @@ RowBound bound_along(const ir::Function& function, Value mask, int axis) {
   switch (op->code) {
     case Opcode::ICmp: return bound_of_comparison(function, *op);
     case Opcode::Transpose: return bound_along(function, op->operands[0], axes[axis]);
-    case Opcode::And: {
-      RowBound first = bound_along(function, op->operands[0], axis);
-      return first ? first : bound_along(function, op->operands[1], axis);
-    }
+    case Opcode::And:
+      for (Value part : ir::joined_by(function, Opcode::And, mask))
+        if (RowBound bound = bound_along(function, part, axis)) return bound;
+      return {};
     case Opcode::Broadcast: {
       auto from = static_cast<size_t>(std::ranges::find(axes, axis) - axes.begin());
       bool is_kept =

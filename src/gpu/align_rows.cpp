@@ -9,6 +9,7 @@
 #include "gpu/index_code.h"
 #include "gpu/launch_terms.h"
 #include "ir/rewriter.h"
+#include "ir/search.h"
 
 namespace tegula::gpu {
 namespace {
@@ -82,7 +83,8 @@ class RowAligner : public Rewriter {
   bool is_prefix(Value mask) const {
     const Op* op = source.definition(mask);
     if (!op || op->code == Opcode::Splat) return op != nullptr;
-    if (op->code == Opcode::And) return is_prefix(op->operands[0]) && is_prefix(op->operands[1]);
+    if (op->code == Opcode::And)
+      return std::ranges::all_of(joined_by(source, Opcode::And, mask), [&](Value part) { return is_prefix(part); });
     if (op->code != Opcode::ICmp || op->get<Compare>(Attr::Compare) != Compare::Lt) return false;
     const Op* sum = source.definition(op->operands[0], Opcode::Add);
     auto is = [&](Opcode code) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "gpu/shared_layout.h"
+#include "ir/search.h"
 
 namespace tegula::gpu {
 namespace {
@@ -33,7 +34,12 @@ int64_t falling_run(const ir::Function& function, const analysis::Facts& facts, 
   if (!op || even >= std::min(function.type(mask).shape[axis], widest_access_bytes)) return even;
   auto of_operand = [&](int operand, int along) { return falling_run(function, facts, op->operands[operand], along); };
   switch (op->code) {
-    case ir::Opcode::And: return std::max(even, std::min(of_operand(0, axis), of_operand(1, axis)));
+    case ir::Opcode::And: {
+      int64_t least = INT64_MAX;
+      for (ir::Value part : joined_by(function, ir::Opcode::And, mask))
+        least = std::min(least, falling_run(function, facts, part, axis));
+      return std::max(even, least);
+    }
     case ir::Opcode::ConvertLayout: return of_operand(0, axis);
     case ir::Opcode::Broadcast: {
       SmallVector<int32_t> axes = op->attributes.list(ir::Attr::Axes);
@@ -57,12 +63,12 @@ int64_t falling_run(const ir::Function& function, const analysis::Facts& facts, 
 
 /// Whether a row's mask lets at most its first few elements through, so that how they are spread does not matter.
 bool is_nearly_empty(const ir::Function& function, ir::Value mask) {
-  if (const ir::Op* both = function.definition(mask, ir::Opcode::And))
-    return is_nearly_empty(function, both->operands[0]) || is_nearly_empty(function, both->operands[1]);
-  const ir::Op* test = function.definition(mask, ir::Opcode::ICmp);
-  return test && test->get<ir::Compare>(ir::Attr::Compare) == ir::Compare::Lt &&
-         function.definition(test->operands[0], ir::Opcode::Iota) &&
-         constant_integer(function, test->operands[1]).value_or(INT64_MAX) <= widest_access_bytes;
+  return std::ranges::any_of(joined_by(function, ir::Opcode::And, mask), [&](ir::Value part) {
+    const ir::Op* test = function.definition(part, ir::Opcode::ICmp);
+    return test && test->get<ir::Compare>(ir::Attr::Compare) == ir::Compare::Lt &&
+           function.definition(test->operands[0], ir::Opcode::Iota) &&
+           constant_integer(function, test->operands[1]).value_or(INT64_MAX) <= widest_access_bytes;
+  });
 }
 
 }  // namespace

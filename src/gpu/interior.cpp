@@ -1,5 +1,7 @@
 #include "gpu/interior.h"
 
+#include <map>
+
 namespace tegula::gpu {
 namespace {
 
@@ -60,7 +62,12 @@ struct InteriorFinder {
 
   Value both(Value a, Value b) const { return builder.apply(Opcode::And, {a, b}); }
 
-  Interior find(Value mask) const {
+  Interior find(Value mask) {
+    auto known = found.find(mask);
+    return known != found.end() ? known->second : found[mask] = take_apart(mask);
+  }
+
+  Interior take_apart(Value mask) {
     const Op* op = source.definition(mask);
     if (op && op->code == Opcode::And) {
       Interior first = find(op->operands[0]), second = find(op->operands[1]);
@@ -74,6 +81,8 @@ struct InteriorFinder {
     return holds ? Interior{holds, builder.constant(source.type(mask), 1)}
                  : Interior{builder.boolean(true), mapped(mask)};
   }
+
+  std::map<Value, Interior> found = {};
 };
 
 }  // namespace

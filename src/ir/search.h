@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <set>
 
 #include "ir/function.h"
 
@@ -26,6 +27,23 @@ inline bool has_op(const Function& function, Opcode code, BlockId block = Functi
 
 inline bool has_loop(const Function& function, BlockId block = Function::body()) {
   return any_op(function, block, [](const Op& op) { return info(op.code).rule == TypeRule::Loop; });
+}
+
+/// What a nest of ops such as `And` joins, from left to right. Each comes once: a mask that a loop narrows may reach
+/// one test by exponentially many paths.
+inline std::vector<Value> joined_by(const Function& function, Opcode code, Value whole) {
+  std::vector<Value> parts;
+  std::set<Value> seen;
+  for (std::vector<Value> open{whole}; !open.empty();) {
+    Value value = open.back();
+    open.pop_back();
+    if (!seen.insert(value).second) continue;
+    if (const Op* op = function.definition(value, code))
+      open.insert(open.end(), {op->operands[1], op->operands[0]});
+    else
+      parts.push_back(value);
+  }
+  return parts;
 }
 
 }  // namespace tegula::ir

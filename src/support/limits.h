@@ -17,6 +17,7 @@ inline constexpr int64_t sequence_length = 1 << 16;
 inline constexpr int sequence_nesting = 64;
 inline constexpr int64_t evaluation_steps = 1 << 22;  ///< Expressions and statements, after unrolling.
 inline constexpr size_t operations = 1 << 18;         ///< Of the tile IR.
+inline constexpr size_t thread_operations = 1 << 21;  ///< Of one GPU thread, for which tiles are unrolled.
 inline constexpr int64_t tile_elements = 1 << 20;
 
 }  // namespace tegula::limits

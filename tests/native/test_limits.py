@@ -32,7 +32,7 @@ HELPERS = """
     """
 
 
-def compile_capped(folder, body, kind="ir", stack=8 << 20, status=0):
+def compile_capped(folder, body, kind="ir", stack=8 << 20, status=0, target="sm_90"):
     def cap():
         resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
         resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
@@ -41,7 +41,7 @@ def compile_capped(folder, body, kind="ir", stack=8 << 20, status=0):
     path = write(folder / "large.py", IMPORTS, HELPERS)
     with path.open("a") as file:
         file.writelines(f"    {line}\n" for line in [*body.splitlines(), "tl.store(p + i, x)"])
-    return emit(path, "*fp32, i32", kind, "sm_90", status=status, preexec_fn=cap)
+    return emit(path, "*fp32, i32", kind, target, status=status, preexec_fn=cap)
 
 
 def repeated(count, statement):
@@ -82,6 +82,11 @@ def test_past_a_limit(tmp_path, name):
     assert len(error) < 10_000
 
 
+def test_code_of_one_thread_is_limited(tmp_path):
+    body = "y = tl.load(p + tl.arange(0, 1 << 20))\n" + repeated(500, "y = y * y + 1") + "\nx += tl.sum(y)"
+    assert "gives each thread over 2097152 operations" in compile_capped(tmp_path, body, "asm", status=1).stderr
+
+
 def test_small_stack_is_an_error_too(tmp_path):
     assert "nested too deeply" in compile_capped(tmp_path, "x = x" + " + x" * 2900, stack=256 << 10, status=1).stderr
 
@@ -97,6 +102,26 @@ LARGE = {
 @pytest.mark.parametrize("name", LARGE)
 def test_just_below_the_limits(tmp_path, name):
     assert "st.global" in compile_capped(tmp_path, LARGE[name], "asm").stdout
+
+
+def masked(count, statement):
+    return "m = i < n\n" + repeated(count, statement) + "\nx = tl.load(p + i + 128, m)"
+
+
+# Each step uses the last one's result twice, so there are 2 ** 32 paths or more from the access to the first.
+SHARED = {
+    "loaded masks": masked(32, "m &= m & (tl.load(p + i + j, m) > 0)"),
+    "computed masks": masked(40, "m = (m & (i != j)) & (m & (i + j < n))"),
+    "chosen offsets": repeated(40, "i = tl.where(i > n + j, i - 1, i + j)"),
+}
+
+
+@pytest.mark.parametrize("checks", ["0", "1"])
+@pytest.mark.parametrize("architecture", ["sm_90", "gfx942", "cpu"])
+@pytest.mark.parametrize("name", SHARED)
+def test_shared_values_are_visited_once(tmp_path, monkeypatch, name, architecture, checks):
+    monkeypatch.setenv("TEGULA_CHECK", checks)
+    assert "kernel" in compile_capped(tmp_path, SHARED[name], "asm", target=architecture).stdout
 
 
 @pytest.mark.parametrize(

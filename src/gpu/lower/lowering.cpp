@@ -7,6 +7,7 @@
 #include "ir/rewriter.h"
 #include "support/bits.h"
 #include "support/error.h"
+#include "support/limits.h"
 
 namespace tegula::gpu::lower {
 
@@ -116,6 +117,9 @@ Values Lowering::lower_block(BlockId block, std::span<const Value> arguments) {
   for (OpId id : source.block(block).ops) {
     builder.location = source.op(id).location;
     if (source.op(id).code != Opcode::Yield) lower(source.op(id));
+    if (target.op_count() > limits::thread_operations)
+      fail(ErrorKind::OutOfResources, source.name, " gives each thread over ", limits::thread_operations,
+           " operations; use smaller tiles or more warps, or loop over range() where the kernel unrolls");
   }
   builder.location = outer;
   return flatten(source.terminator(block).operands);
