@@ -1,8 +1,9 @@
 #include "runtime/checker.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 
 #include "runtime/fault_report.h"
 #include "support/error.h"
@@ -44,14 +45,15 @@ class Histories {
 
  private:
   uint64_t allocate(size_t addresses) {
-    blocks_.emplace_back(std::calloc(addresses, passes::history_bytes), &std::free);
-    if (!blocks_.back())
-      fail(ErrorKind::Device, "out of host memory: checking for races needs ", addresses * passes::history_bytes,
-           " bytes");
-    return reinterpret_cast<uint64_t>(blocks_.back().get());
+    size_t bytes = addresses * passes::history_bytes;
+    void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (block == MAP_FAILED)
+      fail(ErrorKind::Device, "out of address space: checking for races needs ", bytes, " bytes of it");
+    blocks_.emplace_back(block, [bytes](void* mapped) { munmap(mapped, bytes); });
+    return reinterpret_cast<uint64_t>(block);
   }
 
-  std::vector<std::unique_ptr<void, void (*)(void*)>> blocks_;
+  std::vector<std::shared_ptr<void>> blocks_;
 };
 
 compiler::Artifact unpack(const compiler::Artifact& artifact) {

@@ -123,6 +123,29 @@ def test_overflow_that_lands_inside_the_storage(device):
 
 
 @tegula.jit
+def detour(x, out, row, pitch, two, HOW: tl.constexpr):
+    i = tl.arange(0, 8)
+    offset = (row + i // 8) * pitch
+    if HOW == "where":
+        offset = tl.where(i < pitch, offset, 0)
+    elif HOW == "maximum":
+        offset = tl.maximum(offset, 0)
+    elif HOW == "quotient":
+        offset = offset // two
+    else:
+        offset = (row + i // 8) << (two * 8)
+    tl.store(out + i, tl.load(x + offset + i))
+
+
+@pytest.mark.parametrize("how", ["where", "maximum", "quotient", "shift"])
+def test_overflow_is_followed_to_the_access(device, how):
+    x, out = torch.arange(8.0, device=device), torch.zeros(8, device=device)
+    detour[(1,)](x, out, 0, 1 << 16, 2, how)
+    assert torch.equal(out, x)
+    assert "because an offset overflows 32 bits" in fault_of(detour, (1,), x, out, 1 << 16, 1 << 16, 2, how)
+
+
+@tegula.jit
 def words(data, out, offset):
     tl.store(out + tl.arange(0, 4), tl.load((data + offset).to(tl.pointer_type(tl.int32)) + tl.arange(0, 4)))
 
@@ -167,6 +190,18 @@ def test_false_promises(device):
     assert "promises a multiple of 8, but has 4" in fault_of(promising, (1,), *arguments([16, 4, 4, 8]))
     assert "promises a multiple of 4, but has 6" in fault_of(promising, (1,), *arguments([16, 8, 4, 6]))
     assert "assumes a condition that is false" in fault_of(promising, (1,), *arguments([16, 8, 4, 8], -2))
+
+
+@tegula.jit
+def gather_runs(x, indices, out):
+    i = tl.arange(0, 64)
+    tl.store(out + i, tl.load(x + tl.max_contiguous(tl.multiple_of(tl.load(indices + i), 16), 16)))
+
+
+def test_promise_about_runs_speaks_of_their_first_elements(device):
+    x, out = torch.arange(64, device=device), torch.zeros(64, dtype=torch.int64, device=device)
+    gather_runs[(1,)](x, x.roll(16), out)
+    assert torch.equal(out, x.roll(16))
 
 
 @tegula.jit
@@ -250,6 +285,26 @@ def test_no_race(host, how, expected):
     x = torch.zeros(4, dtype=torch.int32)
     share[1, 2](x.clone() if how == "neighbour" else x, x, how)
     assert x.tolist() == expected
+
+
+@tegula.jit
+def store_to_either(x, y, first_to_choose_y):
+    program = tl.program_id(0)
+    tl.store(tl.where(program < first_to_choose_y, x, y), program + 1)
+
+
+def test_race_through_a_pointer_of_two_origins(host):
+    x, y = (torch.zeros(4, dtype=torch.int32) for _ in range(2))
+    store_to_either[(2,)](x, y, 1)
+    assert (x[0], y[0]) == (1, 2)
+    for first_to_choose_y in (0, 2):
+        assert "this is a race" in fault_of(store_to_either, (2,), x, y, first_to_choose_y)
+
+
+def test_only_the_touched_part_of_a_large_array_has_a_history(host):
+    x, out = torch.ones(4, dtype=torch.int8), torch.empty(1 << 31, dtype=torch.int8)
+    copy[(1,)](x, out, 4, 0)
+    assert out[:4].tolist() == [1] * 4
 
 
 def test_programs_that_take_a_lock_do_not_race(host):

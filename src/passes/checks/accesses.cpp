@@ -125,8 +125,14 @@ class AccessChecker : public Checking {
     Op guarded{.code = access.code, .operands = mapped(access.operands), .attributes = access.attributes};
     Value& mask = guarded.operands[1];
     mask = both(mask, spread(check_addresses(access, site, number), mask));
-    if (style_ == CheckStyle::Racing && site.roots.size() == 1)
-      check_races(access, mask, storage_of(site.roots[0]), number);
+    if (style_ == CheckStyle::Racing)
+      for (uint16_t root : site.roots) {
+        Value address = widened(mapped(access.operands[0]));
+        Value is_there = site.roots.size() == 1
+                             ? mask
+                             : both(mask, is_inside({.bytes = site.bytes, .roots = {root}}, address, address));
+        check_races(access, is_there, storage_of(root), number);
+      }
     if (style_ != CheckStyle::Rehearsal || access.code == Opcode::Load)
       map(access.results, builder.create(guarded, source_types(access.results)));
     else if (!access.results.empty())

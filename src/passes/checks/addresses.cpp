@@ -35,7 +35,16 @@ Value Addresses::unwrapped(Value value) {
     switch (op->code) {
       case Opcode::Add:
       case Opcode::Sub:
-      case Opcode::Mul: return builder_.apply(op->code, {in(0), in(1)});
+      case Opcode::Mul:
+      case Opcode::SDiv:
+      case Opcode::SMin:
+      case Opcode::SMax: return builder_.apply(op->code, {in(0), in(1)});
+      case Opcode::Shl: return builder_.apply(op->code, {in(0), widened_(op->operands[1])});
+      case Opcode::Select: {
+        Value first_is_chosen = builder_.compare(Compare::Ne, widened_(op->operands[0]),
+                                                 builder_.integer(source_.type(op->operands[0]).with(Scalar::I64), 0));
+        return builder_.select(first_is_chosen, in(1), in(2));
+      }
       case Opcode::AddPtr:
         return builder_.add(in(0), builder_.apply_constant(Opcode::Mul, in(1), op->get(Attr::Scale)));
       case Opcode::SExt: return width_of(source_, op->operands[0]) == 32 ? in(0) : widened_(value);
@@ -62,7 +71,7 @@ Addresses::Placed Addresses::operand_of(const Op& op, const Placed& result, size
 
 void Addresses::learn_from(const Placed& mask) {
   const Op* op = source_.definition(mask.first);
-  if (!op) return;
+  if (!op || !learnt_.insert(mask).second) return;
   if (op->code == Opcode::And || op->code == Opcode::Broadcast || op->code == Opcode::Transpose)
     for (size_t which = 0; which < op->operands.size(); ++which) learn_from(operand_of(*op, mask, which));
   auto how = op->get<Compare>(Attr::Compare);
@@ -125,6 +134,10 @@ Addresses::Bounds Addresses::derive(const Op& op, const Placed& tile) {
       for (size_t which : {0, 1})
         if (width_of(source_, op.result()) == 64) require_fit(in(which), 32);
       return product(in(0), in(1));
+    case Opcode::Shl:
+      if (width_of(source_, op.result()) == 32 && !facts_.of(op.result()).range.fits(31))
+        holds_ = builder_.boolean(false);
+      return {};
     case Opcode::ZExt: require(Compare::Ge, in(0).least, 0); return in(0);
     case Opcode::Select:
       return {builder_.apply(Opcode::SMin, {in(1).least, in(2).least}),

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 
 #include "analysis/facts.h"
 #include "ir/builder.h"
@@ -47,6 +48,7 @@ class Addresses {
   ir::Builder& builder_;
   std::function<ir::Value(ir::Value)> widened_;
   std::map<ir::Value, ir::Value> unwrapped_;
+  std::set<Placed> learnt_;
   std::multimap<Placed, Bounds> limits_;  ///< From the mask; either end may be none.
   std::map<Placed, Bounds> bounds_;
   ir::Value holds_;

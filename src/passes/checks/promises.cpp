@@ -13,7 +13,7 @@ using namespace ir;
 class PromiseChecker : public Checking {
  public:
   PromiseChecker(const Function& function, std::vector<CheckSite>& sites)
-      : Checking(function, function.parameters.size(), sites), facts_(function) {}
+      : Checking(function, function.parameters.size(), sites), facts_(function), uses_(count_uses(function)) {}
 
  private:
   /// Where the compiler takes the promise for every element, all are tested; elsewhere the first along the axis.
@@ -26,7 +26,7 @@ class PromiseChecker : public Checking {
     if (divisor <= before.divisibility) return;
     Value fails = differs(builder.apply_constant(Opcode::And, number, divisor - 1), 0);
     if (after.divisibility < divisor) {
-      if (!type.is_tile() || !may_count_up(before.axes[axis], hint.operands[0])) return;
+      if (!type.is_tile() || !may_count_up(after.axes[axis], hint.operands[0])) return;
       fails = both(fails, builder.logical_not(differs(builder.coordinate(type.shape, axis), 0)));
     }
     report(add_site(hint, {CheckSite::Action::MultipleOf}), CheckRecord::Promise, fails, number,
@@ -45,11 +45,14 @@ class PromiseChecker : public Checking {
     if (op.code == Opcode::Assume)
       report(add_site(op, {CheckSite::Action::Assume}), CheckRecord::Promise,
              builder.logical_not(mapped(op.operands[0])), builder.i64(0), builder.i64(0));
+    // One that another has absorbed means something else alone: `max_contiguous` makes it speak of each run's first.
+    if (op.code == Opcode::Assume || uses_[op.result().index] == 0) return;
     SmallVector<int32_t> divisors = op.attributes.list(Attr::Divisibility);
     for (int axis = 0; axis < divisors.size(); ++axis) check_multiple(op, axis, divisors[axis]);
   }
 
   analysis::Facts facts_;
+  std::vector<uint32_t> uses_;
 };
 
 }  // namespace
