@@ -11,6 +11,7 @@ from tegula.compiler.compiler import CompiledKernel as FutureKernel
 from tegula.device import DeviceArray
 from tegula.errors import CompilationError, OutOfResources, TegulaError
 from tegula.errors import TegulaError as TritonError
+from tegula.language import _bridge  # noqa: F401  A fork during a later import would leave its lock held in the child.
 from tegula.language.core import aggregate, aggregate_replace, must_use_result
 from tegula.runtime import (
     Config,

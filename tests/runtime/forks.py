@@ -76,6 +76,15 @@ def while_others_compile():
             in_child(lambda: check_fill(-next(serial)))
 
 
+def first_launch_imports_nothing():
+    """A child would find the lock of a module that another thread was importing held for ever."""
+    loaded = set(sys.modules)
+    check_fill(1)
+    configs = [tegula.Config({"VALUE": value}) for value in (1, 2)]
+    tegula.autotune(configs, key=[], cache_results=True)(fill)[(1,)](np.zeros(1024, np.int32))
+    assert set(sys.modules) == loaded, set(sys.modules) - loaded
+
+
 def while_others_launch():
     check_fill(1)
     with meanwhile(lambda: check_fill(1)):

@@ -39,6 +39,10 @@ def test_child_of_a_fork_can_compile_and_launch(moment, tmp_path):
     run("forks.py", moment, TEGULA_CACHE_DIR=str(tmp_path))
 
 
+def test_first_launch_imports_nothing(tmp_path):
+    run("forks.py", "first_launch_imports_nothing", TEGULA_CACHE_DIR=str(tmp_path))
+
+
 def test_process_exits_cleanly_while_daemon_threads_work(tmp_path):
     run("forks.py", "exit_while_daemons_work", TEGULA_CACHE_DIR=str(tmp_path))
 

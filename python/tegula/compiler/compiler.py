@@ -5,6 +5,7 @@ import os
 import sys
 from collections import namedtuple
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -64,8 +65,6 @@ _async_mode: ContextVar[AsyncCompileMode | None] = ContextVar("async_compile_mod
 @contextmanager
 def in_parallel() -> Iterator[None]:
     """`AsyncCompileMode` with a thread for each core."""
-    from concurrent.futures import ThreadPoolExecutor
-
     with (
         ThreadPoolExecutor(len(os.sched_getaffinity(0)), "tegula-compile") as threads,
         AsyncCompileMode(threads, ignore_errors=True),
