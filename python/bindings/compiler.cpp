@@ -179,6 +179,13 @@ void bind_compiler(nb::module_& module) {
              nb::arg("guards"));
   module.def("parse_target", [](const std::string& name) { return concat(compiler::parse_target(name)); });
   module.def("cache_folder", runtime::cache_folder);
+  module.def("read_cached", [](const std::string& name) {
+    std::string bytes = runtime::read_cached(name).value_or("");
+    return nb::bytes(bytes.data(), bytes.size());
+  });
+  module.def("write_cached", [](const std::string& name, const nb::bytes& content) {
+    runtime::write_cached(name, {content.c_str(), content.size()});
+  });
   module.def("build_id", [] { return std::string(build_id()); });
   module.def("sha256", [](const std::string& text) { return sha256(text); });
   module.def("write_file", [](const std::string& path, const nb::bytes& content) {

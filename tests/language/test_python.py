@@ -202,6 +202,20 @@ def test_globals_of_constexpr_functions_are_watched(host):
     assert kernel.fn.__globals__["calls"] == 2
 
 
+@pytest.mark.parametrize("expression", ["settings.gain", "helper()"])
+def test_module_attributes_and_helpers_of_constexpr_functions_are_watched(host, expression):
+    source = (
+        "def helper():\n    return settings.gain\n"
+        f"@tegula.constexpr_function\ndef gain():\n    return {expression}\n"
+        "@tegula.jit\ndef kernel(out):\n    tl.store(out, gain())\n"
+    )
+    settings = types.ModuleType("settings")
+    kernel, out = define(source, settings=settings), torch.zeros(1)
+    for settings.gain in (1, 5):
+        kernel[(1,)](out)
+        assert out.item() == settings.gain
+
+
 def test_questions_about_the_target_work_outside_kernels(host):
     info = tl.target_info
     assert info.current_target().backend == "cpu"

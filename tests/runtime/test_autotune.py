@@ -158,6 +158,14 @@ def test_results_are_kept_on_disk(tmp_path):
     (record,) = tmp_path.glob("*/autotune.txt")
     record.write_text("damaged")
     assert tune(3, 2, 1) == (2, 3)
+    record.chmod(0o666)
+    assert tune(1, 2, 3) == (0, 3), "what others could have written is not used"
+
+    record.unlink()
+    with tegula.knobs.compilation.scope():
+        tegula.knobs.compilation.check = True
+        tune(3, 2, 1)
+    assert tune(2, 1, 3) == (1, 3), "times with checks are not kept"
 
 
 def test_pruning():

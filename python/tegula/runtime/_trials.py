@@ -73,19 +73,18 @@ def _array_in(value: Any) -> _arguments.Description | None:
     return None
 
 
-def write_times(path: str, times: list[list[float]]) -> None:
-    """A record has one line of times for each configuration."""
-    _native.write_file(path, "\n".join(" ".join(map(repr, row)) for row in times).encode())
+def write_times(record: str, times: list[list[float]]) -> None:
+    """A record is a file of the disk cache, with one line of times for each configuration."""
+    _native.write_cached(record, "\n".join(" ".join(map(repr, row)) for row in times).encode())
 
 
-def read_times(path: str | None, count: int) -> list[list[float]] | None:
+def read_times(record: str | None, count: int) -> list[list[float]] | None:
     """None if the record is missing or damaged."""
-    if path is None:
+    if record is None:
         return None
     try:
-        with open(path) as record:
-            times = [[float(word) for word in line.split()] for line in record]
-    except (OSError, ValueError):
+        times = [[float(word) for word in line.split()] for line in _native.read_cached(record).splitlines()]
+    except ValueError:
         return None
     return times if len(times) == count and all(times) else None
 

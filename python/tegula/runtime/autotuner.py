@@ -219,7 +219,7 @@ class Autotuner(KernelInterface[Any]):
         started = time.perf_counter()
         configs = self.prune_configs(kwargs)
         with self._trying(self._named(configs[0], args, kwargs)) as trials:
-            record = self._record_path(key, configs, trials.place)
+            record = self._record_name(key, configs, trials.place)
             times = read_times(record, len(configs)) if len(configs) > 1 else [[0.0] * len(QUANTILES)]
             cache_hit = times is not None
             if times is None:
@@ -332,14 +332,14 @@ class Autotuner(KernelInterface[Any]):
             function = function.fn
         return function
 
-    def _record_path(self, key: tuple[Any, ...], configs: Sequence[Config], place: int) -> str | None:
-        folder = knobs.cache.dir
-        if not (self.cache_results and folder):
+    def _record_name(self, key: tuple[Any, ...], configs: Sequence[Config], place: int) -> str | None:
+        # Times with checks say little of those without.
+        if not self.cache_results or knobs.compilation.check:
             return None
         device = _native.device_at(place)
         machine = (_native.build_id(), device.target, device.properties.name, device.properties.multiprocessors)
         name = _native.sha256(repr((machine, self._jit_function().cache_key, key, configs)))
-        return os.path.join(folder, name, "autotune.txt")
+        return f"{name}/autotune.txt"
 
 
 def _do_nothing(named: Mapping[str, Any], exception: Exception | None) -> None:
