@@ -146,7 +146,7 @@ void read_matrix(const Warp& warp, Memory& memory, const Descriptor& matrix, con
 template <int width>
 void accumulate(Warp& warp, const Format& format, const Factor<rows_per_warp>& a, const Factor<width>& b,
                 bool keeps_addends) {
-  using Eight = float __attribute__((vector_size(32), aligned(4), may_alias));
+  using Eight = float __attribute__((vector_size(32)));
   size_t first_addend = warp.step->in.size() - warp.step->out.size();
   int depth = format.depth();
   for (size_t j = 0; j < warp.step->out.size() / 4; ++j) {
@@ -155,7 +155,8 @@ void accumulate(Warp& warp, const Format& format, const Factor<rows_per_warp>& a
       Eight upper{};
       Eight lower{};
       for (int k = 0; k < depth; ++k) {
-        Eight columns = *reinterpret_cast<const Eight*>(&b[k][8 * j]);
+        Eight columns;
+        std::memcpy(&columns, &b[k][8 * j], sizeof columns);
         upper += a[k][g] * columns;
         lower += a[k][g + 8] * columns;
       }

@@ -128,6 +128,7 @@ Value Interpreter::look_up(const Node& name) {
 
 Value Interpreter::make_function(const Node& node) {
   std::vector<Value> parts{scope().kind == Scope::Kind::Class ? scope().parts()[0] : frame_->scope};
+  modules.enclosures.add(as<Scope>(parts[0]));
   for (const Node* parameter : std::span(node.children).subspan(2))
     parts.push_back(parameter->children[1] ? attempt([&] { return evaluate((*parameter)[1]); }) : Value::Unset{});
   return make<Function>(frame_->module, node, std::move(parts));

@@ -50,6 +50,7 @@ class Modules {
   const frontend::Settings settings;
   Module& root() { return *modules_.at(root_); }
   Value environment;  ///< `os.environ`, once it has been asked for.
+  Enclosures enclosures;
 
   /// A `Library` or a `Neighbor`.
   Value import(const Module& importer, std::string_view dotted_name);

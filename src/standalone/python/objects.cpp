@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_set>
+#include <utility>
 
 namespace tegula::standalone {
 
@@ -58,6 +59,22 @@ Value* Record::find(std::string_view name) {
 
 Scope::~Scope() {
   for (auto& [name, value] : variables) parts_.push_back(std::move(value));
+}
+
+Enclosures::~Enclosures() {
+  for (const std::weak_ptr<Scope>& each : scopes_)
+    if (std::shared_ptr<Scope> scope = each.lock()) scope->variables.clear();
+}
+
+void Enclosures::add(Scope* scope) {
+  for (; scope; scope = scope->outer()) {
+    if (std::exchange(scope->is_enclosed, true)) return;
+    if (scopes_.size() == scopes_.capacity()) {
+      std::erase_if(scopes_, [](const std::weak_ptr<Scope>& each) { return each.expired(); });
+      scopes_.reserve(2 * scopes_.size());
+    }
+    scopes_.push_back(scope->weak_from_this());
+  }
 }
 
 Value array_value(frontend::DType element, uint64_t address) {

@@ -111,7 +111,7 @@ struct Record final : Thing {
 };
 
 /// The variables of a module, a call, a class or a comprehension.
-struct Scope final : Thing {
+struct Scope final : Thing, std::enable_shared_from_this<Scope> {
   enum class Kind : uint8_t { Module, Call, Class, Comprehension };
 
   Scope(Kind kind, Value outer) : Thing({std::move(outer)}), kind(kind) {}
@@ -120,8 +120,24 @@ struct Scope final : Thing {
   Scope* outer() const { return as<Scope>(parts_[0]); }
 
   Kind kind;
+  bool is_enclosed = false;
   std::unordered_map<std::string, Value> variables;
   std::unordered_map<std::string, Scope*> declared;  ///< By `global` and `nonlocal`.
+};
+
+/// The scopes that functions have closed over. Such a scope often holds its function, so counting frees neither.
+class Enclosures {
+ public:
+  Enclosures() = default;
+  Enclosures(const Enclosures&) = delete;
+  Enclosures& operator=(const Enclosures&) = delete;
+  /// Empties them.
+  ~Enclosures();
+  /// With the scopes around it.
+  void add(Scope* scope);
+
+ private:
+  std::vector<std::weak_ptr<Scope>> scopes_;
 };
 
 struct Function final : Thing {
