@@ -83,6 +83,7 @@ def test_shrinking_keeps_the_failure_and_drops_the_rest():
     trees = ((choices.tree, generate(choices)) for choices in map(Choices, range(1000)))
     tree = next(tree for tree, case in trees if fails(case) and case.source.count("\n") > 40)
     small = shrink(tree, generate, fails, 2000)
+    assert fails(small) and small.source.count("\n") < 12, small.source
     assert [small.source.count(word) for word in ("tl.load", "tl.cumsum", "tl.store", "for ")] == [1, 1, 1, 0]
 
 

@@ -192,7 +192,8 @@ def generate(choices, theme_name=None):
         if len(counts) < 3 and (w.chance(0.4) or not theme.mixes_shapes):
             counts.append(w.pick(2, 3, 5) if len(counts) == 1 else 2)
     with control.programs(w, counts) as grid:
-        axes = _problem_axes(w, extents)
+        with choices.part():
+            axes = _problem_axes(w, extents)
         with choices.part():
             theme.write(w, axes)
     return Case(w.source(), grid, w.arguments, options, one_allocation, w.is_portable)
