@@ -127,10 +127,11 @@ class AccessChecker : public Checking {
     mask = both(mask, spread(check_addresses(access, site, number), mask));
     if (style_ == CheckStyle::Racing)
       for (uint16_t root : site.roots) {
-        Value address = widened(mapped(access.operands[0]));
-        Value is_there = site.roots.size() == 1
-                             ? mask
-                             : both(mask, is_inside({.bytes = site.bytes, .roots = {root}}, address, address));
+        Value is_there = mask;
+        if (site.roots.size() > 1) {
+          Value address = widened(mapped(access.operands[0]));
+          is_there = both(mask, is_inside({.bytes = site.bytes, .roots = {root}}, address, address));
+        }
         check_races(access, is_there, storage_of(root), number);
       }
     if (style_ != CheckStyle::Rehearsal || access.code == Opcode::Load)

@@ -42,11 +42,13 @@ class PromiseChecker : public Checking {
     if (op.code != Opcode::Hint && op.code != Opcode::Assume) return copy(op);
     if (op.code == Opcode::Hint) map(op.result(), mapped(op.operands[0]));
     if (is_in_combiner(op)) return;
-    if (op.code == Opcode::Assume)
+    if (op.code == Opcode::Assume) {
       report(add_site(op, {CheckSite::Action::Assume}), CheckRecord::Promise,
              builder.logical_not(mapped(op.operands[0])), builder.i64(0), builder.i64(0));
-    // One that another has absorbed means something else alone: `max_contiguous` makes it speak of each run's first.
-    if (op.code == Opcode::Assume || uses_[op.result().index] == 0) return;
+      return;
+    }
+    // A hint that another has absorbed means something else alone: `max_contiguous` makes it speak of each run's first.
+    if (uses_[op.result().index] == 0) return;
     SmallVector<int32_t> divisors = op.attributes.list(Attr::Divisibility);
     for (int axis = 0; axis < divisors.size(); ++axis) check_multiple(op, axis, divisors[axis]);
   }

@@ -23,7 +23,6 @@ Consequences::Consequences(Modules& modules, Module& module, const Effects& effe
   if (effects.calls) follow_reads(module, nullptr, effects);
   for (size_t next = 0; next < leads_.size(); ++next) {
     Lead lead = leads_[next];
-    reached_.push_back(lead.value);
     if (steps_left > 0) {
       size_t before = leads_.size();
       follow(lead);
@@ -109,7 +108,7 @@ bool Consequences::are_none() const {
 void Consequences::put_in_doubt(const Value& reason) const {
   for (const Value& value : changed_) Thing::doubt(value, reason);
   if (changes_aliases_)
-    for (const Value& value : reached_) Thing::doubt(value, reason);
+    for (const Lead& lead : leads_) Thing::doubt(lead.value, reason);
   for (const auto& [scope, name] : rebound_) scope->variables[name] = reason;
   for (Module* module : gaining_names_) module->wildcard = reason;
 }

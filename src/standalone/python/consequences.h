@@ -33,8 +33,7 @@ class Consequences {
   std::vector<Lead> leads_;
   std::unordered_set<const void*> seen_;
   std::set<std::pair<std::string, const Effects*>> searched_;  ///< Modules, with who was looking.
-  std::vector<Value> reached_;
-  bool changes_aliases_ = false;  ///< Then anything that was reached may change.
+  bool changes_aliases_ = false;                               ///< Then any lead may change.
   std::vector<Value> changed_;
   std::vector<std::pair<Scope*, std::string>> rebound_;
   std::vector<Module*> gaining_names_;
