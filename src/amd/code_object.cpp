@@ -4,10 +4,12 @@
 #include <llvm-c/BitReader.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/Linker.h>
+#include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 
+#include <array>
 #include <memory>
 #include <mutex>
 
@@ -128,6 +130,10 @@ void initialize_llvm() {
     LLVMInitializeAMDGPUAsmPrinter();
     LLVMInitializeAMDGPUAsmParser();
     LLVMInitializeAMDGPUDisassembler();
+    // Straight-line strength reduction takes quadratic time, and finds nothing in addresses that are a base and a
+    // constant already. The option holds for this copy of LLVM alone.
+    constexpr std::array options = {"tegula", "-opt-disable=slsr"};
+    LLVMParseCommandLineOptions(options.size(), options.data(), nullptr);
   });
 }
 
