@@ -127,8 +127,14 @@ class Lowering {
     if (!frame_.plan.is_stored(tile)) return;
     if (op.code == Opcode::Transpose)
       return lower_in_place(op, [&](const Buffer& result) { fill(frame_, result, tile); });
-    if (!frame_.suits_pending(frame_.shape(tile), frame_.tails.bound(op))) settle(op);
+    if (!frame_.suits_pending(frame_.shape(tile), frame_.tails.bound(op)) || overfills_nest(op)) settle(op);
     frame_.pending.push_back({tile, destination(op)});
+  }
+
+  bool overfills_nest(const Op& op) const {
+    int cost = frame_.plan.nest_cost(op);
+    for (const auto& [tile, buffer] : frame_.pending) cost += frame_.plan.nest_cost(*function_.definition(tile));
+    return cost > Plan::nest_budget;
   }
 
   template <typename Compute>

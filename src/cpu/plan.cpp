@@ -25,6 +25,7 @@ int own_cost(const ir::Function& function, const Op& op) {
     case Opcode::FSub:
     case Opcode::FMul:
     case Opcode::FCmp: return float_cost;
+    case Opcode::Load:
     case Opcode::UMulHigh:
     case Opcode::Call: return dear;
     default: break;
@@ -162,8 +163,9 @@ void Plan::decide(const Op& op) {
       facts.stored = false;
       return;
     }
-    facts.stored |= facts.cost > cheap && (facts.repeated || facts.depth >= deepest || !can_wait_for_site(op));
+    facts.stored |= facts.cost > cheap && (facts.repeated || !fits_in_site(facts) || !can_wait_for_site(op));
     if (!facts.stored) need = facts;
+    if (facts.from_data) ops_[need.site.index].nest_cost += own_cost(function_, op);
   }
   bool moves = info(op.code).rule == ir::TypeRule::Shaping && !keeps_order(function_, op);
   bool runs_backwards = op.code == Opcode::Scan && op.get<bool>(Attr::Reverse);
@@ -176,6 +178,11 @@ void Plan::decide(const Op& op) {
     passed.rearranged |= (moves && op.code != Opcode::Broadcast) || (op.code == Opcode::Dot && !is_addend);
     add_need(op.operands[i], passed);
   }
+}
+
+/// Index arithmetic stays in sight of its accesses for as long as the stack allows.
+bool Plan::fits_in_site(const TileFacts& facts) const {
+  return facts.depth < deepest && (!facts.from_data || ops_[facts.site.index].nest_cost < nest_budget);
 }
 
 /// Whether an op with a single site can be evaluated there.

@@ -20,6 +20,10 @@ bool keeps_order(const ir::Function& function, const ir::Op& op);
 /// it: either it is cheap, like most index arithmetic, or just one loop nest needs each of its elements once.
 class Plan {
  public:
+  /// What one loop nest should compute at most: some sixty loads or calls. LLVM allocates the registers of a longer
+  /// body in quadratic time, and a processor cannot overlap its iterations.
+  static constexpr int nest_budget = 4000;
+
   explicit Plan(const ir::Function& function);
 
   bool is_stored(ir::Value tile) const { return tiles_[tile.index].stored; }
@@ -30,6 +34,8 @@ class Plan {
   uint32_t position(const ir::Op& op) const { return ops_[op.id.index].position; }
   /// The position of the last op that reads a tile, itself or through tiles that are not stored.
   uint32_t last_use(ir::Value tile) const { return ops_[tiles_[tile.index].last.index].position; }
+  /// The cost of the work on data that an op's loops do for one element.
+  int nest_cost(const ir::Op& op) const { return ops_[op.id.index].nest_cost; }
   /// Whether `op` may write its result, element by element, over a stored tile.
   bool may_overwrite(const ir::Op& op, ir::Value tile) const;
 
@@ -37,6 +43,7 @@ class Plan {
   struct OpFacts {
     uint32_t position = 0;
     uint32_t writes_before = 0;
+    int nest_cost = 0;
   };
   /// How a tile is needed. A tile that is not stored passes this on to its operands.
   struct Need {
@@ -58,6 +65,7 @@ class Plan {
   void estimate(const ir::Op& op);
   void decide(ir::BlockId block);
   void decide(const ir::Op& op);
+  bool fits_in_site(const TileFacts& facts) const;
   bool can_wait_for_site(const ir::Op& op) const;
   void add_need(ir::Value tile, const Need& need);
 

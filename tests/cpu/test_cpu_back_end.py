@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import subprocess
 import sys
 from math import inf, nan
@@ -86,6 +87,34 @@ def test_a_long_unrolled_chain():
         expected = (expected ^ step) + 3
     long_chain[(1,)](x, 400)
     assert torch.equal(x, expected)
+
+
+@tegula.jit
+def weighted_rows(x, total, n, ROWS: tl.constexpr, KEEPS_EACH: tl.constexpr):
+    i = tl.arange(0, 64)
+    weighted, plain = tl.zeros([64], tl.float32), tl.zeros([64], tl.float32)
+    for row in tl.static_range(ROWS):
+        loaded = tl.load(x + row * n + i, i < n, 0)
+        weighted = tl.fma(loaded, float(row % 5), weighted)
+        if KEEPS_EACH:
+            plain += loaded
+    tl.store(total + i, weighted, i < n)
+    if KEEPS_EACH:
+        tl.store(total + n + i, plain, i < n)
+
+
+@pytest.mark.parametrize("keeps_each", [False, True])
+def test_a_long_computation_is_cut_into_short_loops(keeps_each, tmp_path, monkeypatch):
+    monkeypatch.setenv("TEGULA_DUMP", str(tmp_path))
+    rows, n = 200, 51
+    x = torch.randint(-9, 10, (rows, n)).float()
+    expected = torch.stack([(torch.arange(rows) % 5).float() @ x, x.sum(0) if keeps_each else x[1]])
+    weighted_rows[(1,)](x, x, n, rows, keeps_each)  # In place, so every load must still come before the stores.
+    assert torch.equal(x[:2], expected)
+
+    [listing] = tmp_path.rglob("*.ll")
+    loops = re.split(r"br i1 .*, label %\.loopexit", listing.read_text())
+    assert 0 < max(loop.count("@llvm.fma") for loop in loops) < rows
 
 
 def run_script(script, **environment):
