@@ -5,8 +5,8 @@ Compiles the step, then answers each line of input ("check", "time" or "kernels"
 """
 
 import json
+import math
 import os
-import statistics
 import sys
 import tempfile
 import time
@@ -114,18 +114,22 @@ def check(step: Step, compiled: Callable) -> dict:
 
 
 def seconds(step: Step, compiled: Callable) -> dict:
-    """The median of three spells of about 0.1 s, after one that finds how many steps that takes."""
-    times, steps = [], 3
-    for _ in range(4):
+    """Over half a second, after as long a warm-up: a card that has rested exceeds its power limit for a while."""
+
+    def spell(steps: int) -> float:
         torch.cuda.synchronize()
         start = time.perf_counter()
         for _ in range(steps):
             step.run(compiled)
         torch.cuda.synchronize()
-        times.append((time.perf_counter() - start) / steps)
-        steps = max(3, round(0.1 / times[-1]))
+        return (time.perf_counter() - start) / steps
+
+    step.run(compiled)
+    steps = math.ceil(0.5 / spell(3))
+    spell(steps)
+    each = spell(steps)
     torch.cuda.empty_cache()
-    return {"seconds": statistics.median(times[1:])}
+    return {"seconds": each}
 
 
 def kernels(step: Step, compiled: Callable) -> dict:

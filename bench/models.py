@@ -18,7 +18,7 @@ from pathlib import Path
 from compare import RUNNERS
 
 NAMES = ["gpt2", "llama", "resnet50", "flex-64", "flex-128"]
-ROUNDS = 3
+ROUNDS = 4
 
 
 class Contender:
@@ -54,11 +54,14 @@ class Contender:
 def measure(contenders: list[Contender]) -> dict:
     for contender in contenders:
         contender.ask("check")
-    # In turns, so that a card that heats up or is shared slows all alike.
-    rounds = [[contender.ask("time").get("seconds", 0) for contender in contenders] for _ in range(ROUNDS)]
-    for contender, times in zip(contenders, zip(*rounds, strict=True), strict=True):
+    # In turns and with each first as often, so that a card that heats up or is shared slows all alike.
+    times = {contender: [] for contender in contenders}
+    for turn in range(ROUNDS):
+        for contender in reversed(contenders) if turn % 2 else contenders:
+            times[contender].append(contender.ask("time").get("seconds", 0))
+    for contender, rounds in times.items():
         contender.ask("kernels")
-        contender.figures["seconds"] = statistics.median(times)
+        contender.figures |= {"seconds": statistics.median(rounds), "rounds": rounds}
     return {contender.compiler: contender.figures for contender in contenders}
 
 
