@@ -43,6 +43,7 @@ class _Importer:
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name == "torch._inductor.compile_fx":
             pytorch.check_release()
+            pytorch.tag_cached_graphs()
             pytorch.lead_workers_to(_FOLDER)  # Again, since the path may have grown.
         if name.partition(".")[0] != "triton":
             return None
@@ -69,12 +70,15 @@ class _Importer:
 def _rename_language() -> None:
     """PyTorch rebuilds a kernel's imports from `__module__`, and follows only names that start with `triton`."""
     public = [name for name in sys.modules if name.startswith("triton.language") and "._" not in name]
-    for module_name in sorted(public, key=len):
-        for name, item in vars(sys.modules[module_name]).items():
-            if getattr(item, "__name__", None) == name and getattr(item, "__module__", "").startswith(
-                "tegula.language"
-            ):
-                item.__module__ = module_name
+    # All are found first, since an instance would take on the new name of its class's module.
+    homes = [
+        (item, module_name)
+        for module_name in sorted(public, key=len)
+        for name, item in vars(sys.modules[module_name]).items()
+        if getattr(item, "__name__", None) == name and getattr(item, "__module__", "").startswith("tegula.language")
+    ]
+    for item, module_name in reversed(homes):  # The shortest name wins.
+        item.__module__ = module_name
 
 
 def _refuse_if_late(triton: ModuleType | None) -> None:

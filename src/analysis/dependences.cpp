@@ -9,8 +9,8 @@ using namespace ir;
 
 namespace {
 
-/// Propagates roots until nothing changes. Integers take part, since an address may pass through one; a plain
-/// integer has no roots at all.
+/// Propagates roots until nothing changes. Numbers take part, since an address or the distance between two may pass
+/// through one; a plain number has no roots at all.
 class Tracer {
  public:
   Tracer(const Function& function, std::vector<Roots>& roots) : function_(function), roots_(roots) {}
@@ -60,15 +60,17 @@ class Tracer {
         break;
       default: break;
     }
-    bool follows_operands = info(op.code).rule == TypeRule::Shaping || op.code == Opcode::Hint ||
-                            op.code == Opcode::ConvertLayout ||
-                            (has_trait(op.code, Elementwise) && op.code != Opcode::Call);
+    bool keeps_pointers = info(op.code).rule == TypeRule::Shaping || op.code == Opcode::Hint ||
+                          op.code == Opcode::ConvertLayout ||
+                          (has_trait(op.code, Elementwise) && op.code != Opcode::Call);
     for (Value result : op.results) {
-      if (!follows_operands) {
-        if (is_pointer(result)) lose_track(result);
-      } else if (is_pointer(result) || function_.type(result).element == Scalar::I64) {
-        for (Value operand : op.operands) flow(operand, result);
-      }
+      if (is_pointer(result) && !keeps_pointers) lose_track(result);
+      if (function_.type(result).element == Scalar::I1) continue;
+      // What memory holds owes nothing to its address.
+      for (Value operand : op.operands)
+        if (!has_trait(op.code, Reads) || !is_pointer(operand)) flow(operand, result);
+      for (BlockId region : op.regions)
+        for (Value yielded : function_.terminator(region).operands) flow(yielded, result);
     }
     for (BlockId region : op.regions)
       for (Value argument : function_.block(region).arguments)

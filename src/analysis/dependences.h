@@ -16,7 +16,7 @@ struct Roots {
   friend bool operator==(const Roots&, const Roots&) = default;
 };
 
-/// Traces pointers back to parameters, through arithmetic, selects, branches, loops and casts to integers and back.
+/// Traces pointers back to parameters, through arithmetic, selects, branches, loops and casts to numbers and back.
 /// Two accesses are independent only if their roots are known and differ, and a guard keeps those arguments apart.
 class Dependences {
  public:

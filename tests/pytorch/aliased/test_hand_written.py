@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ import triton.language as tl
 from against_eager import assert_matches_eager, outcome
 from triton.language import load
 from triton.language.extra import libdevice
+from triton.language.extra.libdevice import copysign
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 GAIN: tl.constexpr = tl.constexpr(2)
@@ -19,7 +21,7 @@ GAIN: tl.constexpr = tl.constexpr(2)
 
 @triton.jit
 def squash(x):
-    return libdevice.tanh(x) * GAIN
+    return copysign(libdevice.tanh(x), x) * GAIN
 
 
 @triton.jit
@@ -68,6 +70,14 @@ def test_autotuned_kernel_that_updates_its_input(device, launched):
     assert "blend" in names(launched)
 
 
+def test_each_function_of_the_language_is_where_it_says():
+    """PyTorch writes an import for each one that a kernel uses by name."""
+    for module_name in [name for name in sys.modules if name.startswith("triton.language") and "._" not in name]:
+        for name, item in vars(sys.modules[module_name]).items():
+            if getattr(item, "__name__", None) == name and "language" in getattr(item, "__module__", ""):
+                assert item.__module__.startswith("triton.") and getattr(sys.modules[item.__module__], name) is item
+
+
 @triton.jit
 def put(pointer):
     tl.store(pointer, 1)
@@ -76,6 +86,7 @@ def put(pointer):
 @triton.jit
 def write_somehow(read, n, first, HOW: tl.constexpr, nothing, second):
     value = tl.load(read)
+    distance = (second.to(tl.int64) - first.to(tl.int64)) // 4
     if HOW == "in a callee":
         put(first + value)
     elif HOW == "for another n":
@@ -89,6 +100,14 @@ def write_somehow(read, n, first, HOW: tl.constexpr, nothing, second):
         put(tl.where(value > 0, first, second))
     elif HOW == "through an integer":
         put((first.to(tl.int64) + 4).to(first.dtype))
+    elif HOW == "at a narrowed distance":
+        put(first + distance.to(tl.int32))
+    elif HOW == "at a summed distance":
+        put(first + tl.sum(tl.where(tl.arange(0, 4) == n, distance, 0)))
+    elif HOW == "at scanned distances":
+        put(first + tl.cumsum(tl.where(tl.arange(0, 4) == 0, distance, 1)))
+    elif HOW == "at a distance that fills a load":
+        put(first + tl.load(read, n > 5, distance.to(tl.int32)))
     elif HOW == "by an atomic":
         tl.atomic_max(second, value)
     elif HOW == "by compare and swap":
@@ -119,6 +138,10 @@ def written_by(kernel, arguments, descriptors=None):
         ("in a loop that swaps pointers", "first second"),
         ("through a select", "first second"),
         ("through an integer", "first"),
+        ("at a narrowed distance", "first second"),
+        ("at a summed distance", "first second"),
+        ("at scanned distances", "first second"),
+        ("at a distance that fills a load", "first second"),
         ("by an atomic", "second"),
         ("by compare and swap", "first"),
         ("through a block pointer", "second"),
