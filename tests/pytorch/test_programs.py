@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 import torch
 
+import tegula
+
 ROOT = Path(__file__).parents[2]
 TWO_RANKS = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", 2]
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -32,10 +34,25 @@ def losses(output):
     return [float(loss) for loss in re.findall(r"loss (\S+)", output)]
 
 
-@pytest.mark.slow
-def test_fusion_example():
-    output = python(ROOT / "examples/fusion.py")
+def test_fusion_example_needs_no_triton(tmp_path):
+    packages = tmp_path / "packages"
+    packages.mkdir()
+    for entry in Path(torch.__file__).parents[1].iterdir():
+        if "triton" not in entry.name:
+            (packages / entry.name).symlink_to(entry)
+    path = os.pathsep.join([str(Path(tegula.__file__).parents[1]), str(packages)])
+    output = python("-S", ROOT / "examples/fusion.py", PYTHONPATH=path)
     assert "tl_math.sin(" in output and "The results agree" in output
+
+
+def test_another_build_does_not_use_the_cached_graph():
+    code = """if True:
+        import sys, torch, tegula
+        tegula._native.build_id = lambda: sys.argv[1]
+        tegula.install()
+        torch.compile(lambda x: x + 1, options={"cpu_backend": "triton"})(torch.ones(8))
+        print(torch._dynamo.utils.counters["inductor"]["fxgraph_cache_hit"])"""
+    assert [int(python("-c", code, build)) for build in ("one", "other", "one")] == [0, 0, 1]
 
 
 @pytest.mark.slow
@@ -55,13 +72,13 @@ def test_two_ranks_share_a_cache_and_stay_in_step(tmp_path):
 @needs_gpu
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["gpt2", "llama", "resnet50"])
-def test_model_matches_eager(name):
+def test_model_matches_eager_on_gpu(name):
     pytest.importorskip("torchvision" if name == "resnet50" else "transformers")
     assert " ok: " in python(ROOT / "bench/models.py", name, "--compilers", "tegula", TORCHINDUCTOR_COMPILE_THREADS="4")
 
 
 @needs_gpu
 @pytest.mark.skipif(torch.version.hip is not None, reason="Inductor leaves its asserts out on AMD")
-def test_index_out_of_bounds_is_explained_on_a_gpu():
+def test_index_out_of_bounds_is_explained_on_gpu():
     code = "import torch; print(torch.compile(lambda x, i: x[i] + 1)(torch.ones(9).cuda(), torch.arange(10).cuda()))"
     assert "index out of bounds" in python("-m", "tegula", "run", "-c", code, succeeds=False)

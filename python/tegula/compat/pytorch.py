@@ -1,11 +1,13 @@
 """Which PyTorch releases `torch.compile` works with, and what their workers and launchers need."""
 
+import importlib
 import os
 import sys
 import warnings
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tegula import _native
+from tegula.compat.cache import triton_key
 
 if TYPE_CHECKING:
     from tegula.compiler import CompiledKernel
@@ -28,6 +30,18 @@ def check_release() -> None:
             RuntimeWarning,
             stacklevel=1,
         )
+
+
+def tag_cached_graphs() -> None:
+    """A cached graph holds what each kernel writes. Without a GPU, Inductor's key ignores which compiler said so."""
+    try:
+        config: Any = importlib.import_module("torch.compiler.config")
+        tag = config.cache_key_tag
+    except (ImportError, AttributeError):
+        return  # `check_release` has warned of this release.
+    if triton_key() not in tag:
+        # Its workers name cache entries too, and read the variable.
+        os.environ["TORCH_COMPILE_CACHE_KEY_TAG"] = config.cache_key_tag = tag + triton_key()
 
 
 def lead_workers_to(folder: str) -> None:
