@@ -20,10 +20,15 @@ import tegula.language as tl
 def kernel(p, q, n):
     i = tl.arange(0, 128)
     x = tl.load(p + i)
+    r = tl.arange(0, 16)
+    z = tl.zeros((16, 16), tl.float32)
 """
+TAIL = ["tl.store(p + i, x)", "tl.store(q + 16 * r[:, None] + r, z)"]
 PIECES = {
     "arithmetic": ["x = x * 1.0001 + tl.exp(x) - {0}"],
     "loads": ["x += tl.load(q + i + {0} * n, i < n)"],
+    "steps": ["x += tl.load(q + i, i < n)", "i += n"],
+    "outer": ["z += tl.load(q + r[:, None] + {0} * n) * tl.load(p + r[None, :] + {0} * n)"],
     "reductions": ["x = x - tl.sum(x) * {0}"],
     "branches": ["if n > {0}:", "    x = x * x + {0}"],
     "loops": ["for j in range(n):", "    x += tl.load(q + i + j * 128 + {0})"],
@@ -39,7 +44,7 @@ def milliseconds(piece, length, target):
     with tempfile.TemporaryDirectory() as folder:
         os.environ["TEGULA_CACHE_DIR"] = folder
         path = Path(folder, "long.py")
-        path.write_text(HEAD + "".join(f"    {line}\n" for line in [*lines, "tl.store(p + i, x)"]))
+        path.write_text(HEAD + "".join(f"    {line}\n" for line in [*lines, *TAIL]))
         module = importlib.util.module_from_spec(spec := importlib.util.spec_from_file_location("long", path))
         spec.loader.exec_module(module)
         start = processor_seconds()

@@ -4,7 +4,6 @@
 #include <llvm-c/BitReader.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/Linker.h>
-#include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
@@ -130,10 +129,6 @@ void initialize_llvm() {
     LLVMInitializeAMDGPUAsmPrinter();
     LLVMInitializeAMDGPUAsmParser();
     LLVMInitializeAMDGPUDisassembler();
-    // Straight-line strength reduction takes quadratic time, and finds nothing in addresses that are a base and a
-    // constant already. The option holds for this copy of LLVM alone.
-    constexpr std::array options = {"tegula", "-opt-disable=slsr"};
-    LLVMParseCommandLineOptions(options.size(), options.data(), nullptr);
   });
 }
 
@@ -168,7 +163,10 @@ CodeObject build_code_object(const ir::Function& function, int chip, const ir::O
   optimize(module, machine.get());
 
   CodeObject result{.llvm_ir = cpu::take_message(LLVMPrintModuleToString(module))};
-  std::string object = cpu::generate(module, machine.get(), LLVMObjectFile);
+  // Straight-line strength reduction takes quadratic time, and finds nothing in addresses that are a base and a
+  // constant already.
+  constexpr std::array<std::string_view, 1> skipped = {"slsr"};
+  std::string object = cpu::generate(module, machine.get(), LLVMObjectFile, skipped);
   if (!errors.empty())
     fail(ErrorKind::Assembler, "LLVM refused ", function.name, " for ", chip_name(chip), ":\n", errors);
   result.bytes =

@@ -10,6 +10,7 @@
 #include <array>
 #include <bit>
 #include <memory>
+#include <vector>
 
 #include "analysis/effects.h"
 #include "cpu/abi.h"
@@ -76,6 +77,13 @@ void optimize(LLVMModuleRef module, LLVMTargetMachineRef machine) {
   check(error, ErrorKind::Internal, "cannot optimise a kernel");
 }
 
+/// These passes take time in proportion to the whole function for each loop in it.
+std::vector<std::string_view> too_slow_for(LLVMModuleRef module) {
+  constexpr unsigned most_blocks = 4000;
+  if (LLVMCountBasicBlocks(LLVMGetNamedFunction(module, abi::entry_symbol)) <= most_blocks) return {};
+  return {"Loop Strength Reduction", "Canonicalize Freeze Instructions in Loops", "machine-sink"};
+}
+
 }  // namespace
 
 std::string compile(const ir::Function& function, const Target& target, const ir::Options& options, Output output) {
@@ -95,7 +103,8 @@ std::string compile(const ir::Function& function, const Target& target, const ir
   Machine machine = create_machine(target);
   optimize(emitter.module(), machine.get());
   if (output == Output::LlvmIr) return take_message(LLVMPrintModuleToString(emitter.module()));
-  return generate(emitter.module(), machine.get(), output == Output::Object ? LLVMObjectFile : LLVMAssemblyFile);
+  return generate(emitter.module(), machine.get(), output == Output::Object ? LLVMObjectFile : LLVMAssemblyFile,
+                  too_slow_for(emitter.module()));
 }
 
 }  // namespace tegula::cpu

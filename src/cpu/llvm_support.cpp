@@ -2,10 +2,38 @@
 
 #include <llvm-c/Core.h>
 #include <llvm-c/Target.h>
+#include <llvm/IR/LLVMContext.h>
+#include <llvm/IR/OptBisect.h>
 
+#include <algorithm>
 #include <mutex>
 
 namespace tegula::cpu {
+namespace {
+
+/// Keeps some passes from running in a context, for as long as it lives.
+class Skipping final : public llvm::OptPassGate {
+ public:
+  Skipping(llvm::LLVMContext& context, std::span<const std::string_view> passes)
+      : context_(context), outer_(context.getOptPassGate()), passes_(passes) {
+    context.setOptPassGate(*this);
+  }
+  Skipping(const Skipping&) = delete;
+  Skipping& operator=(const Skipping&) = delete;
+  ~Skipping() override { context_.setOptPassGate(outer_); }
+
+  bool isEnabled() const override { return !passes_.empty(); }
+  bool shouldRunPass(llvm::StringRef pass, llvm::StringRef) const override {
+    return std::ranges::find(passes_, std::string_view(pass)) == passes_.end();
+  }
+
+ private:
+  llvm::LLVMContext& context_;
+  llvm::OptPassGate& outer_;
+  std::span<const std::string_view> passes_;
+};
+
+}  // namespace
 
 void initialize_llvm() {
   static std::once_flag once;
@@ -35,7 +63,9 @@ void check(LLVMErrorRef error, ErrorKind kind, std::string_view context) {
   fail(kind, context, ": ", text);
 }
 
-std::string generate(LLVMModuleRef module, LLVMTargetMachineRef machine, LLVMCodeGenFileType kind) {
+std::string generate(LLVMModuleRef module, LLVMTargetMachineRef machine, LLVMCodeGenFileType kind,
+                     std::span<const std::string_view> skipped) {
+  Skipping skipping(*llvm::unwrap(LLVMGetModuleContext(module)), skipped);
   char* message = nullptr;
   LLVMMemoryBufferRef buffer = nullptr;
   if (LLVMTargetMachineEmitToMemoryBuffer(machine, module, kind, &message, &buffer))

@@ -3,6 +3,7 @@
 #include <llvm-c/Error.h>
 #include <llvm-c/TargetMachine.h>
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -16,7 +17,9 @@ void initialize_llvm();
 std::string take_message(char* message);
 /// Throws if there is an error.
 void check(LLVMErrorRef error, ErrorKind kind, std::string_view context);
-/// An object file or its assembly text.
-std::string generate(LLVMModuleRef module, LLVMTargetMachineRef machine, LLVMCodeGenFileType kind);
+/// An object file or its assembly text. `skipped` are optional passes of the code generator, by the names
+/// that `llc -opt-disable` takes.
+std::string generate(LLVMModuleRef module, LLVMTargetMachineRef machine, LLVMCodeGenFileType kind,
+                     std::span<const std::string_view> skipped);
 
 }  // namespace tegula::cpu

@@ -163,9 +163,9 @@ void Plan::decide(const Op& op) {
       facts.stored = false;
       return;
     }
-    facts.stored |= facts.cost > cheap && (facts.repeated || !fits_in_site(facts) || !can_wait_for_site(op));
+    facts.stored |= facts.cost > cheap && (facts.repeated || !fits_in_site(op) || !can_wait_for_site(op));
     if (!facts.stored) need = facts;
-    if (facts.from_data) ops_[need.site.index].nest_cost += own_cost(function_, op);
+    if (!may_be_index(op)) ops_[need.site.index].nest_cost += own_cost(function_, op);
   }
   bool moves = info(op.code).rule == ir::TypeRule::Shaping && !keeps_order(function_, op);
   bool runs_backwards = op.code == Opcode::Scan && op.get<bool>(Attr::Reverse);
@@ -180,9 +180,15 @@ void Plan::decide(const Op& op) {
   }
 }
 
+bool Plan::may_be_index(const Op& op) const {
+  return !tiles_[op.result().index].from_data &&
+         !(has_trait(op.code, ir::Elementwise) && is_float(function_.type(op.result()).element));
+}
+
 /// Index arithmetic stays in sight of its accesses for as long as the stack allows.
-bool Plan::fits_in_site(const TileFacts& facts) const {
-  return facts.depth < deepest && (!facts.from_data || ops_[facts.site.index].nest_cost < nest_budget);
+bool Plan::fits_in_site(const Op& op) const {
+  const TileFacts& facts = tiles_[op.result().index];
+  return facts.depth < deepest && (may_be_index(op) || ops_[facts.site.index].nest_cost < nest_budget);
 }
 
 /// Whether an op with a single site can be evaluated there.

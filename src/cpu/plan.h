@@ -65,7 +65,8 @@ class Plan {
   void estimate(const ir::Op& op);
   void decide(ir::BlockId block);
   void decide(const ir::Op& op);
-  bool fits_in_site(const TileFacts& facts) const;
+  bool may_be_index(const ir::Op& op) const;
+  bool fits_in_site(const ir::Op& op) const;
   bool can_wait_for_site(const ir::Op& op) const;
   void add_need(ir::Value tile, const Need& need);
 
