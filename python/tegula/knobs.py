@@ -17,6 +17,7 @@ class _Variable(Generic[_T]):
         self.name = name
         self._default = default
         self._changes_code = changes_code
+        self._last_set = self.__get__(None)
 
     def __get__(self, group: object, owner: type | None = None) -> _T:
         text = os.environ.get(self.name)
@@ -28,8 +29,11 @@ class _Variable(Generic[_T]):
             os.environ.pop(self.name, None)
         else:
             os.environ[self.name] = str(int(value) if isinstance(value, bool) else value)
-        if self._changes_code and self.__get__(group) != before:
+        # The variable itself may have been changed since kernels were compiled.
+        after = self.__get__(group)
+        if self._changes_code and not after == before == self._last_set:
             _native.forget_compiled_kernels()
+        self._last_set = after
 
     def __delete__(self, group: object) -> None:
         self.__set__(group, None)

@@ -7,6 +7,7 @@
 #include "compiler/pipeline.h"
 #include "passes/checks/accesses.h"
 #include "passes/checks/promises.h"
+#include "passes/checks/steps.h"
 #include "passes/optimize.h"
 #include "support/system.h"
 
@@ -47,7 +48,7 @@ bool checks_requested() { return environment_flag("TEGULA_CHECK"); }
 void add_checks(const ir::Function& kernel, ir::Options options, Artifact& artifact) {
   Artifact::Checks& checks = artifact.checks;
   // Optimising first turns carried pointers into functions of the index, which scalar code can bound.
-  ir::Function prepared = passes::optimize(passes::check_promises(kernel, checks.sites), {});
+  ir::Function prepared = passes::sum_steps(passes::optimize(passes::check_promises(kernel, checks.sites), {}));
   size_t promises = checks.sites.size();
   auto check = [&](CheckStyle style) {
     checks.sites.resize(promises);

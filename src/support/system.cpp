@@ -4,7 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
+#include <cctype>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -28,7 +31,10 @@ std::string_view environment(const char* name) {
 
 bool environment_flag(const char* name) {
   std::string_view value = environment(name);
-  return !value.empty() && value != "0";
+  auto is = [&](std::string_view word) {
+    return std::ranges::equal(value, word, {}, [](unsigned char letter) { return std::tolower(letter); });
+  };
+  return std::ranges::none_of(std::array{"", "0", "false", "off", "no", "n"}, is);
 }
 
 std::string file_identity(const std::string& path) {

@@ -60,16 +60,15 @@ def test_empty_argument(device):
 
 
 @tegula.jit
-def reach(x, y, WRITES: tl.constexpr, FOLLOWS_STORES: tl.constexpr):
+def reach(x, y, distance, WRITES: tl.constexpr, FOLLOWS_STORES: tl.constexpr):
     """Goes through `x` to the element where `y` points."""
-    distance = (y.to(tl.int64) - x.to(tl.int64)) // 4
     if FOLLOWS_STORES:
         tl.store(x, 0)
         distance += tl.load(x)
     if WRITES == "stores":
-        tl.store(x + distance.to(tl.float64).to(tl.int64), 7)
+        tl.store(x + distance, 7)
     else:
-        tl.atomic_add(x + distance.to(tl.float64).to(tl.int64), 7)
+        tl.atomic_add(x + distance, 7)
 
 
 @pytest.mark.parametrize("follows_stores", [False, True])
@@ -77,7 +76,7 @@ def reach(x, y, WRITES: tl.constexpr, FOLLOWS_STORES: tl.constexpr):
 def test_stray_write_does_not_happen(device, writes, follows_stores):
     x, y = (torch.zeros(16, dtype=torch.int32, device=device) for _ in range(2))
     index = (y.data_ptr() - x.data_ptr()) // 4
-    assert f"{writes} x[{index}], but" in fault_of(reach, (1,), x, y, writes, follows_stores)
+    assert f"{writes} x[{index}], but" in fault_of(reach, (1,), x, y, index, writes, follows_stores)
     assert not y.any()
 
 
@@ -143,6 +142,56 @@ def test_overflow_is_followed_to_the_access(device, how):
     detour[(1,)](x, out, 0, 1 << 16, 2, how)
     assert torch.equal(out, x)
     assert "because an offset overflows 32 bits" in fault_of(detour, (1,), x, out, 1 << 16, 1 << 16, 2, how)
+
+
+@tegula.jit
+def stroll(x, out, step, STEPS: tl.constexpr, MOVES_POINTERS: tl.constexpr):
+    offsets = tl.arange(0, 8)
+    pointers = x + offsets
+    total = tl.zeros([8], tl.float32)
+    for _ in tl.static_range(STEPS):
+        offsets = offsets + step + step - step
+        pointers = pointers + step + step - step
+        total += tl.load(pointers if MOVES_POINTERS else x + offsets)
+    tl.store(out + tl.arange(0, 8), total)
+
+
+@pytest.mark.parametrize("moves_pointers", [False, True])
+def test_many_steps_are_followed(device, moves_pointers):
+    x, out = torch.arange(48.0, device=device), torch.zeros(8, device=device)
+    stroll[(1,)](x, out, 8, 5, moves_pointers)
+    assert torch.equal(out, x.view(6, 8)[1:].sum(0))
+    assert "loads x[48], but" in fault_of(stroll, (1,), x, out, 8, 6, moves_pointers)
+
+
+def test_overflow_is_followed_through_many_steps(device):
+    @tegula.jit
+    def leap(x, step):
+        tl.store(x + (tl.arange(0, 8) + step + step + step + step), 1)
+
+    assert "because an offset overflows" in fault_of(leap, (1,), torch.zeros(8, device=device), 1 << 30)
+
+
+@pytest.mark.parametrize("moves_pointers", [False, True])
+def test_checks_grow_in_proportion_to_the_steps(moves_pointers, tmp_path, monkeypatch):
+    monkeypatch.setenv("TEGULA_TARGET", "sim:sm_90")
+    monkeypatch.setenv("TEGULA_ASSEMBLE", "0")
+    sizes = []
+    for steps in (10, 100):
+        monkeypatch.setenv("TEGULA_DUMP", str(folder := tmp_path / str(steps)))
+        stroll.warmup(torch.float32, torch.float32, 8, steps, moves_pointers)
+        sizes.append(max(listing.read_text().count("\n") for listing in folder.rglob("*.ir")))
+    assert sizes[1] < 11 * sizes[0]
+
+
+def test_knob_counts_after_its_variable_was_changed_by_hand(monkeypatch):
+    x, out = torch.zeros(8), torch.zeros(8)
+    tegula.knobs.compilation.check = False
+    monkeypatch.setenv("TEGULA_CHECK", "off")
+    stroll[(1,)](torch.zeros(16), out, 8, 1, False)
+    monkeypatch.setenv("TEGULA_CHECK", "1")
+    tegula.knobs.compilation.check = True
+    assert "loads x[8], but" in fault_of(stroll, (1,), x, out, 8, 1, False)
 
 
 @tegula.jit
