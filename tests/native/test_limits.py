@@ -69,6 +69,8 @@ EXCESSES = {
     "wide tuple": ("t = ()\n" + repeated(60, "t = (t, t)"), "cannot have over 65536 items"),
     "long string": ("t = 'a'\n" + repeated(100, "t = f'{t}{t}'"), "takes over 4194304 steps"),
     "integer": ("x = x + 2 ** 2 ** 40", "does not fit in 128 bits"),
+    "power": ("x = x + pow(10, 10**9)", "does not fit in 128 bits"),
+    "stages": ("for j in tl.range(n, num_stages=10**6): x += 1", "num_stages must be at most 1024"),
     "tile": ("x = tl.zeros((2048, 1024), tl.int8)", "exceeds the limit of 1048576 elements"),
 }
 

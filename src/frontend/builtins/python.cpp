@@ -19,6 +19,9 @@ std::vector<Value> range_bounds(Call& call) {
 
 Value make_range(Call& call) {
   Compound range{Compound::Kind::Range, range_bounds(call), {"start", "stop", "step"}};
+  constexpr int most_stages = 1024;  // As for the launch option.
+  if (call["num_stages"] && call["num_stages"].integer() > most_stages)
+    reject("num_stages must be at most ", most_stages);
   for (std::string_view name : {"num_stages", "loop_unroll_factor", "flatten"})
     range.items.push_back(Value::integer(call[name] ? call[name].integer() : 0));
   return range;
@@ -67,6 +70,12 @@ Value to_integer(Call& call) {
   return Value::integer(x.number()->is_float() ? static_cast<Int128>(x.number()->real) : x.number()->integer);
 }
 
+Value power(Call& call) {
+  const Value &base = call["base"].value, &exponent = call["exp"].value;
+  return call["mod"] ? in_host(call, {base, exponent, call["mod"].value})
+                     : call.evaluator.binary(Operator::Pow, base, exponent);
+}
+
 Value length(Call& call) {
   const Value& x = call["obj"].value;
   if (x.tensor()) reject("a tensor has no length; use its .shape or .numel");
@@ -109,6 +118,7 @@ void add_python_builtins(BuiltinTable& table) {
     return x.tensor() ? call.builder.cast(*x.tensor(), int1) : Value::boolean(call.evaluator.truth(x));
   });
   table.add("python.abs", "x", absolute);
+  table.add("python.pow", "base, exp, mod=None", power);
   table.add("python.len", "obj", length);
   table.add("python.list", "iterable=()", [](Call& call) -> Value {
     return Compound{Compound::Kind::List, call.evaluator.iterate(call["iterable"].value)};
