@@ -43,12 +43,16 @@ ConstantTable::ConstantTable(nb::list& owner) {
 
 uint64_t ConstantTable::number_of(nb::handle value) {
   if (auto found = by_identity_.find(value.ptr()); found != by_identity_.end()) return found->second;
-  PyObject* first = PyDict_SetDefault(by_value_.ptr(), nb::make_tuple(value.type(), value).ptr(), value.ptr());
-  if (!first && PyErr_ExceptionMatches(PyExc_TypeError)) {
-    // What cannot be hashed may change, so it goes by its present text and never by its address.
+  bool is_text = PyUnicode_CheckExact(value.ptr());
+  nb::object key =
+      is_text ? nb::borrow(value) : nb::module_::import_("tegula.runtime._constants").attr("fingerprint")(value);
+  // What cannot be hashed may change, so it is never known by its address.
+  nb::handle instance = value;
+  if (PyObject_Hash(value.ptr()) == -1) {
     PyErr_Clear();
-    return number_of(nb::make_tuple(value.type(), nb::repr(value)));
+    instance = key;
   }
+  PyObject* first = PyDict_SetDefault(by_value_.ptr(), key.ptr(), instance.ptr());
   if (!first) throw nb::python_error();
   auto number = reinterpret_cast<uint64_t>(first);
   by_identity_.emplace(first, number);

@@ -21,7 +21,7 @@ struct Parameter {
   bool specializes_on_alignment = true;
 };
 
-/// Numbers the compile-time values that do not fit a word; equal ones of one class get one number.
+/// Numbers the compile-time values that do not fit a word; those that a kernel cannot tell apart get one number.
 class ConstantTable {
  public:
   /// Keeps its objects alive in `owner`.
@@ -29,7 +29,7 @@ class ConstantTable {
   uint64_t number_of(nb::handle value);
 
  private:
-  nb::handle by_value_;  ///< A dict from each value to its first instance, whose address is the number.
+  nb::handle by_value_;  ///< A dict from each fingerprint to its first instance, whose address is the number.
   std::unordered_map<PyObject*, uint64_t> by_identity_;
 };
 

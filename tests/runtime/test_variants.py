@@ -1,10 +1,13 @@
 """What kernels are specialised on, when they are compiled again, and the disk cache."""
 
+import dataclasses
+import functools
 import importlib.util
 import itertools
 import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -68,6 +71,99 @@ def test_constants_that_python_calls_equal_are_told_apart():
     assert len(set(compiled)) == len(values)
     again = [1, True, 1.0, 0.0, -0.0, str(1), None, (1,), (True,), [1], 2**35 * 2**35, tl.int32, tl.uint32, {"a": 1}]
     assert [kernel[(1,)](out, value) for value in again] == compiled[:-1]
+
+
+@dataclasses.dataclass(frozen=True)
+class Frozen:
+    field: object
+
+
+@dataclasses.dataclass(slots=True)
+class Unprinted:
+    field: object = dataclasses.field(repr=False)
+
+
+def test_objects_are_told_apart_by_what_they_hold():
+    def objects():
+        fields = [1, 1.0, True, 0.0, -0.0, (1,), (1.0,), [1], {"a": Frozen(1)}, {"a": Frozen(1.0)}]
+        long_arrays = [np.arange(2000) == place for place in (900, 901)]
+        loop = Unprinted(None)
+        loop.field = loop
+        sets = [frozenset([1]), frozenset([1.0])]
+        return [kind(field) for kind in (Frozen, Unprinted) for field in fields + long_arrays] + [loop, *sets]
+
+    kernel, out = tegula.jit(constant), torch.zeros(1)
+    compiled = [kernel[(1,)](out, value) for value in objects()]
+    assert len(set(compiled)) == len(compiled)
+    assert [kernel[(1,)](out, value) for value in objects()] == compiled
+
+
+@pytest.mark.parametrize("kind", [Frozen, Unprinted])
+def test_object_that_cannot_be_hashed_may_change(kind):
+    @tegula.jit
+    def store_first(out, HOLDER: tl.constexpr):
+        tl.store(out, HOLDER.field[0])
+
+    holder, out = kind([0]), torch.zeros(1)
+    for holder.field[0] in (3, 4):
+        store_first[(1,)](out, holder)
+        assert out.item() == holder.field[0]
+
+
+LEVEL = 1
+
+
+def level():
+    return LEVEL
+
+
+class Levels:
+    static = staticmethod(level)
+
+    def __init__(self):
+        self.at_first = LEVEL
+
+    def __call__(self):
+        return self.now
+
+    @property
+    def now(self):
+        return self.of_class()
+
+    @classmethod
+    def of_class(cls):
+        return level()
+
+
+partial_level = functools.partial(level)
+LEVEL_READERS = {
+    "function": level,
+    "partial": partial_level,
+    "callable object": Levels(),
+    "bound method": Levels().of_class,
+    "helper": lambda: level(),
+    "helper that is a partial": lambda: partial_level(),
+    "static method": lambda: Levels.static(),
+    "constructor": lambda: Levels().at_first,
+}
+
+
+@pytest.mark.parametrize("how", LEVEL_READERS)
+@pytest.mark.parametrize("is_marked", [False, True])
+def test_global_is_followed_through_ordinary_python(how, is_marked, monkeypatch):
+    reader = LEVEL_READERS[how]
+    called = tegula.constexpr_function(lambda: reader()) if is_marked else reader
+
+    @tegula.jit
+    def store_level(out):
+        tl.store(out, called())
+
+    out = torch.zeros(1)
+    first = store_level[(1,)](out)
+    assert out.item() == 1 and store_level[(1,)](out) is first
+    monkeypatch.setitem(globals(), "LEVEL", 2)
+    store_level[(1,)](out)
+    assert out.item() == 2
 
 
 GAIN = tl.constexpr(3)
