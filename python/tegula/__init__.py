@@ -6,7 +6,7 @@ from tegula import runtime  # First: `compiler` needs some of its modules, and t
 from tegula import compiler, errors, knobs, language, testing, tools
 from tegula._alias import install
 from tegula.compiler import compile
-from tegula.compiler.compiler import AsyncCompileMode
+from tegula.compiler._parallel import AsyncCompileMode
 from tegula.compiler.compiler import CompiledKernel as FutureKernel
 from tegula.device import DeviceArray
 from tegula.errors import CompilationError, OutOfResources, TegulaError

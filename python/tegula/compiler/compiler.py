@@ -4,15 +4,13 @@ import functools
 import os
 import sys
 from collections import namedtuple
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from tegula import _native, knobs
 from tegula.compat.pytorch import offer_to_static_launcher
 from tegula.compiler import explanation
+from tegula.compiler._parallel import async_mode
 from tegula.compiler.backend import BINARY_KINDS, make_backend
 from tegula.compiler.options import Options
 from tegula.compiler.source import ASTSource
@@ -21,55 +19,6 @@ from tegula.runtime import _arguments
 from tegula.runtime.driver import GPUTarget, target_name, target_named
 
 __all__ = ["ASTSource", "CompiledKernel", "GPUTarget", "compile", "make_backend"]
-
-
-class AsyncCompileMode:
-    """Inside the block, back ends run on the executor's threads, and the block's end waits for them.
-
-    A kernel waits for its own back end when it is first used, and raises that one's error.
-    """
-
-    def __init__(self, executor: Any, *, ignore_errors: bool = False) -> None:
-        """Unless `ignore_errors`, the block's end raises a back end's error too."""
-        self.executor = executor
-        self.ignore_errors = ignore_errors
-        self._futures: dict[str, Any] = {}
-
-    def __enter__(self) -> "AsyncCompileMode":
-        self._token = _async_mode.set(self)
-        return self
-
-    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        _async_mode.reset(self._token)
-        try:
-            for future in self._futures.values() if error is None else ():
-                if (failure := future.exception()) and not self.ignore_errors:
-                    raise failure
-        finally:
-            # After an error or an interrupt, what is left compiles on demand.
-            while self._futures:
-                self._futures.popitem()[1].cancel()
-
-    def _start(self, job: _native.Job) -> Callable[[], dict[str, Any]]:
-        """Returns a function that waits for the result. Jobs with one key run once."""
-        if job.key not in self._futures:
-            self._futures[job.key] = self.executor.submit(job.run)
-        future, process = self._futures[job.key], os.getpid()
-        # A fork leaves the executor's threads behind.
-        return lambda: job.run() if os.getpid() != process or future.cancelled() else future.result()
-
-
-_async_mode: ContextVar[AsyncCompileMode | None] = ContextVar("async_compile_mode", default=None)
-
-
-@contextmanager
-def in_parallel() -> Iterator[None]:
-    """`AsyncCompileMode` with a thread for each core."""
-    with (
-        ThreadPoolExecutor(len(os.sched_getaffinity(0)), "tegula-compile") as threads,
-        AsyncCompileMode(threads, ignore_errors=True),
-    ):
-        yield
 
 
 @functools.cache
@@ -314,7 +263,7 @@ def build(
     if src.fn._repr:
         lowered.rename(src._chosen_name())
     job = _native.Job(lowered, target, **options._for_back_end(), guards=guards, plain_abi=options.plain_abi)
-    mode = _async_mode.get()
+    mode = async_mode.get()
     facts = mode._start(job) if mode else job.run
     facts = facts if from_launch else functools.partial(_with_general, job, facts)
     compiled = CompiledKernel(src, target, options, facts, from_launch)

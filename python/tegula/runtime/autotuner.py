@@ -10,7 +10,8 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from tegula import _native, knobs
-from tegula.compiler.compiler import CompiledKernel, in_parallel
+from tegula.compiler._parallel import in_parallel
+from tegula.compiler.compiler import CompiledKernel
 from tegula.errors import ArgumentError, AutotunerError, CompileTimeAssertionFailure, OutOfResources, PTXASError
 from tegula.runtime._trials import QUANTILES, Trials, progress, read_times, write_times
 from tegula.runtime.jit import JITCallable, KernelInterface, MockTensor
