@@ -17,6 +17,8 @@ size_t first_carried_yield(const Op& op) { return op.code == Opcode::While ? 1 :
 
 /// Marks from the ops that have effects. A carried value is live as a whole: its initial value, argument, yields and
 /// result go together, and the result stands for all of them.
+bool passes_registers_on(const Op& op) { return op.code == Opcode::WgmmaFence || op.code == Opcode::WgmmaWait; }
+
 class Liveness {
  public:
   explicit Liveness(const Function& function)
@@ -24,7 +26,8 @@ class Liveness {
     for (Value value : function.terminator(Function::body()).operands) need(value);
     function.walk([&](const Op& op) {
       unsigned traits = op.regions.empty() ? traits_of(function, op) : info(op.code).traits;
-      if (traits & (Writes | Effect)) need(op);
+      // Left to drop an unused wgmma itself, ptxas up to 13.0 can drop values that it shares with other code.
+      if ((traits & (Writes | Effect)) && op.code != Opcode::Wgmma) need(op);
     });
     while (!pending_.empty()) {
       Value value = pending_.back();
@@ -52,6 +55,7 @@ class Liveness {
       if (op.code == Opcode::While) need(function_.terminator(op.regions[0]).operands[0]);
       return;
     }
+    if (passes_registers_on(op)) return;
     for (Value operand : op.operands) need(operand);
     for (BlockId region : op.regions)
       for (Value yielded : function_.terminator(region).operands) need(yielded);
@@ -61,6 +65,7 @@ class Liveness {
     size_t position = function_.position(value);
     if (const Op* op = function_.definition(value)) {
       need(*op);
+      if (passes_registers_on(*op)) need(op->operands[position]);
       if (!is_control_flow(*op)) return;
       if (op->code != Opcode::If) need(op->operands[1 + position]);
       for (BlockId region : op->regions)
@@ -94,6 +99,17 @@ void drop_carried_values(Function& function, Op& op, const Liveness& liveness) {
   function.renumber(function.block(op.regions[0]).arguments);
 }
 
+/// A wait keeps every result of a wgmma that runs, since all of them are in flight.
+void drop_passed_registers(Function& function, Op& op, const Liveness& liveness) {
+  for (size_t i = op.results.size(); i-- > 0;) {
+    const Op* wgmma = function.definition(op.operands[i], Opcode::Wgmma);
+    if (liveness.is_live(op.results[i]) || (wgmma && liveness.is_live(wgmma->id))) continue;
+    op.results.erase_at(i);
+    op.operands.erase_at(i);
+  }
+  function.renumber(op.results);
+}
+
 void sweep(Function& function, BlockId block, const Liveness& liveness) {
   std::vector<OpId>& ops = function.block(block).ops;
   OpId terminator = ops.back();
@@ -101,6 +117,7 @@ void sweep(Function& function, BlockId block, const Liveness& liveness) {
   for (OpId id : ops) {
     Op& op = function.op(id);
     if (is_control_flow(op)) drop_carried_values(function, op, liveness);
+    if (passes_registers_on(op)) drop_passed_registers(function, op, liveness);
     for (BlockId region : op.regions) sweep(function, region, liveness);
   }
 }

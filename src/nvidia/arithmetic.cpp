@@ -153,6 +153,12 @@ Operand integer_arithmetic(Writer& out, Opcode code, std::span<const Operand> in
     case Opcode::Shl:
     case Opcode::LShr:
     case Opcode::AShr: return out.make(type, mnemonic, {in[0], shift_amount(out, in[1])});
+    case Opcode::SMin:
+    case Opcode::SMax:
+      // For 9.0, ptxas up to 13.2 fuses `max(max(a, -b), c)` into an instruction that loses the minus. From a
+      // comparison it forms the same instructions, but only where no operand is negated.
+      return select(out, compare(out, code == Opcode::SMax ? ir::Compare::Gt : ir::Compare::Lt, in[0], in[1]), in[0],
+                    in[1]);
     case Opcode::PopCount:
     case Opcode::LeadingZeros: return resize_integer(out, out.make(Scalar::I32, mnemonic, {in[0]}), type);
     default: return apply(out, mnemonic, in);

@@ -177,6 +177,19 @@ class Printer {
     return true;
   }
 
+  /// The IR spells it `smax(x, 0 - x)`.
+  bool print_absolute(const Op& op) {
+    for (size_t side : {0, 1}) {
+      const Op* negation = function_.definition(op.operands[side], Opcode::Sub);
+      Value x = op.operands[1 - side];
+      if (!negation || negation->operands[1] != x || constant_bits(function_, negation->operands[0]) != 0) continue;
+      if (type_of(x) != Scalar::I32) return false;
+      define(op.results, Operands{out_.make(Scalar::I32, "abs.s32", {place(x)})});
+      return true;
+    }
+    return false;
+  }
+
   void print(const Op& op) {
     switch (op.code) {
       case Opcode::Yield:
@@ -187,6 +200,9 @@ class Printer {
         return;
       case Opcode::Xor:
         if (!print_masked_xor(op)) break;
+        return;
+      case Opcode::SMax:
+        if (!print_absolute(op)) break;
         return;
       case Opcode::For: return print_for(op);
       case Opcode::While: return print_while(op);
