@@ -11,6 +11,7 @@ from tegula.errors import DeviceError, OutOfResources, PTXASError
 
 from .case import difference
 from .launching import run
+from .positions import NEARLY_INT32_MAX
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,10 @@ def verdict_on(case, target, expected):
         is_too_large = isinstance(error, OutOfResources) or (
             isinstance(error, PTXASError) and "nsufficient register" in str(error)
         )
-        return Verdict("refused" if is_too_large or target == "triton" else type(error).__name__, str(error))
+        is_meant = str(NEARLY_INT32_MAX) in case.source and "an offset overflows 32 bits" in str(error)
+        return Verdict(
+            "refused" if is_too_large or is_meant or target == "triton" else type(error).__name__, str(error)
+        )
     return Verdict("wrong", wrong) if wrong else Verdict("same")
 
 

@@ -20,6 +20,9 @@ class Position:
     mask: str | None = None
 
 
+NEARLY_INT32_MAX = 2147483600  # Makes an index wrap on purpose, which checked mode rightly reports.
+
+
 def _quotient(x, c):
     return np.sign(x) * (abs(x) // c)
 
@@ -47,8 +50,8 @@ _STEPS = {
     "(({x} - 9).to(tl.uint32) % tl.cast({c}, tl.uint32)).to(tl.int32)": lambda x, c: (x - 9) % 2**32 % c,
     "({x} > {c}).to(tl.int32) * {c}": lambda x, c: (x > c) * c,
     "({x}.to(tl.int64) + {c}).to(tl.int32)": lambda x, c: x + c,
-    "({x} + 2147483600 + {c}).to(tl.int32) // 536870912": lambda x, c: _quotient(
-        (x + 2147483600 + c).astype(np.int32).astype(int), 536870912
+    f"({{x}} + {NEARLY_INT32_MAX} + {{c}}).to(tl.int32) // 536870912": lambda x, c: _quotient(
+        (x + NEARLY_INT32_MAX + c).astype(np.int32).astype(int), 536870912
     ),
 }
 

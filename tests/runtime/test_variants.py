@@ -20,8 +20,9 @@ LIBDEVICE = Path("/usr/local/cuda/nvvm/libdevice/libdevice.10.bc")
 
 
 @pytest.fixture(autouse=True)
-def _quick_target(monkeypatch):
-    monkeypatch.setenv("TEGULA_TARGET", "interpreter")
+def _quick_target(monkeypatch, request):
+    if "target" not in request.fixturenames:
+        monkeypatch.setenv("TEGULA_TARGET", "interpreter")
 
 
 def total(out, a, b, c):
