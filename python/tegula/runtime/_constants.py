@@ -23,6 +23,8 @@ def fingerprint(value: object, around: tuple[int, ...] = ()) -> Hashable:
 
 def _whole(value: object) -> Hashable:
     """Stands for whatever state is hidden from Python."""
+    if type(value) in (tuple, list, dict, set, frozenset):
+        return None
     if isinstance(value, Number):
         return repr(value)  # With the sign of a zero.
     with suppress(TypeError):
