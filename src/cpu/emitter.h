@@ -59,6 +59,8 @@ struct Reg {
   Reg advanced(Reg bytes) const;
   /// The same, with whatever LLVM regards as poison made some fixed value.
   Reg frozen() const;
+  /// The same scalar integer, of which LLVM knows nothing.
+  Reg opaque() const;
 };
 using Regs = SmallVector<Reg, 4>;
 

@@ -104,6 +104,15 @@ Reg Reg::advanced(Reg bytes) const {
 
 Reg Reg::frozen() const { return {emitter, LLVMBuildFreeze(builder_of(*this), ref, "")}; }
 
+Reg Reg::opaque() const {
+  constexpr std::string_view in_place = "=r,0";
+  LLVMTypeRef type = LLVMTypeOf(ref), signature = LLVMFunctionType(type, &type, 1, false);
+  LLVMValueRef nothing = LLVMGetInlineAsm(signature, "", 0, in_place.data(), in_place.size(), false, false,
+                                          LLVMInlineAsmDialectATT, false);
+  LLVMValueRef argument = ref;
+  return {emitter, LLVMBuildCall2(builder_of(*this), signature, nothing, &argument, 1, "")};
+}
+
 Reg binary(Binary how, Reg lhs, Reg rhs) {
   static constexpr LLVMOpcode on_integers[] = {LLVMAdd, LLVMSub, LLVMMul, LLVMSDiv, LLVMSRem, LLVMUDiv, LLVMURem,
                                                LLVMAnd, LLVMOr,  LLVMXor, LLVMShl,  LLVMAShr, LLVMLShr};

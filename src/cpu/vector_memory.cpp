@@ -28,6 +28,15 @@ Reg masked(std::string_view name, Reg data, Reg address, const Regs& arguments) 
   return emitter.call_intrinsic(name, overloads, arguments);
 }
 
+/// With AVX-512, LLVM 22 folds a truncation into a masked store. If it then finds that the mask has one lane set, it
+/// stores that lane at its width before the truncation, over its neighbours. So it must not learn such a store's mask.
+Reg mask_for_storing(Reg value, Reg mask) {
+  Emitter& emitter = *value.emitter;
+  bool may_truncate = value.lane().kind == Lane::Integer && value.lane().bits < 64;
+  if (!may_truncate || emitter.target().instruction_set != InstructionSet::Avx512) return mask;
+  return mask & emitter.constant(int_lane(32), 1).opaque().to_int(1);
+}
+
 Reg load_each(Lane lane, int lanes, const std::function<Reg(int)>& address_of) {
   Reg vector;
   for (int i = 0; i < lanes; ++i) {
@@ -59,7 +68,7 @@ void store_lanes(Reg address, Reg mask, Reg value) {
   if (!mask || mask.lanes() == 1) {
     emitter.when(mask, [&] { emitter.store(address, value); });
   } else if (has_masked_access(emitter.target(), value.lane())) {
-    masked("llvm.masked.store", value, address, {value, address, mask});
+    masked("llvm.masked.store", value, address, {value, address, mask_for_storing(value, mask)});
   } else {
     emitter.branch(
         all_lanes(mask), [&] { return emitter.store(address, value), Regs(); },

@@ -272,3 +272,32 @@ def test_a_product_skips_only_what_nobody_sees(use):
         if use == "twice":
             expected[: rows + 20] = y[: rows + 20]
         assert torch.equal(out, expected)
+
+
+@tegula.jit
+def narrowed_totals(source, target, n, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    tl.store(target + i, tl.cumsum(tl.load(source + i)).to(target.dtype.element_ty), i < n)
+
+
+@pytest.mark.parametrize(
+    ("wide", "narrow"),
+    [
+        (torch.int16, torch.int8),
+        (torch.int32, torch.int8),
+        (torch.int32, torch.int16),
+        (torch.int64, torch.int8),
+        (torch.int64, torch.int16),
+        (torch.int64, torch.int32),
+        (torch.float32, torch.bfloat16),
+        (torch.float32, torch.float8_e4m3fn),
+    ],
+    ids=str,
+)
+def test_a_narrowing_store_of_one_lane_spares_its_neighbours(wide, narrow):
+    # An argument that equals 1 is a constant, so LLVM can tell that the mask has one lane.
+    for block in (3, 5, 9):
+        for n in (1, 2):
+            target = torch.full((16,), -1).to(narrow)
+            narrowed_totals[(1,)](torch.ones(block, dtype=wide), target, n, block)
+            assert target.float().tolist() == [1, 2][:n] + [-1] * (16 - n), (block, n)
