@@ -5,6 +5,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "bindings/torch_storage.h"
 #include "support/error.h"
 
 namespace tegula::python {
@@ -139,7 +140,8 @@ ClassInfo class_of(nb::handle object) {
   if (found == known.end()) {
     const dlpack::ExchangeApi* exchange = exchange_table_of(type);
     auto category = exchange ? Category::Exchanged : static_cast<Category>(nb::cast<int>(helper("categorize")(type)));
-    found = known.emplace(type.inc_ref().ptr(), ClassInfo{category, exchange}).first;
+    ClassInfo info{category, exchange && has_torch_handle(object), exchange};
+    found = known.emplace(type.inc_ref().ptr(), info).first;
   }
   latest = *found;
   return found->second;
@@ -161,16 +163,8 @@ std::optional<Array> read_array(nb::handle object, ClassInfo info) {
 }
 
 runtime::Storage storage_of(nb::handle array) {
-  static PyObject* const untyped_storage = permanent_name("untyped_storage");
-  static PyObject* const data_ptr = permanent_name("data_ptr");
-  static PyObject* const nbytes = permanent_name("nbytes");
-  if (class_of(array).category == Category::Exchanged) {
-    if (nb::object storage = nb::steal(PyObject_CallMethodNoArgs(array.ptr(), untyped_storage))) {
-      auto begin = nb::cast<uint64_t>(checked(PyObject_CallMethodNoArgs(storage.ptr(), data_ptr)));
-      return {begin, begin + nb::cast<uint64_t>(checked(PyObject_CallMethodNoArgs(storage.ptr(), nbytes)))};
-    }
-    PyErr_Clear();
-  }
+  if (ClassInfo info = class_of(array); info.has_torch_handle)
+    if (std::optional<runtime::Storage> storage = torch_storage(array, *info.exchange)) return *storage;
   nb::object description = description_of(array);
   nb::object bounds = description.is_none() ? description : nb::object(description[size_t{Bounds}]);
   if (bounds.is_none()) return {};

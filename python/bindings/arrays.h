@@ -25,6 +25,7 @@ enum class Category : uint8_t {
 
 struct ClassInfo {
   Category category = Category::Other;
+  bool has_torch_handle = false;
   const dlpack::ExchangeApi* exchange = nullptr;
 };
 /// Asks Python once for each class.

@@ -53,6 +53,47 @@ def test_view_may_reach_all_of_its_storage(device):
     assert "loads x[-17], but its storage holds only x[-16] to x[47]" in fault_of(copy, (1,), x[16:32], out, 32, -17)
 
 
+class Subclass(torch.Tensor):
+    pass
+
+
+VIEWS = {
+    "strided": lambda x: x[6::5],
+    "narrower": lambda x: x[3:].view(torch.int8)[1:],
+    "wider": lambda x: x[4:].view(torch.float64),
+    "expanded": lambda x: x[9].expand(1000),
+    "parameter": lambda x: torch.nn.Parameter(x[5:]),
+    "subclass": lambda x: x[7:].as_subclass(Subclass),
+    "shrunk": lambda x: x[2:].resize_(3),
+}
+
+
+@pytest.mark.parametrize("name", VIEWS)
+def test_storage_is_the_one_that_pytorch_reports(device, name):
+    x = VIEWS[name](torch.zeros(64, device=device))
+    first = -x.storage_offset()
+    last = first + x.untyped_storage().nbytes() // x.itemsize - 1
+    out = torch.zeros(1, device=device)
+    assert f"holds only x[{first}] to x[{last}]" in fault_of(copy, (1,), x, out, 1, last + 1)
+
+
+def test_storage_is_followed_when_a_tensor_changes(device):
+    x, out = torch.zeros(8, device=device), torch.zeros(1, device=device)
+    assert "holds only x[0] to x[7]" in fault_of(copy, (1,), x, out, 1, 99)
+    x.untyped_storage().resize_(64)
+    assert "holds only x[0] to x[15]" in fault_of(copy, (1,), x, out, 1, 99)
+    x.set_(torch.zeros(40, device=device)[10:])
+    assert "holds only x[-10] to x[29]" in fault_of(copy, (1,), x, out, 1, 99)
+
+
+def test_storage_of_a_tensor_is_found_without_python(device, monkeypatch):
+    x, out = torch.arange(8.0, device=device), torch.zeros(4, device=device)
+    with monkeypatch.context() as patch:
+        patch.setattr(torch.Tensor, "untyped_storage", None)
+        copy[(1,)](x[4:], out, 4, -4)
+    assert out.tolist() == [0, 1, 2, 3]
+
+
 def test_empty_argument(device):
     x, out = torch.zeros(0, device=device), torch.zeros(4, device=device)
     copy[(1,)](x, out, 0, 0)
