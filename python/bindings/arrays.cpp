@@ -47,7 +47,7 @@ std::optional<Array> from_dlpack(const dlpack::Tensor& tensor) {
   bool on_gpu = device == Cuda || device == CudaManaged || device == Rocm;
   if (!element || tensor.lanes != 1 || !(on_gpu || device == Cpu || device == CudaHost || device == RocmHost))
     return std::nullopt;
-  uint64_t address = reinterpret_cast<uint64_t>(tensor.data) + tensor.byte_offset;
+  uint64_t address = tensor.address();
   // A fake tensor, or one whose storage was freed, has elements but no address.
   if (!tensor.data && std::ranges::count(std::span(tensor.shape, tensor.rank), 0) == 0)
     return Array{address, *element, nowhere};
@@ -58,14 +58,20 @@ std::optional<Array> from_dlpack(const dlpack::Tensor& tensor) {
   return Array{address, *element, on_gpu ? tensor.device_id : on_host};
 }
 
-std::optional<Array> from_exchange(nb::handle object, const dlpack::ExchangeApi& exchange) {
-  dlpack::Tensor tensor;
-  if (exchange.view(object.ptr(), &tensor) != 0) {
-    PyErr_Clear();
-    return std::nullopt;
-  }
-  std::optional<Array> array = from_dlpack(tensor);
-  if (array) array->exchange = &exchange;
+bool read_view(nb::handle object, const dlpack::ExchangeApi& exchange, dlpack::Tensor& view) {
+  if (exchange.view(object.ptr(), &view) == 0) return true;
+  PyErr_Clear();
+  return false;
+}
+
+std::optional<Array> from_exchange(nb::handle object, ClassInfo info) {
+  dlpack::Tensor view;
+  std::optional<Array> array = read_view(object, *info.exchange, view) ? from_dlpack(view) : std::nullopt;
+  if (!array) return std::nullopt;
+  array->exchange = info.exchange;
+  // A view of a tensor without memory has its offset for an address.
+  if (info.has_torch_handle && view.data && array->address == torch_storage_offset(object, view))
+    array->place = nowhere;
   return array;
 }
 
@@ -157,14 +163,15 @@ runtime::Stream Array::current_stream(int gpu) const {
 
 std::optional<Array> read_array(nb::handle object, ClassInfo info) {
   std::optional<Array> array;
-  if (info.category == Category::Exchanged) array = from_exchange(object, *info.exchange);
+  if (info.category == Category::Exchanged) array = from_exchange(object, info);
   if (info.category == Category::Buffer) array = from_buffer(object);
   return array ? array : from_description(object);
 }
 
 runtime::Storage storage_of(nb::handle array) {
-  if (ClassInfo info = class_of(array); info.has_torch_handle)
-    if (std::optional<runtime::Storage> storage = torch_storage(array, *info.exchange)) return *storage;
+  ClassInfo info = class_of(array);
+  if (dlpack::Tensor view; info.has_torch_handle && read_view(array, *info.exchange, view))
+    return torch_storage(array, view);
   nb::object description = description_of(array);
   nb::object bounds = description.is_none() ? description : nb::object(description[size_t{Bounds}]);
   if (bounds.is_none()) return {};

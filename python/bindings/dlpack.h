@@ -30,6 +30,8 @@ struct Tensor {
   int64_t* shape;
   int64_t* strides;
   uint64_t byte_offset;
+
+  uint64_t address() const { return reinterpret_cast<uint64_t>(data) + byte_offset; }
 };
 
 /// What a capsule named "dltensor_versioned" holds. One named "dltensor" starts with the tensor.

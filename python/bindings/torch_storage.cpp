@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include "support/error.h"
+
 namespace tegula::python {
 namespace {
 
@@ -26,6 +28,12 @@ bool find_queries() {
 
 void** handle_of(nb::handle tensor) { return &reinterpret_cast<TensorObject*>(tensor.ptr())->implementation; }
 
+uint64_t ask(Query query, nb::handle tensor) {
+  int64_t answer = 0;
+  if (query(handle_of(tensor), &answer) != 0) fail(ErrorKind::Argument, "PyTorch cannot tell this tensor's storage");
+  return answer;
+}
+
 }  // namespace
 
 bool has_torch_handle(nb::handle object) {
@@ -38,18 +46,14 @@ bool has_torch_handle(nb::handle object) {
          reported == reinterpret_cast<uintptr_t>(*handle_of(object)) && find_queries();
 }
 
-std::optional<runtime::Storage> torch_storage(nb::handle tensor, const dlpack::ExchangeApi& exchange) {
-  dlpack::Tensor view;
-  if (exchange.view(tensor.ptr(), &view) != 0) {
-    PyErr_Clear();
-    return std::nullopt;
-  }
-  int64_t bytes = 0;
-  int64_t offset = 0;
-  if (!view.data || storage_bytes(handle_of(tensor), &bytes) != 0 || storage_offset(handle_of(tensor), &offset) != 0)
-    return std::nullopt;
-  uint64_t begin = reinterpret_cast<uint64_t>(view.data) + view.byte_offset - offset * (view.bits * view.lanes / 8);
-  return runtime::Storage{begin, begin + bytes};
+uint64_t torch_storage_offset(nb::handle tensor, const dlpack::Tensor& view) {
+  return ask(storage_offset, tensor) * (view.bits * view.lanes / 8);
+}
+
+runtime::Storage torch_storage(nb::handle tensor, const dlpack::Tensor& view) {
+  if (!view.data) return {0, 0};  // An empty view's address is null, wherever its storage is.
+  uint64_t begin = view.address() - torch_storage_offset(tensor, view);
+  return {begin, begin + ask(storage_bytes, tensor)};
 }
 
 }  // namespace tegula::python

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "bindings/dlpack.h"
 #include "bindings/interop.h"
 #include "runtime/device.h"
@@ -10,9 +8,10 @@
 // Python it takes three calls and leaves an object to free, so this asks PyTorch's stable C interface.
 namespace tegula::python {
 
-/// Whether the object is a PyTorch tensor whose class `torch_storage` can read.
+/// Whether the object is a PyTorch tensor whose class the functions below can read.
 bool has_torch_handle(nb::handle object);
-/// Nothing for a tensor that has no address to count from, such as an empty one.
-std::optional<runtime::Storage> torch_storage(nb::handle tensor, const dlpack::ExchangeApi& exchange);
+/// How many bytes into its storage the tensor starts.
+uint64_t torch_storage_offset(nb::handle tensor, const dlpack::Tensor& view);
+runtime::Storage torch_storage(nb::handle tensor, const dlpack::Tensor& view);
 
 }  // namespace tegula::python

@@ -94,8 +94,9 @@ def test_storage_of_a_tensor_is_found_without_python(device, monkeypatch):
     assert out.tolist() == [0, 1, 2, 3]
 
 
-def test_empty_argument(device):
-    x, out = torch.zeros(0, device=device), torch.zeros(4, device=device)
+@pytest.mark.parametrize("storage", [0, 64])
+def test_empty_argument(device, storage):
+    x, out = torch.zeros(storage, device=device)[8:8], torch.zeros(4, device=device)
     copy[(1,)](x, out, 0, 0)
     assert "loads x[0], but the storage of x is empty" in fault_of(copy, (1,), x, out, 4, 0)
 

@@ -10,6 +10,8 @@ import weakref
 import numpy as np
 import pytest
 import torch
+from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.testing._internal.two_tensor import TwoTensor
 
 import tegula
 import tegula.language as tl
@@ -194,13 +196,40 @@ def test_read_only_array_may_be_read_but_not_written():
         copy[(1,)](out, frozen, 8)
 
 
-def test_array_without_memory_is_refused():
+def freed(offset):
+    x = torch.zeros(64)[offset:]
+    x.untyped_storage().resize_(0)
+    return x
+
+
+WITHOUT_MEMORY = {
+    "meta": lambda offset: torch.empty(64, device="meta")[offset:],
+    "freed": freed,
+    "fake": lambda offset: FakeTensorMode().from_tensor(torch.zeros(64)[offset:]),
+    "wrapper": lambda offset: TwoTensor(torch.zeros(64), torch.zeros(64))[offset:],
+    "reinterpreted": lambda offset: tegula.reinterpret(freed(offset), tl.int32),
+}
+
+
+@pytest.mark.parametrize("offset", [0, 32])
+@pytest.mark.parametrize("kind", WITHOUT_MEMORY)
+def test_array_without_memory_is_refused(kind, offset):
     with pytest.raises(ArgumentError, match="'x' has no memory"):
-        copy[(1,)](torch.empty(8, device="meta"), torch.zeros(8), 8)
-    freed = torch.zeros(8)
-    freed.untyped_storage().resize_(0)
+        copy[(1,)](WITHOUT_MEMORY[kind](offset), torch.zeros(8), 8)
+
+
+@pytest.mark.filterwarnings("ignore:Accessing the data pointer of FakeTensor")
+@pytest.mark.parametrize("keeping", [{}, {"restore_value": ["x"]}, {"reset_to_zero": ["x"]}])
+@pytest.mark.parametrize("offset", [0, 32])
+@pytest.mark.parametrize("kind", WITHOUT_MEMORY)
+def test_autotuner_does_not_touch_an_array_without_memory(kind, offset, keeping):
+    @tegula.autotune([tegula.Config({"N": 4}), tegula.Config({"N": 8})], key=[], **keeping)
+    @tegula.jit
+    def double(x, N: tl.constexpr):
+        tl.store(x + tl.arange(0, N), tl.load(x + tl.arange(0, N)) * 2)
+
     with pytest.raises(ArgumentError, match="'x' has no memory"):
-        copy[(1,)](freed, torch.zeros(8), 8)
+        double[(1,)](WITHOUT_MEMORY[kind](offset))
 
 
 def test_reinterpret(device):

@@ -93,6 +93,8 @@ def describe_array(value: Any) -> Description | None:
         return Description(*ready)
     if hasattr(value, "data_ptr") and hasattr(value, "dtype"):
         address = value.data_ptr()
+        if _lacks_memory(value, address):
+            return Description(address, element_of(value.dtype), NOWHERE)
         place = _place_of(value, address)
         return Description(address, element_of(value.dtype), place, _torch_storage(value), current_stream(place))
     if hasattr(value, "__array_interface__") and hasattr(value, "dtype"):
@@ -107,6 +109,12 @@ def describe_array(value: Any) -> Description | None:
         address, element, place, read_only = _native.read_capsule(capsule)
         return Description(address, SPELLINGS[element], place, None, 0, read_only)
     return None
+
+
+def _lacks_memory(value: Any, address: int) -> bool:
+    """A fake tensor, a wrapper of others, or one whose storage was freed counts its address from null."""
+    is_tensor = all(hasattr(value, name) for name in ("numel", "storage_offset", "element_size"))
+    return bool(is_tensor and value.numel() and address == value.storage_offset() * value.element_size())
 
 
 def _place_of(value: object, address: int) -> int:

@@ -27,8 +27,12 @@ class Trials:
     """What the trial runs for one key share."""
 
     def __init__(self, named: Mapping[str, object]) -> None:
-        places = [array.place for value in named.values() if (array := _array_in(value))]
-        self.place = max(places) if places else _arguments.current_place()
+        places = [(array.place, name) for name, value in named.items() for array in _arrays_in(value)]
+        for place, name in places:
+            # The launch would refuse it too, but only after it had been copied or cleared.
+            if place == _arguments.NOWHERE and not named.get("warmup"):
+                raise ArgumentError(f"argument '{name}' has no memory; it can stand for an array only in `warmup`")
+        self.place = max(places)[0] if places else _arguments.current_place()
         self.snapshot = Snapshot(self.place)
         self.warned = False
         self._best = math.inf
@@ -62,15 +66,16 @@ class Trials:
         return Stopwatch(self.place)
 
 
-def _array_in(value: Any) -> _arguments.Description | None:
-    """The array that an argument is, describes or starts with."""
+def _arrays_in(value: Any) -> list[_arguments.Description]:
+    """The arrays that an argument is, describes or holds."""
     if isinstance(value, tuple):
-        return next(filter(None, map(_array_in, value)), None)
+        return [array for item in value for array in _arrays_in(item)]
     if hasattr(value, "block_shape"):
         value = getattr(value, "base", None)
     with suppress(ArgumentError, TypeError):  # A constexpr argument may be anything.
-        return _arguments.describe_array(value)
-    return None
+        if array := _arguments.describe_array(value):
+            return [array]
+    return []
 
 
 def write_times(record: str, times: list[list[float]]) -> None:
