@@ -98,7 +98,8 @@ def test_storage_of_a_tensor_is_found_without_python(device, monkeypatch):
 def test_empty_argument(device, storage):
     x, out = torch.zeros(storage, device=device)[8:8], torch.zeros(4, device=device)
     copy[(1,)](x, out, 0, 0)
-    assert "loads x[0], but the storage of x is empty" in fault_of(copy, (1,), x, out, 4, 0)
+    for empty in (x, tegula.reinterpret(x, tl.int32)):
+        assert "loads x[0], but the storage of x is empty" in fault_of(copy, (1,), empty, out, 4, 0)
 
 
 @tegula.jit

@@ -132,6 +132,8 @@ def _place_of(value: object, address: int) -> int:
 def _torch_storage(value: Any) -> tuple[int, int] | None:
     if not hasattr(value, "untyped_storage"):
         return None
+    if not value.data_ptr():
+        return 0, 0  # An empty view's address is null, wherever its storage is.
     storage = value.untyped_storage()
     return storage.data_ptr(), storage.data_ptr() + storage.nbytes()
 
