@@ -11,6 +11,7 @@
 
 #include "bindings/launch_key.h"
 #include "bindings/launcher.h"
+#include "bindings/watch.h"
 #include "runtime/target_choice.h"
 #include "support/error.h"
 
@@ -34,10 +35,7 @@ class Dispatcher {
   Dispatcher(const Dispatcher&) = delete;
   Dispatcher& operator=(const Dispatcher&) = delete;
 
-  bool is_stale() const {
-    return epoch_ != current_epoch ||
-           std::ranges::any_of(globals_, [](const Global& global) { return global.current() != global.value.ptr(); });
-  }
+  bool is_stale() const { return epoch_ != current_epoch || watch_.has_changed(); }
   /// Returns the `CompiledKernel`. A null grid only compiles.
   nb::object run(nb::handle function, nb::handle grid, Call call, std::span<const size_t> skipped_keywords);
 
@@ -53,15 +51,6 @@ class Dispatcher {
     runtime::Variants policy;
     std::vector<std::unique_ptr<Variant>> variants;
   };
-  struct Global {
-    nb::handle scope;
-    nb::handle name;
-    nb::handle value;
-
-    PyObject* current() const {
-      return PyCell_Check(scope.ptr()) ? PyCell_GET(scope.ptr()) : PyDict_GetItem(scope.ptr(), name.ptr());
-    }
-  };
   struct KeyHash : std::hash<std::string_view> {
     using is_transparent = void;
   };
@@ -76,7 +65,6 @@ class Dispatcher {
   void read(const Binding& binding, ArgumentReader& reader) const;
   Variant& compile(nb::handle function, Call call, const Binding& binding, const ArgumentReader& reader,
                    const compiler::Target& target);
-  void watch(const GlobalRead& read);
 
   std::string name_;
   std::vector<Parameter> parameters_;
@@ -84,7 +72,7 @@ class Dispatcher {
   uint64_t epoch_ = current_epoch;
   ConstantTable constants_{owned};
   std::unordered_map<std::string, Family, KeyHash, std::equal_to<>> families_;
-  std::vector<Global> globals_;
+  Watch watch_{owned};
 };
 
 Dispatcher::Dispatcher(std::string name, nb::handle parameters, nb::handle options) : name_(std::move(name)) {
@@ -181,18 +169,9 @@ Dispatcher::Variant& Dispatcher::compile(nb::handle function, Call call, const B
   if (std::optional<size_t> found = family.policy.find(reader.known())) return *family.variants[*found];
   nb::object compiled = result[0];
   owned.append(compiled);
-  for (const GlobalRead& global : nb::cast<const LoweredKernel&>(result[1]).globals) watch(global);
+  watch_.add(nb::cast<const LoweredKernel&>(result[1]));
   family.policy.add(assumed, reader.known());
   return *family.variants.emplace_back(std::make_unique<Variant>(Variant{std::move(assumed), compiled}));
-}
-
-void Dispatcher::watch(const GlobalRead& read) {
-  auto is_same = [&](const Global& global) {
-    return global.scope.is(read.scope) && global.value.is(read.value) && global.name.equal(read.name);
-  };
-  if (std::ranges::any_of(globals_, is_same)) return;
-  owned.append(nb::make_tuple(read.scope, read.name, read.value));
-  globals_.push_back({read.scope, read.name, read.value});
 }
 
 nb::object Dispatcher::run(nb::handle function, nb::handle grid, Call call, std::span<const size_t> skipped_keywords) {

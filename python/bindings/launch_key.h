@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 
+#include "bindings/constants.h"
 #include "bindings/operands.h"
 #include "runtime/specialization.h"
 
@@ -19,18 +19,6 @@ struct Parameter {
   bool is_const = false;
   bool specializes = true;
   bool specializes_on_alignment = true;
-};
-
-/// Numbers the compile-time values that do not fit a word; those that a kernel cannot tell apart get one number.
-class ConstantTable {
- public:
-  /// Keeps its objects alive in `owner`.
-  explicit ConstantTable(nb::list& owner);
-  uint64_t number_of(nb::handle value);
-
- private:
-  nb::handle by_value_;  ///< A dict from each fingerprint to its first instance, whose address is the number.
-  std::unordered_map<PyObject*, uint64_t> by_identity_;
 };
 
 /// Reads a launch's arguments once, and sorts what it finds three ways: the key, on which the tile IR depends whatever
