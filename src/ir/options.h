@@ -17,8 +17,8 @@ struct Options {
   int waves_per_eu = 0;
   int matrix_instr_nonkdim = 0;
   bool fp_fusion = true;  ///< Whether a product and a sum may become one fma.
-  /// Whether the code may assume things that the launcher must check; see launch_recipe.h. When a guard fails, the
-  /// runtime compiles again without.
+  /// Whether the code may assume things that the launcher must check; see launch_recipe.h. When a guard fails, code
+  /// without any runs, and gives the same bits.
   bool guards = true;
   /// No guards and no added parameters, for callers that launch the binary themselves.
   bool plain_abi = false;
