@@ -27,7 +27,7 @@ compiler::Artifact outline_of(const Kernel& kernel, const Build& build) {
 std::unique_ptr<runtime::Kernel> load(const Kernel& kernel, const Build& build, size_t which, runtime::Device& device) {
   compiler::Artifact artifact = outline_of(kernel, build);
   if (build.is_for_cpu())
-    return std::make_unique<runtime::Kernel>(artifact, runtime::cpu_module(cpu::map_image(build.image)));
+    return std::make_unique<runtime::Kernel>(artifact, runtime::cpu_module(kernel.name, cpu::map_image(build.image)));
   const GpuCode& code = build.gpu_codes[which];
   artifact.entry = code.entry;
   artifact.target = compiler::parse_target(build.target);

@@ -37,13 +37,12 @@ struct Launch {
   LaunchMode mode;
 };
 
-/// An artifact's code, loaded on a device.
+/// An artifact's code, loaded on a device. On a GPU the code outlives this, since a graph may refer to it.
 class Module {
  public:
   struct Usage {
     int registers = 0;  ///< Per thread.
     int local_bytes = 0;
-    int64_t resident_blocks = 1;  ///< How many a persistent launch should have.
   };
 
   virtual ~Module() = default;
@@ -51,6 +50,8 @@ class Module {
   /// once the work is queued.
   virtual void run(const Launch& launch, std::span<const ir::TensorMap> tensor_maps) const = 0;
   virtual Usage usage() const { return {}; }
+  /// How many blocks the processors behind a stream hold at once, which is how many a persistent launch should have.
+  virtual int64_t resident_blocks(Stream) const { return 1; }
   /// Whether `run` holds accesses against `Launch::storage`.
   virtual bool checks_storage() const { return false; }
 };
@@ -80,6 +81,7 @@ struct DeviceProperties {
 };
 
 /// Memory, and processors that run kernels on it. Devices live as long as the process, and any thread may use them.
+/// On a GPU, work stays in its stream's context, and the default stream is that of the calling thread's context.
 class Device {
  public:
   virtual ~Device() = default;
@@ -96,6 +98,11 @@ class Device {
   /// In stream order. Either side may be host memory.
   virtual void copy(uint64_t to, uint64_t from, size_t bytes, Stream stream) = 0;
   virtual void zero(uint64_t address, size_t bytes, Stream stream) = 0;
+
+  /// Makes the later work of one stream wait for the work that another has now. The host does not wait.
+  virtual void order(Stream earlier, Stream later) = 0;
+  /// Whether the stream's work is being recorded into a graph instead of run.
+  virtual bool is_capturing(Stream stream) = 0;
 
   virtual std::unique_ptr<Event> make_event() = 0;
   /// Waits for all streams, and reports a kernel that failed.

@@ -15,7 +15,7 @@ void* pointer_to(uint64_t address) { return reinterpret_cast<void*>(address); }
 
 class CpuModule : public Module {
  public:
-  explicit CpuModule(std::unique_ptr<cpu::Code> code) : executable_(std::move(code)) {}
+  CpuModule(std::string name, std::unique_ptr<cpu::Code> code) : name_(std::move(name)), executable_(std::move(code)) {}
 
   void run(const Launch& launch, std::span<const ir::TensorMap>) const override {
     if (launch.mode.cooperative) check_residency(launch, cpu::available_threads());
@@ -23,6 +23,7 @@ class CpuModule : public Module {
   }
 
  private:
+  std::string name_;
   cpu::Executable executable_;
 };
 
@@ -58,6 +59,9 @@ class HostDevice : public Device {
     if (bytes != 0) std::memset(pointer_to(address), 0, bytes);
   }
 
+  void order(Stream, Stream) override {}
+  bool is_capturing(Stream) override { return false; }
+
   std::unique_ptr<Event> make_event() override { return std::make_unique<HostEvent>(); }
   void synchronize() override {}
 
@@ -74,8 +78,8 @@ void check_residency(const Launch& launch, int at_once) {
          ") resident, but this target runs ", at_once, " at once");
 }
 
-std::unique_ptr<Module> cpu_module(std::unique_ptr<cpu::Code> code) {
-  return std::make_unique<CpuModule>(std::move(code));
+std::unique_ptr<Module> cpu_module(const std::string& name, std::unique_ptr<cpu::Code> code) {
+  return std::make_unique<CpuModule>(name, std::move(code));
 }
 
 Device& host_device() {

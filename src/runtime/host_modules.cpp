@@ -36,7 +36,7 @@ class SimulatedModule : public Module {
         machine_(simulated_machine(artifact.target)),
         entry_registers_(artifact.max_registers),
         checks_storage_(!artifact.uses_raw_pointers),
-        usage_{artifact.registers, artifact.spill_bytes, round_up(resident_blocks, function_.cluster)} {
+        usage_{artifact.registers, artifact.spill_bytes} {
     if (!artifact.listing("hsaco").empty()) hip::check_code_object(artifact, function_);
   }
 
@@ -49,11 +49,12 @@ class SimulatedModule : public Module {
                                launch.mode.cooperative});
   }
   Usage usage() const override { return usage_; }
+  int64_t resident_blocks(Stream) const override { return round_up(persistent_blocks, function_.cluster); }
   bool checks_storage() const override { return checks_storage_; }
 
  private:
   /// Few and odd, so that small tests already send persistent blocks round their loop, and unevenly.
-  static constexpr int resident_blocks = 3;
+  static constexpr int persistent_blocks = 3;
   static constexpr int cooperating_blocks = 64;
 
   ir::Function function_;
@@ -67,7 +68,7 @@ class SimulatedModule : public Module {
 
 std::unique_ptr<Module> load_on_host(const compiler::Artifact& artifact) {
   switch (artifact.target.backend) {
-    case compiler::Backend::Cpu: return cpu_module(cpu::load_object(artifact.code));
+    case compiler::Backend::Cpu: return cpu_module(artifact.name, cpu::load_object(artifact.code));
     case compiler::Backend::Interpreter: return std::make_unique<InterpretedModule>(artifact);
     case compiler::Backend::Simulator: return std::make_unique<SimulatedModule>(artifact);
     case compiler::Backend::Nvidia:

@@ -6,7 +6,7 @@
 // The kinds of code that run on host memory.
 namespace tegula::runtime {
 
-std::unique_ptr<Module> cpu_module(std::unique_ptr<cpu::Code> code);
+std::unique_ptr<Module> cpu_module(const std::string& name, std::unique_ptr<cpu::Code> code);
 
 /// What the host device's `load` does. It needs the compiler, so the runtime library has its own, which refuses.
 std::unique_ptr<Module> load_on_host(const compiler::Artifact& artifact);

@@ -52,7 +52,8 @@ bool Kernel::launch(const Launch& launch) const {
     arguments.append(launch.arguments);
     for (uint32_t extent : launch.grid) arguments.push_back(extent);
     real.arguments = arguments;
-    int64_t resident = std::max<int64_t>(usage_.resident_blocks / recipe_.cluster, 1) * recipe_.cluster;
+    int64_t resident =
+        std::max<int64_t>(module_->resident_blocks(launch.stream) / recipe_.cluster, 1) * recipe_.cluster;
     int64_t programs = 1;
     for (uint32_t extent : launch.grid) programs = std::min(programs * extent, resident);
     real.grid = {static_cast<uint32_t>(round_up(programs, recipe_.cluster)), 1, 1};

@@ -85,7 +85,7 @@ class NotingDevice : public Device {
     void run(const Launch& launch, std::span<const ir::TensorMap> maps) const override {
       seen = {{launch.arguments.begin(), launch.arguments.end()}, {maps.begin(), maps.end()}, launch.grid};
     }
-    Usage usage() const override { return {.resident_blocks = 10}; }
+    int64_t resident_blocks(Stream) const override { return 10; }
     Seen& seen;
   };
 
@@ -96,6 +96,8 @@ class NotingDevice : public Device {
   bool can_access(uint64_t) override { return true; }
   void copy(uint64_t, uint64_t, size_t, Stream) override {}
   void zero(uint64_t, size_t, Stream) override {}
+  void order(Stream, Stream) override {}
+  bool is_capturing(Stream) override { return false; }
   std::unique_ptr<Event> make_event() override { return nullptr; }
   void synchronize() override {}
 

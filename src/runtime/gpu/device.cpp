@@ -85,6 +85,26 @@ class GpuDevice : public Device {
     if (bytes != 0) context_.check(driver_.fill(address, 0, bytes, stream_handle(stream)), "clearing memory");
   }
 
+  void order(Stream earlier, Stream later) override {
+    if (earlier == later) return;
+    GpuContext::Scope scope(context_);
+    EventHandle event = nullptr;
+    context_.check(driver_.create_event(&event, event_without_timing), "creating an event");
+    Result result = driver_.record_event(event, stream_handle(earlier));
+    if (result == success) result = driver_.queue_wait(stream_handle(later), event, 0);
+    driver_.destroy_event(event);
+    context_.check(result, "making one stream wait for another");
+  }
+  bool is_capturing(Stream stream) override {
+    GpuContext::Scope scope(context_);
+    CaptureStatus status = CaptureStatus::None;
+    Result result = driver_.stream_capture(stream_handle(stream), &status);
+    // The default stream cannot run anything while a stream that it waits for is being captured.
+    if (result == error_joins_capture) return driver_.worked(result), true;
+    context_.check(result, "asking whether a stream is being captured");
+    return status != CaptureStatus::None;
+  }
+
   std::unique_ptr<Event> make_event() override { return std::make_unique<GpuEvent>(context_); }
   void synchronize() override {
     GpuContext::Scope scope(context_);

@@ -22,14 +22,17 @@ using EventHandle = struct OpaqueEvent*;
 inline constexpr Result success = 0;
 inline constexpr Result error_launch_out_of_resources = 701;
 inline constexpr Result error_cooperative_launch_too_large = 720;
+inline constexpr Result error_joins_capture = 906;
 
 enum class FunctionAttribute { MaxThreadsPerBlock = 0, LocalBytes = 3, Registers = 4, MaxDynamicSharedBytes = 8 };
 enum class PointerAttribute { MemoryType = 2, DevicePointer = 3, DeviceOrdinal = 9 };
 enum class MemoryType { Host = 1, Device = 2 };
 enum class CaptureMode { Relaxed = 2 };
+enum class CaptureStatus { None = 0 };
 inline constexpr unsigned host_alloc_portable = 1;
 inline constexpr unsigned host_alloc_device_map = 2;
 inline constexpr unsigned stream_non_blocking = 1;
+inline constexpr unsigned event_without_timing = 2;
 
 // F(member, CUDA's symbol, HIP's symbol, parameters)
 // clang-format off
@@ -53,6 +56,8 @@ inline constexpr unsigned stream_non_blocking = 1;
   F(pointer_attribute, cuPointerGetAttribute, hipPointerGetAttribute, (void*, PointerAttribute, Address))              \
   F(create_stream, cuStreamCreate, hipStreamCreateWithFlags, (StreamHandle*, unsigned))                                \
   F(synchronize_stream, cuStreamSynchronize, hipStreamSynchronize, (StreamHandle))                                     \
+  F(stream_capture, cuStreamIsCapturing, hipStreamIsCapturing, (StreamHandle, CaptureStatus*))                         \
+  F(queue_wait, cuStreamWaitEvent, hipStreamWaitEvent, (StreamHandle, EventHandle, unsigned))                          \
   F(destroy_stream, cuStreamDestroy_v2, hipStreamDestroy, (StreamHandle))                                              \
   F(create_event, cuEventCreate, hipEventCreateWithFlags, (EventHandle*, unsigned))                                    \
   F(destroy_event, cuEventDestroy_v2, hipEventDestroy, (EventHandle))                                                  \

@@ -31,7 +31,7 @@ void GpuModule::prepare(const compiler::Artifact& artifact, const DeviceProperti
   if (per_multiprocessor == 0 || threads_ > attribute(FunctionAttribute::MaxThreadsPerBlock))
     fail(ErrorKind::OutOfResources, artifact.name, " needs ", threads_, " threads with ", usage_.registers,
          " registers each, more than a block has on the ", device.name, "; use fewer warps");
-  usage_.resident_blocks = int64_t{per_multiprocessor} * device.multiprocessors;
+  resident_blocks_ = int64_t{per_multiprocessor} * device.multiprocessors;
   if (!artifact.assert_messages.empty()) connect_asserts();
 }
 

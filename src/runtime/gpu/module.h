@@ -9,6 +9,7 @@ namespace tegula::runtime {
 class GpuModule : public Module {
  public:
   Usage usage() const override { return usage_; }
+  int64_t resident_blocks(Stream) const override { return resident_blocks_; }
 
  protected:
   using Parameters = SmallVector<void*, 48>;
@@ -33,6 +34,7 @@ class GpuModule : public Module {
 
   ModuleHandle module_ = nullptr;
   Usage usage_;
+  int64_t resident_blocks_ = 0;
 };
 
 }  // namespace tegula::runtime

@@ -58,6 +58,7 @@ int driver_version = 13000;
 int refuse_cubins = 0;
 int blocks_per_multiprocessor = 2;
 int sticky_error = 0;
+int captured_stream = -1;
 int recorded_parameters = 0;
 uint64_t module_global = 0;
 
@@ -180,9 +181,11 @@ int cuPointerGetAttribute(void* result, int attribute, uintptr_t address) {
 int cuStreamCreate(uintptr_t* stream, unsigned) { return *stream = 99, 0; }
 int cuStreamSynchronize(uintptr_t) { return sticky_error; }
 int cuStreamDestroy_v2(uintptr_t) { return 0; }
+int cuStreamIsCapturing(intptr_t stream, int* status) { return *status = stream == captured_stream, 0; }
+int cuStreamWaitEvent(uintptr_t stream, uintptr_t, unsigned) { return note("wait", field("stream", stream)), 0; }
 int cuEventCreate(uintptr_t* event, unsigned) { return context ? (*event = 1, 0) : invalid_context; }
 int cuEventDestroy_v2(uintptr_t) { return 0; }
-int cuEventRecord(uintptr_t, uintptr_t) { return 0; }
+int cuEventRecord(uintptr_t, uintptr_t stream) { return note("record", field("stream", stream)), 0; }
 int cuEventSynchronize(uintptr_t) { return sticky_error; }
 int cuEventElapsedTime(float* milliseconds, uintptr_t, uintptr_t) { return *milliseconds = 2.5F, 0; }
 }

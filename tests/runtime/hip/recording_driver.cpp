@@ -150,6 +150,7 @@ extern "C" {
 // What tests may set and read.
 int blocks_per_multiprocessor = 2;
 int sticky_error = 0;
+int captured_stream = -1;
 uint64_t module_global = 0;
 
 int hipInit(unsigned) { return answer(chip().empty() ? no_device : 0); }
@@ -246,9 +247,13 @@ int hipPointerGetAttribute(void* result, int attribute, uintptr_t address) {
 int hipStreamCreateWithFlags(uintptr_t* stream, unsigned) { return *stream = 99, 0; }
 int hipStreamSynchronize(uintptr_t) { return answer(sticky_error); }
 int hipStreamDestroy(uintptr_t) { return 0; }
+int hipStreamIsCapturing(intptr_t stream, int* status) { return *status = stream == captured_stream, 0; }
+int hipStreamWaitEvent(uintptr_t stream, uintptr_t, unsigned) {
+  return record("wait", current, field("stream", stream)), 0;
+}
 int hipEventCreateWithFlags(uintptr_t* event, unsigned) { return *event = 1, 0; }
 int hipEventDestroy(uintptr_t) { return 0; }
-int hipEventRecord(uintptr_t, uintptr_t) { return 0; }
+int hipEventRecord(uintptr_t, uintptr_t stream) { return record("record", current, field("stream", stream)), 0; }
 int hipEventSynchronize(uintptr_t) { return answer(sticky_error); }
 int hipEventElapsedTime(float* milliseconds, uintptr_t, uintptr_t) { return *milliseconds = 2.5F, 0; }
 }
