@@ -39,6 +39,10 @@ struct Autotuning {
   /// The configurations to try for a launch's arguments, at least one. Call it once for each key, even if there is only
   /// one configuration. If it is null, all are tried.
   std::function<std::vector<NamedValues>(const NamedValues& arguments)> prune;
+  /// `perf_model`, called with these as keywords; empty if there is none. Minus infinity says that only Python could
+  /// tell, and such a configuration is to be timed whatever `top_k` is.
+  std::function<double(const NamedValues& arguments_and_config)> estimate;
+  std::variant<int64_t, double> top_k = 1.0;  ///< A count, or a fraction of all configurations.
 };
 
 /// One entry of `@heuristics`.

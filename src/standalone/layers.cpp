@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "standalone/file_host.h"
 #include "standalone/program.h"
@@ -54,17 +55,35 @@ NamedValues keywords_for(const Value& callee, const NamedValues& arguments) {
   return keywords;
 }
 
+/// An entry of `prune_configs_by`, or None.
+Value pruning_option(Interpreter& in, Record& settings, std::string name) {
+  const Value& options = settings["prune_configs_by"];
+  return is_given(options) ? in.call(in.attribute(known(options), "get"), {{Value::string(std::move(name))}}) : Value();
+}
+
+/// A model only spares trials, so a kernel can do without one that fails.
+double estimate(Interpreter& in, const Value& model, NamedValues keywords) try {
+  for (auto& [name, value] : keywords) value = in.thawed(value);
+  Value time = in.call(model, {{}, std::move(keywords)});
+  return time.number() && !std::isnan(time.number()->as_double()) ? time.number()->as_double() : -HUGE_VAL;
+} catch (const Error&) {
+  return -HUGE_VAL;
+}
+
+std::variant<int64_t, double> top_k_of(Interpreter& in, const Value& given) {
+  if (given.is_none()) return 1.0;
+  const frontend::Number* number = given.number();
+  if (number && !number->is_float()) return integer_of(given);
+  if (number && number->real <= 1) return number->real;
+  reject("top_k must be a count or a fraction up to 1.0, not ", to_source(in, given));
+}
+
 std::vector<NamedValues> prune(Interpreter& in, Record& settings, NamedValues arguments) {
   for (auto& [name, value] : arguments) value = in.thawed(value);
   std::vector<Value> configs = copy_configs(in, settings);
-  // A `perf_model` only spares trials, so it is not asked.
-  if (const Value& pruning = settings["prune_configs_by"]; is_given(pruning)) {
-    Value early = in.call(in.attribute(known(pruning), "get"), {{Value::string("early_config_prune")}});
-    if (!early.is_none() && configs.size() > 1)
-      configs =
-          in.iterate(in.call(early, {{make<List>(configs), make_dict(arguments)}, keywords_for(early, arguments)}));
-    if (configs.empty()) reject("early_config_prune must leave a configuration");
-  }
+  if (Value early = pruning_option(in, settings, "early_config_prune"); !early.is_none() && configs.size() > 1)
+    configs = in.iterate(in.call(early, {{make<List>(configs), make_dict(arguments)}, keywords_for(early, arguments)}));
+  if (configs.empty()) reject("early_config_prune must leave a configuration");
 
   // Hooks cannot touch arrays here: one that tries fails, and one that gets through has nothing to do at a launch.
   std::vector<NamedValues> kept;
@@ -116,6 +135,14 @@ std::vector<Layer> layers_of(const std::shared_ptr<Program>& program, Modules& m
     tuning.prune = [locked, kernel](const NamedValues& arguments) {
       return locked([&](Interpreter& in) { return prune(in, as<Decorated>(kernel)->settings(), arguments); });
     };
+    // Options that only Python could resolve are an error once `prune` is called.
+    Value model = settings["prune_configs_by"].unset() ? Value() : pruning_option(in, settings, "perf_model");
+    if (!model.is_none()) {
+      tuning.top_k = top_k_of(in, pruning_option(in, settings, "top_k"));
+      tuning.estimate = [locked, model](const NamedValues& keywords) {
+        return locked([&](Interpreter& in) { return estimate(in, model, keywords); });
+      };
+    }
     layers.emplace_back(std::move(tuning));
   }
   return layers;

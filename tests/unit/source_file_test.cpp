@@ -5,6 +5,7 @@
 
 #include <gmock/gmock.h>
 
+#include <cmath>
 #include <thread>
 
 #include "frontend/dtype.h"
@@ -97,6 +98,21 @@ def prune(configs, named_args, **keywords):
   NamedValues arguments{{"x", array_value(frontend::float16, 0)}, {"n", Value::integer(20)}};
   for (int round = 0; round < 2; ++round)
     EXPECT_THAT(spelled(tuning.prune(arguments)), ElementsAre("BLOCK=16 num_warps=8 num_ctas=1 num_stages=3"));
+}
+
+TEST(SourceFile, EstimatesWithAModel) {
+  auto under = [](std::string_view options) {
+    return tuning_of(kernel_under(concat("@triton.autotune([], [], {", options, "})")));
+  };
+  NamedValues named{{"n", Value::integer(48)}, {"BLOCK", Value::integer(32)}, {"num_warps", Value::integer(4)}};
+  Autotuning tuning = under("'perf_model': lambda BLOCK, n, **others: n / BLOCK, 'top_k': 2");
+  EXPECT_EQ(tuning.estimate(named), 1.5);
+  EXPECT_EQ(std::get<int64_t>(tuning.top_k), 2);
+  tuning = under("'perf_model': lambda **all: torch.rand(1), 'top_k': 0.5");
+  EXPECT_EQ(tuning.estimate(named), -HUGE_VAL);
+  EXPECT_EQ(std::get<double>(tuning.top_k), 0.5);
+  EXPECT_FALSE(under("").estimate);
+  EXPECT_THAT([&] { under("'perf_model': len, 'top_k': 1.5"); }, ThrowsMessage<Error>(HasSubstr("top_k must be")));
 }
 
 TEST(SourceFile, RefusesAHookThatChangesAnArray) {
