@@ -14,6 +14,7 @@ namespace {
 struct PositiveCount {
   Value value;
   std::vector<IndexForm> not_negative;
+  bool is_unsigned = false;  ///< Then it may read as negative.
 };
 
 /// Notes what follows if a condition holds, or if it does not.
@@ -33,14 +34,19 @@ void learn(IndexForms& forms, PositiveCount& count, Value condition, bool holds)
   count.not_negative.push_back(std::move(slack));
 }
 
-/// Looks through the choices that only serve to make an empty loop's count zero.
+/// Looks through the choices that only serve to make an empty loop's count zero, and an endless one's fit.
 PositiveCount positive(IndexForms& forms, Value value) {
-  auto is_empty = [&](Value count) { return forms.facts().of(count).range.most <= 0; };
   PositiveCount count{value};
+  auto is_empty = [&](Value choice) {
+    return forms.facts().of(choice).range.within(count.is_unsigned ? 0 : INT64_MIN, 0);
+  };
   while (const Op* op = forms.function().definition(count.value)) {
     const Values& in = op->operands;
     if (op->code == Opcode::SMax && is_empty(in[1])) {
       count.value = in[0];
+    } else if (op->code == Opcode::UMin && constant_integer(forms.function(), in[1]) == INT64_MAX) {
+      count.value = in[0];
+      count.is_unsigned = true;
     } else if (op->code == Opcode::Select && (is_empty(in[1]) || is_empty(in[2]))) {
       learn(forms, count, in[0], is_empty(in[2]));
       count.value = is_empty(in[2]) ? in[1] : in[2];
@@ -49,6 +55,13 @@ PositiveCount positive(IndexForms& forms, Value value) {
     }
   }
   return count;
+}
+
+/// Needs no premise of its own if the loop's running implies it.
+void require_not_negative(IndexForms& forms, const PositiveCount& count, IndexForm& form) {
+  auto implied = std::ranges::find_if(
+      count.not_negative, [&](const IndexForm& slack) { return forms.range(form.value - slack.value).least >= 0; });
+  implied != count.not_negative.end() ? form.inherit(*implied) : forms.require(form, form.value, {0, INT64_MAX});
 }
 
 /// The limit of a count that is `dividend / step` or one more.
@@ -63,13 +76,8 @@ std::optional<LoopLimit> undivided(IndexForms& forms, const PositiveCount& count
   dividend.inherit(step);
   forms.require(dividend, step.value, {1, INT64_MAX});
 
-  auto implied = std::ranges::find_if(
-      count.not_negative, [&](const IndexForm& slack) { return forms.range(dividend.value - slack.value).least >= 0; });
-  if (implied != count.not_negative.end()) {
-    dividend.inherit(*implied);
-  } else if (!is_signed || extra != 0) {  // A positive signed quotient has a positive dividend.
-    forms.require(dividend, dividend.value, {0, INT64_MAX});
-  }
+  // A positive signed quotient has a positive dividend.
+  if (!is_signed || extra != 0 || count.is_unsigned) require_not_negative(forms, count, dividend);
   return LoopLimit{step.value, dividend.value + step.value * (extra - 1), dividend.premises};
 }
 
@@ -84,6 +92,7 @@ std::vector<LoopLimit> loop_limits(IndexForms& forms, Value index) {
   std::vector<LoopLimit> limits;
   if (auto limit = undivided(forms, count)) limits.push_back(*limit);
   IndexForm whole = *forms.exact(count.value);
+  if (count.is_unsigned) require_not_negative(forms, count, whole);
   limits.push_back({1, whole.value - 1, whole.premises});
   return limits;
 }

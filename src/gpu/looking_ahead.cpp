@@ -52,7 +52,9 @@ Values LookingAhead::next_cursors(Iteration& iteration) {
 LookingAhead::Iteration LookingAhead::iteration_at(const Op& loop, Value index, std::span<const Value> cursors) {
   BlockId body = loop.regions[0];
   const Values& arguments = source.block(body).arguments;
-  Iteration iteration{body, builder.compare(Compare::Lt, index, mapped(loop.operands[0])), {{arguments[0], index}}};
+  // Ahead of the longest loops, the index passes the largest signed number.
+  Value count = builder.apply_constant(Opcode::SMax, mapped(loop.operands[0]), 0);
+  Iteration iteration{body, builder.compare(Compare::ULt, index, count), {{arguments[0], index}}};
   std::vector<size_t> places = cursors_of(body);
   for (size_t i = 0; i < places.size(); ++i) iteration.values[arguments[1 + places[i]]] = cursors[i];
   return iteration;

@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 import torch
-from running import check, define
+from running import check, define, kernel_of
 
 import tegula
 import tegula.language as tl
@@ -110,10 +110,73 @@ def test_range_counts_like_python(host, step):
     agrees_with_python(host, f"t = 0\nfor i in range(a, b, {step}):\n    t = t * 2 + i + 9\nreturn t", cases)
 
 
-def test_range_with_distant_bounds(host):
-    body = "t = 0\nfor i in range({}):\n    t += 1\nreturn t"
-    for bounds in ("a, b, c", "-2_000_000_000, 2_000_000_000, 1 << 28", "0, 2**31 - 1, 1 << 28"):
-        agrees_with_python(host, body.format(bounds), [(-(2**31), 2**31 - 1, 2**29), (2**31 - 1, -(2**31), 5)])
+def ends_of(dtype):
+    least, most = torch.iinfo(dtype).min, torch.iinfo(dtype).max
+    return [least, least + 1, least // 2 - 5 if least else most // 2 + 1, 0, 7, most // 2 + 6, most - 1, most]
+
+
+def trips_of(start, stop, step):
+    """`len` refuses the longest ranges."""
+    return max(-((start - stop) // step), 0) if step else 0
+
+
+def walk_ranges(device, header, body, dtypes, cases):
+    """Each case's number of trips and last index, modulo 2^64."""
+    kernel = kernel_of(
+        ["out", "starts", "stops", "steps"],
+        "p = tl.program_id(0)\na, b, c = tl.load(starts + p), tl.load(stops + p), tl.load(steps + p)\n"
+        f"trips = last = tl.zeros((), tl.int64)\nfor i in range({header}):\n"
+        f"    trips += 1\n    last = i.to(tl.int64)\n    {body}\n"
+        "tl.store(out + 2 * p, trips)\ntl.store(out + 2 * p + 1, last)",
+    )
+    out = torch.zeros(len(cases), 2, dtype=torch.int64, device=device)
+    kernel[(len(cases),)](out, *(torch.tensor(x, dtype=t).to(device) for x, t in zip(zip(*cases), dtypes)))
+    return [(trips, last % 2**64) for trips, last in out.tolist()]
+
+
+i8, i32, u32, i64, u64 = torch.int8, torch.int32, torch.uint32, torch.int64, torch.uint64
+
+
+@pytest.mark.parametrize("dtypes", [(i8, i8), (i32, i32), (u32, u32), (i64, i64), (u64, u64), (u64, i32)], ids=str)
+def test_ranges_reach_the_ends_of_their_types(device, dtypes):
+    def agrees(header, steps, most_trips=None, starts=ends_of(dtypes[0])):
+        step_type = dtypes[0] if dtypes[0].is_signed else i32 if dtypes[0] == u32 else i64
+        cases = list(itertools.product(starts, ends_of(dtypes[1]), steps))
+        cases = [case for case in cases if most_trips or trips_of(*case) < 40]
+        body = f"if trips == {most_trips}: break" if most_trips else "pass"
+        results = walk_ranges(device, header, body, (*dtypes, step_type), cases)
+        for (start, stop, step), got in zip(cases, results):
+            trips = min(trips_of(start, stop, step), most_trips or 40)
+            last = start + (trips - 1) * step if trips else 0
+            if last >= torch.iinfo(dtypes[0]).min:
+                assert got == (trips, last % 2**64), (header, start, stop, step)
+
+    half = 2 ** (8 * dtypes[0].itemsize - 1)
+    agrees("a, b, c", [-half, -half // 8, -1, 0, 1, half // 8 + 1, half - 1])
+    agrees("a, b, c", [-2, -1, 1, 2], most_trips=3)
+    agrees(f"0, b, {half // 8}", [half // 8], starts=[0])
+    agrees(f"a, b, {-half // 8 - 1}", [-half // 8 - 1])
+    for step in (1, -1, 2):
+        agrees(f"a, b, {step}", [step], most_trips=3)
+
+
+@pytest.mark.parametrize("step", [1, 2, -1])
+def test_a_range_of_int32_may_have_over_2_31_trips(target, step):
+    if target.name == "interpreter":
+        pytest.skip("only the passes spare the loop its run")
+    kernel = kernel_of(
+        ["out", "a", "b"], f"t = tl.zeros((), tl.int64)\nfor i in range(a, b, {step}):\n    t += 1\ntl.store(out, t)"
+    )
+    out = torch.zeros(1, dtype=torch.int64, device=target.device)
+    for bounds in itertools.permutations((-(2**31), 2**31 - 1)):
+        kernel[(1,)](out, *bounds)
+        assert out.item() == len(range(*bounds, step))
+
+
+def test_constant_ranges_with_distant_bounds(host):
+    for bounds in ("-2_000_000_000, 2_000_000_000, 1 << 28", "0, 2**31 - 1, 1 << 28", "2**63 - 1, -2**63, -2**61",
+                   "2**31 - 1, -2**31 + 1", "5, 2**64 - 1, 2**61"):  # fmt: skip
+        agrees_with_python(host, f"t = 0\nfor i in range({bounds}):\n    t += 1\nreturn t", [(0, 0, 0)])
 
 
 def random_block(rng, depth, in_loop):

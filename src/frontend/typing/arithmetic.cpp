@@ -11,11 +11,6 @@ using ir::Opcode;
 
 int kind_of(DType dtype) { return dtype.is_bool() ? 0 : dtype.is_integer() ? 1 : 2; }
 
-DType promote_integers(DType a, DType b) {
-  if (a.bits() != b.bits()) return a.bits() > b.bits() ? a : b;
-  return a.is_unsigned() ? a : b;
-}
-
 DType promote(DType a, DType b, bool divides) {
   auto either = [&](DType dtype) { return a == dtype || b == dtype; };
   if (either(float64)) return float64;
@@ -66,6 +61,11 @@ Opcode float_opcode(Operator op, DType dtype) {
 }
 
 }  // namespace
+
+DType promote_integers(DType a, DType b) {
+  if (a.bits() != b.bits()) return a.bits() > b.bits() ? a : b;
+  return a.is_unsigned() ? a : b;
+}
 
 std::pair<Tensor, Tensor> KernelBuilder::unify(const Operand& lhs, const Operand& rhs, bool divides) {
   auto dtype_of = [](const Operand& x) { return x.is_constant() ? natural_dtype(x.number) : x.tensor.dtype; };
@@ -194,52 +194,6 @@ Tensor KernelBuilder::abs(Tensor input) {
   if (input.dtype.is_float8()) return bitcast(binary(Operator::And, bitcast(input, int8), 0x7F), input.dtype);
   if (input.dtype.is_float()) return apply(Opcode::FAbs, {input});
   return input.dtype.is_signed() ? apply(Opcode::SMax, {input, unary(Operator::Negate, input)}) : input;
-}
-
-Iterations KernelBuilder::iterations(const Operand& start, const Operand& end, const Operand& step) {
-  Tensor bounds[] = {tensor(start), tensor(end), tensor(step)};
-  DType dtype = bounds[0].dtype;
-  for (Tensor& bound : bounds) {
-    if (!bound.dtype.is_integer() || ir::element_count(shape(bound)) != 1)
-      reject("the bounds and step of a range must be integer scalars, not ", describe(bound));
-    bound = reshape(bound, {});
-    dtype = promote_integers(dtype, bound.dtype);
-  }
-  std::optional<Number> known_step = known_value(bounds[2]);
-  if (known_step && !known_step->truth()) reject("the step of a range must not be zero");
-
-  // Counting in 64 bits keeps the distance between the bounds a signed number, where 32 might not.
-  auto is_huge = [&](Tensor bound) {
-    std::optional<Number> known = known_value(bound);
-    return known && (known->integer < -(1 << 30) || known->integer > 1 << 30);
-  };
-  DType counter = dtype.bits() == 64 || dtype == uint32 || std::ranges::any_of(bounds, is_huge) ? int64 : int32;
-  ir::Value from = cast(bounds[0], counter).value;
-  ir::Value to = cast(bounds[1], counter).value;
-  ir::Value stride = cast(bounds[2], counter).value;
-  ir::Value zero = ir.integer(counter.scalar(), 0);
-  ir::Value down = known_step ? ir.boolean(known_step->integer < 0) : ir.compare(Compare::Lt, stride, zero);
-  ir::Value low = ir.select(down, to, from);
-  ir::Value high = ir.select(down, from, to);
-  ir::Value size = ir.select(down, ir.sub(zero, stride), stride);
-  ir::Value distance = ir.sub(high, low);
-
-  ir::Value count = distance;
-  bool unit_step = known_step && (known_step->integer == 1 || known_step->integer == -1);
-  if (known_step && !unit_step) {
-    // This wraps only if the distance is within a step of the type's limit, where stepping an index would too.
-    count = ir.apply(Opcode::SDiv, {ir.add(distance, ir.apply_constant(Opcode::Sub, size, 1)), size});
-  } else if (!unit_step) {
-    ir::Value steps = ir.apply(Opcode::UDiv, {ir.apply_constant(Opcode::Sub, distance, 1), size});
-    ir::Value runs = ir.apply(Opcode::And, {ir.compare(Compare::Lt, low, high), ir.compare(Compare::Ne, size, zero)});
-    count = ir.select(runs, ir.apply_constant(Opcode::Add, steps, 1), zero);
-  }
-  return {cast(bounds[0], dtype), cast(bounds[2], dtype), count};
-}
-
-Tensor KernelBuilder::iteration(const Iterations& range, ir::Value index) {
-  ir::Value steps = ir.resize(index, range.start.dtype.scalar());
-  return {ir.add(range.start.value, ir.mul(steps, range.step.value)), range.start.dtype};
 }
 
 }  // namespace tegula::frontend

@@ -77,6 +77,9 @@ template <typename... Parts>
 /// `[16, 32]`
 std::string describe(const ir::Shape& shape);
 
+/// The wider one; of two equally wide, the unsigned.
+DType promote_integers(DType a, DType b);
+
 /// The language's typing rules: promotion, broadcasting, signs and the checks on every operation, over an
 /// `ir::Builder`. It knows nothing of source text, so kernels written in other languages can be built with it too.
 class KernelBuilder {
@@ -117,6 +120,9 @@ class KernelBuilder {
   Tensor abs(Tensor input);
   /// An element-wise op whose operands and result have one type and shape.
   Tensor apply(ir::Opcode code, const Tensors& operands, ir::Attributes attributes = {});
+
+  // Ranges: iterations.cpp
+
   Iterations iterations(const Operand& start, const Operand& end, const Operand& step);
   Tensor iteration(const Iterations& range, ir::Value index);
 
