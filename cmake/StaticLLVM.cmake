@@ -10,7 +10,7 @@ list(FILTER support_needs EXCLUDE REGEX "ZLIB|zstd|z3")
 list(APPEND support_needs ${TEGULA_ZLIB_ARCHIVE} ${TEGULA_ZSTD_ARCHIVE})
 set_target_properties(LLVMSupport PROPERTIES INTERFACE_LINK_LIBRARIES "${support_needs}")
 
-llvm_map_components_to_libnames(llvm_archives X86 AArch64 NVPTX AMDGPU MCDisassembler OrcJIT Passes BitReader IRReader Linker)
+llvm_map_components_to_libnames(llvm_archives X86 AArch64 NVPTX AMDGPU MCDisassembler Passes BitReader IRReader Linker)
 
 add_library(StaticLLVM INTERFACE)
 target_include_directories(StaticLLVM SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})

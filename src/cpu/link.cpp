@@ -148,6 +148,10 @@ class Linker {
 
 }  // namespace
 
-Image link(std::string_view object) { return Linker(object).run(); }
+Image link(std::string_view object) {
+  if (object.size() < sizeof(Elf64_Ehdr) || !object.starts_with(ELFMAG))
+    fail(ErrorKind::Device, "cannot load a compiled kernel: its code is not an object file");
+  return Linker(object).run();
+}
 
 }  // namespace tegula::cpu
