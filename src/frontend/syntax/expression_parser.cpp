@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "frontend/syntax/names.h"
 #include "support/limits.h"
 #include "support/stack.h"
 #include "support/text.h"
@@ -50,9 +51,9 @@ void ExpressionParser::expect(std::string_view text) {
   if (!accept(text)) expected(concat("'", text, "'"));
 }
 
-std::string_view ExpressionParser::identifier() {
+std::string ExpressionParser::identifier() {
   if (!at(Token::Kind::Word) || is_reserved(peek().text)) expected("a name");
-  return advance().text;
+  return normalized_name(advance().text);
 }
 
 void ExpressionParser::expected(std::string_view what) const {
@@ -247,7 +248,7 @@ const Node* ExpressionParser::postfix() {
   const Node* value = atom();
   while (true) {
     if (accept(".")) {
-      std::string_view name = identifier();
+      std::string name = identifier();
       Node* node = make(Kind::Attribute, begin, {value});
       node->text = name;
       value = node;
@@ -272,7 +273,7 @@ const Node* ExpressionParser::argument() {
   uint32_t begin = here();
   if (accept("**")) return make(Kind::Keyword, begin, {expression()});
   if (peek(1).text == "=") {
-    std::string_view name = identifier();
+    std::string name = identifier();
     advance();
     Node* node = make(Kind::Keyword, begin, {expression()});
     node->text = name;

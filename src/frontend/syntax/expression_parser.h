@@ -1,6 +1,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -40,7 +41,7 @@ class ExpressionParser {
   bool accept(std::string_view text) { return at(text) && (advance(), true); }
   bool accept(Token::Kind kind) { return at(kind) && (advance(), true); }
   void expect(std::string_view text);
-  std::string_view identifier();
+  std::string identifier();
   [[noreturn]] void expected(std::string_view what) const;
   bool at_expression() const;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "frontend/syntax/names.h"
 #include "support/error.h"
 
 namespace tegula::frontend {
@@ -78,13 +79,6 @@ StringLiteral scan_string(const Definition& definition, uint32_t begin, int dept
   literal.body.end = at;
   literal.end = at + quotes.size();
   return literal;
-}
-
-void append_utf8(std::string& out, uint32_t code) {
-  int extra = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-  constexpr uint8_t leads[] = {0, 0xC0, 0xE0, 0xF0};
-  out += static_cast<char>(leads[extra] | code >> 6 * extra);
-  while (extra-- > 0) out += static_cast<char>(0x80 | (code >> 6 * extra & 0x3F));
 }
 
 class Lexer {

@@ -30,7 +30,7 @@ class Parser : ExpressionParser {
                    : mark == "*" ? Variadic
                                  : Keywords,
            .slot = parameter->slot,
-           .span = {begin, begin + static_cast<uint32_t>(definition_.names[parameter->slot].size())},
+           .span = {begin, tokenize(definition_, parameter->span, true).front().span.end},
            .is_constexpr = annotation && definition_.text(annotation->span).find("constexpr") != std::string::npos,
            .default_value = parameter->children[1]});
     }
@@ -54,8 +54,8 @@ class Parser : ExpressionParser {
   }
 
   /// The name of a function or class, less its type parameters.
-  std::string_view title() {
-    std::string_view text = identifier();
+  std::string title() {
+    std::string text = identifier();
     for (int depth = accept("["); depth > 0; advance()) depth += at("[") - at("]");
     return text;
   }
@@ -63,7 +63,7 @@ class Parser : ExpressionParser {
   const Node* def(const Node* decorations) {
     uint32_t begin = here();
     expect("def");
-    std::string_view text = title();
+    std::string text = title();
     std::vector<const Node*> parts{nullptr, decorations};
     expect("(");
     parameters(")", parts);
@@ -77,7 +77,7 @@ class Parser : ExpressionParser {
     uint32_t begin = here();
     if (accept("async")) return opaque(begin, {def(decorations)}, "'async'");
     if (!accept("class")) return unsupported(def(decorations), "a nested function");
-    std::string_view text = title();
+    std::string text = title();
     std::vector<const Node*> parts{nullptr, decorations};
     for (bool has_bases = accept("("); has_bases && !accept(")");) {
       parts.push_back(argument());
