@@ -40,11 +40,13 @@ def _real_name(alias: str) -> str:
 class _Importer:
     """Both finder and loader of the names under `triton`."""
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: Any = None, target: object = None) -> ModuleSpec | None:
         if name == "torch._inductor.compile_fx":
             pytorch.check_release()
             pytorch.tag_cached_graphs()
             pytorch.lead_workers_to(_FOLDER)  # Again, since the path may have grown.
+        if name == "torch._inductor.runtime.triton_heuristics":
+            return pytorch.spec_of_heuristics(name, path)
         if name.partition(".")[0] != "triton":
             return None
         real = _real_name(name)

@@ -1,10 +1,14 @@
 """Which PyTorch releases `torch.compile` works with, and what their workers and launchers need."""
 
+import copy
 import importlib
 import os
 import sys
 import warnings
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, cast
 
 from tegula import _native
 from tegula.compat.cache import triton_key
@@ -50,6 +54,24 @@ def lead_workers_to(folder: str) -> None:
     # A path that starts with the folder is one that this process, or its parent, has set.
     chosen = _CUSTOM_PATH if _CUSTOM_PATH and not _CUSTOM_PATH.startswith(folder) else os.pathsep.join(sys.path)
     os.environ["TORCH_CUSTOM_PYTHONPATH"] = os.pathsep.join([folder, chosen])
+
+
+def spec_of_heuristics(name: str, path: Sequence[str] | None) -> ModuleSpec | None:
+    """Finds the module of Inductor's tuner, and has the tuner adapted as soon as it is loaded."""
+    from tegula.compat.trials import protect_arguments
+
+    spec: Any = PathFinder.find_spec(name, path)
+    if spec is None:
+        return None
+    execute = spec.loader.exec_module
+
+    def execute_and_adapt(module: ModuleType) -> None:
+        execute(module)
+        protect_arguments(module)
+
+    spec.loader = copy.copy(spec.loader)
+    spec.loader.exec_module = execute_and_adapt
+    return cast(ModuleSpec, spec)
 
 
 def offer_to_static_launcher(kernel: "CompiledKernel", kind: str) -> None:

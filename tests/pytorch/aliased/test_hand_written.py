@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import itertools
 import sys
 from pathlib import Path
 
@@ -68,6 +69,62 @@ def test_autotuned_kernel_that_updates_its_input(device, launched):
     wanted = (x + 1, x.tanh() + 1), x.tanh()
     torch.testing.assert_close((function(x), x), wanted)
     assert "blend" in names(launched)
+
+
+@triton.jit
+def enlist(BLOCK: tl.constexpr, nothing, count, rows, stride, marks):
+    place = tl.atomic_add(count, 1)
+    tl.store(rows + place * stride, tl.load(rows + place * stride) + 1)
+    tl.store(marks + tl.arange(0, BLOCK), BLOCK)
+
+
+def tuned_anew(kernel):
+    """With other configurations each time, so that no stored result stands in for the trials."""
+    stages = next(_stages)
+    return triton.autotune([triton.Config({"BLOCK": block}, num_stages=stages) for block in (2, 4)], key=[])(kernel)
+
+
+_stages = itertools.count(1)
+
+
+def test_trials_leave_no_trace_and_copy_only_a_view(device, monkeypatch):
+    tuned, sizes, new_empty = tuned_anew(enlist), [], torch.Tensor.new_empty
+
+    @torch.compile(fullgraph=True)
+    def function(count, rows, marks):
+        tuned[(1,)](nothing=None, count=count, rows=rows, stride=rows.stride(0), marks=marks)
+
+    pool = torch.zeros(1 << 20, device=device)
+    count, marks = torch.ones(1, dtype=torch.int32, device=device), torch.zeros(4, device=device)
+    monkeypatch.setattr(torch.Tensor, "new_empty", lambda *args, **kw: sizes.append(args[1]) or new_empty(*args, **kw))
+    function(count, pool[1001:1009:2], marks)
+    assert (count.item(), pool.nonzero().tolist(), pool[1003].item()) == (2, [[1003]], 1)
+    assert marks.tolist() in ([2, 2, 0, 0], [4, 4, 4, 4])
+    assert 0 < max(size for size in sizes if isinstance(size, int)) < 16
+
+
+@triton.jit
+def bump_through(table, x, BLOCK: tl.constexpr):
+    pointer = tl.load(table).to(x.dtype)
+    tl.store(pointer, tl.load(pointer) + 1)
+
+
+@pytest.mark.parametrize("why", ["loaded pointer", "no room"])
+def test_no_trials_where_copies_cannot_serve(device, monkeypatch, why):
+    def refuse(*_):
+        raise torch.OutOfMemoryError
+
+    x = torch.zeros(4, device=device)
+    if why == "no room":
+        monkeypatch.setattr("tegula.compat.trials._Copies._copy", refuse)
+        tuned, count = tuned_anew(enlist), torch.zeros(1, dtype=torch.int32, device=device)
+        torch.compile(lambda *a: tuned[(1,)](nothing=None, count=a[0], rows=a[1], stride=2, marks=a[2]))(
+            count, x, x + 1
+        )
+    else:
+        tuned = tuned_anew(bump_through)
+        torch.compile(lambda table, y: tuned[(1,)](table, y))(torch.tensor([x.data_ptr()], device=device), x + 1)
+    assert x.tolist() == [1, 0, 0, 0]
 
 
 def test_each_function_of_the_language_is_where_it_says():
