@@ -2,6 +2,7 @@
 
 #include "frontend/builtins/builtin.h"
 #include "frontend/evaluator.h"
+#include "frontend/slips.h"
 
 namespace tegula::frontend {
 namespace {
@@ -121,6 +122,7 @@ std::optional<Value> Evaluator::find_attribute(const Value& owner, std::string_v
 }
 
 Value Evaluator::attribute(const Value& owner, std::string_view name) {
+  check_method(*this, owner, name, open_branches_ + open_loops_ > 0);
   if (std::optional<Value> found = find_attribute(owner, name)) return *found;
   std::optional<Value> title = owner.object() ? find_attribute(owner, "__name__") : std::nullopt;
   reject(describe(title.value_or(owner)), " has no attribute '", name, "'",

@@ -2,6 +2,7 @@
 
 #include "frontend/builtins/builtin.h"
 #include "frontend/evaluator.h"
+#include "frontend/slips.h"
 
 namespace tegula::frontend {
 
@@ -155,13 +156,12 @@ Value Evaluator::evaluate_logical(Operator op, size_t count, const std::function
 }
 
 Value Evaluator::evaluate_comparison(const Node& node) {
-  Value lhs = evaluate(node[0]);
+  std::vector<Value> operands{evaluate(node[0])};
   auto link = [&](size_t i) {
-    Value rhs = evaluate(node[i + 1][0]);
+    operands.push_back(evaluate(node[i + 1][0]));
     mark(node);
-    Value result = binary(node[i + 1].op, lhs, rhs);
-    lhs = std::move(rhs);
-    return result;
+    check_comparison(*this, node, operands);
+    return binary(node[i + 1].op, operands[i], operands[i + 1]);
   };
   return node.children.size() == 2 ? link(0) : evaluate_logical(Operator::And, node.children.size() - 1, link);
 }

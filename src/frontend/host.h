@@ -31,6 +31,9 @@ class Host {
   virtual Value call(Evaluator& evaluator, const Value& callee, const Arguments& arguments) = 0;
   virtual Value apply(Evaluator& evaluator, Operator op, std::span<const Value> operands) = 0;
 
+  /// Tells the host that the code depends on whether two of its objects are one.
+  virtual void note_comparison(const Object&, const Object&) {}
+
   /// Shows the output of `static_print`.
   virtual void print(std::string_view text) = 0;
 };

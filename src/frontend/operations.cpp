@@ -77,8 +77,14 @@ Value index_sequence(Evaluator& evaluator, const Compound& sequence, const Value
   return sequence.items[(position + length) % length];
 }
 
+/// Python's `is`.
+bool is_one_thing(Evaluator& evaluator, const Value& a, const Value& b) {
+  if (a.object() && b.object()) evaluator.host.note_comparison(*a.object(), *b.object());
+  return identical(a, b);
+}
+
 bool equal(Evaluator& evaluator, const Value& a, const Value& b) {
-  return identical(a, b) || evaluator.truth(evaluator.binary(Operator::Eq, a, b));
+  return is_one_thing(evaluator, a, b) || evaluator.truth(evaluator.binary(Operator::Eq, a, b));
 }
 
 void make_room(Evaluator& evaluator, Int128 length) {
@@ -131,7 +137,8 @@ std::optional<Value> call_special(Evaluator& evaluator, const Value& self, std::
 }  // namespace
 
 Value Evaluator::binary(Operator op, const Value& lhs, const Value& rhs) {
-  if (op == Operator::Is || op == Operator::IsNot) return Value::boolean(identical(lhs, rhs) == (op == Operator::Is));
+  if (op == Operator::Is || op == Operator::IsNot)
+    return Value::boolean(is_one_thing(*this, lhs, rhs) == (op == Operator::Is));
   if (lhs.operand() && rhs.operand()) {
     Value a = op == Operator::Pow ? folded(lhs) : lhs;
     Value b = op == Operator::Pow ? folded(rhs) : rhs;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "frontend/evaluator.h"
+#include "frontend/slips.h"
 
 namespace tegula::frontend {
 
@@ -94,6 +95,7 @@ void Evaluator::execute_all(std::span<const Node* const> statements) {
 void Evaluator::execute_expression(const Node& node) {
   if (node.kind == Kind::String) return;
   Value result = evaluate(node);
+  check_dropped_result(definition(), node, result);
   if (!result.tensor()) return;
   Tensor plain = builder.without_hints(*result.tensor());
   if (plain == *result.tensor()) return;
@@ -128,6 +130,7 @@ void Evaluator::assign(const Node& target, const Value& value) {
   if (!owner.items()) reject("cannot assign to a part of ", describe(owner), "; build a new tile with tl.where");
   if (!index.number()) reject("the index of a tuple must be a constant integer, not ", describe(index));
   subscript(owner, index);
+  check_item_assignment(definition(), target, owner);
   Compound changed = *owner.compound();
   changed.items[(index.number()->integer + changed.items.size()) % changed.items.size()] = value;
   Value sequence = std::move(changed);

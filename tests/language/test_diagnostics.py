@@ -4,7 +4,7 @@ from contextlib import nullcontext
 
 import pytest
 import torch
-from running import define, kernel_of
+from running import check, define, kernel_of
 
 import tegula
 from tegula.errors import CompileTimeAssertionFailure, UnsupportedError
@@ -59,6 +59,18 @@ MISTAKES = {
     "y = x if n else m": "is fp32[4] on one side",
     "f = lambda: 1": "a lambda is not supported in a kernel",
     "raise ValueError": "compilation reached this 'raise'",
+    "i >= 1 & i < n": "'&' binds more tightly than a comparison, so this is one chain of comparisons. Put each in",
+    "i < n | 0 == i": "as in (a < b) | (c < d)",
+    "0 <= i < n & (x > 0)": "'&' binds more tightly",
+    "(x > 0) ^ 0 <= i < n": "'^' binds more tightly",
+    "x.numel >= 2 & m.numel >= 2": "'&' binds more tightly",
+    "x > 0 != i > 0": "Write (a < b) != (c < d)",
+    "i < n == True": "'==' compares its neighbours and not their results",
+    "x == tl.float32": "fp32[4] is never equal to the type fp32; compare its .dtype",
+    "(4,) != x": "compare its .shape",
+    "b = tl.make_block_ptr(p, (n,), (1,), (0,), (4,), (0,))\nb.advance((4,))": "write p = tl.advance(p, ...)",
+    "a = [x]\na.append(x)": "'append' cannot change it; build a new one",
+    "d = {'a': 1}\nif n:\n    d.update(a=2)": "would change the dict once",
     "1 // 0": "division of a constant by zero",
     "int('a')": "ValueError: invalid literal",
     "kernel(p, n)": "recursion must end on a compile-time condition",
@@ -71,7 +83,19 @@ def test_message(host, mistake):
         kernel_of(["p", "n"], PRELUDE + mistake)[(1,)](torch.zeros(4), 3)
     heading, line = str(caught.value).split("\n")[:2]
     assert MISTAKES[mistake] in heading
-    assert line.strip() == mistake.split("\n")[-1]
+    assert line.strip() == mistake.split("\n")[-1].strip()
+
+
+def test_a_chain_that_says_what_it_means_is_no_slip(host):
+    body = "(1 <= x < 3) + 2 * (0 < (x & 1) < 2).to(tl.int32) + 4 * (0 < 5 & 3 < 2) + 8 * (0 <= x == 3).to(tl.int32)"
+    check(host, body, [4, 7, 5, 14], x=torch.arange(4))
+
+
+def test_a_change_to_a_list_that_the_caller_would_miss(host):
+    source = "@tegula.jit\ndef bump(a):\n    for i in tl.static_range(len(a)):\n        a[i] += 1\n"
+    check(host, "bump([x])[0]", [1], {"bump": define(source + "    return a\n", "bump")}, x=torch.arange(1))
+    with pytest.raises(tegula.CompilationError, match="the caller would not see this change; return 'a'"):
+        kernel_of([], "bump([1])", bump=define(source, "bump"))[(1,)]()
 
 
 def test_the_place_and_the_callers_are_shown(host):

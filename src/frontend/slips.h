@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "frontend/evaluator.h"
+
+// Code that would compile, but not to what its author meant. Triton refuses all of it, because it lacks the feature
+// that hides the slip. Each function rejects the slip, with what to write instead, and lets anything else pass.
+namespace tegula::frontend {
+
+/// `operands` are those that have been evaluated so far; the last two are about to be compared.
+void check_comparison(Evaluator& evaluator, const Node& comparison, std::span<const Value> operands);
+/// For an expression that stands as a statement.
+void check_dropped_result(const Definition& function, const Node& expression, const Value& result);
+void check_item_assignment(const Definition& function, const Node& target, const Value& owner);
+void check_method(Evaluator& evaluator, const Value& owner, std::string_view name, bool is_under_run_time_control);
+
+}  // namespace tegula::frontend
