@@ -15,8 +15,10 @@ class ConstantTable {
   uint64_t number_of(nb::handle value);
 
  private:
-  nb::handle by_value_;  ///< A dict from each fingerprint to its first instance, whose address is the number.
-  std::unordered_map<PyObject*, uint64_t> by_identity_;
+  nb::handle numbering_;  ///< A `tegula.runtime._constants.Numbering`, which owns the two below.
+  nb::handle texts_;
+  nb::handle recent_;
+  std::unordered_map<PyObject*, uint64_t> lasting_;  ///< Objects that it keeps, and whose number cannot change.
 };
 
 }  // namespace tegula::python

@@ -3,7 +3,6 @@
 
 #include "bindings/host.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "bindings/host_values.h"
@@ -27,13 +26,12 @@ thread_local PythonHost* calling_host = nullptr;
 
 class PythonHost final : public frontend::Host {
  public:
-  PythonHost() : outer_(std::exchange(calling_host, this)) {}
+  explicit PythonHost(nb::handle reads) : reads_(reads), outer_(std::exchange(calling_host, this)) {}
   PythonHost(const PythonHost&) = delete;
   PythonHost& operator=(const PythonHost&) = delete;
   ~PythonHost() override { calling_host = outer_; }
 
   ValueConverter values;
-  std::vector<GlobalRead> reads;
 
   frontend::Source source(const Object& function) override {
     return guarded([&] {
@@ -45,18 +43,14 @@ class PythonHost final : public frontend::Host {
 
   std::optional<Value> global(const Object& function, std::string_view name) override {
     return guarded([&]() -> std::optional<Value> {
-      nb::str key = to_str(name);
-      GlobalRead read{values.bridge("scope_of")(python_object(function), key), key};
-      read.value = nb::borrow(read.current());
-      if (!read.value.is_valid()) return std::nullopt;
-      remember(read);
-      return values.from_python(read.value);
+      nb::object found = reads_.attr("variable")(python_object(function), to_str(name));
+      return found.is(Py_NotImplemented) ? std::nullopt : std::optional(values.from_python(found));
     });
   }
 
   Value default_argument(const Object& function, std::string_view parameter) override {
     return guarded(
-        [&] { return values.from_python(values.bridge("default_of")(python_object(function), to_str(parameter))); });
+        [&] { return values.from_python(reads_.attr("default")(python_object(function), to_str(parameter))); });
   }
 
   std::optional<Value> builtin(std::string_view name) override {
@@ -72,19 +66,10 @@ class PythonHost final : public frontend::Host {
       nb::object object = values.to_python(owner);
       if (name == "type" && !owner.object() && !compound_of(owner, frontend::Compound::Kind::Record))
         return values.from_python(values.bridge("type_of")(object));
-      nb::str key = to_str(name);
-      nb::object found = nb::steal(PyObject_GetAttr(object.ptr(), key.ptr()));
-      if (!found.is_valid()) {
-        if (!PyErr_ExceptionMatches(PyExc_AttributeError)) throw nb::python_error();
-        PyErr_Clear();
-        return std::nullopt;
-      }
-      Value value = values.from_python(found);
-      if (PyModule_Check(object.ptr()) && !value.builtin() && !is_ours(object)) {
-        GlobalRead read{nb::borrow(PyModule_GetDict(object.ptr())), key, found};
-        if (read.current() == found.ptr()) remember(read);
-      }
-      return value;
+      nb::object getattr = nb::module_::import_("builtins").attr("getattr");
+      nb::tuple operands = nb::make_tuple(object, to_str(name), nb::handle(Py_NotImplemented));
+      nb::object found = is_our_module(object) ? getattr(*operands) : ask(getattr, operands);
+      return found.is(Py_NotImplemented) ? std::nullopt : std::optional(values.from_python(found));
     });
   }
 
@@ -104,13 +89,7 @@ class PythonHost final : public frontend::Host {
       nb::dict named;
       for (const Value& value : arguments.positional) positional.append(convert(value));
       for (const auto& [name, value] : arguments.named) named[to_str(name)] = convert(value);
-      Value result = values.from_python(values.bridge("call_foreign")(function, positional, named));
-      for (nb::handle found : values.bridge("globals_of")(function)) {
-        GlobalRead read{found[0], found[1]};
-        read.value = nb::borrow(read.current());
-        if (read.value.is_valid()) remember(read);
-      }
-      return result;
+      return values.from_python(ask(values.bridge("call_foreign"), nb::make_tuple(function, positional, named)));
     });
   }
 
@@ -119,8 +98,12 @@ class PythonHost final : public frontend::Host {
     return guarded([&] {
       nb::list objects;
       for (const Value& operand : operands) objects.append(values.to_python(operand));
-      return values.from_python(values.bridge("apply_operator")(to_str(spelling(op)), objects));
+      return values.from_python(ask(values.bridge("apply_operator"), nb::make_tuple(to_str(spelling(op)), objects)));
     });
+  }
+
+  void note_comparison(const Object& first, const Object& second) override {
+    reads_.attr("compared")(python_object(first), python_object(second));
   }
 
   void print(std::string_view text) override {
@@ -132,6 +115,7 @@ class PythonHost final : public frontend::Host {
   static nb::object reenter(const Work& work) {
     PythonHost* host = calling_host;
     if (!host || !host->evaluator_) throw nb::value_error("this can only be used inside a @jit function");
+    ++host->reentries_;
     try {
       return work(*host->evaluator_, host->values);
     } catch (const Error& error) {
@@ -142,14 +126,18 @@ class PythonHost final : public frontend::Host {
   }
 
  private:
-  static bool is_ours(nb::handle module) {
-    std::string name = text_of(nb::getattr(module, "__name__", nb::none()));
+  static bool is_our_module(nb::handle object) {
+    if (!PyModule_Check(object.ptr())) return false;
+    std::string name = text_of(nb::getattr(object, "__name__", nb::none()));
     return name == "tegula" || name.starts_with("tegula.");
   }
 
-  void remember(const GlobalRead& read) {
-    auto same = [&](const GlobalRead& other) { return other.scope.is(read.scope) && other.name.equal(read.name); };
-    if (std::ranges::none_of(reads, same)) reads.push_back(read);
+  /// Runs Python code whose result the kernel's code depends on.
+  nb::object ask(nb::handle operation, const nb::tuple& operands) {
+    uint64_t reentries = reentries_;
+    nb::object answer = operation(*operands);
+    reads_.attr("asked")(operation, operands, answer, reentries_ == reentries);
+    return answer;
   }
 
   /// Reports a Python exception as a mistake in the kernel, so that it gets a place in the source.
@@ -167,7 +155,9 @@ class PythonHost final : public frontend::Host {
     }
   }
 
+  nb::handle reads_;
   PythonHost* outer_;
+  uint64_t reentries_ = 0;
   Evaluator* evaluator_ = nullptr;
   std::exception_ptr pending_;
   std::string pending_text_;
@@ -183,6 +173,19 @@ frontend::Argument convert_argument(const ValueConverter& values, const KernelAr
   if (argument.constant.is_valid()) converted.constant = std::make_shared<Value>(values.from_python(argument.constant));
   for (const KernelArgument& item : argument.items) converted.items.push_back(convert_argument(values, item));
   return converted;
+}
+
+void list_constants(const KernelArgument& argument, nb::list& constants) {
+  if (argument.constant.is_valid()) constants.append(argument.constant);
+  for (const KernelArgument& item : argument.items) list_constants(item, constants);
+}
+
+ir::Function lower_with_host(nb::handle jit_function, std::span<const KernelArgument> arguments,
+                             const frontend::Settings& settings, nb::handle reads) {
+  PythonHost host(reads);
+  std::vector<frontend::Argument> converted;
+  for (const KernelArgument& argument : arguments) converted.push_back(convert_argument(host.values, argument));
+  return frontend::lower(host, host.values.from_python(jit_function), converted, settings);
 }
 
 nb::object call_value(nb::handle callee, const nb::tuple& positional, const nb::dict& named) {
@@ -231,11 +234,12 @@ nb::str builtin_source(const nb::str& name) {
 
 LoweredKernel lower_kernel(nb::handle jit_function, std::span<const KernelArgument> arguments,
                            const frontend::Settings& settings) {
-  PythonHost host;
-  std::vector<frontend::Argument> converted;
-  for (const KernelArgument& argument : arguments) converted.push_back(convert_argument(host.values, argument));
-  ir::Function function = frontend::lower(host, host.values.from_python(jit_function), converted, settings);
-  return {std::move(function), std::move(host.reads)};
+  nb::object reads = nb::module_::import_("tegula.runtime._reads").attr("Reads")();
+  ir::Function function = lower_with_host(jit_function, arguments, settings, reads);
+  nb::list constants;
+  for (const KernelArgument& argument : arguments) list_constants(argument, constants);
+  reads.attr("finish")(constants);
+  return {std::move(function), reads};
 }
 
 void bind_language(nb::module_& module) {

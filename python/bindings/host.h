@@ -3,7 +3,6 @@
 #include <nanobind/nanobind.h>
 
 #include <span>
-#include <vector>
 
 #include "frontend/frontend.h"
 
@@ -12,21 +11,9 @@ namespace tegula::python {
 /// A constexpr argument is the Python object itself, wrapped in `tl.constexpr` or not.
 using KernelArgument = frontend::ArgumentOf<nanobind::object>;
 
-/// A variable outside the kernel whose value the compiled code depends on.
-struct GlobalRead {
-  nanobind::object scope;  ///< A module's dict, or a closure's cell.
-  nanobind::object name;
-  nanobind::object value;
-
-  /// Borrowed; null if the variable is gone. Sets no Python error.
-  PyObject* current() const {
-    return PyCell_Check(scope.ptr()) ? PyCell_GET(scope.ptr()) : PyDict_GetItem(scope.ptr(), name.ptr());
-  }
-};
-
 struct LoweredKernel {
   ir::Function function;
-  std::vector<GlobalRead> globals;
+  nanobind::object reads;  ///< What it depends on outside the kernel: a `tegula.runtime._reads.Reads`.
 };
 
 /// Runs the front end on a `JITFunction`, with one argument for each of its parameters. It reads the attributes `fn`,

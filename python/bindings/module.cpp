@@ -1,5 +1,6 @@
 #include "bindings/host.h"
 #include "bindings/interop.h"
+#include "bindings/observations.h"
 #include "support/error.h"
 
 namespace tegula::python {
@@ -70,6 +71,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate_error);
   bind_language(module);
+  bind_observations(module);
   bind_devices(module);
   bind_arrays(module);
   bind_compiler(module);

@@ -2,15 +2,15 @@
 
 namespace tegula::python {
 
-void Watch::add(const LoweredKernel& kernel) {
-  for (const GlobalRead& read : kernel.globals) {
-    auto is_same = [&](const Global& global) {
-      return global.scope.is(read.scope) && global.value.is(read.value) && global.name.equal(read.name);
-    };
-    if (std::ranges::any_of(globals_, is_same)) continue;
-    owner_.append(nb::make_tuple(read.scope, read.name, read.value));
-    globals_.push_back({read.scope, read.name, read.value});
-  }
+Watch::Watch(nb::list& owner) {
+  nb::object ledger = nb::module_::import_("tegula.runtime._reads").attr("Ledger")();
+  owner.append(ledger);
+  ledger_ = ledger;
+  observations_ = nb::getattr(ledger, "observations");
 }
+
+void Watch::add(const LoweredKernel& kernel) { ledger_.attr("add")(kernel.reads); }
+
+bool Watch::change_matters() const { return nb::cast<bool>(ledger_.attr("change_matters")()); }
 
 }  // namespace tegula::python

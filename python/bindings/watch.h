@@ -1,10 +1,7 @@
 #pragma once
 
-#include <algorithm>
-#include <vector>
-
 #include "bindings/host.h"
-#include "bindings/interop.h"
+#include "bindings/observations.h"
 
 namespace tegula::python {
 
@@ -12,26 +9,17 @@ namespace tegula::python {
 class Watch {
  public:
   /// Keeps its objects alive in `owner`.
-  explicit Watch(nb::list& owner) : owner_(owner) {}
+  explicit Watch(nb::list& owner);
 
   void add(const LoweredKernel& kernel);
-  bool has_changed() const {
-    return std::ranges::any_of(globals_, [](const Global& global) { return global.current() != global.value.ptr(); });
-  }
+  /// Runs Python code only if something has changed, to find out whether that matters.
+  bool has_changed() const { return !all_hold(observations_) && change_matters(); }
 
  private:
-  struct Global {
-    nb::handle scope;
-    nb::handle name;
-    nb::handle value;
+  bool change_matters() const;
 
-    PyObject* current() const {
-      return PyCell_Check(scope.ptr()) ? PyCell_GET(scope.ptr()) : PyDict_GetItem(scope.ptr(), name.ptr());
-    }
-  };
-
-  nb::list& owner_;
-  std::vector<Global> globals_;
+  nb::handle ledger_;  ///< A `tegula.runtime._reads.Ledger`.
+  nb::handle observations_;
 };
 
 }  // namespace tegula::python

@@ -10,7 +10,6 @@ from typing import Any
 from tegula.language._aggregate import rebuild_aggregate
 from tegula.language._constexpr import apply_operator, constexpr
 from tegula.language._dtypes import block_type, dtype, pointer_type
-from tegula.language._globals import globals_of
 from tegula.language._symbolic import Builtin, base_value, is_builtin, marker, markers_under, tensor, tensor_descriptor
 from tegula.language._value_types import type_of
 
@@ -21,7 +20,6 @@ __all__ = [
     "block_type",
     "constexpr",
     "dtype",
-    "globals_of",
     "pointer_type",
     "rebuild_aggregate",
     "tensor",
@@ -48,17 +46,6 @@ def plain_number(value: object) -> bool | int | float | None:
     if isinstance(value, numbers.Real):
         return int(value) if isinstance(value, numbers.Integral) else float(value)
     return bool(value) if type(value).__module__ == "numpy" and type(value).__name__.startswith("bool") else None
-
-
-def scope_of(jit_function: Any, name: str) -> object:
-    """The closure's cell that holds a name, else the function's globals."""
-    function = jit_function.fn
-    free = function.__code__.co_freevars
-    return function.__closure__[free.index(name)] if name in free else jit_function.__globals__
-
-
-def default_of(jit_function: Any, name: str) -> Any:
-    return inspect.signature(jit_function.fn).parameters[name].default
 
 
 def takes_symbolic_values(function: object) -> bool:

@@ -88,6 +88,7 @@ class JITCallable:
         self.file_name = inspect.unwrap(fn).__code__.co_filename
         self._file_lines = _source.lines_of_file(fn)
         self.hash: str | None = None
+        self._hash_grounds: list[Any] = []
         # PyTorch clears these two before it pickles a kernel.
         self.used_global_vals: dict[object, object] | None = {}
         self._hash_lock = None
@@ -117,8 +118,10 @@ class JITCallable:
 
     @property
     def cache_key(self) -> str:
-        if self.hash is None:
-            self.hash = _source.key_of(self)
+        from tegula.runtime._cache_key import key_of
+
+        if self.hash is None or (self.fn is not None and not _native.all_hold(self._hash_grounds)):
+            self.hash, self._hash_grounds = key_of(self)
         return self.hash
 
     def get_capture_scope(self) -> dict[str, Any]:

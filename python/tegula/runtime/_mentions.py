@@ -1,0 +1,46 @@
+"""The names that a piece of Python code mentions, from its bytecode."""
+
+import dis
+import functools
+import itertools
+from collections.abc import Iterable, Iterator
+from types import CodeType
+from typing import Any, NamedTuple
+
+
+class Mentions(NamedTuple):
+    variables: tuple[str, ...]
+    attributes: tuple[str, ...]
+    modules: tuple[str, ...]
+    texts: tuple[str, ...]  # Strings that could be names.
+    assigned: frozenset[str]
+    counters: frozenset[str]  # Assigned as by `+=`.
+
+
+def _steps_of(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from (step for step in dis.get_instructions(code) if step.opname not in ("EXTENDED_ARG", "SWAP", "ROT_TWO"))
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _steps_of(constant)
+
+
+@functools.lru_cache(maxsize=4096)
+def mentions_of(code: CodeType) -> Mentions:
+    steps = list(_steps_of(code))
+
+    def operands(*opnames: str, among: Iterable[dis.Instruction] = steps) -> tuple[Any, ...]:
+        return tuple(dict.fromkeys(step.argval for step in among if step.opname in opnames))
+
+    def updates(step: dis.Instruction) -> bool:
+        return step.opname.startswith("INPLACE_") or (step.opname == "BINARY_OP" and step.argrepr.endswith("="))
+
+    stores = ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
+    after_updates = (step for before, step in itertools.pairwise(steps) if updates(before))
+    return Mentions(
+        variables=operands("LOAD_GLOBAL") + code.co_freevars,
+        attributes=operands("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"),
+        modules=operands("IMPORT_NAME"),
+        texts=tuple(text for text in operands("LOAD_CONST") if isinstance(text, str) and text.isidentifier()),
+        assigned=frozenset(operands(*stores)),
+        counters=frozenset(operands(*stores, among=after_updates)),
+    )
