@@ -4,6 +4,7 @@
 #include <functional>
 #include <numeric>
 #include <tuple>
+#include <utility>
 
 #include "gpu/box_shapes.h"
 #include "gpu/square_dots.h"
@@ -21,6 +22,19 @@ DotUnit unit_of(const Function& function, const Op& dot) {
   if (dot.code == Opcode::DotAsync) return DotUnit::Group;
   if (dot.get(Attr::InstructionRows)) return DotUnit::Square;
   return function.type(dot.operands[1]).storage == Storage::Shared ? DotUnit::Scalar : DotUnit::Warp;
+}
+
+/// The nearest layout in which one thread holds each aligned run of so many elements. The lanes and warps that split
+/// the runs take other bits from the registers, or hold copies.
+Layout with_whole_runs(Layout layout, int64_t length) {
+  for (Layout::Bases* threads : {&layout.lanes, &layout.warps}) {
+    for (uint32_t& basis : *threads) {
+      if (basis == 0 || basis >= length) continue;
+      auto* spare = std::ranges::find_if(layout.registers, [&](uint32_t own) { return own >= length; });
+      spare != layout.registers.end() ? std::swap(basis, *spare) : layout.registers.push_back(std::exchange(basis, 0));
+    }
+  }
+  return layout;
 }
 
 }  // namespace
@@ -247,6 +261,8 @@ Layout LayoutChoice::working_layout(const Op& op) const {
     return square_result_layout(function_, op, team_, whole_rows_);
   if (is_dot(op))
     return dot_result_layout(unit_of(function_, op), function_.type(op.result()).shape, team_, whole_rows_);
+  if (op.code == Opcode::InlineAsm && op.get(Attr::Pack) > 1 && !op.results.empty())
+    return with_whole_runs(home(op.results[0]), op.get(Attr::Pack));
   if (op.code == Opcode::BoxStore)
     return layout_for_stored_boxes(home_or_default(op.operands[0]), function_.type(op.operands[0]),
                                    op.get<int>(Attr::Axis), team_);

@@ -7,6 +7,7 @@
 #include "interpreter/host_ops.h"
 #include "interpreter/tiles.h"
 #include "ir/evaluate.h"
+#include "passes/arrange_packs.h"
 #include "passes/translate_ptx.h"
 #include "support/bits.h"
 #include "support/error.h"
@@ -257,7 +258,8 @@ class Interpreter {
 
 void run(const ir::Function& function, std::span<const uint64_t> arguments, ir::Grid grid) {
   TEGULA_ASSERT(function.level == ir::Level::Tile);
-  if (passes::has_inline_ptx(function)) return run(passes::translate_ptx(function), arguments, grid);
+  if (passes::has_inline_ptx(function))
+    return run(passes::translate_ptx(passes::arrange_packs(function)), arguments, grid);
   Interpreter interpreter(function, arguments, grid);
   for (uint32_t z = 0; z < grid[2]; ++z)
     for (uint32_t y = 0; y < grid[1]; ++y)

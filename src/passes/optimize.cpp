@@ -1,6 +1,7 @@
 #include "passes/optimize.h"
 
 #include "ir/search.h"
+#include "passes/arrange_packs.h"
 #include "passes/close_recurrences.h"
 #include "passes/hoist_invariants.h"
 #include "passes/peel_first_iterations.h"
@@ -14,7 +15,9 @@ ir::Function optimize(const ir::Function& function, const ir::PassObserver& obse
     current = pass(input);
     if (observer) observer(name, current);
   };
-  run("simplify", simplify, function);
+  bool packs = has_packs(function);
+  if (packs) run("arrange-packs", arrange_packs, function);
+  run("simplify", simplify, packs ? current : function);
   if (!has_loop(current)) return current;
 
   run("hoist-invariants", hoist_invariants, current);

@@ -27,7 +27,7 @@ class PtxTranslator : public ir::Rewriter {
     pack_ = source.level == ir::Level::Thread ? 1 : std::max(op.get<int32_t>(Attr::Pack), 1);
     const Values& typed = op.results.empty() ? op.operands : op.results;
     shape_ = typed.empty() ? ir::Shape() : source.type(typed[0]).shape;
-    groups_ = static_cast<int32_t>(ceil_div(ir::element_count(shape_), pack_));
+    groups_ = static_cast<int32_t>(ir::element_count(shape_) / pack_);
     ptx::Registers registers(builder, pack_ == 1 ? shape_ : ir::Shape{groups_});
 
     // The results' registers are numbered first.
@@ -65,25 +65,14 @@ class PtxTranslator : public ir::Rewriter {
     return merge_groups(members);
   }
 
-  Value slice(Value flat, int32_t offset, int32_t step, int32_t count) {
-    Type type(builder.type(flat).element, {count});
-    return builder.create(Opcode::Slice, {flat}, type, {{Attr::Offset, offset}, {Attr::Step, step}});
-  }
-  Value as_flat(Value value) {
-    if (shape_.empty()) return builder.splat(value, {1});
-    return builder.reshape(value, {static_cast<int32_t>(ir::element_count(shape_))});
-  }
-
   /// The first element of each group of `pack_`, then the second of each, and so on.
   Values split_groups(Value value) {
     if (pack_ == 1) return {value};
-    Value flat = as_flat(value);
-    ir::Scalar element = builder.type(flat).element;
-    if (int32_t lacking = groups_ * pack_ - builder.type(flat).shape[0])
-      flat = builder.create(Opcode::Concat, {flat, builder.constant({element, {lacking}}, 0)},
-                            {element, {groups_ * pack_}});
+    Value flat = builder.reshape(value, {groups_ * pack_});
+    Type type(builder.type(flat).element, {groups_});
     Values members;
-    for (int32_t member = 0; member < pack_; ++member) members.push_back(slice(flat, member, pack_, groups_));
+    for (int32_t member = 0; member < pack_; ++member)
+      members.push_back(builder.create(Opcode::Slice, {flat}, type, {{Attr::Offset, member}, {Attr::Step, pack_}}));
     return members;
   }
 
@@ -95,8 +84,7 @@ class PtxTranslator : public ir::Rewriter {
       merged = builder.create(Opcode::Concat, {merged, builder.reshape(members[member], {groups_, 1})},
                               {element, {groups_, member + 1}}, {{Attr::Axis, 1}});
     }
-    Value flat = builder.reshape(merged, {groups_ * pack_});
-    return builder.reshape(slice(flat, 0, 1, static_cast<int32_t>(ir::element_count(shape_))), shape_);
+    return builder.reshape(merged, shape_);
   }
 
   int32_t pack_ = 1;

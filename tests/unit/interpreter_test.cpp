@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "ir_testing.h"
+#include "passes/arrange_packs.h"
 #include "passes/translate_ptx.h"
 
 namespace tegula {
@@ -18,7 +19,7 @@ std::vector<int32_t> compute(int size, std::string_view code) {
       "tile function \"f\" {\nfile 0 \"f.py\"\nparameter %out: ptr\n%six: i32[6] = iota\n%m: i32[2,3] = reshape %six\n",
       code, "\n%index: i32", n, " = iota\n%base: ptr", n, " = splat %out\n%to: ptr", n,
       " = add_ptr %base, %index scale=4\n%all: i1", n, " = splat i1 true\nstore %to, %all, %result\n}"));
-  ir::verify(passes::translate_ptx(function));
+  ir::verify(passes::translate_ptx(passes::arrange_packs(function)));
   std::vector<int32_t> out(size);
   interpreter::run(function, std::array{address_of(out.data())}, {1, 1, 1});
   return out;

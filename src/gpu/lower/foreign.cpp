@@ -25,20 +25,20 @@ void lower_print(Lowering& lowering, const Op& op) {
   }
 }
 
-/// Elements narrower than a register share one, as far as `pack` goes.
+/// A pack is a run along the last axis, perhaps with padding after it. Elements narrower than a register share one.
 void lower_inline_asm(Lowering& lowering, const Op& op) {
   size_t pack = std::max<size_t>(op.get(Attr::Pack), 1);
-  size_t count = register_count(lowering.layout(op.results.empty() ? op.operands[0] : op.result()));
+  Layout layout = lowering.layout(op.results.empty() ? op.operands[0] : op.result());
+  SmallVector<int, 8> pack_bits;
+  for (uint32_t basis = 1; basis < pack; basis *= 2) pack_bits.push_back(find_basis(layout.registers, basis));
   auto element_of = [&](Value value) { return lowering.source.type(value).element; };
-  std::vector<Registers> results(op.results.size());
-  for (size_t first = 0; first < count; first += pack) {
+  std::vector<Registers> results(op.results.size(), Registers(register_count(layout)));
+  for (int first = 0; first < register_count(layout); ++first) {
+    if (first & mask_of(pack_bits)) continue;
+    SmallVector<int, 16> run = spanned(first, pack_bits);
     Op lowered{.code = op.code, .attributes = {{Attr::Impure, op.get(Attr::Impure)}}, .text = op.text};
-    for (Value operand : op.operands) {
-      Values elements;
-      // A thread with fewer elements than a pack repeats them.
-      for (size_t i = 0; i < pack; ++i) elements.push_back(lowering.registers(operand)[(first + i) % count]);
-      lowered.operands.append(lowering.pack(elements));
-    }
+    for (Value operand : op.operands)
+      lowered.operands.append(lowering.pack(pick(lowering.registers(operand), {run.data(), pack})));
     std::vector<Type> types;
     for (Value result : op.results)
       for (const Type& type : lowering.word_types(element_of(result), pack)) types.push_back(type);
@@ -46,15 +46,12 @@ void lower_inline_asm(Lowering& lowering, const Op& op) {
     size_t next = 0;
     for (size_t i = 0; i < results.size(); ++i) {
       size_t own = lowering.word_types(element_of(op.results[i]), pack).size();
-      for (Value element : lowering.unpack({&words[next], own}, element_of(op.results[i])))
-        results[i].push_back(element);
+      Values elements = lowering.unpack({&words[next], own}, element_of(op.results[i]));
+      for (size_t place = 0; place < run.size(); ++place) results[i][run[place]] = elements[place % pack];
       next += own;
     }
   }
-  for (size_t i = 0; i < results.size(); ++i) {
-    results[i].resize(count);
-    lowering.define(op.results[i], std::move(results[i]));
-  }
+  for (size_t i = 0; i < results.size(); ++i) lowering.define(op.results[i], std::move(results[i]));
 }
 
 }  // namespace
