@@ -32,7 +32,8 @@ def _apply_scale(values, scale):
         factor = scale.to(tl.float32)
     else:
         exponent = scale.to(tl.uint8).to(tl.int32)
-        factor = tl.where(exponent == 255, float("nan"), (exponent << 23).to(tl.float32, bitcast=True))
+        bits = tl.maximum(exponent << 23, 1 << 22)  # 2^-127 is subnormal
+        factor = tl.where(exponent == 255, float("nan"), bits.to(tl.float32, bitcast=True))
     return tl.reshape(tl.reshape(values.to(tl.float32), (*expected, group)) * factor[..., None], values.shape)
 
 

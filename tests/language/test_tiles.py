@@ -4,7 +4,7 @@ import math
 
 import pytest
 import torch
-from running import check
+from running import check, kernel_of
 
 import tegula
 import tegula.language as tl
@@ -97,6 +97,15 @@ def test_dot_scaled(device):
     check(device, body, decoded @ b, a=packed, scale=scale.to(torch.uint8), b=b)
 
 
+def test_dot_scaled_takes_every_scale(device):
+    scale = torch.tensor([0, 1, 2, 100, 127, 200, 254, 255]).repeat(2)[:, None]
+    a = torch.zeros(16, 32, dtype=torch.float64)
+    a[:, 0] = 2.0 ** torch.where(scale[:, 0] < 127, 20, -20)
+    expected = (a[:, :1] * torch.where(scale == 255, math.nan, 2.0 ** (scale.double() - 127))).expand(16, 16)
+    body = "tl.dot_scaled(a, scale, 'bf16', b, None, 'bf16')"
+    check(device, body, expected.float(), a=a.bfloat16(), scale=scale.to(torch.uint8), b=torch.ones(32, 16).bfloat16())
+
+
 def test_philox_gives_the_published_bits(device):
     # The known answers of Random123, for a zero key and counter and for the digits of pi.
     check(device, "tl.randint(seed, tl.arange(0, 2))", [0x6627E8D5, 0xF8E4CCA4], seed=0)
@@ -132,6 +141,53 @@ ASSEMBLY = [
 
 @pytest.mark.parametrize(("code", "constraints", "operand", "dtype", "pack", "reference"), ASSEMBLY)
 def test_inline_ptx(target, code, constraints, operand, dtype, pack, reference):
-    x = torch.arange(-512, 512) / 32  # Enough for a whole pack in each of 256 threads.
+    x = torch.arange(-512, 512) / 32
     body = f"tl.inline_asm_elementwise({code!r}, {constraints!r}, [{operand}], dtype, True, {pack})"
     check(target.device, body, reference(x).float(), {"dtype": dtype}, tolerance=2e-3, x=x)
+
+
+MIRROR = "tl.inline_asm_elementwise('prmt.b32 $0, $1, 0, 0x0123;', '=r,r', [{}], tl.uint8, True, 4)"
+
+
+def mirrored(x, pack=4):
+    padded = torch.cat([x.flatten(), x.new_zeros(-x.numel() % pack)])
+    return padded.reshape(-1, pack).flip(1).flatten()[: x.numel()].reshape(x.shape)
+
+
+@pytest.mark.parametrize("shape", [(), (4,), (128,), (6,), (32, 2), (3, 12), (5, 6), (16, 64)], ids=str)
+def test_a_pack_holds_neighbours_in_any_shape(device, shape):
+    x = torch.randint(256, shape, dtype=torch.uint8)
+    check(device, MIRROR.format("x"), mirrored(x), x=x)
+
+
+def test_a_pack_of_three(device):
+    x = torch.randint(1000, (8, 8), dtype=torch.int32)
+    code = "mov.b32 $0, $5; mov.b32 $1, $4; mov.b32 $2, $3;"
+    check(
+        device, f"tl.inline_asm_elementwise({code!r}, '=&r,=&r,=&r,r,r,r', [x], tl.int32, True, 3)", mirrored(x, 3), x=x
+    )
+
+
+@pytest.mark.parametrize("use", ["store", "left factor", "right factor"])
+@pytest.mark.parametrize(
+    "words",
+    [
+        MIRROR.format("tl.load(x + rows * 64 + columns)"),
+        MIRROR.format("tl.load(x + rows + columns * 64).T"),
+        MIRROR.format("tl.load(x + rows + columns * 64) ^ tl.load(x + 4096 + columns)") + ".T",
+        MIRROR.format("tl.load(x + rows * 64 + columns).T.reshape(2, 32, 64)") + ".reshape(64, 64).T",
+    ],
+    ids=["rows", "turned", "columns", "reshaped"],
+)
+def test_a_pack_holds_what_was_adjacent_in_memory(device, words, use):
+    eye, factor = "(rows == columns).to(tl.float16)", "words.to(tl.float16)"
+    result = {"store": "words", "left factor": f"tl.dot({factor}, {eye})", "right factor": f"tl.dot({eye}, {factor})"}
+    body = f"""
+        rows, columns = tl.arange(0, 64)[:, None], tl.arange(0, 64)[None, :]
+        words = {words}
+        tl.store(out + rows + columns * 64, {result[use]})
+    """
+    x, out = torch.randint(256, (65, 64), dtype=torch.uint8), torch.zeros(64, 64, device=device)
+    x[64] = 0
+    kernel_of(["x", "out"], body)[(1,)](x.to(device), out)
+    assert torch.equal(out.cpu().T, mirrored(x[:64]).float())
