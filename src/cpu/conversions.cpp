@@ -135,8 +135,10 @@ Reg float_to_integer(Reg value, int bits, bool is_signed) {
   Reg inside = value.to_int(bits, is_signed).frozen();
   int value_bits = is_signed ? bits - 1 : bits;
   Reg least = inside.like(is_signed ? INT64_MIN >> (64 - bits) : 0);
-  Reg too_small = value <= value.like_float(is_signed ? -std::ldexp(1, value_bits) : 0);
-  return select(value >= value.like_float(std::ldexp(1, value_bits)), ~least, select(too_small, least, inside));
+  // A NaN fails every comparison.
+  Reg below = is_signed ? select(value < 0, least, least.like(0)) : least;
+  Reg is_above_least = value > value.like_float(is_signed ? -std::ldexp(1, value_bits) : 0);
+  return select(value >= value.like_float(std::ldexp(1, value_bits)), ~least, select(is_above_least, inside, below));
 }
 
 }  // namespace tegula::cpu

@@ -177,7 +177,10 @@ Operand integer_to_float(Writer& out, Operand value, bool is_signed, Scalar to, 
 
 Operand float_to_integer(Writer& out, Operand value, Scalar to, bool is_signed) {
   if (value.width() < 32) value = convert_float(out, value, Scalar::F32);
-  return convert(out, to, ".rzi", integer_name(to, is_signed), float_name(value.type), value);
+  Operand whole = convert(out, to, ".rzi", integer_name(to, is_signed), float_name(value.type), value);
+  if (value.width() < 64 && whole.width() < 64) return whole;
+  // With 64 bits on either side, the instruction makes a NaN the integer with only its top bit set.
+  return select(out, compare(out, ir::Compare::Eq, value, value), whole, Operand::constant(to, 0));
 }
 
 Operand pack(Writer& out, std::span<const Operand> parts) {

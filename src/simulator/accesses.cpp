@@ -3,6 +3,7 @@
 #include <array>
 
 #include "interpreter/host_ops.h"
+#include "simulator/subnormals.h"
 #include "support/bits.h"
 
 namespace tegula::simulator {
@@ -60,6 +61,22 @@ struct Matrix {
   uint16_t rows[side][side];
 };
 
+/// An atomic on one element. On gfx90a, the system's scope takes a loop in place of the instruction.
+uint64_t update(const ir::Op& op, Machine machine, ir::Scalar type, uint64_t address, uint64_t value,
+                uint64_t expected) {
+  bool has_flushing_sum =
+      machine == Machine::Nvidia || (machine == Machine::Gfx90a && op.get<ir::Scope>(Attr::Scope) != ir::Scope::System);
+  if (!has_flushing_sum || type != ir::Scalar::F32 || op.get<ir::Combine>(Attr::Combine) != ir::Combine::FAdd)
+    return interpreter::update_memory(op, type, address, value, expected);
+  auto* cell = interpreter::host_pointer(address);
+  int bytes = byte_width(type);
+  uint64_t old = read_scalar(cell, bytes);
+  write_scalar(cell, bytes, flushed(old));
+  interpreter::update_memory(op, type, address, flushed(value), expected);
+  write_scalar(cell, bytes, flushed(read_scalar(cell, bytes)));
+  return old;
+}
+
 }  // namespace
 
 void load_global(Warp& warp, Memory& memory) {
@@ -106,30 +123,31 @@ void store_buffer(Warp& warp, Memory& memory) {
   });
 }
 
-void update_global(Warp& warp, Memory& memory) {
+void update_global(Warp& warp, Memory& memory, Machine machine) {
   ir::Scalar type = warp.step->result_type;
   const Register& expected = warp.in(warp.step->in.size() - 1);
   warp.out(0).fill(0);
   for_lanes(warp.where(1), [&](int lane) {
     uint64_t address = warp.in(0)[lane];
     memory.update_global(warp, access_by(warp, only(lane), Use::Atomic), address, byte_width(type));
-    uint64_t old = interpreter::update_memory(warp.op(), type, address, warp.in(first_value)[lane], expected[lane]);
+    uint64_t old = update(warp.op(), machine, type, address, warp.in(first_value)[lane], expected[lane]);
     if (old != read_scalar(interpreter::host_pointer(address), byte_width(type))) memory.note_change();
     warp.out(0)[lane] = old;
   });
   memory.note_poll(warp);
 }
 
-void add_global(Warp& warp, Memory& memory) {
+void add_global(Warp& warp, Memory& memory, Machine machine) {
   ir::Scalar type = warp.step->result_type;
-  ir::Op addition{.code = ir::Opcode::Atomic, .attributes = {{Attr::Combine, ir::Combine::FAdd}}};
+  ir::Op addition{.code = ir::Opcode::Atomic,
+                  .attributes = {{Attr::Combine, ir::Combine::FAdd}, {Attr::Scope, warp.op().get(Attr::Scope)}}};
   for (size_t i = 0; i < warp.step->out.size(); ++i) warp.out(i).fill(0);
   for_lanes(warp.where(1), [&](int lane) {
     uint64_t address = global_address(warp, 0, lane);
     memory.update_global(warp, access_by(warp, only(lane), Use::Atomic), address, stored_bytes(warp));
     for (size_t i = 0; i < warp.step->out.size(); ++i)
       warp.out(i)[lane] =
-          interpreter::update_memory(addition, type, address + i * byte_width(type), warp.in(first_value + i)[lane], 0);
+          update(addition, machine, type, address + i * byte_width(type), warp.in(first_value + i)[lane], 0);
   });
   memory.note_change();
 }

@@ -1,10 +1,12 @@
 #include "simulator/lane_ops.h"
 
+#include <algorithm>
 #include <array>
 
 #include "interpreter/host_ops.h"
 #include "ir/evaluate.h"
 #include "ir/float_formats.h"
+#include "simulator/subnormals.h"
 #include "support/bits.h"
 
 namespace tegula::simulator {
@@ -14,6 +16,14 @@ SmallVector<uint64_t> operands_of_lane(const Warp& warp, int lane) {
   SmallVector<uint64_t> words;
   for (size_t i = 0; i < warp.step->in.size(); ++i) words.push_back(warp.in(i)[lane]);
   return words;
+}
+
+/// The ops that every GPU's special function unit computes.
+bool flushes_subnormals(const Step& step) {
+  using enum ir::Opcode;
+  const ir::Op& op = *step.op;
+  return step.result_type == ir::Scalar::F32 &&
+         (op.code == Exp || op.code == Exp2 || op.code == Rsqrt || (op.code == Sqrt && !op.get(ir::Attr::Precise)));
 }
 
 }  // namespace
@@ -28,8 +38,15 @@ void compute_elementwise(Warp& warp) {
   // Inactive lanes compute too: these ops never trap, and nothing reads what they give.
   std::array<const uint64_t*, 3> operands{};
   for (size_t i = 0; i < step.in.size(); ++i) operands[i] = warp.in(i).words;
-  ir::evaluate(*step.op, step.last_operand_type, step.result_type, {operands.data(), step.in.size()}, warp.out(0).words,
+  uint64_t* results = warp.out(0).words;
+  bool flushes = flushes_subnormals(step);
+  if (flushes) {
+    std::transform(operands[0], operands[0] + warp.lanes, results, flushed);
+    operands[0] = results;
+  }
+  ir::evaluate(*step.op, step.last_operand_type, step.result_type, {operands.data(), step.in.size()}, results,
                warp.lanes);
+  if (flushes) std::transform(results, results + warp.lanes, results, flushed);
 }
 
 void pack(Warp& warp) {

@@ -152,8 +152,8 @@ class Cluster {
       case Opcode::LoadBuffer: return load_buffer(warp, memory_);
       case Opcode::StoreBuffer: return store_buffer(warp, memory_);
       case Opcode::Atomic:
-      case Opcode::CompareExchange: return update_global(warp, memory_);
-      case Opcode::AddGlobal: return add_global(warp, memory_);
+      case Opcode::CompareExchange: return update_global(warp, memory_, launch_.machine);
+      case Opcode::AddGlobal: return add_global(warp, memory_, launch_.machine);
       case Opcode::LoadShared: return load_shared(warp, memory_);
       case Opcode::StoreShared: return store_shared(warp, memory_);
       case Opcode::AddShared: return add_shared(warp, memory_);

@@ -4,6 +4,7 @@ import math
 
 import pytest
 import torch
+from running import check, evaluate, kernel_of
 
 import tegula
 import tegula.language as tl
@@ -96,3 +97,54 @@ def test_classification(device):
         (libdevice.signbit, torch.signbit),
     ]:
         assert torch.equal(run(device, function, x, dtype=torch.bool), reference(x))
+
+
+@pytest.mark.parametrize("source", [torch.float16, torch.bfloat16, torch.float32, torch.float64], ids=str)
+def test_floats_saturate_as_integers_and_nan_is_zero(device, source):
+    x = torch.tensor([math.nan, -math.nan, math.inf, -math.inf, 2.5, -2.5, -0.5, 300, 2.0**31, -(2.0**31), 2.0**32,
+                      2.0**63, -(2.0**63), 2.0**64, -1e30, 0.0], dtype=source)  # fmt: skip
+    for name in ("int8", "uint16", "int32", "uint32", "int64", "uint64"):
+        dtype = getattr(torch, name)
+        limits = torch.iinfo(dtype if dtype.itemsize >= 4 else torch.int32)
+        wholes = [0 if math.isnan(v) else int(min(max(v, limits.min), limits.max)) for v in x.tolist()]
+        got = evaluate(device, f"x.to(tl.{name})", torch.empty(16, dtype=dtype), x=x).tolist()
+        assert [v % 256**dtype.itemsize for v in got] == [v % 256**dtype.itemsize for v in wholes], name
+
+
+def test_inline_ptx_keeps_its_own_rules_for_nan_and_subnormals(device):
+    body = "tl.inline_asm_elementwise('{} $0, $1;', '{}', [x], tl.{}, True, 1)"
+    x = torch.tensor([math.nan, -140.0])
+    check(device, body.format("cvt.rzi.s64.f32", "=l,f", "int64"), [-(2**63), -140], x=x)
+    power = evaluate(device, body.format("ex2.approx.f32", "=f,f", "float32"), x, x=x)
+    assert power[1].item() == pytest.approx(2.0**-140, rel=1e-2, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("function", "x", "exact", "flushed"),
+    [
+        ("tl.exp", -100.0, math.exp(-100), 0.0),
+        ("tl.exp2", -130.0, 2.0**-130, 0.0),
+        ("tl.sqrt", 2.0**-130, 2.0**-65, 0.0),
+        ("tl.rsqrt", 2.0**-130, 2.0**65, math.inf),
+        ("tl.sqrt_rn", 2.0**-130, 2.0**-65, None),
+        ("libdevice.exp", -100.0, math.exp(-100), None),
+        ("2.0**-10 / ", 2.0**120, 2.0**-130, None),
+    ],
+)
+def test_fast_functions_flush_subnormals_on_gpus(target, function, x, exact, flushed):
+    flushes = flushed is not None and (target.is_gpu_code or (target.name == "cpu" and "exp" in function))
+    got = evaluate(target.device, f"{function}(x)", torch.empty(1), x=torch.tensor([x])).item()
+    assert got == pytest.approx(flushed if flushes else exact, rel=0.05, abs=0)
+
+
+@pytest.mark.parametrize("size", [1, 1024])
+def test_atomic_sums_flush_subnormals_where_the_card_does(target, size):
+    if target.name == "cuda" and target.is_amd:
+        pytest.skip("it depends on the chip")
+    kernel = kernel_of(["sums", "x"], f"i = tl.arange(0, {size})\ntl.atomic_add(sums + i, tl.load(x + i))")
+    flushes = target.is_gpu_code and target.name != "sim:gfx942"
+    least = 2.0**-126
+    for before, added, flushed in [(least, least / 2, least), (least / 2, least, least), (1.5 * least, -least, 0)]:
+        sums = torch.full((size,), before).to(target.device)
+        kernel[(1,)](sums, torch.full((size,), added).to(target.device))
+        assert sums.tolist() == [flushed if flushes else before + added] * size

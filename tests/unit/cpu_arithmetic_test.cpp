@@ -53,10 +53,9 @@ uint64_t element(const std::vector<uint8_t>& memory, size_t column, Scalar type,
   return bits;
 }
 
-bool agrees(const Case& test, Scalar type, std::span<const uint64_t> in, uint64_t got, uint64_t expected) {
+bool agrees(const Case& test, std::span<const uint64_t> in, uint64_t got, uint64_t expected) {
   bool divides = test.code >= Opcode::SDiv && test.code <= Opcode::URem;
   if (got == expected || (divides && in[1] == 0)) return true;
-  if (test.code == Opcode::FToS || test.code == Opcode::FToU) return std::isnan(ir::decode_float(type, in[0]));
   if (!is_float(test.result)) return false;
   double ours = ir::decode_float(test.result, got), theirs = ir::decode_float(test.result, expected);
   if (std::isnan(ours) || std::isnan(theirs)) return std::isnan(ours) && std::isnan(theirs);
@@ -111,7 +110,7 @@ void check(Scalar type, const std::vector<Case>& cases, int32_t extent, const Ne
         uint64_t in[] = {element(memory, 0, type, at), element(memory, 1, type, at), element(memory, 2, type, at)};
         uint64_t ours = element(got, max_operands + i, test.result, at),
                  theirs = element(expected, max_operands + i, test.result, at);
-        if (agrees(test, type, in, ours, theirs)) continue;
+        if (agrees(test, in, ours, theirs)) continue;
         ADD_FAILURE() << concat(info(test.code).text, " (case ", i, ") of ", type, " to ", test.result, " on ",
                                 target.name, ", extent ", extent)
                       << std::hex << ": " << in[0] << ' ' << in[1] << ' ' << in[2] << " gave " << ours << ", not "

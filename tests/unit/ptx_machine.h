@@ -136,7 +136,7 @@ class PtxMachine {
     if (instruction.modifiers.rbegin()[1].ends_with("x2")) return element(first) << to.width | element(second);
     if (to.kind == 'f') return element(first);
     long double value = number(from, first), range = std::ldexp(1.0L, to.width - (to.kind == 's'));
-    if (std::isnan(value)) return 0;
+    if (std::isnan(value)) return from.width == 64 || to.width == 64 ? uint64_t{1} << (to.width - 1) : 0;
     if (from.kind == 'f' || instruction.has("sat")) value = std::clamp(value, to.kind == 's' ? -range : 0, range - 1);
     return static_cast<uint64_t>(static_cast<__int128>(value));
   }

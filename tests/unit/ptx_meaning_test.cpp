@@ -70,7 +70,7 @@ void expect_exact(const ir::Op& op, int arity, Scalar from, Scalar to, int trial
         in.push_back(ir::is_float8(from) ? trial % 256 : awkward_bits(from, random));
         memory[i].bits = in[i] | (ir::bit_width(from) == 8 ? random() << 8 : 0);
       }
-      if ((divides && in[1] == 0) || (ir::is_integer(to) && arity == 1 && is_nan(from, in[0]))) continue;
+      if (divides && in[1] == 0) continue;
       machine.run(memory.data());
       uint64_t got = memory[arity].bits, expected = evaluate(op, from, to, in);
       if (is_nan(to, got) && is_nan(to, expected)) continue;

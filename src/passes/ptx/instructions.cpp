@@ -119,6 +119,13 @@ class Instruction {
     value = b_.apply(Opcode::FMax, {value, b_.floating(b_.type(value), 0)}, {{Attr::PropagateNan, is_relu}});
     return is_relu ? value : b_.apply(Opcode::FMin, {value, b_.floating(b_.type(value), 1)});
   }
+  /// The op flushes subnormal results, so those are made as products.
+  Value gradual_exp2(Value power) {
+    auto number = [&](double value) { return b_.floating(b_.type(power), value); };
+    Value is_tiny = b_.compare(Compare::Lt, power, number(-126));
+    Value raised = b_.select(is_tiny, b_.apply(Opcode::FAdd, {power, number(32)}), power);
+    return b_.apply(Opcode::FMul, {b_.apply(Opcode::Exp2, {raised}), b_.select(is_tiny, number(0x1p-32), number(1))});
+  }
   Value call(std::string_view name, Value argument) {
     ir::Op op{.code = Opcode::Call, .operands = {argument}, .text = concat("__nv_", name)};
     return b_.create(std::move(op), {&b_.type(argument), 1})[0];
@@ -199,9 +206,12 @@ class Instruction {
     auto narrowed = [&](Value value) { return b_.cast(Opcode::FCast, value, own); };
     if (is("rcp")) return narrowed(b_.apply(Opcode::FDiv, {b_.floating(b_.type(wide), 1), wide}, exactly));
     if (is("sqrt")) return narrowed(b_.apply(Opcode::Sqrt, {wide}, exactly));
-    if (is("rsqrt")) return narrowed(b_.apply(Opcode::Rsqrt, {wide}));
+    if (is("rsqrt")) {
+      Value root = b_.apply(Opcode::Sqrt, {wide}, exactly);
+      return narrowed(b_.apply(Opcode::FDiv, {b_.floating(b_.type(wide), 1), root}, exactly));
+    }
     if (own == F64) refuse();
-    if (is("ex2")) return narrowed(b_.apply(Opcode::Exp2, {wide}));
+    if (is("ex2")) return narrowed(flushes_ ? b_.apply(Opcode::Exp2, {wide}) : gradual_exp2(wide));
     if (!is("lg2") && !is("sin") && !is("cos") && !is("tanh")) refuse();
     return narrowed(call(concat(is("lg2") ? "log2" : statement_.name, "f"), wide));
   }
@@ -303,10 +313,15 @@ class Instruction {
     if (is_integer(from.element)) return b_.resize(b_.resize(value, to.element, from.is_signed), wide, to.is_signed);
     if (is_float8(from.element)) refuse();
     Value whole = b_.cast(to.is_signed ? Opcode::FToS : Opcode::FToU, value, wide);
-    if (wide == to.element) return whole;
-    int64_t largest = (int64_t{1} << (bit_width(to.element) - to.is_signed)) - 1;
-    return to.is_signed ? with(Opcode::SMax, with(Opcode::SMin, whole, largest), ~largest)
-                        : with(Opcode::UMin, whole, largest);
+    int width = bit_width(to.element);
+    auto largest = static_cast<int64_t>(low_bits(~uint64_t{0}, width - to.is_signed));
+    if (wide != to.element)
+      whole = to.is_signed ? with(Opcode::SMax, with(Opcode::SMin, whole, largest), ~largest)
+                           : with(Opcode::UMin, whole, largest);
+    if (from.element != F64 && width < 64) return whole;
+    // PTX's own rule, where the language gives zero.
+    Value top_bit = b_.constant(b_.type(whole), to.is_signed ? ~largest : uint64_t{1} << (width - 1));
+    return b_.select(b_.compare(Compare::Eq, value, value), whole, top_bit);
   }
 
   Value to_tf32(Value number) {
