@@ -153,3 +153,34 @@ def test_a_descriptor_may_be_narrower_than_16_bytes(device):
     body = "block = tl.make_tensor_descriptor(x, [4, 8], [8, 1], [2, 2])\nblock.store([2, 7], block.load([0, 1]))"
     kernel_of(["x"], body)[(1,)](x)
     assert torch.equal(x, expected)
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        "tl.make_tensor_descriptor(x, [extent], [1], [16]).load([offset])",
+        "tl.load(tl.advance(tl.make_block_ptr(x, [extent], [1], [16], [16], [0]), [offset - 16]), boundary_check=[0])",
+    ],
+    ids=["descriptor", "block pointer"],
+)
+def test_extents_and_offsets_over_2_31(device, block):
+    """The base lies so far before the array that a block at `first` is its start."""
+    kernel = kernel_of(
+        ["out", "x", "first", "extent", "offset"], f"x -= first\ntl.store(out + tl.arange(0, 16), {block})"
+    )
+    x, out = torch.arange(1, 17, dtype=torch.int8, device=device), torch.empty(16, dtype=torch.int8, device=device)
+    for first, extent in [(0, 2**31 + 4096), (2**31, 2**31 + 9), (2**33, 2**33 + 16), (2**32, 2**32)]:
+        kernel[(1,)](out, x, first, extent, first)
+        assert torch.equal(out, x * (torch.arange(16, device=device) < extent - first))
+
+
+def test_an_offset_far_past_a_small_descriptor_reads_padding(device):
+    body = "tl.store(x + tl.arange(0, 16), tl.make_tensor_descriptor(x, [16], [1], [16]).load([offset]))"
+    x = torch.ones(16, device=device)
+    kernel_of(["x", "offset"], body)[(1,)](x, 2**32)
+    assert not x.any()
+
+
+def test_a_host_descriptor_over_2_31_is_refused(host):
+    with pytest.raises(ValueError, match="must be under 2\\^31"):
+        kernel_of(["descriptor"], "pass")[(1,)](TensorDescriptor(torch.ones(16), [2**31], [1], [16]))

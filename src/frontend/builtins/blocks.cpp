@@ -62,10 +62,14 @@ Value make_block_pointer(Call& call) {
     if (order.size() != shape.size() || order[axis] != axis) call["order"].refuse("a permutation of the block's axes");
   Tensor base = base_pointer(call);
   if (base.dtype.pointee().is_bool()) base.dtype = int8.pointer();
+  Tensors extents = per_axis(call, "shape", shape.size());
+  Tensors strides = per_axis(call, "strides", shape.size(), int64);
+  Tensors offsets = per_axis(call, "offsets", shape.size());
+  // An offset must be able to advance to the end of its axis.
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    offsets[axis] = call.builder.cast(offsets[axis], promote_integers(offsets[axis].dtype, extents[axis].dtype));
   return Compound{Kind::BlockPointer,
-                  {base, Value::tuple(per_axis(call, "shape", shape.size())),
-                   Value::tuple(per_axis(call, "strides", shape.size(), int64)), Value::tuple(shape),
-                   Value::tuple(per_axis(call, "offsets", shape.size()))},
+                  {base, Value::tuple(extents), Value::tuple(strides), Value::tuple(shape), Value::tuple(offsets)},
                   {"base", "shape", "strides", "block_shape", "offsets"}};
 }
 
@@ -98,8 +102,8 @@ Value make_descriptor_in_kernel(Call& call) {
   };
   for (Tensor& stride : strides)
     if (!builder.known_value(stride)) stride = promise(stride, descriptor_alignment / element_bytes);
-  return make_descriptor(builder, promise(base, descriptor_alignment), per_axis(call, "shape", shape.size(), int32),
-                         strides, shape, nan);
+  return make_descriptor(builder, promise(base, descriptor_alignment), per_axis(call, "shape", shape.size()), strides,
+                         shape, nan);
 }
 
 /// The block of a descriptor at the call's `offsets`, or the rows at its `x_offsets`.

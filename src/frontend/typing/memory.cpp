@@ -113,8 +113,9 @@ std::pair<Tensor, Tensor> KernelBuilder::addresses(const BlockView& view, unsign
     total = total ? binary(op, *total, term) : term;
   };
   for (int axis = 0; axis < view.shape.size(); ++axis) {
-    // Positions are as wide as the extent, so that an axis of under 2^31 elements is compared in 32 bits.
-    DType dtype = view.extents[axis].dtype;
+    // An axis of under 2^31 elements is compared in 32 bits, unless the offset may lie farther out.
+    bool is_narrow = view.extents[axis].dtype == int32 && promote_integers(view.offsets[axis].dtype, int32) == int32;
+    DType dtype = is_narrow ? int32 : int64;
     Tensor position = cast(view.offsets[axis], dtype);
     if (rank(position) == 0) position = binary(Operator::Add, position, cast(arange(0, view.shape[axis]), dtype));
     accumulate(offset, Operator::Add, binary(Operator::Mul, cast(position, int64), view.strides[axis]), axis);
