@@ -9,17 +9,23 @@
 namespace tegula::simulator {
 
 /// The kinds of work that a warp does, each with its own count of time. Ordinary time advances whenever the warp
-/// synchronises, and the others count committed groups. The fenced stream trails the ordinary one, by what no proxy
+/// synchronises, and the others count committed groups. A fenced stream trails the one before it, by what no proxy
 /// fence has covered yet. A tensor store is done with shared memory before it has landed in global memory.
 enum class Stream : uint8_t {
   Ordinary,
   OrdinaryFenced,
   Copy,
+  CopyFenced,
   Wgmma,
   TensorStore,
   TensorStoreLanded,
   TensorLoad,
 };
+
+/// The stream that tensor cores and the copy engine must have seen, to come after work of this one.
+constexpr Stream fenced(Stream stream) {
+  return stream == Stream::Ordinary ? Stream::OrdinaryFenced : stream == Stream::Copy ? Stream::CopyFenced : stream;
+}
 
 /// Something that counts time: a stream of one warp, or the tensor loads of one mbarrier, which count its phases.
 struct Agent {
@@ -72,9 +78,10 @@ class WarpClock {
   void land_stores() { own(Stream::TensorStoreLanded) = own(Stream::TensorStore); }
 
   void fence_proxy(int warps) {
-    for (uint16_t warp = 0; warp < warps; ++warp)
-      known_.raise({Stream::OrdinaryFenced, warp}, known_[{Stream::Ordinary, warp}]);
-    own(Stream::OrdinaryFenced) = own(Stream::Ordinary);
+    for (Stream stream : {Stream::Ordinary, Stream::Copy}) {
+      for (uint16_t warp = 0; warp < warps; ++warp) known_.raise({fenced(stream), warp}, known_[{stream, warp}]);
+      own(fenced(stream)) = own(stream);
+    }
     ++own(Stream::Ordinary);
   }
 

@@ -15,10 +15,8 @@ bool is_over(const Warp& warp, const Access& earlier, const Access& later, Strea
 bool precedes(const Warp& warp, Space space, const Access& earlier, const Access& later) {
   Stream stream = earlier.agent.stream;
   if (space == Space::Global && stream == Stream::TensorStore) stream = Stream::TensorStoreLanded;
-  // A cp.async that has been waited for needs no fence: its bytes are in shared memory.
   bool crosses_proxies = is_async_proxy(later.agent.stream) && (space == Space::Shared || earlier.use != Use::Read);
-  if (crosses_proxies && stream == Stream::Ordinary) stream = Stream::OrdinaryFenced;
-  return is_over(warp, earlier, later, stream);
+  return is_over(warp, earlier, later, crosses_proxies ? fenced(stream) : stream);
 }
 
 /// Elements of one tile may be stored to one address, and then any of them wins.

@@ -210,6 +210,24 @@ TEST(Simulator, ChecksTensorCopies) {
               HasSubstr("may be unfinished"));
 }
 
+TEST(Simulator, DemandsAProxyFenceBetweenACopyAndAWgmma) {
+  Kernel kernel(4, R"(
+    cp_async %mine, %cell, i32 0 bytes=4
+    cp_async_commit
+    cp_async_wait
+    fence_proxy
+    sync_threads i32 0 count=128
+    %a: i32, %zero: f32 = wgmma_fence i32 0x40004000, f32 0
+    %0: f32, %1: f32, %2: f32, %3: f32 = wgmma i1 true, i64 0x80040, %a, %a, %a, %a, %zero, %zero, %zero, %zero lhs_type=f16 rhs_type=f16
+    wgmma_commit
+    %sum: f32 = wgmma_wait %0
+    store_global %cell, i1 true, %sum)");
+  EXPECT_EQ(kernel.run()[127], 0);
+  EXPECT_THAT(kernel.fault_with("fence_proxy"), HasSubstr("no fence_proxy"));
+  EXPECT_THAT(kernel.fault_with("cp_async_wait\n    fence_proxy", "fence_proxy\ncp_async_wait"),
+              HasSubstr("no fence_proxy"));
+}
+
 TEST(Simulator, ChecksTheWgmmaProtocol) {
   Kernel kernel(4, R"(
     store_shared %mine, i1 true, i32 0x3C003C00

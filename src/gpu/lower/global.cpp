@@ -226,6 +226,7 @@ void copy_tile(Lowering& lowering, const Op& op) {
     // A copy of all or nothing takes far fewer instructions.
     builder.branch(may_cut_any(builder, pieces), [&] { return copy_all(true); }, [&] { return copy_all(false); });
   });
+  finish_tile_copy(lowering, op);
 }
 
 }  // namespace

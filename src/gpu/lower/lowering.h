@@ -163,6 +163,8 @@ void lower_global_op(Lowering& lowering, const Op& op);
 void lower_reduction(Lowering& lowering, const Op& op);
 void lower_dot(Lowering& lowering, const Op& op);
 void lower_ring_op(Lowering& lowering, const Op& op);
+/// What a ring needs after a `copy_tile`.
+void finish_tile_copy(Lowering& lowering, const Op& copy);
 void lower_box_op(Lowering& lowering, const Op& op);
 void lower_foreign_op(Lowering& lowering, const Op& op);
 /// False, with nothing built, unless one side of the `select` takes many ops.

@@ -7,6 +7,7 @@
 #include "gpu/dot_layouts.h"
 #include "gpu/lower/lowering.h"
 #include "gpu/rings.h"
+#include "ir/search.h"
 #include "support/error.h"
 
 namespace tegula::gpu::lower {
@@ -114,15 +115,41 @@ void lower_turn(Lowering& lowering, const Op& op) {
                {{Attr::Uniform, true}});
 }
 
+/// Whether an op is a `code` that has one of a ring's slots for an operand.
+bool uses_slot(const Function& source, const Op& op, Opcode code, const Op& ring) {
+  return op.code == code && std::ranges::any_of(op.operands, [&](Value operand) {
+           return source.type(operand).storage == Storage::Shared && &shared_owner(source, operand) == &ring;
+         });
+}
+
+bool is_used_by(const Function& source, Opcode code, const Op& ring) {
+  return any_op(source, [&](const Op& op) { return uses_slot(source, op, code, ring); });
+}
+
 /// Whether ordinary loads, and not only tensor cores, read a ring's slots.
 bool is_read_by_threads(const Function& source, const Op& ring) {
-  bool is_read = false;
-  source.walk([&](const Op& op) {
-    if (op.code != Opcode::FromShared && op.code != Opcode::Dot) return;
-    for (Value operand : op.operands)
-      is_read |= source.type(operand).storage == Storage::Shared && &shared_owner(source, operand) == &ring;
-  });
-  return is_read;
+  return is_used_by(source, Opcode::FromShared, ring) || is_used_by(source, Opcode::Dot, ring);
+}
+
+/// Who issues the fence that must lie between the end of a tile copy and a warp group's dot on that tile.
+enum class CopyFence : uint8_t {
+  Nobody,
+  Consumer,  ///< After every wait. With a producer, it has no copies in flight that the fence would wait for.
+  Producer,  ///< Which copies tiles only when a box fails its test, and then waits for them.
+};
+
+CopyFence copy_fence(const Function& source, const Op& ring) {
+  if (!is_used_by(source, Opcode::DotAsync, ring) || !is_used_by(source, Opcode::CopyTile, ring))
+    return CopyFence::Nobody;
+  auto is_regular_copy = [&](const Op& op) {
+    auto lies_beside = [&](Opcode code) {
+      return std::ranges::any_of(source.block(op.block).ops, [&](OpId id) { return source.op(id).code == code; });
+    };
+    // The branch for a failed test acquires the slot itself, and ends before the commit.
+    return uses_slot(source, op, Opcode::CopyTile, ring) &&
+           (!lies_beside(Opcode::RingAcquire) || lies_beside(Opcode::RingCommit));
+  };
+  return any_op(source, is_regular_copy) ? CopyFence::Consumer : CopyFence::Producer;
 }
 
 /// A fence must lie between those loads and the copy engine's next write. The producer has time for it, but its fence
@@ -174,16 +201,25 @@ void step_between_roles(Lowering& lowering, const Op& op, const Op& ring) {
         builder.emit(Opcode::FenceProxy);
       return builder.emit(Opcode::MbarrierArrive, {full, lowering.elect_producer(ring)}, op.attributes);
     case Opcode::RingDrain: return drain(lowering, ring, slot, last);
-    case Opcode::RingCommit: return builder.emit(Opcode::CopyAsyncArrive, {full});
-    case Opcode::RingWait: return builder.emit(Opcode::MbarrierWait, {full, last});
+    case Opcode::RingCommit:
+      if (copy_fence(lowering.source, ring) != CopyFence::Producer)
+        return builder.emit(Opcode::CopyAsyncArrive, {full});
+      return builder.emit(Opcode::MbarrierArrive, {full, builder.boolean(true)});
+    case Opcode::RingWait:
+      builder.emit(Opcode::MbarrierWait, {full, last});
+      if (copy_fence(lowering.source, ring) == CopyFence::Consumer) builder.emit(Opcode::FenceProxy);
+      return;
     default: return release(lowering, ring, slot, last);
   }
 }
 
-void step_within_role(Lowering& lowering, const Op& op) {
+void step_within_role(Lowering& lowering, const Op& op, const Op& ring) {
   if (op.code == Opcode::RingCommit) return lowering.builder.emit(Opcode::CopyAsyncCommit);
-  // No proxy fence follows; docs/gpu.md says why.
-  if (op.code == Opcode::RingWait) lowering.builder.emit(Opcode::CopyAsyncWait, {}, op.attributes);
+  if (op.code == Opcode::RingWait) {
+    lowering.builder.emit(Opcode::CopyAsyncWait, {}, op.attributes);
+    // Here it overlaps the wait for other warps, and the next copies have yet to start.
+    if (copy_fence(lowering.source, ring) != CopyFence::Nobody) lowering.builder.emit(Opcode::FenceProxy);
+  }
   lowering.synchronize();
 }
 
@@ -199,6 +235,17 @@ Value Lowering::elect_producer(const Op& ring) {
 
 Value Lowering::elect_lead_producer() {
   return both(elect(), builder.compare(Compare::Eq, uniform_warp, builder.i32(team.warps)));
+}
+
+void finish_tile_copy(Lowering& lowering, const Op& copy) {
+  const Function& source = lowering.source;
+  const Op& ring = shared_owner(source, copy.operands[2]);
+  if (!lowering.in_producer || copy_fence(source, ring) != CopyFence::Producer) return;
+  OpId last;
+  for (OpId id : source.block(copy.block).ops)
+    if (source.op(id).code == Opcode::CopyTile) last = id;
+  if (last != copy.id) return;
+  for (Opcode code : {Opcode::CopyAsyncCommit, Opcode::CopyAsyncWait, Opcode::FenceProxy}) lowering.builder.emit(code);
 }
 
 void lower_ring_op(Lowering& lowering, const Op& op) {
@@ -222,7 +269,7 @@ void lower_ring_op(Lowering& lowering, const Op& op) {
     case Opcode::RingWait:
     case Opcode::RingRelease:
       return is_between_roles(ring_at(0)) ? step_between_roles(lowering, op, ring_at(0))
-                                          : step_within_role(lowering, op);
+                                          : step_within_role(lowering, op, ring_at(0));
     default: TEGULA_UNREACHABLE();
   }
 }
