@@ -1,6 +1,7 @@
 #include "analysis/effects.h"
 
 #include "analysis/dependences.h"
+#include "ir/search.h"
 
 namespace tegula::analysis {
 
@@ -54,6 +55,22 @@ bool communicates(const Function& function) {
       found |= is_fence(op) && op.code != Opcode::Barrier;
   });
   return found;
+}
+
+bool acquires(const Op& op) {
+  auto ordering = op.get<Ordering>(Attr::Ordering);
+  return ordering == Ordering::Acquire || ordering == Ordering::AcqRel;
+}
+
+std::vector<bool> find_ops_after_acquires(const Function& function) {
+  std::vector<bool> is_after(function.op_count());
+  bool has_acquired = false;
+  function.walk([&](const Op& op) {
+    is_after[op.id.index] = has_acquired;
+    bool repeats = info(op.code).rule == TypeRule::Loop;
+    has_acquired = has_acquired || acquires(op) || (repeats && any_op(function, op.regions[0], acquires));
+  });
+  return is_after;
 }
 
 }  // namespace tegula::analysis

@@ -20,4 +20,9 @@ std::vector<ParameterEffects> parameter_effects(const ir::Function& function);
 /// Whether programs may observe one another: the kernel uses an atomic's result, a volatile load or impure assembly.
 bool communicates(const ir::Function& function);
 
+/// Whether an op is an atomic that later loads must wait for, be its result used or not.
+bool acquires(const ir::Op& op);
+/// By op: whether a program may have acquired something when it gets there.
+std::vector<bool> find_ops_after_acquires(const ir::Function& function);
+
 }  // namespace tegula::analysis

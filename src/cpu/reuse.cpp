@@ -30,7 +30,10 @@ Reuse::Reuse(Frame& frame, Reg cache)
   const ir::Function& function = frame.function;
   auto is_same = [&](Value value) -> bool { return is_same_in_all_programs_[value.index]; };
   for (Value parameter : function.block(function.body()).arguments) is_same_in_all_programs_[parameter.index] = true;
+  // What an earlier program has packed was loaded before this one's acquire.
+  std::vector<bool> follows_acquire = analysis::find_ops_after_acquires(function);
   function.walk([&](const Op& op) {
+    if (op.code == Opcode::Dot && follows_acquire[op.id.index]) is_possible_ = false;
     if (op.code == Opcode::Constant || op.code == Opcode::NumPrograms || has_trait(op.code, ir::Elementwise))
       is_same_in_all_programs_[op.result().index] = std::ranges::all_of(op.operands, is_same);
   });

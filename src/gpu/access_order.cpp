@@ -11,8 +11,10 @@ namespace tegula::gpu {
 using namespace ir;
 
 bool AccessOrder::is_independent(const Op& access, const Op& other) {
-  // A program that ignores an atomic's result has acquired nothing by it, so to a load it is one more store.
-  bool only_writes = other.code == Opcode::Atomic && uses_[other.result().index] == 0;
+  // To a load, an atomic that returns nothing is one more store, unless the load has to wait for it.
+  bool only_writes = other.code == Opcode::Atomic && uses_[other.result().index] == 0 &&
+                     (analysis::acquires(other) ? !follows_acquire_[access.id.index]
+                                                : other.get<Ordering>(Attr::Ordering) == Ordering::Relaxed);
   if (analysis::is_fence(other) && !(only_writes && access.code == Opcode::Load)) return false;
   // A box is only stored where it is independent of the other accesses.
   if (info(other.code).rule != TypeRule::Memory && other.code != Opcode::StreamLoad) return true;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/dependences.h"
+#include "analysis/effects.h"
 #include "gpu/assumptions.h"
 
 namespace tegula::gpu {
@@ -9,7 +10,11 @@ namespace tegula::gpu {
 class AccessOrder {
  public:
   AccessOrder(const ir::Function& function, Assumptions& assumptions)
-      : function_(function), assumptions_(assumptions), dependences_(function), uses_(ir::count_uses(function)) {}
+      : function_(function),
+        assumptions_(assumptions),
+        dependences_(function),
+        uses_(ir::count_uses(function)),
+        follows_acquire_(analysis::find_ops_after_acquires(function)) {}
 
   /// Whether a load may happen as early as the start of `scope`, and in a loop's body, iterations early.
   bool may_load_early(const ir::Op& load, ir::BlockId scope);
@@ -28,6 +33,7 @@ class AccessOrder {
   Assumptions& assumptions_;
   analysis::Dependences dependences_;
   std::vector<uint32_t> uses_;
+  std::vector<bool> follows_acquire_;
 };
 
 /// The outermost loop around an op; null if there is none.

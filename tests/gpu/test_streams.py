@@ -105,22 +105,47 @@ def test_stores_in_a_loop_stay_in_order(target, m, n, num_warps, dtype, turned):
 
 
 @pytest.mark.parametrize("num_warps", [4, 8])
-@pytest.mark.parametrize("aliased", [False, True])
-def test_loads_run_ahead_of_atomic_sums_on_other_storage(target, aliased, num_warps):
+@pytest.mark.parametrize(("aliased", "sem"), [(False, "relaxed"), (True, "relaxed"), (False, "acq_rel")])
+def test_loads_run_ahead_of_relaxed_sums_on_other_storage(target, aliased, sem, num_warps):
     @tegula.jit
-    def kernel(a, b, sums, steps):
+    def kernel(a, b, sums, steps, SEM: tl.constexpr):
         at = tl.arange(0, 128)[:, None] * 64 + tl.arange(0, 64)[None, :]
         rhs = tl.load(b + tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :])
         for step in range(steps):
             product = tl.dot(tl.load(a + step * 8192 + at), rhs)
-            tl.atomic_add(sums + (step + 1) * 8192 + at, product.to(tl.float16))
+            tl.atomic_add(sums + (step + 1) * 8192 + at, product.to(tl.float16), sem=SEM)
 
     a, b = small_integers(5, 128, 64, device=target.device), torch.eye(64, device=target.device).half()
     sums = a if aliased else torch.zeros_like(a)
     want = a.cumsum(0) if aliased else torch.cat([sums[:1], a[:-1]])
-    compiled = kernel[(1,)](a, b, sums, 4, num_warps=num_warps)
+    compiled = kernel[(1,)](a, b, sums, 4, sem, num_warps=num_warps)
     assert torch.equal(sums, want)
-    assert aliased or count_on_hopper(compiled, target, "tensor_load") != 0
+    if sem == "acq_rel":
+        assert not count_on_hopper(compiled, target, "tensor_load")
+        assert not count_on_hopper(compiled, target, "cp_async")
+    elif not aliased:
+        assert count_on_hopper(compiled, target, "tensor_load") != 0
+
+
+@pytest.mark.parametrize("is_first", [False, True])
+def test_no_producer_runs_ahead_of_an_unused_acquire(target, is_first):
+    @tegula.jit
+    def kernel(a, start, flag, out, steps, IS_FIRST: tl.constexpr):
+        at = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :]
+        if IS_FIRST:
+            tl.atomic_add(flag, 0, sem="acquire")
+        acc = tl.zeros((64, 64), tl.float32)
+        for step in range(tl.load(start), steps):
+            tile = tl.load(a + step * 4096 + at)
+            acc = tl.dot(tile, tile, acc)
+        tl.atomic_add(out + at, acc)
+
+    a, out = small_integers(4, 64, 64, device=target.device), torch.zeros(64, 64, device=target.device)
+    start, flag = (torch.ones(1, dtype=torch.int32, device=target.device) for _ in range(2))
+    compiled = kernel[(1,)](a, start, flag, out, 4, is_first)
+    assert torch.equal(out, (a[1:].float() @ a[1:].float()).sum(0))
+    if target.name == "sim:sm_90":
+        assert ("tensor_load" in compiled.asm["thread"]) != is_first
 
 
 @pytest.mark.parametrize("num_warps", [4, 8])
