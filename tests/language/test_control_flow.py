@@ -130,7 +130,8 @@ def walk_ranges(device, header, body, dtypes, cases):
         "tl.store(out + 2 * p, trips)\ntl.store(out + 2 * p + 1, last)",
     )
     out = torch.zeros(len(cases), 2, dtype=torch.int64, device=device)
-    kernel[(len(cases),)](out, *(torch.tensor(x, dtype=t).to(device) for x, t in zip(zip(*cases), dtypes)))
+    columns = (torch.tensor([case[i] for case in cases], dtype=dtype).to(device) for i, dtype in enumerate(dtypes))
+    kernel[(len(cases),)](out, *columns)
     return [(trips, last % 2**64) for trips, last in out.tolist()]
 
 
@@ -139,13 +140,13 @@ i8, i32, u32, i64, u64 = torch.int8, torch.int32, torch.uint32, torch.int64, tor
 
 @pytest.mark.parametrize("dtypes", [(i8, i8), (i32, i32), (u32, u32), (i64, i64), (u64, u64), (u64, i32)], ids=str)
 def test_ranges_reach_the_ends_of_their_types(device, dtypes):
-    def agrees(header, steps, most_trips=None, starts=ends_of(dtypes[0])):
+    def agrees(header, steps, most_trips=None, starts=None):
         step_type = dtypes[0] if dtypes[0].is_signed else i32 if dtypes[0] == u32 else i64
-        cases = list(itertools.product(starts, ends_of(dtypes[1]), steps))
+        cases = list(itertools.product(starts or ends_of(dtypes[0]), ends_of(dtypes[1]), steps))
         cases = [case for case in cases if most_trips or trips_of(*case) < 40]
         body = f"if trips == {most_trips}: break" if most_trips else "pass"
         results = walk_ranges(device, header, body, (*dtypes, step_type), cases)
-        for (start, stop, step), got in zip(cases, results):
+        for (start, stop, step), got in zip(cases, results, strict=True):
             trips = min(trips_of(start, stop, step), most_trips or 40)
             last = start + (trips - 1) * step if trips else 0
             if last >= torch.iinfo(dtypes[0]).min:
