@@ -26,6 +26,20 @@ Int128 power(Int128 base, Int128 exponent) {
   return result;
 }
 
+/// Rounded once, where converting each side would round three times.
+double quotient(Int128 a, Int128 b) {
+  using Size = unsigned __int128;
+  Size divisor = b < 0 ? -Size(b) : Size(b), rest = a < 0 ? -Size(a) : Size(a), whole = rest / divisor;
+  int exponent = 0;
+  for (rest %= divisor; rest != 0 && whole >> 64 == 0; --exponent) {
+    whole = 2 * whole + (2 * rest >= divisor);
+    rest = 2 * rest % divisor;
+  }
+  // The lowest bit is far below a double's last, and only breaks a false tie.
+  double size = std::ldexp(static_cast<double>(whole | (rest != 0)), exponent);
+  return (a < 0) != (b < 0) ? -size : size;
+}
+
 template <typename T>
 bool holds(Operator op, T a, T b) {
   switch (op) {
@@ -36,6 +50,15 @@ bool holds(Operator op, T a, T b) {
     case Operator::Gt: return a > b;
     default: return a >= b;
   }
+}
+
+/// Exact, though an integer may round to the float that it is compared with.
+bool holds(Operator op, const Number& a, const Number& b) {
+  if (!a.is_float() && !b.is_float()) return holds(op, a.integer, b.integer);
+  double x = a.as_double(), y = b.as_double();
+  if (a.is_float() == b.is_float() || x != y) return holds(op, x, y);
+  if (x == 0x1p127) return holds(op, a.is_float(), b.is_float());
+  return holds(op, a.is_float() ? Int128(x) : a.integer, b.is_float() ? Int128(y) : b.integer);
 }
 
 std::optional<double> compute_float(Operator op, double a, double b) {
@@ -49,11 +72,16 @@ std::optional<double> compute_float(Operator op, double a, double b) {
     case Operator::Sub: return a - b;
     case Operator::Mul: return a * b;
     case Operator::Div: return a / b;
-    case Operator::FloorDiv: return std::round((a - modulo()) / b);
+    case Operator::FloorDiv: {
+      double rest = std::fmod(a, b), near = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0));
+      return near == 0 ? std::copysign(0.0, a / b) : std::floor(near) + (near - std::floor(near) > 0.5);
+    }
     case Operator::Mod: return modulo();
     case Operator::Pow:
       if (a == 0 && b < 0) divided_by_zero();
+      if (!std::isfinite(a) || !std::isfinite(b)) return std::pow(a, b);
       if (a < 0 && b != std::floor(b)) fail(ErrorKind::Kernel, "a fractional power of a negative constant is complex");
+      if (std::isinf(std::pow(a, b))) fail(ErrorKind::Kernel, "this power is too large for a float");
       return std::pow(a, b);
     default: return std::nullopt;
   }
@@ -95,8 +123,8 @@ std::string_view spelling(Operator op) {
 
 std::optional<Number> compute(Operator op, const Number& lhs, const Number& rhs) {
   bool real = lhs.is_float() || rhs.is_float();
-  if (is_comparison(op))
-    return Number::of_bool(real ? holds(op, lhs.as_double(), rhs.as_double()) : holds(op, lhs.integer, rhs.integer));
+  if (is_comparison(op)) return Number::of_bool(holds(op, lhs, rhs));
+  if (!real && op == Operator::Div && rhs.integer != 0) return Number::of_float(quotient(lhs.integer, rhs.integer));
   if (real || op == Operator::Div || (op == Operator::Pow && rhs.integer < 0)) {
     std::optional<double> result = compute_float(op, lhs.as_double(), rhs.as_double());
     return result ? std::optional(Number::of_float(*result)) : std::nullopt;

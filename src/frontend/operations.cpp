@@ -194,6 +194,7 @@ bool Evaluator::truth(const Value& given) {
   if (value.number()) return value.number()->truth();
   if (value.string()) return !value.string()->empty();
   if (value.items()) return !value.items()->empty();
+  if (compound_of(value, Compound::Kind::Range)) return !iterate(value).empty();
   if (value.object()) return !truth(host.apply(*this, Operator::Not, {&value, 1}));
   return !value.is_none();
 }

@@ -57,6 +57,8 @@ def test_result_type(host, case):
         "math.log(2) * math.pi", "tegula.cdiv(9, 4)", "tegula.next_power_of_2(17)", "(5).bit_length()", "divmod(7, 2)",
         "getattr(tl, f'uint{8 * 2}').primitive_bitwidth", "tl.float16.fp_mantissa_width", "tl.int8.get_int_min_value()",
         "isinstance(3, int)", "hasattr(tl, 'nothing')", "str(tl.pointer_type(tl.bfloat16))",
+        "2 ** 53 + 1 > 2.0 ** 53", "(2 ** 53 + 1) / 3", "1 / (3 ** 70)", "-0.0 // 1", "1 // 0.1", "max(range(4))",
+        "min('ba')", "max({1: 5, 2: 4}.values())", "not range(0)", "tl.float64.exponent_bias", "tl.int8.name",
     ],
 )  # fmt: skip
 def test_constants_follow_python(host, expression):

@@ -29,7 +29,10 @@ Value make_range(Call& call) {
 
 template <bool greatest>
 Value extremum(Call& call) {
-  std::vector<Given> items = call["args"].items();
+  Value given = call["args"].value;
+  if (given.items()->size() == 1 && !given.items()->front().operand())
+    given = Value::tuple(std::vector{Value::tuple(call.evaluator.iterate(given.items()->front()))});
+  std::vector<Given> items = Given(call.evaluator, "args", given).items();
   if (items.empty() || (items.size() == 1 && items[0].value.tensor()))
     reject("this needs two or more values; tl.", greatest ? "max" : "min", " reduces a tile");
   Value best = items[0].value;
@@ -56,7 +59,8 @@ Value to_float(Call& call) {
   if (const std::string* text = x.string()) {
     double real = 0;
     auto [end, status] = std::from_chars(text->data(), text->data() + text->size(), real);
-    if (status == std::errc() && end == text->data() + text->size()) return Number::of_float(real);
+    if (status == std::errc() && end == text->data() + text->size() && !text->ends_with(')'))
+      return Number::of_float(real);
   }
   return in_host(call, {x});
 }
