@@ -3,6 +3,7 @@
 #include "frontend/builtins/builtin.h"
 #include "frontend/evaluator.h"
 #include "frontend/slips.h"
+#include "ir/float_layout.h"
 
 namespace tegula::frontend {
 namespace {
@@ -40,6 +41,13 @@ std::optional<Value> type_attribute(const TensorType& type, std::string_view nam
   if (name == "primitive_bitwidth" || (name == "int_bitwidth" && dtype.is_integer()))
     return Value::integer(dtype.bits());
   if (name == "itemsize") return Value::integer(dtype.bits() / 8);
+  if (name == "name" && type.shape.empty()) return Value::string(concat(dtype));
+  if (dtype.is_float() && (name == "fp_mantissa_width" || name == "exponent_bias")) {
+    ir::FloatLayout layout = dtype == float64       ? ir::FloatLayout{52, 1023}
+                             : dtype == float8e4b15 ? ir::FloatLayout{3, 15}
+                                                    : ir::float_layout(dtype.base);
+    return Value::integer(name == "exponent_bias" ? layout.bias : layout.fraction_bits);
+  }
   return method("dtype.", name, type);
 }
 

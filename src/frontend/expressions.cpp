@@ -8,6 +8,26 @@ namespace tegula::frontend {
 
 using Kind = Node::Kind;
 
+namespace {
+
+/// A generator is evaluated where it stands, to a list with this mark, so it must be used there too.
+bool is_generator(const Value& value) { return value.compound() && value.compound()->origin.is_ellipsis(); }
+
+bool is_iterator(Evaluator& evaluator, const Value& value) try {
+  return value.object() && !value.object()->is_jit_function() && evaluator.find_attribute(value, "__next__");
+} catch (const Error&) {  // An object that makes up its attributes.
+  return false;
+}
+
+/// Sets `bound[slot]` for each name in a clause's target.
+void find_names(const Node& target, std::vector<bool>& bound) {
+  if (target.kind == Kind::Name) bound[target.slot] = true;
+  for (const Node* item : target.children)
+    if (item) find_names(*item, bound);
+}
+
+}  // namespace
+
 Value Evaluator::evaluate(const Node& node) {
   spend();
   switch (node.kind) {
@@ -34,8 +54,13 @@ Value Evaluator::evaluate(const Node& node) {
     case Kind::Comprehension: {
       Variables outer = frame_->variables;
       Compound list{Compound::Kind::List};
+      if (!node.text.empty()) list.origin = Value::Ellipsis{};
       evaluate_clauses(node, 1, list.items);
-      frame_->variables = std::move(outer);
+      // What `:=` binds stays.
+      std::vector<bool> own(outer.size());
+      for (const Node* clause : std::span(node.children).subspan(1)) find_names((*clause)[0], own);
+      for (size_t slot = 0; slot < own.size(); ++slot)
+        if (own[slot]) frame_->variables[slot] = std::move(outer[slot]);
       Value made = std::move(list);
       spend_on(made);
       return made;
@@ -90,9 +115,14 @@ void Evaluator::append_item(const Node& node, std::vector<Value>& items) {
 
 Value Evaluator::look_up(const Node& name) {
   const Value& local = frame_->variables[name.slot];
-  if (!local.unset()) return local;
+  bool is_lazy = is_generator(local) || (open_loops_ + open_branches_ > 0 && is_iterator(*this, local));
+  if (!local.unset() && !is_lazy) return local;
   mark(name);
   const std::string& text = definition().names[name.slot];
+  if (is_generator(local))
+    reject("'", text, "' is a generator, which a kernel cannot keep for later; write [... for ...]");
+  if (is_lazy)
+    reject("'", text, "' is an iterator, which a run-time loop or branch cannot use up; make a list of it first");
   if (local.unset()->why) reject("'", text, "' ", *local.unset()->why);
   Value& global = frame_->function.globals[name.slot];
   if (global.unset()) {

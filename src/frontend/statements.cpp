@@ -31,6 +31,9 @@ void Evaluator::execute(const Node& node) {
     case Kind::Block: return execute_all(node.children);
     case Kind::Expression: return execute_expression(node[0]);
     case Kind::For:
+      if (node[1].kind == Kind::Comprehension && !node[1].text.empty())
+        reject("a kernel cannot run a generator and a loop in turns; write [... for ...]");
+      [[fallthrough]];
     case Kind::While: return execute_loop(node);
     case Kind::With: return execute_with(node, 1);
     case Kind::Assign: {

@@ -3,8 +3,6 @@
 #include <cstdio>
 
 #include "frontend/builtins/builtin.h"
-#include "standalone/python/modules.h"
-#include "standalone/python/natives.h"
 
 namespace tegula::standalone {
 namespace {
@@ -37,8 +35,7 @@ frontend::Source FileHost::source(const frontend::Object& jit_function) {
 
 std::optional<Value> FileHost::global(const frontend::Object& jit_function, std::string_view name) {
   const Function& function = function_of(jit_function);
-  std::optional<Value> value =
-      interpreter.find_variable(function.module, as<Scope>(function.closure()), std::string(name));
+  std::optional<Value> value = interpreter.find_variable(function.module, function.closure(), std::string(name));
   if (!value && (frontend::find_builtin(concat("python.", name)) || find_native(name))) return std::nullopt;
   if (!value && !function.module.wildcard.unset()) return std::nullopt;
   try {
@@ -66,10 +63,20 @@ std::optional<Value> FileHost::attribute(frontend::Evaluator& evaluator, const V
 Value FileHost::call(frontend::Evaluator& evaluator, const Value& callee, const Arguments& arguments) {
   interpreter.evaluator = &evaluator;
   Arguments given = arguments;
-  // It must tell a tensor whose value is known from a constant.
-  if (!identical(callee, *find_native("isinstance")))
-    for (Value& value : given.positional) value = interpreter.thawed(value);
-  for (auto& [name, value] : given.named) value = interpreter.thawed(value);
+  std::string_view name = as<Native>(callee) ? as<Native>(callee)->entry.name : "";
+  // The evaluator spells functions and modules in its messages, where Python has addresses and paths.
+  if (name == "str" && given.positional.size() == 1 &&
+      is_among(type_name(given.positional[0]), " JITFunction KernelInterface class enumeration function module "))
+    return Value::string(describe(interpreter, given.positional[0]));
+  // To a kernel a constant is also a `constexpr`, and a tensor is one even if its value is known.
+  if (name == "isinstance" && given.positional.size() == 2) {
+    Value answer = interpreter.call(callee, given);
+    Value& value = given.positional[0];
+    if (interpreter.truth(answer) || !(value.number() || value.string())) return answer;
+    value = make<Boxed>("constexpr", value);
+  }
+  for (Value& value : given.positional) value = interpreter.thawed(value);
+  for (auto& [keyword, value] : given.named) value = interpreter.thawed(value);
   return interpreter.frozen(interpreter.call(callee, std::move(given)));
 }
 
@@ -77,6 +84,10 @@ Value FileHost::apply(frontend::Evaluator& evaluator, Operator op, std::span<con
   interpreter.evaluator = &evaluator;
   if (op == Operator::Not) return Value::boolean(!interpreter.truth(operands[0]));
   if (operands.size() == 1) reject("'", spelling(op), "' is not defined on this ", type_name(operands[0]));
+  // A launch has one kind of dtype, so this one may have been PyTorch's in Python.
+  if ((operands[0].type() && is_a(operands[1], "torch.dtype")) ||
+      (operands[1].type() && is_a(operands[0], "torch.dtype")))
+    needs_python("a comparison with a dtype of PyTorch's in a kernel; use the language's, such as tl.float16");
   return interpreter.frozen(interpreter.binary(op, interpreter.thawed(operands[0]), interpreter.thawed(operands[1])));
 }
 

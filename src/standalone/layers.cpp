@@ -3,15 +3,24 @@
 
 #include "standalone/file_host.h"
 #include "standalone/program.h"
-#include "standalone/python/natives.h"
 
 namespace tegula::standalone {
 namespace {
 
+/// Python reads these at every launch, which an iterator would not survive.
+std::vector<Value> listed_in(Interpreter& in, const Value& setting) {
+  if (as<Iterator>(unwrapped(setting))) reject("@autotune needs a list here, not an iterator");
+  return is_given(setting) ? in.iterate(in_any_order(in, setting)) : std::vector<Value>();
+}
+
+/// A launch has one kind of dtype.
+Value constant_of(Interpreter& in, const Value& value) {
+  return map_leaves(in.frozen(value), [](const Value& x) { return as<Boxed>(x) ? as<Boxed>(x)->held[0] : x; });
+}
+
 std::vector<std::string> names_in(Interpreter& in, const Value& sequence) {
   std::vector<std::string> names;
-  if (is_given(sequence))
-    for (const Value& name : in.members(sequence)) names.push_back(text_of(name));
+  for (const Value& name : listed_in(in, sequence)) names.push_back(text_of(name));
   return names;
 }
 
@@ -21,15 +30,15 @@ Record& config_of(const Value& value) {
 }
 
 NamedValues constants_of(Interpreter& in, const Value& config) {
-  NamedValues constants = entries_of(config_of(config));
-  for (auto& [name, value] : constants) value = in.frozen(value);
+  NamedValues constants = entries_of(in.call(in.attribute(config, "all_kwargs"), {}));
+  for (auto& [name, value] : constants) value = constant_of(in, value);
   return constants;
 }
 
 /// Pruning may change what it is given.
 std::vector<Value> copy_configs(Interpreter& in, Record& settings) {
-  std::vector<Value> configs = is_given(settings["configs"]) ? in.iterate(settings["configs"]) : std::vector<Value>();
-  if (configs.empty()) configs.push_back(in.call(*find_native("triton.Config"), {{make<Dict>()}}));
+  std::vector<Value> configs = listed_in(in, settings["configs"]);
+  if (configs.empty()) configs.push_back(call_native(in, "triton.Config", {make<Dict>()}));
   for (Value& config : configs) {
     config = make<Record>(config_of(config));
     Value& constants = (*as<Record>(config))["kwargs"];
@@ -64,7 +73,7 @@ Value pruning_option(Interpreter& in, Record& settings, std::string name) {
 /// A model only spares trials, so a kernel can do without one that fails.
 double estimate(Interpreter& in, const Value& model, NamedValues keywords) try {
   for (auto& [name, value] : keywords) value = in.thawed(value);
-  Value time = in.call(model, {{}, std::move(keywords)});
+  Value time = unboxed(in.call(model, {{}, std::move(keywords)}));
   return time.number() && !std::isnan(time.number()->as_double()) ? time.number()->as_double() : -HUGE_VAL;
 } catch (const Error&) {
   return -HUGE_VAL;
@@ -75,7 +84,7 @@ std::variant<int64_t, double> top_k_of(Interpreter& in, const Value& given) {
   const frontend::Number* number = given.number();
   if (number && !number->is_float()) return integer_of(given);
   if (number && number->real <= 1) return number->real;
-  reject("top_k must be a count or a fraction up to 1.0, not ", to_source(in, given));
+  reject("top_k must be a count or a fraction up to 1.0, not ", describe(in, given));
 }
 
 std::vector<NamedValues> prune(Interpreter& in, Record& settings, NamedValues arguments) {
@@ -105,7 +114,7 @@ Value compute(Interpreter& in, const Value& rule, const Heuristic::Lookup& looku
   Value arguments = make<LaunchArguments>(lookup);
   std::unique_ptr<LaunchArguments, void (*)(LaunchArguments*)> expire(as<LaunchArguments>(arguments),
                                                                       [](auto* held) { held->lookup = nullptr; });
-  return in.frozen(in.call(rule, {{arguments}}));
+  return constant_of(in, in.call(rule, {{arguments}}));
 }
 
 }  // namespace

@@ -6,7 +6,6 @@
 #include "frontend/builtins/builtin.h"
 #include "standalone/file_host.h"
 #include "standalone/program.h"
-#include "standalone/python/natives.h"
 
 namespace tegula::standalone {
 namespace {
@@ -57,9 +56,9 @@ std::vector<KernelParameter> parameters_of(Interpreter& in, const Value& kernel)
     size_t index = parameters.size();
     KernelParameter parameter{.name = function.module.syntax.names[node->slot]};
     auto is_listed = [&](std::string_view setting) {
-      return is_given(settings[setting]) && std::ranges::any_of(in.members(settings[setting]), [&](const Value& item) {
-               return in.equal(item, Value::string(parameter.name)) || in.equal(item, Value::integer(index));
-             });
+      if (as<Iterator>(settings[setting])) needs_python("an iterator for '", setting, "'");
+      auto has = [&](const Value& item) { return in.truth(in.binary(Operator::In, item, settings[setting])); };
+      return is_given(settings[setting]) && (has(Value::string(parameter.name)) || has(Value::integer(index)));
     };
     parameter.specializes = !is_listed("do_not_specialize");
     parameter.specializes_on_alignment = !is_listed("do_not_specialize_on_alignment");
@@ -76,12 +75,12 @@ std::vector<KernelParameter> parameters_of(Interpreter& in, const Value& kernel)
   return parameters;
 }
 
-std::string describe(Interpreter& in, const std::vector<KernelParameter>& parameters) {
+std::string spell_parameters(Interpreter& in, const std::vector<KernelParameter>& parameters) {
   std::string text;
   for (const KernelParameter& parameter : parameters)
     text += concat(parameter.name, parameter.is_constexpr ? ": constexpr" : "",
                    parameter.annotation ? concat(": ", *parameter.annotation) : "",
-                   parameter.default_value ? "=" + to_text(in, *parameter.default_value) : "", ", ");
+                   parameter.default_value ? "=" + describe(in, *parameter.default_value) : "", ", ");
   return text;
 }
 
@@ -144,11 +143,11 @@ KernelDefinition SourceFile::kernel(std::string_view wanted) const {
                               .parameters = parameters_of(in, kernel),
                               .debug = is_given(debug) && in.truth(debug)};
 
-  auto find = [name, expected = describe(in, definition.parameters)](Interpreter& in) {
+  auto find = [name, expected = spell_parameters(in, definition.parameters)](Interpreter& in) {
     Value found = known(variable(in.modules, name));
     const std::string& backend = in.modules.settings.backend;
     if (!as<Decorated>(found)) reject("the kernel '", name, "' is not defined for the back end '", backend, "'");
-    if (describe(in, parameters_of(in, found)) != expected)
+    if (spell_parameters(in, parameters_of(in, found)) != expected)
       needs_python("'", name, "', whose parameters or their defaults depend on the target");
     return found;
   };

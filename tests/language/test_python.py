@@ -234,3 +234,21 @@ def test_every_value_has_a_type(host):
     x = torch.zeros(4)
     kernel_of(["x", "n", "C: tl.constexpr"], body)[(1,)](x, 4, 7)
     assert x[0] == 7
+
+
+def test_comprehension_keeps_only_what_its_walrus_binds(host):
+    check(host, "i = 7\nlast = 0\nitems = [(last := i) for i in range(3)]\n10 * i + last", torch.tensor(72))
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("g = (i for i in range(4))\ntl.store(p, sum(g) + sum(g))", "'g' is a generator"),
+        ("s = 1\nfor x in (i * s for i in range(4)):\n    s += x", "a generator and a loop in turns"),
+        ("z = zip((1, 2), (3, 4))\nfor _ in range(n):\n    for a, b in z: tl.store(p + a, b)", "'z' is an iterator"),
+        ("tl.store(p, 10.0 ** 400)", "too large for a float"),
+    ],
+)
+def test_constant_that_would_not_be_pythons_is_refused(host, body, message):
+    with pytest.raises(tegula.CompilationError, match=message):
+        kernel_of(["p", "n"], body)[(1,)](torch.zeros(4), 3)

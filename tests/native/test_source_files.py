@@ -68,10 +68,22 @@ EXPRESSIONS = """
 [os.environ.get("KERNEL_SIZE"), os.getenv("NO_SUCH_VARIABLE", 3), "KERNEL_SIZE" in os.environ, __name__, Mode.FAST + 1]
 [statements(), list(generate(3)), counter(), counter(), Sizes.LARGE, Sizes.twice(2), factorial(5), [y := 2, y * y]]
 [dict(x=1).get("y", 5), {"a": 1} == {"a": 1.0}, 2 in {1, 2}, (1, 2, 1).count(1), ["a", "b"].index("b")]
+[sum(once), sum(once), list(pairs), list(pairs), len(keys), list(unique([1, 2, 1])), range(2) == (0, 1), sum([.1, .2])]
+[isinstance(FOUR, int), isinstance(4, tl.constexpr), isinstance(FOUR + 1, tl.constexpr), str(FOUR), hasattr(4, "value")]
+[torch.float16 == tl.float16, torch.int8 is torch.int8, {torch.int8: 1, tl.int8: 2}[torch.int8], rows(1) is rows(1)]
+[2**53 + 1 == 2.0**53, (2**53 + 1) / 3, -0.0 // 1, 1 // 0.1, hasattr(tl, "_absent"), frozenset([1]) == {1}]
 """.strip().splitlines()
 
 HELPERS = """
-    import enum, functools, itertools, math, os
+    import enum, functools, itertools, math, os, torch
+    once, pairs, FOUR, table = (i for i in range(4)), zip("ab", "cd"), tl.constexpr(4), {1: 1}
+    keys = table.keys()
+    table[2] = 2
+    rows = functools.cache(lambda n: [n])
+    def unique(items):
+        seen = []
+        seen.extend(item for item in items if item not in seen)
+        return seen
     late = [lambda: i for i in range(2)]
     def str_lower(text): return text.lower()
     class Mode(enum.IntEnum):
@@ -208,15 +220,34 @@ INDIRECT_CHANGES = [
     "import settings\nhooks = (settings.set_scale,)\nhooks[0]({})\nSIZE = settings.SCALE",
     "from settings import make_cell\nput, get = make_cell()\nput({})\nSIZE = get()",
     "sizes = [1]\npush = sizes.append\npush({})\nSIZE = sizes[-1]",
+    "sizes = [1]\nsame = [sizes][not {}]\nsame.append(2)\nSIZE = sizes[-1]",
+    "sizes = [1]\ndef grow(n): sizes.append(n)\ndef f(x=grow({})): pass\nSIZE = sizes[-1]",
+    "sizes = (i for i in range(9))\nrange({})[0] in sizes\nSIZE = sum(1 for _ in sizes)",
+    "import os\nos.environ['KERNEL_SIZE'] = str({})\nSIZE = int(os.getenv('KERNEL_SIZE', 1))",
 ]
 
 
 @pytest.mark.parametrize("code", INDIRECT_CHANGES)
-def test_call_that_changes_a_constant_is_run_or_puts_it_in_doubt(tmp_path, code):
+def test_call_that_changes_a_constant_is_run_or_puts_it_in_doubt(tmp_path, monkeypatch, code):
+    monkeypatch.setenv("KERNEL_SIZE", "1")
     write(tmp_path / "settings.py", SETTINGS)
     assert_same(write(tmp_path / "known.py", code.format(7), "\n", IMPORTS, STORE))
     unknown = write(tmp_path / "unknown.py", code.format("id(7)"), "\n", IMPORTS, STORE)
     assert "only Python could resolve the builtin 'id'" in emit(unknown, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from settings import SCALE as SIZE, set_scale\nset_scale(7)",
+        "import settings\nsettings.set_scale(7)\nfrom settings import SCALE as SIZE\nsettings.set_scale(8)",
+        "import os, settings\nos.environ['KERNEL_SIZE'] = '7'\nSIZE = settings.WANTED",
+    ],
+)
+def test_module_is_as_it_was_at_the_import(tmp_path, monkeypatch, code):
+    monkeypatch.setenv("KERNEL_SIZE", "1")
+    write(tmp_path / "settings.py", SETTINGS, "import os\nWANTED = int(os.environ['KERNEL_SIZE'])\n")
+    assert_same(write(tmp_path / "late.py", code, "\n", IMPORTS, STORE))
 
 
 def test_only_what_a_kernel_needs_matters(tmp_path):
@@ -276,6 +307,18 @@ DOUBTS = {
     "SIZE = list({8, 1})[0]": (1, "the order of the items of a set"),
     "class Point:\n    x = 1\nSIZE = Point().x": (3, "a call of this class"),
     "SIZE = 0\nwhile True: SIZE += 1": (2, "too many steps"),
+    "SIZE = sum([0.1] * 10)": (1, "depends on Python's version"),
+    "big = 1000\nSIZE = big is 1000": (2, "is the other or only equal to it"),
+    "SIZE = len('a\\u2003b'.split())": (1, "outside ASCII"),
+    "SIZE = b'a'[0]": (1, "a bytes or template literal"),
+    "SIZE = sorted([2.0, float('nan'), 1.0])[0]": (1, "the order of NaNs"),
+    "from numpy import *\nSIZE = max(2, 0)": (1, "the names that 'numpy' exports"),
+    "import math\nmath.pi = 3\nSIZE = math.pi": (2, "this assignment"),
+    "def load():\n    import apex\ntry:\n    load()\n    SIZE = 1\nexcept ImportError:\n    SIZE = 2": (
+        2,
+        "'apex' can be",
+    ),
+    "T = [1]\nclass Log(dict):\n    def grow(): T.append(2)\ngrow = Log.grow\ngrow()\nSIZE = T[-1]": (2, "'Log'"),
 }
 
 

@@ -46,6 +46,14 @@ void add_type_builtins(BuiltinTable& table) {
   table.add("dtype.is_floating", "self", has_property<&DType::is_float>);
   table.add("dtype.is_fp8", "self", has_property<&DType::is_float8>);
   table.add("dtype.is_ptr", "self", has_property<&DType::is_pointer>);
+  table.add("dtype.is_const", "self", [](Call& call) { return Value::boolean(call["self"].dtype().is_const); });
+  table.add("dtype.is_standard_floating", "self", [](Call& call) {
+    return Value::boolean(call["self"].dtype().is_float() && !call["self"].dtype().is_float8());
+  });
+  table.add("dtype.is_block", "self", [](Call& call) {
+    const TensorType* type = call["self"].value.type();
+    return Value::boolean(type && !type->shape.empty() && !type->is_block_pointer);
+  });
   table.add("dtype.get_int_max_value", "self", integer_limit<true>);
   table.add("dtype.get_int_min_value", "self", integer_limit<false>);
   table.add("get_int_dtype", "bitwidth, signed", integer_type);

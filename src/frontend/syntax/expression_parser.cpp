@@ -1,6 +1,7 @@
 #include "frontend/syntax/expression_parser.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "frontend/syntax/names.h"
@@ -109,7 +110,9 @@ void ExpressionParser::parameters(std::string_view closer, std::vector<const Nod
   while (!accept(closer)) {
     std::string_view mark = at("*") || at("**") ? advance().text : usual;
     if (mark == "*") usual = "=";
-    if (!accept("/") && !at(",")) {
+    if (accept("/")) {
+      for (const Node* earlier : std::span(parts).subspan(2)) const_cast<Node*>(earlier)->text = "/";
+    } else if (!at(",")) {
       uint32_t begin = here();
       int slot = slot_of(identifier());
       const Node* annotation = closer != ":" && accept(":") ? starred() : nullptr;
@@ -358,7 +361,9 @@ const Node* ExpressionParser::comprehension(uint32_t begin, const Node* item) {
     while (accept("if"));
     parts.push_back(make(Kind::Clause, clause_begin, std::move(clause)));
   }
-  return make(Kind::Comprehension, begin, std::move(parts));
+  Node* node = make(Kind::Comprehension, begin, std::move(parts));
+  if (at(")")) node->text = "generator";
+  return node;
 }
 
 }  // namespace tegula::frontend

@@ -46,6 +46,8 @@ const Node* ExpressionParser::strings() {
     StringLiteral literal = scan_string(definition_, advance().span.begin);
     string_parts(literal, literal.body.begin, false, parts);
   }
+  std::string_view text = definition_.text({begin, last_end_});
+  if (text.find_first_of("bBtT") < text.find_first_of("'\"")) return unsupported(begin, "a bytes or template literal");
   return parts.size() == 1 ? text_node({begin, last_end_}, parts[0]->text)
                            : make(Kind::Formatted, begin, std::move(parts));
 }

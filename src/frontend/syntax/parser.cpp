@@ -25,10 +25,10 @@ class Parser : ExpressionParser {
       const Node* annotation = parameter->children[0];
       uint32_t begin = parameter->span.begin;
       definition_.parameters.push_back(
-          {.kind = mark.empty()  ? Ordinary
-                   : mark == "=" ? KeywordOnly
-                   : mark == "*" ? Variadic
-                                 : Keywords,
+          {.kind = mark.empty() || mark == "/" ? Ordinary
+                   : mark == "="               ? KeywordOnly
+                   : mark == "*"               ? Variadic
+                                               : Keywords,
            .slot = parameter->slot,
            .span = {begin, tokenize(definition_, parameter->span, true).front().span.end},
            .is_constexpr = annotation && definition_.text(annotation->span).find("constexpr") != std::string::npos,

@@ -43,7 +43,7 @@ struct Node {
     Comparison,     ///< first operand, then a Unary for each operator and its right operand
     Conditional,    ///< condition, if true, if false
     Walrus,         ///< name, value
-    Comprehension,  ///< item, Clauses
+    Comprehension,  ///< item, Clauses; `text` is "generator" if it is lazy
     Clause,         ///< target, iterable, conditions
 
     Block,       ///< statements
@@ -66,7 +66,7 @@ struct Node {
     /// host code: one of the kinds below.
     Unsupported,
     Def,        ///< a Block or a lambda's value, a Tuple of decorators, Parameters; `text`
-    Parameter,  ///< annotation?, default?; `slot`; `text` is "*", "**", "=" if it is keyword-only, or empty
+    Parameter,  ///< annotation?, default?; `slot`; `text` is "*", "**", "/" or "=" (only by place, name), or empty
     Class,      ///< Block, a Tuple of decorators, bases; `text`
     Import,     ///< Aliases; `text` is what follows `from`
     Alias,      ///< the Name after `as`?; `text` is the dotted name, or "*"

@@ -1,8 +1,9 @@
-// The methods of lists, tuples, dicts and sets.
+// Lists, tuples, dicts and sets: how they are made, and their methods.
 
 #include <algorithm>
+#include <utility>
 
-#include "standalone/python/natives.h"
+#include "standalone/python/interpreter.h"
 
 namespace tegula::standalone {
 namespace {
@@ -12,7 +13,7 @@ std::vector<Value>& parts(const Value& container) { return as<Thing>(container)-
 Value index_of(Interpreter& in, Values x) {
   std::vector<Value> items = in.iterate(x[0]);
   auto found = std::ranges::find_if(items, [&](const Value& item) { return in.equal(item, x[1]); });
-  if (found == items.end()) reject(to_source(in, x[1]), " is not among the items");
+  if (found == items.end()) reject(describe(in, x[1]), " is not among the items");
   return Value::integer(found - items.begin());
 }
 
@@ -21,13 +22,14 @@ Value count(Interpreter& in, Values x) {
 }
 
 Value extend(Interpreter& in, Values x) {
-  for (Value& item : in.iterate(x[1])) parts(x[0]).push_back(std::move(item));
+  Value items = in.iterator(as<List>(x[1]) ? Value::tuple(parts(x[1])) : x[1]);
+  while (std::optional<Value> item = in.next(items)) parts(x[0]).push_back(*item);
   return {};
 }
 
 Value insert(Interpreter& in, Values x) {
-  auto length = std::ssize(in.iterate(x[0]));
-  int64_t place = integer_of(x[1]);
+  int64_t length = std::ssize(parts(x[0])), place = integer_of(x[1]);
+  in.spend(length / 16);
   parts(x[0]).insert(parts(x[0]).begin() + std::clamp<int64_t>(place < 0 ? place + length : place, 0, length), x[2]);
   return {};
 }
@@ -40,91 +42,95 @@ Value pop_item(Interpreter& in, Values x) {
   return item;
 }
 
-Value pop_key(Interpreter& in, Values x) {
-  if (!x[2].unset() && !in.find_item(x[0], x[1])) return x[2];
-  Value item = in.subscript(x[0], x[1]);
-  auto first = parts(x[0]).begin() + 2 * integer_of(index_of(in, x));
-  parts(x[0]).erase(first, first + 2);
-  return item;
+Value sort(Interpreter& in, Values x) {
+  // As in Python, the list is empty meanwhile.
+  std::vector<std::pair<Value, Value>> keyed;
+  for (const Value& item : std::exchange(parts(x[0]), {})) keyed.emplace_back(item, item);
+  bool descends = !x[2].unset() && integer_of(x[2]) != 0;
+  for (auto& [key, item] : keyed) key = is_given(x[1]) ? in.call(x[1], {{item}}) : item;
+  std::stable_sort(keyed.begin(), keyed.end(), [&](const auto& a, const auto& b) {
+    auto holds = [&](Operator op) { return in.spend(), in.truth(in.binary(op, a.first, b.first)); };
+    if (holds(descends ? Operator::Gt : Operator::Lt)) return true;
+    return holds(descends ? Operator::Le : Operator::Ge) ? false : (needs_python("the order of NaNs"), false);
+  });
+  if (!parts(x[0]).empty()) reject("the list changed while it was sorted");
+  for (auto& [key, item] : keyed) parts(x[0]).push_back(std::move(item));
+  return {};
+}
+
+Value sorted(Interpreter& in, Values x) {
+  Value list = make<List>(in.iterate(is_given(x[1]) ? x[0] : in_any_order(in, x[0])));
+  return sort(in, {{list, x[1], x[2]}}), list;
 }
 
 Value get(Interpreter& in, Values x) { return in.find_item(x[0], x[1]).value_or(x[2].unset() ? Value() : x[2]); }
 
-template <bool with_keys>
-Value view(Interpreter& in, Values x) {
-  std::vector<Value> items = in.iterate(x[0]);
-  for (size_t i = 0; i < items.size(); ++i)
-    items[i] = with_keys ? in.make_tuple({items[i], parts(x[0])[2 * i + 1]}) : parts(x[0])[2 * i + 1];
-  return make<List>(std::move(items));
+Value pop_key(Interpreter& in, Values x) {
+  if (!x[2].unset() && !in.find_item(x[0], x[1])) return x[2];
+  Value item = in.subscript(x[0], x[1]);
+  return in.set_item(x[0], x[1], std::nullopt), item;
 }
 
-Value add_all(Interpreter& in, const Value& set, const std::vector<Value>& items) {
-  for (const Value& item : items)
-    if (in.truth(in.binary(Operator::NotIn, item, set))) parts(set).push_back(item);
+Value update(Interpreter& in, Values x) {
+  for (const Value& source : x.subspan(1)) {
+    Value pairs = in.iterator(as<Dict>(source) ? make<View>("dict_items", source) : source);
+    while (std::optional<Value> pair = in.next(pairs)) {
+      std::vector<Value> both = in.iterate(*pair);
+      if (both.size() != 2) reject("expected a key and a value, not ", both.size(), " items");
+      in.set_item(x[0], both[0], both[1]);
+    }
+  }
   return {};
+}
+
+Value add_all(Interpreter& in, const Value& set, const Value& given) {
+  for (Value items = in_any_order(in, given); auto item = in.next(items);)
+    if (in.truth(in.binary(Operator::NotIn, *item, set))) parts(set).push_back(*item);
+  return set;
 }
 
 Value subscript(Interpreter& in, Values x) { return in.subscript(x[0], x[1]); }
 
-constexpr NativeEntry entries[] = {
+}  // namespace
+
+constinit const NativeTable container_methods = {
+    {"tuple", "items?", [](auto& in, Values x) { return in.make_tuple(in.iterate(x[0])); }},
     {"tuple.count", "self item", count},
     {"tuple.index", "self item", index_of},
+    {"list", "items?", [](auto& in, Values x) { return make<List>(in.iterate(x[0])); }},
     {"list.count", "self item", count},
     {"list.index", "self item", index_of},
-    {"list.append", "self item", [](Interpreter&, Values x) { return parts(x[0]).push_back(x[1]), Value(); }},
-    {"list.copy", "self", [](Interpreter& in, Values x) { return make<List>(in.iterate(x[0])); }},
+    {"list.append", "self item", [](auto&, Values x) { return parts(x[0]).push_back(x[1]), Value(); }},
+    {"list.copy", "self", [](auto& in, Values x) { return make<List>(in.iterate(x[0])); }},
     {"list.extend", "self items", extend},
     {"list.insert", "self index item", insert},
     {"list.pop", "self index?", pop_item},
-    {"list.remove", "self item",
-     [](Interpreter& in, Values x) { return pop_item(in, {{x[0], index_of(in, x)}}), Value(); }},
-    {"list.sort", "self **options",
-     [](Interpreter& in, Values x) {
-       parts(x[0]) = in.iterate(in.call(*find_native("sorted"), {{x[0]}, entries_of(x[1])}));
-       return Value();
+    {"list.remove", "self item", [](auto& in, Values x) { return pop_item(in, {{x[0], index_of(in, x)}}), Value(); }},
+    {"list.sort", "self * key? reverse?", sort},
+    {"sorted", "items * key? reverse?", sorted},
+    {"range.__getitem__", "self index", subscript},
+    {"str.__getitem__", "self index", subscript},
+    {"dict", "pairs? **entries",
+     [](auto& in, Values x) {
+       Value dict = make<Dict>();
+       return update(in, {{dict, x[0], x[1]}}), dict;
      }},
     {"dict.__getitem__", "self key", subscript},
-    {"str.__getitem__", "self index", subscript},
-    {"dict.copy", "self", [](Interpreter& in, Values x) { return in.binary(Operator::Or, x[0], make<Dict>()); }},
+    {"dict.copy", "self", [](auto& in, Values x) { return call_native(in, "dict", {x[0]}); }},
     {"dict.get", "self key default?", get},
     {"arguments.get", "self key default?", get},
-    {"dict.items", "self", view<true>},
-    {"dict.keys", "self", [](Interpreter& in, Values x) { return make<List>(in.iterate(x[0])); }},
-    {"dict.values", "self", view<false>},
+    {"dict.items", "self", [](auto&, Values x) { return make<View>("dict_items", x[0]); }},
+    {"dict.keys", "self", [](auto&, Values x) { return make<View>("dict_keys", x[0]); }},
+    {"dict.values", "self", [](auto&, Values x) { return make<View>("dict_values", x[0]); }},
     {"dict.pop", "self key default?", pop_key},
     {"dict.setdefault", "self key default?",
-     [](Interpreter& in, Values x) {
-       Value value = get(in, x);
-       in.set_item(x[0], x[1], value);
-       return value;
-     }},
-    {"dict.update", "self *pairs **entries",
-     [](Interpreter& in, Values x) {
-       for (const Value& pairs : *x[1].items()) merge_into(in, x[0], pairs);
-       merge_into(in, x[0], x[2]);
-       return Value();
-     }},
-    {"set.add", "self item", [](Interpreter& in, Values x) { return add_all(in, x[0], {x[1]}); }},
-    {"set.update", "self items", [](Interpreter& in, Values x) { return add_all(in, x[0], in.members(x[1])); }},
+     [](auto& in, Values x) { return in.set_item(x[0], x[1], get(in, x)), get(in, x); }},
+    {"dict.update", "self pairs? **entries", update},
+    {"frozenset", "items?", [](auto& in, Values x) { return add_all(in, make<Set>("frozenset"), x[0]); }},
+    {"set", "items?", [](auto& in, Values x) { return add_all(in, make<Set>("set"), x[0]); }},
+    {"set.add", "self item", [](auto& in, Values x) { return add_all(in, x[0], in.make_tuple({x[1]})), Value(); }},
+    {"set.update", "self items", [](auto& in, Values x) { return add_all(in, x[0], x[1]), Value(); }},
 };
-
-}  // namespace
-
-std::span<const NativeEntry> container_methods() { return entries; }
-
-void merge_into(Interpreter& in, const Value& dict, const Value& pairs) {
-  for (const Value& pair : in.iterate(as<Dict>(pairs) ? view<true>(in, {&pairs, 1}) : pairs)) {
-    std::vector<Value> both = in.iterate(pair);
-    if (both.size() != 2) reject("expected a key and a value, not ", both.size(), " items");
-    in.set_item(dict, both[0], both[1]);
-  }
-}
-
-Value make_dict(const NamedValues& entries) {
-  std::vector<Value> items;
-  for (const auto& [name, value] : entries) items.insert(items.end(), {Value::string(name), value});
-  return make<Dict>(std::move(items));
-}
 
 NamedValues entries_of(const Value& dict) {
   if (!as<Dict>(known(dict))) reject("expected a dict, not this ", type_name(dict));

@@ -1,26 +1,22 @@
 #include <utility>
 
-#include "standalone/python/modules.h"
-#include "standalone/python/natives.h"
+#include "standalone/python/interpreter.h"
 
 namespace tegula::standalone {
 
 using Kind = Node::Kind;
 
-Scope& Interpreter::scope() const { return frame_->scope.is_none() ? frame_->module.scope : *as<Scope>(frame_->scope); }
-
-const std::string& Interpreter::name_of(const Node& node) const { return frame_->module.syntax.names[node.slot]; }
-
 Value Interpreter::evaluate_in(Module& module, const Value& closure, const Node& expression) {
-  return in_frame({module, closure}, [&] { return evaluate(expression); });
+  Frame frame{module, closure};
+  in_frame(frame, [&] { frame.result = evaluate(expression); });
+  return frame.result;
 }
 
-Value Interpreter::attempt(const std::function<Value()>& work) {
-  try {
-    return in_frame({frame_->module, frame_->scope, frame_->span}, work);
-  } catch (const Error& error) {
-    return Value::unset(error.what());
-  }
+Value Interpreter::attempt(const Node& node) try {
+  return evaluate_in(frame_->module, frame_->scope, node);
+} catch (const Error& error) {
+  if (is_trying()) throw;
+  return modules.put_in_doubt(frame_->module, frame_->scope, node, error);
 }
 
 Value Interpreter::evaluate(const Node& node) {
@@ -32,10 +28,9 @@ Value Interpreter::evaluate(const Node& node) {
     case Kind::Ellipsis: return Value::Ellipsis{};
     case Kind::Number: return node.number;
     case Kind::String: return Value::string(node.text);
-    case Kind::Field: return evaluate_field(node);
+    case Kind::Tuple: return make_tuple(evaluate_parts(node));
+    case Kind::List: return make<List>(evaluate_parts(node));
     case Kind::Call: return evaluate_call(node);
-    case Kind::Comparison: return evaluate_comparison(node);
-    case Kind::Comprehension: return evaluate_comprehension(node);
     case Kind::Conditional: return evaluate(node[truth(evaluate(node[0])) ? 1 : 2]);
     case Kind::Logical: {
       Value value = evaluate(node[0]);
@@ -43,35 +38,47 @@ Value Interpreter::evaluate(const Node& node) {
         value = evaluate(node[i]);
       return value;
     }
-    case Kind::Walrus: {
-      Value value = evaluate(node[1]);
-      Value inner = frame_->scope;
-      while (scope().kind == Scope::Kind::Comprehension) frame_->scope = Value(scope().parts()[0]);
-      assign(node[0], value);
-      frame_->scope = std::move(inner);
-      return value;
+    case Kind::Comparison: {
+      Value lhs = evaluate(node[0]);
+      for (size_t i = 1;; ++i) {
+        Value rhs = evaluate(node[i][0]);
+        frame_->span = node.span;
+        Value result = binary(node[i].op, std::exchange(lhs, rhs), rhs);
+        if (i + 1 == node.children.size() || !truth(result)) return result;
+      }
+    }
+    case Kind::Walrus: return assign(node[0], evaluate(node[1])), look_up(node[0]);
+    case Kind::Comprehension: {
+      Value items = iterator(evaluate(node[1][1]));
+      Value scope = make<Scope>("call", closure(), &frame_->module.effects_of(node));
+      Value generator = make_generator(make<Function>(frame_->module, node, std::vector{closure(), items}),
+                                       {frame_->module, scope, {{&node, 1, items}}});
+      return node.text.empty() ? make<List>(iterate(generator)) : generator;
     }
     case Kind::Unsupported:
-      if (node.children.empty()) needs_python(node.text);
+      if (node.children.empty() || node[0].kind == Kind::Yield) needs_python(node.text);
       return evaluate_host_code(node[0]);
     case Kind::Starred:
     case Kind::Keyword: reject("'*' is valid only in a call, a tuple or a list");
     default: break;
   }
 
-  std::vector<Value> parts = evaluate_items(node.children);
+  std::vector<Value> parts = evaluate_parts(node);
   frame_->span = node.span;
-  if (node.kind == Kind::Tuple) return make_tuple(std::move(parts));
-  if (node.kind == Kind::List) return make<List>(std::move(parts));
-  if (parts.size() != node.children.size()) needs_python("this use of '*'");
   switch (node.kind) {
     case Kind::Slice: return frontend::Compound{frontend::Compound::Kind::Slice, parts, {"start", "stop", "step"}};
     case Kind::Attribute: return attribute(parts[0], node.text);
     case Kind::Subscript: return subscript(parts[0], parts[1]);
     case Kind::Binary: return binary(node.op, parts[0], parts[1]);
-    case Kind::Unary:
-      return node.op == Operator::Not ? Value::boolean(!truth(parts[0])) : evaluator->unary(node.op, parts[0]);
-    case Kind::Formatted: return call(attribute(Value::string(""), "join"), {{Value::tuple(std::move(parts))}});
+    case Kind::Unary: {
+      if (node.op == Operator::Not) return Value::boolean(!truth(parts[0]));
+      Value result = evaluator->unary(node.op, unboxed(parts[0]));
+      return is_a(parts[0], "constexpr") ? make<Boxed>("constexpr", result) : result;
+    }
+    case Kind::Field:
+      if (!node.text.empty()) parts[0] = call_native(*this, node.text == "s" ? "str" : "repr", {parts[0]});
+      return Value::string(format(*this, parts[0], node.children[1] ? text_of(parts[1]) : ""));
+    case Kind::Formatted: return call_native(*this, "str.join", {Value::string(""), Value::tuple(std::move(parts))});
     case Kind::Dict: {
       Value dict = make<Dict>();
       for (size_t i = 0; i < parts.size(); i += 2) set_item(dict, parts[i], parts[i + 1]);
@@ -83,43 +90,36 @@ Value Interpreter::evaluate(const Node& node) {
 
 Value Interpreter::evaluate_host_code(const Node& node) {
   if (node.kind == Kind::Def) return make_function(node);
-  if (node.kind == Kind::Set) return make_set(evaluate_items(node.children));
-  if (node.kind == Kind::Yield) {
-    if (!frame_->is_generator) needs_python("this 'yield'");
-    for (Value& item : evaluate_items(node.children)) as<List>(frame_->result)->parts().push_back(std::move(item));
-    return {};
-  }
+  if (node.kind == Kind::Set) return call_native(*this, "set", {make<List>(evaluate_parts(node))});
   Value dict = make<Dict>();
-  for (const Node* item : node.children)
-    merge_into(*this, dict,
-               item->kind == Kind::Tuple ? make<List>(std::vector{evaluate(*item)}) : evaluate((*item)[0]));
+  for (const Node* item : node.children) {
+    Value pairs = item->kind == Kind::Tuple ? make<List>(std::vector{evaluate(*item)}) : evaluate((*item)[0]);
+    if (item->kind == Kind::Keyword && !as<Dict>(pairs)) needs_python("'**' on this ", type_name(pairs));
+    call_native(*this, "dict.update", {dict, pairs});
+  }
   return dict;
 }
 
-std::vector<Value> Interpreter::evaluate_items(std::span<const Node* const> nodes) {
-  std::vector<Value> items;
-  for (const Node* node : nodes) {
-    if (node && node->kind == Kind::Starred)
-      for (Value& item : iterate(evaluate((*node)[0]))) items.push_back(std::move(item));
+std::vector<Value> Interpreter::evaluate_parts(const Node& node) {
+  std::vector<Value> parts;
+  for (const Node* part : node.children)
+    if (part && part->kind == Kind::Starred &&
+        (node.kind == Kind::Tuple || node.kind == Kind::List || node.kind == Kind::Set))
+      for (Value& item : iterate(evaluate((*part)[0]))) parts.push_back(std::move(item));
     else
-      items.push_back(node ? evaluate(*node) : Value());
-  }
-  return items;
+      parts.push_back(part ? evaluate(*part) : Value());
+  return parts;
 }
 
-std::optional<Value> Interpreter::find_variable(Module& module, Scope* scope, const std::string& name) {
-  for (; scope && !scope->variables.contains(name); scope = scope->outer()) {
-    if (!scope->declared.contains(name)) continue;
-    scope = scope->declared[name];
-    break;
-  }
-  auto& variables = (scope ? *scope : module.scope).variables;
-  auto found = variables.find(name);
-  return found == variables.end() ? std::nullopt : std::optional(modules.resolved(found->second));
+std::optional<Value> Interpreter::find_variable(Module& module, const Value& scope, const std::string& name) {
+  Scope& owner = module.owner_of(name, scope);
+  if (auto found = owner.variables.find(name); found != owner.variables.end()) return modules.resolved(found->second);
+  if (owner.type == "call") reject("'", name, "' has no value yet");
+  return owner.type == "class" ? find_variable(module, {}, name) : std::nullopt;
 }
 
 Value Interpreter::look_up(const Node& name) {
-  std::optional<Value> value = find_variable(frame_->module, as<Scope>(frame_->scope), name_of(name));
+  std::optional<Value> value = find_variable(frame_->module, frame_->scope, name_of(name));
   if (!value) value = find_python_builtin(name_of(name));
   if (value) return known(*value);
   known(frame_->module.wildcard);
@@ -127,69 +127,32 @@ Value Interpreter::look_up(const Node& name) {
 }
 
 Value Interpreter::make_function(const Node& node) {
-  std::vector<Value> parts{scope().kind == Scope::Kind::Class ? scope().parts()[0] : frame_->scope};
-  modules.enclosures.add(as<Scope>(parts[0]));
+  std::vector<Value> parts{closure()};
+  modules.enclose(parts[0]);
   for (const Node* parameter : std::span(node.children).subspan(2))
-    parts.push_back(parameter->children[1] ? attempt([&] { return evaluate((*parameter)[1]); }) : Value::Unset{});
+    parts.push_back(parameter->children[1] ? attempt((*parameter)[1]) : Value::Unset{});
   return make<Function>(frame_->module, node, std::move(parts));
 }
 
 Value Interpreter::evaluate_call(const Node& node) {
   Value callee = evaluate(node[0]);
   // A kernel can still be compiled if its decorators have arguments that only Python could resolve.
-  const Native* native = as<Native>(callee);
-  bool defers = native && (native->entry.name == "triton.jit" || native->entry.name == "triton.autotune" ||
-                           native->entry.name == "triton.heuristics");
-  auto argument = [&](const Node& item) { return defers ? attempt([&] { return evaluate(item); }) : evaluate(item); };
+  bool defers =
+      as<Native>(callee) && !as<Native>(callee)->entry.run && as<Native>(callee)->entry.name != "triton.Config";
+  auto argument = [&](const Node& item) { return defers ? attempt(item) : evaluate(item); };
   Arguments arguments;
-  for (const Node* item : std::span(node.children).subspan(1)) {
+  for (const Node* item : std::span(node.children).subspan(1))
     if (item->kind == Kind::Starred)
       for (Value& value : iterate(evaluate((*item)[0]))) arguments.positional.push_back(std::move(value));
     else if (item->kind != Kind::Keyword)
       arguments.positional.push_back(argument(*item));
-    else if (!item->text.empty())
+  for (const Node* item : node.children)
+    if (item->kind == Kind::Keyword && !item->text.empty())
       arguments.named.emplace_back(item->text, argument((*item)[0]));
-    else
+    else if (item->kind == Kind::Keyword)
       for (auto& entry : entries_of(evaluate((*item)[0]))) arguments.named.push_back(std::move(entry));
-  }
   frame_->span = node.span;
   return call(callee, std::move(arguments));
-}
-
-Value Interpreter::evaluate_comparison(const Node& node) {
-  Value lhs = evaluate(node[0]);
-  for (size_t i = 1; i < node.children.size(); ++i) {
-    Value rhs = evaluate(node[i][0]);
-    frame_->span = node.span;
-    if (!truth(binary(node[i].op, lhs, rhs))) return Value::boolean(false);
-    lhs = std::move(rhs);
-  }
-  return Value::boolean(true);
-}
-
-Value Interpreter::evaluate_field(const Node& node) {
-  Value value = evaluate(node[0]);
-  if (!node.text.empty()) value = Value::string(node.text == "s" ? to_text(*this, value) : to_source(*this, value));
-  return Value::string(format(*this, value, node.children[1] ? text_of(evaluate(node[1])) : ""));
-}
-
-Value Interpreter::evaluate_comprehension(const Node& node) {
-  Value outer = std::exchange(frame_->scope, make<Scope>(Scope::Kind::Comprehension, frame_->scope));
-  std::vector<Value> items;
-  evaluate_clauses(node, 1, items);
-  frame_->scope = std::move(outer);
-  return make<List>(std::move(items));
-}
-
-void Interpreter::evaluate_clauses(const Node& comprehension, size_t index, std::vector<Value>& items) {
-  if (index == comprehension.children.size()) return items.push_back(evaluate(comprehension[0]));
-  const Node& clause = comprehension[index];
-  for (const Value& item : iterate(evaluate(clause[1]))) {
-    assign(clause[0], item);
-    bool kept = true;
-    for (size_t i = 2; kept && i < clause.children.size(); ++i) kept = truth(evaluate(clause[i]));
-    if (kept) evaluate_clauses(comprehension, index + 1, items);
-  }
 }
 
 }  // namespace tegula::standalone

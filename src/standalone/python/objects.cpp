@@ -1,9 +1,5 @@
 #include "standalone/python/objects.h"
 
-#include <algorithm>
-#include <unordered_set>
-#include <utility>
-
 namespace tegula::standalone {
 
 const Value& known(const Value& value) {
@@ -15,70 +11,59 @@ const Value& known(const Value& value) {
 Thing::~Thing() {
   thread_local std::vector<std::vector<Value>>* pending = nullptr;
   if (pending) {
-    pending->push_back(std::move(parts_));
+    pending->push_back(std::move(held));
     return;
   }
   std::vector<std::vector<Value>> queue;
   pending = &queue;
-  for (parts_.clear(); !queue.empty(); parts_.clear()) {
-    parts_ = std::move(queue.back());
+  for (held.clear(); !queue.empty(); held.clear()) {
+    held = std::move(queue.back());
     queue.pop_back();
   }
   pending = nullptr;
 }
 
-std::vector<Value>& Thing::parts() {
-  known(doubt_);
-  return parts_;
-}
-
-void Thing::doubt(const Value& value, const Value& reason) {
-  std::unordered_set<const void*> seen;
-  for (std::vector<const Value*> open{&value}; !open.empty();) {
-    const Value& next = *open.back();
-    open.pop_back();
-    Thing* thing = as<Thing>(next);
-    bool changes = thing && thing->is_mutable() && thing->doubt_.is_none();
-    if (changes) thing->doubt_ = reason;
-    if (!changes && !(next.items() && seen.insert(next.items()).second)) continue;
-    for (const Value& part : changes ? thing->parts_ : *next.items()) open.push_back(&part);
-  }
-}
-
-Record::Record(std::string type, const NamedValues& attributes) : type(std::move(type)) {
-  for (const auto& [name, value] : attributes) {
-    names.push_back(name);
-    parts_.push_back(value);
-  }
+std::vector<Value> pairs_of(const NamedValues& entries) {
+  std::vector<Value> items;
+  for (const auto& [name, value] : entries) items.insert(items.end(), {Value::string(name), value});
+  return items;
 }
 
 Value* Record::find(std::string_view name) {
-  size_t place = std::ranges::find(names, name) - names.begin();
-  return place < names.size() ? &parts()[place] : nullptr;
+  for (size_t place = 0; place < held.size(); place += 2)
+    if (*held[place].string() == name) return &parts()[place + 1];
+  return nullptr;
 }
 
 Scope::~Scope() {
-  for (auto& [name, value] : variables) parts_.push_back(std::move(value));
+  for (auto& [name, value] : variables) held.push_back(std::move(value));
 }
 
-Enclosures::~Enclosures() {
-  for (const std::weak_ptr<Scope>& each : scopes_)
-    if (std::shared_ptr<Scope> scope = each.lock()) scope->variables.clear();
+std::string type_name(const Value& value) {
+  using Kind = frontend::Compound::Kind;
+  if (value.object()) return as<Thing>(value)->type;
+  if (const Number* number = value.number())
+    return number->kind == Number::Kind::Bool ? "bool" : number->is_float() ? "float" : "int";
+  if (value.string()) return "str";
+  if (value.type()) return "dtype";
+  if (value.builtin()) return "function";
+  if (value.tensor() || compound_of(value, Kind::BlockPointer)) return "tensor";
+  if (compound_of(value, Kind::Descriptor)) return "tensor_descriptor";
+  if (value.items()) return compound_of(value, Kind::List) ? "list" : "tuple";
+  return value.is_none() ? "NoneType" : "object";
 }
 
-void Enclosures::add(Scope* scope) {
-  for (; scope; scope = scope->outer()) {
-    if (std::exchange(scope->is_enclosed, true)) return;
-    if (scopes_.size() == scopes_.capacity()) {
-      std::erase_if(scopes_, [](const std::weak_ptr<Scope>& each) { return each.expired(); });
-      scopes_.reserve(2 * scopes_.size());
-    }
-    scopes_.push_back(scope->weak_from_this());
-  }
+const std::vector<Value>* sequence_of(const Value& value) {
+  return as<List>(value) ? &as<List>(value)->parts() : value.items();
+}
+
+const Value& unboxed(const Value& value) {
+  return as<Boxed>(value) && !is_a(value, "torch.dtype") ? unboxed(as<Boxed>(value)->held[0]) : value;
 }
 
 Value array_value(frontend::DType element, uint64_t address) {
-  return make<Record>("array", NamedValues{{"dtype", element}, {"_address", Value::integer(address)}});
+  return make<Record>("array",
+                      NamedValues{{"dtype", make<Boxed>("dtype", element)}, {"_address", Value::integer(address)}});
 }
 
 }  // namespace tegula::standalone

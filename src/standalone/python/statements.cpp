@@ -1,214 +1,240 @@
 #include <algorithm>
+#include <utility>
 
-#include "frontend/builtins/builtin.h"
-#include "standalone/python/effects.h"
-#include "standalone/python/modules.h"
-#include "standalone/python/natives.h"
+#include "standalone/python/interpreter.h"
 
 namespace tegula::standalone {
 
 using Kind = Node::Kind;
 
-void Interpreter::run_statement(Module& module, const Node& statement) {
-  in_frame({module}, [&] {
-    if (execute(statement) != Flow::Next) reject("this statement is outside any loop or function");
-    return Value();
-  });
+bool Interpreter::run_statement(Module& module, const Node& statement) try {
+  Frame frame{module, {}, {{&statement}}};
+  if (resume(frame)) reject("'yield' is outside any function");
+  return true;
+} catch (const Error& error) {
+  modules.put_in_doubt(module, {}, statement, error);
+  return false;
 }
 
-Interpreter::Flow Interpreter::execute(const Node& node) {
+std::optional<Value> Interpreter::resume(Frame& frame) {
+  std::optional<Value> yielded;
+  std::vector<Task>& tasks = frame.tasks;
+  in_frame(frame, [&] {
+    while (!yielded && !tasks.empty()) try {
+        yielded = advance(tasks.back());
+      } catch (const ImportError&) {
+        // No other error is handled. It may be ours alone, so which way Python goes is not known.
+        while (!tasks.empty() && tasks.back().node->kind != Kind::Try) tasks.pop_back();
+        if (tasks.empty() || tasks.back().progress++ != 1 || tasks.back().node->children.size() != 4) throw;
+        tasks.push_back({tasks.back().node->children[3]});
+      }
+  });
+  return yielded;
+}
+
+std::optional<Value> Interpreter::advance(Task& task) {
+  std::vector<Task>& tasks = frame_->tasks;
+  const Node& node = *task.node;
+  auto begin = [&](const Node* part) { return part ? tasks.push_back({part}) : void(), std::nullopt; };
+  auto end_with = [&](const Node* part) { return tasks.pop_back(), begin(part); };
+  auto next_of = [&](const Node& iterable) {
+    if (task.items.is_none()) task.items = iterator(evaluate(iterable));
+    frame_->span = iterable.span;
+    return next(task.items);
+  };
   frame_->span = node.span;
   spend();
   switch (node.kind) {
-    case Kind::Block:
-      for (const Node* statement : node.children)
-        if (Flow flow = execute(*statement); flow != Flow::Next) return flow;
-      break;
-    case Kind::Expression: evaluate(node[0]); break;
+    case Kind::Block: return task.progress < node.children.size() ? begin(&node[task.progress++]) : end_with(nullptr);
+    case Kind::If: return end_with(node.children[truth(evaluate(node[0])) ? 1 : 2]);
+    case Kind::While: return truth(evaluate(node[0])) ? begin(&node[1]) : end_with(node.children[2]);
+    case Kind::For: {
+      std::optional<Value> item = next_of(node[1]);
+      return item ? (assign(node[0], *item), begin(&node[2])) : end_with(node.children[3]);
+    }
+    case Kind::Comprehension: {
+      const Node& clause = node[task.progress];
+      std::optional<Value> item = next_of(clause[1]);
+      if (!item) return end_with(nullptr);
+      assign(clause[0], *item);
+      for (const Node* condition : std::span(clause.children).subspan(2))
+        if (!truth(evaluate(*condition))) return std::nullopt;
+      if (&clause == node.children.back()) return evaluate(node[0]);
+      return tasks.push_back({&node, task.progress + 1}), std::nullopt;
+    }
+    case Kind::Try: return task.progress < 2 ? begin(node.children[task.progress++]) : end_with(node.children[2]);
+    case Kind::Yield: {
+      for (const Task& outer : tasks)
+        if (outer.node->kind == Kind::Try) needs_python("a 'yield' inside 'try'");
+      if (!node.children[0] || node[0].kind != Kind::Starred) return tasks.pop_back(), evaluate_parts(node)[0];
+      std::optional<Value> item = next_of(node[0][0]);
+      return item ? item : end_with(nullptr);
+    }
+    case Kind::Expression:
+      if (node[0].kind == Kind::Unsupported && !node[0].children.empty() && node[0][0].kind == Kind::Yield)
+        return end_with(&node[0][0]);
+      return evaluate(node[0]), end_with(nullptr);
+    case Kind::Unsupported:
+      if (node.children.empty() || node[0].kind == Kind::Opaque) needs_python(node.text);
+      return end_with(&node[0]);
+    default: return tasks.pop_back(), execute(node), std::nullopt;
+  }
+}
+
+void Interpreter::execute(const Node& node) {
+  switch (node.kind) {
     case Kind::Assign: {
       Value value = evaluate(*node.children.back());
       for (size_t i = 0; i + 1 < node.children.size(); ++i) assign(node[i], value);
-      break;
+      return;
     }
-    case Kind::Update: execute_update(node); break;
-    case Kind::Annotated:
-      if (node.children[2]) assign(node[0], evaluate(node[2]));
-      break;
-    case Kind::If:
-      if (const Node* side = node.children[truth(evaluate(node[0])) ? 1 : 2]) return execute(*side);
-      break;
-    case Kind::For:
-    case Kind::While: return execute_loop(node);
-    case Kind::Return:
-      if (!frame_->is_generator && node.children[0]) frame_->result = evaluate(node[0]);
-      return Flow::Return;
-    case Kind::Break: return Flow::Break;
-    case Kind::Continue: return Flow::Continue;
+    case Kind::Update: return execute_update(node);
+    case Kind::Annotated: return node.children[2] ? assign(node[0], evaluate(node[2])) : void();
+    case Kind::Return: frame_->result = evaluate_parts(node)[0]; [[fallthrough]];
+    case Kind::Break:
+    case Kind::Continue: return leave(node);
     case Kind::Assert:
-      if (!truth(evaluate(node[0])))
-        reject("AssertionError: ", node.children[1] ? to_text(*this, evaluate(node[1])) : "this does not hold");
-      break;
+      if (truth(evaluate(node[0]))) return;
+      reject("AssertionError: ", node.children[1] ? format(*this, evaluate(node[1])) : "this does not hold");
     case Kind::Delete:
-      if (node[0].kind == Kind::Subscript)
-        call(attribute(evaluate(node[0][0]), "pop"), {{evaluate(node[0][1])}});
-      else if (node[0].kind != Kind::Name || scope().variables.erase(name_of(node[0])) == 0)
-        needs_python("this 'del'");
-      break;
+      if (node[0].kind == Kind::Subscript) {
+        std::vector<Value> operands = evaluate_parts(node[0]);
+        return void(call(attribute(operands[0], "pop"), {{operands[1]}}));
+      }
+      if (node[0].kind != Kind::Name) needs_python("this 'del'");
+      if (frame_->module.owner_of(name_of(node[0]), frame_->scope).variables.erase(name_of(node[0]))) return;
+      reject("'", name_of(node[0]), "' is not defined");
+    case Kind::Def:
+    case Kind::Class: {
+      std::vector<Value> decorators = evaluate_parts(node[1]);
+      Value value = node.kind == Kind::Def ? make_function(node) : make_class(node);
+      for (size_t i = decorators.size(); i-- > 0;) {
+        frame_->span = node[1][i].span;
+        value = call(decorators[i], {{value}});
+      }
+      return bind(node.text, std::move(value));
+    }
+    case Kind::Import: return execute_import(node);
+    case Kind::Global:
+    case Kind::Nonlocal: return;  // The scope knows of them.
     case Kind::Raise: reject("this raises an exception");
-    case Kind::Unsupported:
-      if (node.children.empty() || node[0].kind == Kind::Opaque) needs_python(node.text);
-      return execute_host_code(node[0]);
     default: needs_python("'with'");
   }
-  return Flow::Next;
 }
 
-Interpreter::Flow Interpreter::execute_host_code(const Node& node) {
-  if (node.kind == Kind::Try) return execute_try(node);
-  if (node.kind == Kind::Import) {
-    execute_import(node);
-  } else if (node.kind == Kind::Def || node.kind == Kind::Class) {
-    define(node);
-  } else {
-    for (const Node* name : node.children) {
-      Scope* owner = node.kind == Kind::Global ? nullptr : scope().outer();
-      while (owner && !owner->variables.contains(name_of(*name))) owner = owner->outer();
-      scope().declared[name_of(*name)] = owner ? owner : &frame_->module.scope;
-    }
+void Interpreter::leave(const Node& exit) {
+  for (std::vector<Task>& tasks = frame_->tasks; !tasks.empty(); tasks.pop_back()) {
+    const Node& node = *tasks.back().node;
+    if (node.kind == Kind::Try && node.children[2]) needs_python("an exit through 'finally'");
+    if (exit.kind != Kind::Return && (node.kind == Kind::For || node.kind == Kind::While))
+      return exit.kind == Kind::Break ? tasks.pop_back() : void();
   }
-  return Flow::Next;
+  if (exit.kind != Kind::Return || !is_a(frame_->scope, "call")) reject("this is outside any loop or function");
 }
 
-Interpreter::Flow Interpreter::execute_loop(const Node& node) {
-  bool counted = node.kind == Kind::For;
-  Value sequence = counted ? evaluate(node[1]) : Value();
-  // A list may grow while it is walked.
-  if (counted && !as<List>(sequence)) sequence = make<List>(iterate(sequence));
-  for (size_t i = 0; counted ? i < as<List>(sequence)->parts().size() : truth(evaluate(node[0])); ++i) {
-    if (counted) assign(node[0], Value(as<List>(sequence)->parts()[i]));
-    Flow flow = execute(node[counted ? 2 : 1]);
-    if (flow == Flow::Return) return flow;
-    if (flow == Flow::Break) return Flow::Next;
-  }
-  return node.children.back() ? execute(*node.children.back()) : Flow::Next;
-}
-
-/// Only a failed import is handled. Any other error may be ours alone, so which way Python goes is not known.
-Interpreter::Flow Interpreter::execute_try(const Node& node) {
-  const Node* sequel = node.children[1];
-  Flow flow = Flow::Next;
-  int tries = frame_->tries++;
-  try {
-    flow = execute(node[0]);
-  } catch (const ImportError&) {
-    if (node.children.size() != 4) throw;
-    sequel = node.children[3];
-  }
-  frame_->tries = tries;
-  if (sequel && flow == Flow::Next) flow = execute(*sequel);
-  Flow last = node.children[2] ? execute(node[2]) : Flow::Next;
-  return last == Flow::Next ? flow : last;
+bool Interpreter::is_trying() const {
+  for (const Frame* frame = frame_; frame; frame = frame->caller)
+    for (const Task& task : frame->tasks)
+      if (task.node->kind == Kind::Try && task.progress == 1) return true;
+  return false;
 }
 
 void Interpreter::execute_import(const Node& node) {
   Module& module = frame_->module;
-  auto import = [&](std::string_view path) {
-    Value imported = modules.import(module, path);
-    Library* library = as<Library>(imported);
-    if (library && frame_->tries > 0 && !is_known_library(library->path))
-      needs_python("whether '", path, "' can be imported");
-    return imported;
-  };
+  bool is_tried = is_trying();
   for (const Node* alias : node.children) {
     frame_->span = alias->span;
-    std::string name = bound_name(module.syntax, *alias);
-    if (node.text.empty()) {
-      Value imported = import(alias->text);
-      bind(name, alias->children[0] ? imported : modules.import(module, name));
-      continue;
-    }
-    Value origin = import(node.text);
-    auto take = [&] {
-      std::optional<Value> member = find_own_attribute(origin, alias->text);
-      if (!member) throw ImportError(concat("cannot import '", alias->text, "' from '", node.text, "'"));
-      return *member;
+    const std::string &path = node.text.empty() ? alias->text : node.text, name = bound_name(module.syntax, *alias);
+    Value origin = modules.import(module, path);
+    if (is_tried && as<Library>(origin) && !is_known_library(as<Library>(origin)->path))
+      needs_python("whether '", path, "' can be imported");
+    auto take = [&](const std::string& wanted) -> Value {
+      try {
+        if (std::optional<Value> member = find_own_attribute(origin, wanted)) return *member;
+        throw ImportError(ErrorKind::Kernel, concat("cannot import '", wanted, "' from '", path, "'"));
+      } catch (const Error& error) {
+        return is_tried ? throw : Value::unset(located(error).what());
+      }
     };
-    if (name != "*") {
-      bind(name, frame_->tries > 0      ? take()
-                 : as<Neighbor>(origin) ? make<Deferred>(origin, module, *alias)
-                                        : attempt(take));
-      continue;
-    }
-    Module* source = as<Neighbor>(origin) ? modules.open(*as<Neighbor>(origin)) : nullptr;
-    if (!source || source == &module) needs_python("the names that '", node.text, "' exports");
-    auto& offered = source->scope.variables;
-    if (offered.contains("__all__")) {
-      for (const Value& listed : iterate(known(offered["__all__"])))
-        bind(text_of(listed), attempt([&] { return attribute(origin, text_of(listed)); }));
+    if (node.text.empty()) {
+      bind(name, alias->children[0] ? origin : modules.import(module, name));
+    } else if (name != "*") {
+      bind(name, as<Neighbor>(origin) && !is_tried ? modules.take(origin, module, *alias) : take(alias->text));
+    } else if (Module* source = as<Neighbor>(origin) ? modules.open(*as<Neighbor>(origin)) : nullptr;
+               source && source != &module) {
+      auto& offered = source->scope.variables;
+      if (offered.contains("__all__"))
+        for (const Value& listed : iterate(offered["__all__"])) bind(text_of(listed), take(text_of(listed)));
+      else
+        for (const auto& [variable, value] : offered)
+          if (!variable.starts_with('_')) bind(variable, value);
+      if (source->wildcard.unset()) module.wildcard = source->wildcard;
     } else {
-      for (const auto& [variable, value] : offered)
-        if (!variable.starts_with('_')) bind(variable, value);
+      // These have functions of their own under the names of builtins.
+      for (const char* hidden : {"abs", "all", "any", "divmod", "max", "min", "pow", "round", "sum"})
+        if (is_among(path, hidden == std::string_view("pow") ? " math numpy torch " : " numpy torch "))
+          bind(hidden, take(hidden));
+      needs_python("the names that '", path, "' exports");
     }
-    if (source->wildcard.unset()) module.wildcard = source->wildcard;
   }
 }
 
 void Interpreter::execute_update(const Node& node) {
-  Value current = evaluate(node[0]);
+  const Node& target = node[0];
+  std::vector<Value> operands = evaluate_parts(target);
+  Value value = target.kind == Kind::Subscript   ? subscript(operands[0], operands[1])
+                : target.kind == Kind::Attribute ? attribute(operands[0], target.text)
+                                                 : evaluate(target);
   Value operand = evaluate(node[1]);
   frame_->span = node.span;
-  if (!as<Thing>(current)) return assign(node[0], binary(node.op, current, operand));
-  bool extends = as<List>(current) && node.op == Operator::Add;
-  if (!extends && node.op != Operator::Or) needs_python("this change of a ", type_name(current));
-  call(attribute(current, extends ? "extend" : "update"), {{operand}});
+  if (as<List>(value) && node.op == Operator::Add && !as<Boxed>(operand))
+    call_native(*this, "list.extend", {value, operand});
+  else if (node.op == Operator::Or && (as<Dict>(value) || (is_a(value, "set") && as<Set>(operand))))
+    call(attribute(value, "update"), {{operand}});
+  else if (as<List>(value))
+    needs_python("this change of a list");
+  else
+    value = binary(node.op, value, operand);
+  store(target, operands, value);
 }
 
 Value Interpreter::make_class(const Node& node) {
-  for (const Node* base : std::span(node.children).subspan(2)) {
-    // The members of an IntEnum are integers to a kernel.
-    Value value = base->kind == Kind::Keyword ? Value() : evaluate(*base);
-    Library* library = as<Library>(value);
-    if (!library || library->path != "enum.IntEnum") needs_python("the class '", node.text, "'");
+  bool enumerates = node.children.size() > 2;
+  Value base = node.children.size() == 3 && node[2].kind != Kind::Keyword ? evaluate(node[2]) : Value();
+  if (enumerates && !(as<Library>(base) && as<Library>(base)->path == "enum.IntEnum"))
+    needs_python("the class '", node.text, "'");
+  Frame body{frame_->module, make<Scope>("class", closure(), &frame_->module.effects_of(node)), {{&node[0]}}};
+  if (resume(body)) reject("'yield' is outside any function");
+  NamedValues members{{"__name__", Value::string(node.text)}};
+  for (auto [name, value] : as<Scope>(body.scope)->variables) {
+    // Python renames or interprets these.
+    if (name.starts_with(enumerates ? "_" : "__") && !as<Function>(value)) continue;
+    if (enumerates && type_name(value) != "function") {
+      if (type_name(value) != "int") needs_python("the member '", name, "', which is no integer");
+      value = make<Boxed>("IntEnum", value);
+    }
+    members.emplace_back(name, value);
   }
-  Value outer = std::exchange(frame_->scope, make<Scope>(Scope::Kind::Class, frame_->scope));
-  execute(node[0]);
-  NamedValues members(scope().variables.begin(), scope().variables.end());
-  members.emplace_back("__name__", Value::string(node.text));
-  frame_->scope = std::move(outer);
-  return make<Record>("class", members);
-}
-
-void Interpreter::define(const Node& node) {
-  std::vector<Value> decorators = evaluate_items(node[1].children);
-  Value value = node.kind == Kind::Def ? make_function(node) : make_class(node);
-  for (size_t i = decorators.size(); i-- > 0;) {
-    frame_->span = node[1][i].span;
-    value = call(decorators[i], {{value}});
-  }
-  bind(node.text, std::move(value));
+  return make<Record>(enumerates ? "enumeration" : "class", members);
 }
 
 void Interpreter::bind(const std::string& name, Value value) {
-  auto declared = scope().declared.find(name);
-  (declared == scope().declared.end() ? scope() : *declared->second).variables[name] = std::move(value);
+  frame_->module.owner_of(name, frame_->scope).variables[name] = std::move(value);
+}
+
+void Interpreter::store(const Node& target, Values operands, const Value& value) {
+  frame_->span = target.span;
+  if (target.kind == Kind::Name) return bind(name_of(target), value);
+  if (target.kind == Kind::Subscript) return set_item(operands[0], operands[1], value);
+  if (target.kind != Kind::Attribute) reject("this cannot be assigned to");
+  if (!is_among(type_name(operands[0]), " class Config ") || !as<Record>(operands[0])->find(target.text))
+    needs_python("this assignment");
+  (*as<Record>(operands[0]))[target.text] = value;
 }
 
 void Interpreter::assign(const Node& target, const Value& value) {
-  if (target.kind == Kind::Name) return bind(name_of(target), value);
-  if (target.kind == Kind::Subscript) {
-    Value owner = evaluate(target[0]);
-    return set_item(owner, evaluate(target[1]), value);
-  }
-  if (target.kind == Kind::Attribute) {
-    Value owner = evaluate(target[0]);
-    frame_->span = target.span;
-    Record* record = as<Record>(owner);
-    if (!record || record->type == "array" || !record->find(target.text)) needs_python("this assignment");
-    (*record)[target.text] = value;
-    return;
-  }
+  if (target.kind != Kind::Tuple && target.kind != Kind::List) return store(target, evaluate_parts(target), value);
   frame_->span = target.span;
-  if (target.kind != Kind::Tuple && target.kind != Kind::List) reject("this cannot be assigned to");
   std::vector<Value> items = iterate(value);
   size_t count = target.children.size();
   size_t star = std::ranges::find(target.children, Kind::Starred, &Node::kind) - target.children.begin();
