@@ -68,6 +68,11 @@ CHANGES = {
     "large array": ("a = np.full(1 << 17, 2)", "a[99]", "a[99] = 3"),
     "array's shape": ("a = np.zeros((2, 3))", "a.shape[0]", "a.resize((3, 2))"),
     "tensor": ("t = torch.tensor([2])", "t[0].item()", "t.numpy()[0] = 3"),
+    "module": (
+        "m = torch.nn.Sequential(torch.nn.Linear(2, 1))",
+        "m[0].weight.shape[1]",
+        "m[0] = torch.nn.Linear(3, 1)",
+    ),
     "thread's own": ("o = threading.local(); o.x = 2", "o.x", "o.x = 3"),
     "context": ("v = contextvars.ContextVar('v', default=2)", "v.get()", "v.set(3)"),
     "environment": ("def f(): return int(os.environ.get('SOME_GAIN', 2))", "f()", "os.environ['SOME_GAIN'] = '3'"),
@@ -118,6 +123,12 @@ def test_change_to_what_was_not_read_compiles_nothing(definitions, expression, c
     for _ in range(3):
         exec(change, kernel.__globals__)
         assert stored(kernel) == first
+
+
+def test_libraries_are_not_searched():
+    definitions = "o = Box(x=2, m=torch.nn.Linear(1, 1))\ndef f(): return vars(o)['x'] * torch.finfo(torch.half).bits"
+    kernel = storing(definitions + " + os.path.sep.count('a')", "f() + o.m.weight.ndim")
+    assert stored(kernel)[1] == 34 and kernel.cache_key and len(kernel._hash_grounds) < 1000
 
 
 def test_helper_that_asks_about_the_target_is_never_asked_outside_a_kernel():

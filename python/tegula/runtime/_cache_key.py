@@ -11,7 +11,9 @@ from typing import Any
 from tegula import _native
 from tegula.errors import CompilationError
 from tegula.runtime._observations import NEVER, Observation, Place, is_plain, is_tensor, observe, observe_array
-from tegula.runtime._reach import Reach
+from tegula.runtime._reach import Reach, package_of
+
+_MOST_ELEMENTS = 1 << 16
 
 
 class Grounds(list[Observation]):
@@ -34,7 +36,7 @@ def key_of(function: Any) -> tuple[str, Grounds]:
     grounds += [found for array in reach.arrays for found in observe_array(array)]
     lines = [_describe_observation(found) for found in grounds]
     lines += [_describe(helper.__code__) for helper in reach.functions]
-    if any(is_tensor(array) and array.is_cpu for array in reach.arrays):
+    if any(is_tensor(array) and _has_values_in_key(array) for array in reach.arrays):
         grounds.append(NEVER)
     return _native.sha256("\n".join(lines)), grounds
 
@@ -46,9 +48,11 @@ def _read_source(function: Any, reach: Reach) -> None:
     with suppress(CompilationError):
         original.update(_words_in("".join(function.raw_src)))
     text = unicodedata.normalize("NFKC", function.src)
-    for name in dict.fromkeys(re.findall(r"(?<![\w.])[^\W\d]\w*", text)):
-        if name in names or name not in original:
-            reach.read_variable(function.fn, name, None)
+    reach.packages.add(package_of(function))
+    for dotted in dict.fromkeys(re.findall(r"(?<![\w.])[^\W\d][\w.]*", text)):
+        path = dotted.split(".")
+        if path[0] in names or path[0] not in original:
+            reach.read_path(function.fn, path)
     reach.name(re.findall(r"\.\s*(\w+)", text))
     reach.is_reflective |= not names.isdisjoint(("getattr", "hasattr"))
     for word in re.findall(r"""["'](\w+)["']""", text):
@@ -70,9 +74,13 @@ def _names_in(code: CodeType) -> Iterator[str]:
             yield from _names_in(constant)
 
 
+def _has_values_in_key(tensor: Any) -> bool:
+    return bool(tensor.is_cpu and tensor.numel() <= _MOST_ELEMENTS)
+
+
 def _describe_observation(found: Observation) -> str:
     if is_tensor(found.owner):
-        return repr(found.owner.tolist() if found.owner.is_cpu else found.owner.shape)
+        return repr(found.owner.tolist() if _has_values_in_key(found.owner) else found.owner.shape)
     return f"{found.key}={_describe(frozenset(found.value) if isinstance(found.owner, set) else found.value)}"
 
 

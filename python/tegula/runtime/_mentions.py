@@ -7,9 +7,11 @@ from collections.abc import Iterable, Iterator
 from types import CodeType
 from typing import Any, NamedTuple
 
+_ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR")
+
 
 class Mentions(NamedTuple):
-    variables: tuple[str, ...]
+    paths: tuple[tuple[str, ...], ...]  # Each a variable from outside, and the attributes that are then taken in turn.
     attributes: tuple[str, ...]
     modules: tuple[str, ...]
     texts: tuple[str, ...]  # Strings that could be names.
@@ -22,6 +24,13 @@ def _steps_of(code: CodeType) -> Iterator[dis.Instruction]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _steps_of(constant)
+
+
+def _paths_in(steps: list[dis.Instruction], free: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    for index, step in enumerate(steps):
+        if step.opname == "LOAD_GLOBAL" or (step.opname == "LOAD_DEREF" and step.argval in free):
+            loads = itertools.takewhile(lambda later: later.opname in _ATTRIBUTE_LOADS, steps[index + 1 :])
+            yield step.argval, *(load.argval for load in loads)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -37,8 +46,8 @@ def mentions_of(code: CodeType) -> Mentions:
     stores = ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
     after_updates = (step for before, step in itertools.pairwise(steps) if updates(before))
     return Mentions(
-        variables=operands("LOAD_GLOBAL") + code.co_freevars,
-        attributes=operands("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"),
+        paths=tuple(dict.fromkeys(_paths_in(steps, code.co_freevars))),
+        attributes=operands(*_ATTRIBUTE_LOADS, "IMPORT_FROM"),
         modules=operands("IMPORT_NAME"),
         texts=tuple(text for text in operands("LOAD_CONST") if isinstance(text, str) and text.isidentifier()),
         assigned=frozenset(operands(*stores)),

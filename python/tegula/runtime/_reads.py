@@ -5,6 +5,8 @@ reach is observed. That is more than it reads, so when some of it changes the co
 answer makes the kernel stale.
 """
 
+import enum
+import functools
 import inspect
 import os
 import threading
@@ -29,7 +31,7 @@ from tegula.runtime._observations import (
     observe,
     observe_array,
 )
-from tegula.runtime._reach import Reach, fixed_parts_of, observe_variable
+from tegula.runtime._reach import Reach, fixed_parts_of, observe_variable, package_of
 
 # Past this many comparisons, asking the code again at each launch is taken to be cheaper.
 _MOST_COMPARISONS = 4096
@@ -47,6 +49,7 @@ class _Question:
     operands: tuple[Any, ...]
     answer: object
     is_repeatable: bool  # Not if it used the compilation.
+    packages: set[str]  # Those of the jit functions.
     covered: dict[int, object] = field(default_factory=dict)
     observations: list[Observation] = field(default_factory=list)
 
@@ -55,7 +58,7 @@ class _Question:
         return self.operation, _key_of(self.operands)
 
     def reach(self) -> Reach:
-        reach = Reach()
+        reach = Reach(self.packages)
         if self.operation is getattr:
             reach.name(self.operands[1:2])
             reach.meet(self.operands[0])
@@ -64,6 +67,8 @@ class _Question:
             reach.meet(tuple(self.operands[1]))
         else:
             function, positional, named = self.operands
+            if type(called := function.func if type(function) is functools.partial else function) is FunctionType:
+                reach.packages.add(package_of(called))
             reach.meet(function)
             reach.finish()
             reach.is_reflective |= not reach.functions and function is not isinstance
@@ -110,12 +115,14 @@ class Reads:
     def __init__(self) -> None:
         self.observations: list[Observation] = []
         self.questions: list[_Question] = []
+        self._packages: set[str] = set()
         self._asked: list[_Question] = []
         self._taken: list[object] = []  # Values that the front end has copied into its own.
         self._compared: list[Iterable[object]] = []
 
     def variable(self, jit_function: Any, name: str) -> object:
         """The value of a name that is not set in the function."""
+        self._packages.add(package_of(jit_function))
         observation = observe_variable(jit_function.fn, name)
         if is_plain(observation.value) and _is_local(jit_function.fn.__code__, name):
             raise UnboundLocalError(
@@ -136,7 +143,7 @@ class Reads:
 
     def asked(self, operation: Any, operands: tuple[Any, ...], answer: object, is_repeatable: bool) -> None:
         """`operation` is `getattr`, `call_foreign` or `apply_operator`."""
-        self._asked.append(_Question(operation, operands, answer, is_repeatable))
+        self._asked.append(_Question(operation, operands, answer, is_repeatable, self._packages))
         self._taken.append(answer)
         if operation is not getattr:
             self._compared.append([*operands[1], *(operands[2].values() if operation is call_foreign else ())])
@@ -225,7 +232,9 @@ def _observe_directly(question: _Question) -> list[Observation] | None:
     if question.operation is getattr:
         owner, name, _ = question.operands
         kind, answer = type(owner), question.answer
-        if is_plain(owner) or (is_native(kind) and not kind.__dictoffset__ and callable(answer)):
+        if is_plain(owner) or (issubclass(kind, enum.Enum) and name in ("name", "value")):
+            return []
+        if is_native(kind) and not kind.__dictoffset__ and callable(answer):
             return []
         found = observe(Place.ATTRIBUTE, owner, name)
         hook = "__getattr__" if found.value is ABSENT else "__getattribute__"
