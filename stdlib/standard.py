@@ -170,13 +170,15 @@ def _lesser_with_index(a, i, b, j):
 
 def max(input, axis=None, return_indices=False, return_indices_tie_break_left=True, keep_dims=False):
     if return_indices:
-        return tl.reduce((_without_bfloat16(input), _positions(input, axis)), axis, _greater_with_index, keep_dims)
+        pairs = _without_bfloat16(input), _positions(input, axis)
+        return tl.reduce(pairs, axis, _greater_with_index, keep_dims, _exact=True)
     return tl.reduce(_at_least_32_bits(input), axis, tl.maximum, keep_dims)
 
 
 def min(input, axis=None, return_indices=False, return_indices_tie_break_left=True, keep_dims=False):
     if return_indices:
-        return tl.reduce((_without_bfloat16(input), _positions(input, axis)), axis, _lesser_with_index, keep_dims)
+        pairs = _without_bfloat16(input), _positions(input, axis)
+        return tl.reduce(pairs, axis, _lesser_with_index, keep_dims, _exact=True)
     return tl.reduce(_at_least_32_bits(input), axis, tl.minimum, keep_dims)
 
 

@@ -179,7 +179,7 @@ Reg translate_arithmetic(Kernel& kernel, const Op& op, const Regs& in) {
   Reg result = rule == ir::TypeRule::SameFloat ? float_op(kernel, op, in)
                : rule == ir::TypeRule::Cast    ? cast(kernel, op, in[0])
                                                : Reg();
-  return result ? result : cpu::apply_elementwise(kernel.source, op, in, kernel.options.fp_fusion);
+  return result ? result : cpu::apply_elementwise(kernel.source, op, in);
 }
 
 }  // namespace tegula::amd

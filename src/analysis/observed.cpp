@@ -8,6 +8,18 @@ namespace tegula::analysis {
 
 using namespace ir;
 
+namespace {
+
+/// Where an axis is after a reshape that only splits or joins others.
+std::optional<int> kept_axis(const Shape& from, int axis, const Shape& to) {
+  for (int other = 0; other < std::ssize(to); ++other)
+    if (to[other] == from[axis] && element_count(Shape(to.from(other))) == element_count(Shape(from.from(axis))))
+      return other;
+  return std::nullopt;
+}
+
+}  // namespace
+
 /// Spreads "wrong from `limit` on along this axis" from a tile to everything computed from it.
 class Observers::Search {
  public:
@@ -57,6 +69,10 @@ class Observers::Search {
       case Opcode::For:
       case Opcode::While: return carry(op, operand - 1, axis);
       case Opcode::Yield: return follow_yield(op, operand, axis);
+      case Opcode::Reshape:
+        if (auto kept = kept_axis(function_.type(op.operands[0]).shape, axis, function_.type(op.result()).shape))
+          return spoil_results(op, *kept);
+        break;
       default: break;
     }
     if (has_trait(op.code, Elementwise)) return spoil_results(op, axis);

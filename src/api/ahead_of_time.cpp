@@ -8,6 +8,7 @@
 #include "api/signature.h"
 #include "bundle/bundle.h"
 #include "compiler/pipeline.h"
+#include "compiler/settle.h"
 #include "cpu/compile.h"
 #include "ir/text.h"
 #include "passes/optimize.h"
@@ -46,10 +47,12 @@ ir::Function optimized(const Compilation& compilation) {
   return function;
 }
 
-std::string compile_for_cpu(const ir::Function& function, const cpu::Target& processor, const ir::Options& options,
-                            cpu::Output output) {
+std::string compile_for_cpu(const Compilation& compilation, const cpu::Target& processor, cpu::Output output) {
   std::string code;
-  compiler::run_passes(function, [&] { code = cpu::compile(function, processor, options, output); });
+  compiler::run_passes(compilation.function, [&] {
+    ir::Function settled = compiler::settle_for_cpu(compilation.function, processor, compilation.options);
+    code = cpu::compile(passes::optimize(settled, {}), processor, output);
+  });
   return code;
 }
 
@@ -83,9 +86,9 @@ bundle::GpuCode gpu_code_of(const compiler::Artifact& artifact) {
 bundle::Build build_for(const NamedTarget& target, const Compilation& compilation) {
   bundle::Build build{.target = target.name()};
   if (target.processor) {
-    ir::Function function = optimized(compilation);
-    for (auto [reads, writes] : analysis::parameter_effects(function)) build.effects.push_back({reads, writes});
-    build.image = cpu::link(compile_for_cpu(function, *target.processor, compilation.options, cpu::Output::Object));
+    for (auto [reads, writes] : analysis::parameter_effects(optimized(compilation)))
+      build.effects.push_back({reads, writes});
+    build.image = cpu::link(compile_for_cpu(compilation, *target.processor, cpu::Output::Object));
     return build;
   }
   compiler::Artifact fastest = compilation.guarded();
@@ -197,8 +200,7 @@ std::string compile_to(tegula_output output, const Kernel& kernel, std::string_v
   Compilation compilation(definition_of(kernel), signature.forms, signature.options, target.target);
   if (output == TEGULA_OUTPUT_IR) return ir::print(compilation.function);
   if (target.processor)
-    return compile_for_cpu(optimized(compilation), *target.processor, compilation.options,
-                           wants_binary ? cpu::Output::Object : cpu::Output::Assembly);
+    return compile_for_cpu(compilation, *target.processor, wants_binary ? cpu::Output::Object : cpu::Output::Assembly);
   if (target.target.runs_on_host()) fail(ErrorKind::Argument, target.name(), " has no machine code, only IR");
   compiler::Artifact artifact = compilation.guarded();
   if (!wants_binary) return std::string(artifact.listing(target.target.is_amd() ? "amdgcn" : "ptx"));

@@ -69,7 +69,7 @@ void add_checks(const ir::Function& kernel, ir::Options options, Artifact& artif
   if (!checks.is_rehearsal) checked = check(checks.finds_races ? CheckStyle::Racing : CheckStyle::Guarded);
   if (checks.is_rehearsal) options.num_warps = std::min(options.num_warps, warps_for(checked));
   options.checked = options.guards = false;
-  checks.artifact = serialize(compile(checked, artifact.target, options));
+  checks.artifact = serialize(compile_settled(checked, artifact.target, options));
 }
 
 }  // namespace tegula::compiler

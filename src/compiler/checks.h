@@ -8,8 +8,8 @@ namespace tegula::compiler {
 /// Whether TEGULA_CHECK asks for checked mode.
 bool checks_requested();
 
-/// Fills in `checks` for the artifact that was compiled from `kernel`. On a GPU the checks are a rehearsal if they can
-/// be, which is when no address depends on what the kernel writes; that may add guards to the recipe.
+/// Fills in `checks` for the artifact that was compiled from a settled kernel. On a GPU they are a rehearsal if they
+/// can be, which is when no address depends on what the kernel writes; that may add guards to the recipe.
 void add_checks(const ir::Function& kernel, ir::Options options, Artifact& artifact);
 
 }  // namespace tegula::compiler

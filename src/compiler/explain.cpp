@@ -9,8 +9,8 @@
 #include "analysis/dependences.h"
 #include "compiler/machine.h"
 #include "compiler/pipeline.h"
+#include "compiler/settle.h"
 #include "cpu/explain.h"
-#include "gpu/choose_warps.h"
 #include "gpu/explain/explain.h"
 #include "nvidia/ptx.h"
 #include "nvidia/ptxas.h"
@@ -104,12 +104,11 @@ struct Usage {
   std::vector<std::string> notes;
 };
 
-Usage nvidia_usage(const gpu::Program& program, const Target& target, const Options& options) {
+Usage nvidia_usage(const gpu::Program& program, const Target& target) {
   std::optional<nvidia::Ptxas> ptxas = nvidia::find_ptxas();
   if (!ptxas) return {.notes = {"registers and spills are unknown without ptxas"}};
-  std::string ptx = nvidia::print_ptx(
-      program.function,
-      {.capability = target.capability, .max_registers = program.max_registers, .fp_fusion = options.fp_fusion});
+  std::string ptx =
+      nvidia::print_ptx(program.function, {.capability = target.capability, .max_registers = program.max_registers});
   nvidia::Assembly assembly = nvidia::assemble(*ptxas, ptx, target.card);
   Usage usage{std::max(assembly.registers, 1), assembly.spill_bytes};
   for (const std::string& note : assembly.performance_notes) usage.notes.push_back("ptxas: " + note);
@@ -128,7 +127,8 @@ Usage amd_usage(const gpu::Program& program, const Target& target, const Options
 
 std::vector<std::string> gpu_resources(const gpu::Program& program, const Target& target, const Options& options) {
   gpu::Target machine = machine_of(target);
-  auto [registers, spill_bytes, lines] = (target.is_amd() ? amd_usage : nvidia_usage)(program, target, options);
+  auto [registers, spill_bytes, lines] =
+      target.is_amd() ? amd_usage(program, target, options) : nvidia_usage(program, target);
   std::string shared =
       concat(program.function.shared_bytes, " of ", machine.shared_bytes_per_block, " bytes of shared memory");
   if (registers == 0) return {shared, lines[0]};
@@ -140,8 +140,9 @@ std::vector<std::string> gpu_resources(const gpu::Program& program, const Target
   return lines;
 }
 
-std::string explain_passes(const Function& kernel, const Target& target, const Options& options) {
+std::string explain_passes(const Function& written, const Target& target, const Options& asked) {
   if (target.backend == Backend::Interpreter) return "  The interpreter runs the ops as they are written.\n";
+  auto [kernel, options] = settle(written, target, asked);
   Function optimized = passes::optimize(kernel, [](std::string_view, const Function&) {});
   number_ops(optimized);
   Explanation explanation;
@@ -150,8 +151,7 @@ std::string explain_passes(const Function& kernel, const Target& target, const O
     explanation = cpu::explain(optimized, cpu::host_target());
   } else {
     gpu::Target machine = machine_of(target);
-    gpu::Program program =
-        gpu::explain(optimized, machine, gpu::choose_warps(optimized, machine, options), explanation);
+    gpu::Program program = gpu::explain(optimized, machine, options, explanation);
     resources = gpu_resources(program, target, options);
   }
   return section("schedule", explanation.schedule) + section("guards", explanation.guards) +

@@ -10,9 +10,9 @@
 #include "analysis/effects.h"
 #include "compiler/checks.h"
 #include "compiler/machine.h"
+#include "compiler/settle.h"
 #include "compiler/trace.h"
 #include "cpu/compile.h"
-#include "gpu/choose_warps.h"
 #include "gpu/occupancy.h"
 #include "gpu/pipeline.h"
 #include "ir/rewriter.h"
@@ -78,8 +78,8 @@ std::string as_written(ir::Function kernel) {
   return ir::print(kernel);
 }
 
-void generate_cpu_code(const ir::Function& function, const ir::Options& options, Trace& trace, Artifact& artifact) {
-  auto generate = [&](cpu::Output output) { return cpu::compile(function, cpu::host_target(), options, output); };
+void generate_cpu_code(const ir::Function& function, Trace& trace, Artifact& artifact) {
+  auto generate = [&](cpu::Output output) { return cpu::compile(function, cpu::host_target(), output); };
   if (trace.is_dumping()) {
     trace.after_stage("llvm", "ll", generate(cpu::Output::LlvmIr));
     trace.after_stage("assembly", "s", generate(cpu::Output::Assembly));
@@ -99,12 +99,10 @@ std::optional<nvidia::Assembly> assemble_without_loss(const nvidia::Ptxas& ptxas
   return std::nullopt;
 }
 
-void generate_nvidia_code(const gpu::Program& program, const ir::Options& options, Trace& trace, Artifact& artifact) {
+void generate_nvidia_code(const gpu::Program& program, Trace& trace, Artifact& artifact) {
   const Target& target = artifact.target;
   auto print = [&](int max_registers) {
-    return nvidia::print_ptx(
-        program.function,
-        {.capability = target.capability, .max_registers = max_registers, .fp_fusion = options.fp_fusion});
+    return nvidia::print_ptx(program.function, {.capability = target.capability, .max_registers = max_registers});
   };
   std::string ptx = print(program.max_registers);
   trace.after_stage("ptx", "ptx", ptx);
@@ -148,31 +146,33 @@ void generate_amd_code(const gpu::Program& program, const ir::Options& options, 
   artifact.code = std::move(object.bytes);
 }
 
-Artifact run_pipeline(const ir::Function& kernel, const Target& target, const ir::Options& options) {
-  Artifact artifact{.name = kernel.name, .entry = kernel.name, .target = target};
-  artifact.listings.push_back({"tile", ir::print(kernel)});
-  Trace trace(kernel.name, target, artifact.listings[0].text + describe_compilation(target, options));
+Artifact run_pipeline(const ir::Function& written, const Target& target, const ir::Options& asked, bool is_settled) {
+  Artifact artifact{.name = written.name, .entry = written.name, .target = target};
+  artifact.listings.push_back({"tile", ir::print(written)});
+  Trace trace(written.name, target, artifact.listings[0].text + describe_compilation(target, asked));
   ir::PassObserver observe = [&](std::string_view pass, const ir::Function& result) { trace.after_pass(pass, result); };
-  observe("front end", kernel);
+  observe("front end", written);
 
+  auto [kernel, options] = is_settled ? Settled{written, asked} : settle(written, target, asked);
+  observe("settle", kernel);
   ir::Function optimized = passes::optimize(kernel, observe);
   artifact.listings.push_back({"optimized", ir::print(optimized)});
   summarize(optimized, artifact);
 
   switch (target.backend) {
     case Backend::Interpreter: artifact.code = as_written(kernel); break;
-    case Backend::Cpu: generate_cpu_code(optimized, options, trace, artifact); break;
+    case Backend::Cpu: generate_cpu_code(optimized, trace, artifact); break;
     case Backend::Amd:
     case Backend::Nvidia:
     case Backend::Simulator: {
       gpu::Target machine = machine_of(target);
-      gpu::Program program = gpu::compile(optimized, machine, gpu::choose_warps(optimized, machine, options), observe);
+      gpu::Program program = gpu::compile(optimized, machine, options, observe);
       artifact.recipe = program.recipe;
       artifact.threads = program.function.warps * machine.lanes;
       artifact.shared_bytes = program.function.shared_bytes;
       artifact.max_registers = program.max_registers;
-      if (needs_gpu_binary(target))
-        (target.is_amd() ? generate_amd_code : generate_nvidia_code)(program, options, trace, artifact);
+      if (needs_gpu_binary(target) && target.is_amd()) generate_amd_code(program, options, trace, artifact);
+      if (needs_gpu_binary(target) && !target.is_amd()) generate_nvidia_code(program, trace, artifact);
       if (target.backend == Backend::Simulator) artifact.code = ir::print(program.function);
       break;
     }
@@ -191,7 +191,13 @@ void run_passes(const ir::Function& kernel, const std::function<void()>& passes)
 
 Artifact compile(const ir::Function& kernel, const Target& target, const ir::Options& options) {
   Artifact artifact;
-  run_passes(kernel, [&] { artifact = run_pipeline(kernel, target, options); });
+  run_passes(kernel, [&] { artifact = run_pipeline(kernel, target, options, false); });
+  return artifact;
+}
+
+Artifact compile_settled(const ir::Function& kernel, const Target& target, const ir::Options& options) {
+  Artifact artifact;
+  run_passes(kernel, [&] { artifact = run_pipeline(kernel, target, options, true); });
   return artifact;
 }
 

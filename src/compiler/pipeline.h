@@ -13,6 +13,8 @@ namespace tegula::compiler {
 /// With TEGULA_ASSEMBLE=1, a simulator target also builds the binary that a real card would get, and fails if the
 /// assembler refuses it or undoes its schedule. AMD's stays, as the listing "hsaco".
 Artifact compile(const ir::Function& kernel, const Target& target, const ir::Options& options);
+/// The same for a kernel and options that were derived from settled ones, and must keep their bits; see settle.h.
+Artifact compile_settled(const ir::Function& kernel, const Target& target, const ir::Options& options);
 
 /// Calls `passes` with a stack that is deep enough for this kernel: some of them follow a chain of ops by recursion.
 void run_passes(const ir::Function& kernel, const std::function<void()>& passes);

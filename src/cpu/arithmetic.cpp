@@ -95,13 +95,12 @@ Reg float_remainder(Reg lhs, Reg rhs) {
 }
 
 /// On f32 or f64.
-Reg wide_float_op(const ir::Op& op, const Regs& in, bool may_fuse) {
+Reg wide_float_op(const ir::Op& op, const Regs& in) {
   static constexpr const char* round_names[] = {"llvm.roundeven", "llvm.trunc", "llvm.floor", "llvm.ceil"};
-  auto contracted = [&](Reg value) { return may_fuse ? fusable(value) : value; };
   switch (op.code) {
-    case Opcode::FAdd: return contracted(in[0] + in[1]);
-    case Opcode::FSub: return contracted(in[0] - in[1]);
-    case Opcode::FMul: return contracted(in[0] * in[1]);
+    case Opcode::FAdd: return in[0] + in[1];
+    case Opcode::FSub: return in[0] - in[1];
+    case Opcode::FMul: return in[0] * in[1];
     case Opcode::FDiv: return in[0] / in[1];
     case Opcode::FRem: return float_remainder(in[0], in[1]);
     case Opcode::Fma: return intrinsic("llvm.fma", in);
@@ -127,7 +126,7 @@ Reg sticky_sum(Reg lhs, Reg rhs) {
   return select((error < 0) | (error > 0), odd, bits).bitcast(float_lane(64));
 }
 
-Reg float_op(const ir::Op& op, Scalar format, const Regs& operands, bool fp_fusion) {
+Reg float_op(const ir::Op& op, Scalar format, const Regs& operands) {
   if (op.code == Opcode::FNeg || op.code == Opcode::FAbs) {
     Reg bits = operands[0].bitcast(int_lane(bit_width(format)));
     int64_t sign = INT64_MIN >> (64 - bit_width(format));
@@ -143,7 +142,7 @@ Reg float_op(const ir::Op& op, Scalar format, const Regs& operands, bool fp_fusi
   // Rounding twice in one direction is rounding once, and f32 has enough bits to round a 16-bit result twice.
   if (rounding != Rounding::NearestEven) return narrow(call_rounded(op.code, rounding, in), format, rounding);
   if (is_small_fma) return narrow(sticky_sum(in[0] * in[1], in[2]), format);
-  return narrow(wide_float_op(op, in, fp_fusion && !op.get<bool>(Attr::Precise)), format);
+  return narrow(wide_float_op(op, in), format);
 }
 
 Reg cast(const ir::Op& op, Scalar from, Scalar to, Reg value) {
@@ -164,12 +163,12 @@ Reg cast(const ir::Op& op, Scalar from, Scalar to, Reg value) {
 
 }  // namespace
 
-Reg apply_elementwise(const ir::Function& function, const ir::Op& op, const Regs& operands, bool fp_fusion) {
+Reg apply_elementwise(const ir::Function& function, const ir::Op& op, const Regs& operands) {
   if (op.code == Opcode::Call) return call_math(function, op, operands);
   Scalar from = function.type(op.operands[0]).element, to = function.type(op.result()).element;
   switch (info(op.code).rule) {
     case ir::TypeRule::SameInteger: return integer_op(op.code, operands);
-    case ir::TypeRule::SameFloat: return float_op(op, to, operands, fp_fusion);
+    case ir::TypeRule::SameFloat: return float_op(op, to, operands);
     case ir::TypeRule::Cast: return cast(op, from, to, operands[0]);
     case ir::TypeRule::Selection: return select(operands[0], operands[1], operands[2]);
     case ir::TypeRule::PointerOffset: return operands[0] + operands[1].to_int(64) * op.get(Attr::Scale);

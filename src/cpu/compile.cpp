@@ -86,10 +86,10 @@ std::vector<std::string_view> too_slow_for(LLVMModuleRef module) {
 
 }  // namespace
 
-std::string compile(const ir::Function& function, const Target& target, const ir::Options& options, Output output) {
-  if (passes::has_inline_ptx(function)) return compile(passes::translate_ptx(function), target, options, output);
+std::string compile(const ir::Function& function, const Target& target, Output output) {
+  if (passes::has_inline_ptx(function)) return compile(passes::translate_ptx(function), target, output);
   Emitter emitter(target);
-  Needs needs = lower(orient(widen_sums(function), target.lanes), emitter, options.fp_fusion);
+  Needs needs = lower(orient(widen_sums(function), target.lanes), emitter);
   abi::Description description{
       .parameters = function.parameters.size(),
       .arena_bytes = static_cast<uint64_t>(needs.arena_bytes),

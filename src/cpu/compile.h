@@ -4,7 +4,6 @@
 
 #include "cpu/target.h"
 #include "ir/function.h"
-#include "ir/options.h"
 
 namespace tegula::cpu {
 
@@ -17,7 +16,6 @@ enum class Output : uint8_t {
 
 /// Compiles tile IR, optimised or not. The code assumes nothing about its arguments beyond their stated divisibility,
 /// so it needs no guards. Any number of threads may compile at once.
-std::string compile(const ir::Function& function, const Target& target, const ir::Options& options = {},
-                    Output output = Output::Object);
+std::string compile(const ir::Function& function, const Target& target, Output output = Output::Object);
 
 }  // namespace tegula::cpu

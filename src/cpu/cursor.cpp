@@ -70,7 +70,7 @@ Reg Cursor::evaluate(const Op& op, const Place& place) {
     default: {
       Regs operands;
       for (Value operand : op.operands) operands.push_back(evaluate(operand, place));
-      return apply_elementwise(frame_.function, op, operands, frame_.fp_fusion);
+      return apply_elementwise(frame_.function, op, operands);
     }
   }
 }

@@ -101,8 +101,6 @@ Reg maximum(Reg lhs, Reg rhs);
 Reg multiply_add(Reg lhs, Reg rhs, Reg addend);
 /// Adds to each f32 the products of the two bf16 in a lane of `lhs` with those in `rhs`; see `Target::has_bf16_dot`.
 Reg multiply_add_pairs(Reg lhs, Reg rhs, Reg addend);
-/// Lets a float sum or product fuse with its neighbour.
-Reg fusable(Reg value);
 /// The conjunction of two masks, where an absent mask means all lanes.
 Reg both(Reg lhs, Reg rhs);
 Reg all_lanes(Reg mask);

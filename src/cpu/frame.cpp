@@ -5,14 +5,13 @@ namespace tegula::cpu {
 using ir::Attr;
 using ir::Opcode;
 
-Frame::Frame(const ir::Function& function, Emitter& emitter, Reg arena_memory, bool fp_fusion)
+Frame::Frame(const ir::Function& function, Emitter& emitter, Reg arena_memory)
     : function(function),
       plan(function),
       tails(function, plan),
       emitter(emitter),
       arena(arena_memory),
       lookahead(function, arena),
-      fp_fusion(fp_fusion),
       scalars_(function.value_count()),
       buffers_(function.value_count()) {}
 

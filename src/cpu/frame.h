@@ -12,7 +12,7 @@ namespace tegula::cpu {
 /// Where each value of a function is while its code is being built. A tile without a buffer is computed on demand.
 class Frame {
  public:
-  Frame(const ir::Function& function, Emitter& emitter, Reg arena_memory, bool fp_fusion);
+  Frame(const ir::Function& function, Emitter& emitter, Reg arena_memory);
 
   const ir::Function& function;
   const Plan plan;
@@ -20,7 +20,6 @@ class Frame {
   Emitter& emitter;
   Arena arena;
   Lookahead lookahead;
-  const bool fp_fusion;
   /// The block being lowered.
   ir::BlockId block = ir::Function::body();
   /// Of the op being lowered.

@@ -30,10 +30,10 @@ bool may_wait_for_a_failed_program(const ir::Function& function) {
 /// Walks a function in program order. Scalars become code at once; tiles do so when the plan stores or consumes them.
 class Lowering {
  public:
-  Lowering(const ir::Function& function, Emitter& emitter, const Regs& parameters, bool fp_fusion)
+  Lowering(const ir::Function& function, Emitter& emitter, const Regs& parameters)
       : function_(function),
         emitter_(emitter),
-        frame_(function, emitter, parameters[2], fp_fusion),
+        frame_(function, emitter, parameters[2]),
         context_(parameters[1]),
         reuse_(frame_, read_word(offsetof(abi::Context, operand_cache))),
         dots_(frame_, reuse_),
@@ -274,8 +274,8 @@ class Lowering {
 
 }  // namespace
 
-Needs lower(const ir::Function& function, Emitter& emitter, bool fp_fusion) {
-  return Lowering(function, emitter, emitter.begin_function(abi::entry_symbol, 3), fp_fusion).run();
+Needs lower(const ir::Function& function, Emitter& emitter) {
+  return Lowering(function, emitter, emitter.begin_function(abi::entry_symbol, 3)).run();
 }
 
 }  // namespace tegula::cpu

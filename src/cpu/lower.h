@@ -14,6 +14,6 @@ struct Needs {
 };
 
 /// Builds the function that runs one program; see abi.h.
-Needs lower(const ir::Function& function, Emitter& emitter, bool fp_fusion);
+Needs lower(const ir::Function& function, Emitter& emitter);
 
 }  // namespace tegula::cpu

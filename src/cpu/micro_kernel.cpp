@@ -133,7 +133,6 @@ class Product : Blocking {
         Reg active = width - first < lanes ? emitter_.ramp(int_lane(32), lanes) < width - first : Reg();
         Cursor cursor(frame_, result_.shape, place(row + r, column + first, 1), lanes, active);
         Reg total = to_sum_type(cursor.at(op_.operands[2], cursor.place()), format_) + sums[r * vectors + v];
-        if (is_float(format_) && frame_.fp_fusion) fusable(total);
         cursor.write(result_, is_float(format_) ? narrow(total, format_) : total.to(result_.lane));
       }
     }

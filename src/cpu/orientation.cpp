@@ -195,6 +195,9 @@ void Orientation::join_carried(const Op& op) {
 double Orientation::weight(ir::BlockId block) const {
   ir::OpId owner = function_.block(block).owner;
   if (!owner) return 1;
+  // Checked mode keeps its records in branches with atomics. They must not turn a tile, and so reorder its sums.
+  auto is_atomic = [&](ir::OpId id) { return function_.op(id).code == Opcode::Atomic; };
+  if (function_.op(owner).code == Opcode::If && std::ranges::any_of(function_.block(block).ops, is_atomic)) return 0;
   return weight(function_.op(owner).block) * (function_.op(owner).code == Opcode::If ? 1 : usual_trips);
 }
 

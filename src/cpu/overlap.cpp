@@ -57,8 +57,8 @@ class Bounder {
         least.push_back(operand.least);
         most.push_back(operand.most);
       }
-      Reg low = apply_elementwise(frame_.function, op, least, false);
-      return Bounds{low, least == most ? low : apply_elementwise(frame_.function, op, most, false)};
+      Reg low = apply_elementwise(frame_.function, op, least);
+      return Bounds{low, least == most ? low : apply_elementwise(frame_.function, op, most)};
     };
     switch (op.code) {
       case Opcode::Add: return sum(in[0], in[1]);
@@ -80,7 +80,7 @@ class Bounder {
     Reg rhs = in[1].least;
     switch (op.code) {
       case Opcode::Shl: {
-        Reg factor = apply_elementwise(frame_.function, op, {rhs.like(1), rhs}, false);
+        Reg factor = apply_elementwise(frame_.function, op, {rhs.like(1), rhs});
         return product(in[0], {factor, factor});
       }
       case Opcode::AShr: return at_both_ends();

@@ -178,11 +178,6 @@ Reg multiply_add_pairs(Reg lhs, Reg rhs, Reg addend) {
   return emitter->call_intrinsic("llvm.x86.avx512bf16.dpbf16ps.512", {}, {addend, as_halves(lhs), as_halves(rhs)});
 }
 
-Reg fusable(Reg value) {
-  if (LLVMIsAInstruction(value.ref) != nullptr) LLVMSetFastMathFlags(value.ref, LLVMFastMathAllowContract);
-  return value;
-}
-
 Reg both(Reg lhs, Reg rhs) { return lhs && rhs ? lhs & rhs : lhs ? lhs : rhs; }
 
 Reg all_lanes(Reg mask) { return mask.lanes() == 1 ? mask : intrinsic("llvm.vector.reduce.and", {mask}); }

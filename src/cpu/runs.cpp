@@ -100,7 +100,7 @@ class Tracer {
       // Within an empty run the operands mean nothing.
       result->first = load_lanes(firsts[0].to(address_lane), both(firsts[1], limit ? limit > 0 : Reg()), firsts[2]);
     }
-    if (!result->first) result->first = apply_elementwise(frame_.function, op, firsts, frame_.fp_fusion);
+    if (!result->first) result->first = apply_elementwise(frame_.function, op, firsts);
     result->limit = tighter(limit, result->limit);
     return result;
   }
@@ -116,7 +116,7 @@ class Tracer {
         return stepping(in[0].step ? in[0].step * in[1].first : in[1].step * in[0].first);
       case Opcode::Shl:
         if (in[1].step) return std::nullopt;
-        return stepping(apply_elementwise(frame_.function, op, {in[0].step, in[1].first}, false));
+        return stepping(apply_elementwise(frame_.function, op, {in[0].step, in[1].first}));
       case Opcode::Trunc:
         if (frame_.lane(op.result()).bits < 32) return std::nullopt;
         return stepping(in[0].step.to_int(32));

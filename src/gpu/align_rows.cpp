@@ -4,7 +4,9 @@
 #include <map>
 #include <optional>
 
+#include "analysis/combiners.h"
 #include "analysis/views.h"
+#include "gpu/choose_orders.h"
 #include "gpu/coalescing.h"
 #include "gpu/index_code.h"
 #include "gpu/launch_terms.h"
@@ -24,21 +26,35 @@ bool is_access(const Op& op) {
   return (op.code == Opcode::Load || op.code == Opcode::Store) && !op.get(Attr::Volatile);
 }
 
-/// The extent of the kernel's tiles, if all are rows of one length and no op minds the order of their elements.
+/// Whether an op on rotated rows gives the same bits, rotated alike. A row may be cut into equal pieces that are
+/// combined place by place.
+bool bears_rotation(const Function& function, const Op& op) {
+  switch (op.code) {
+    case Opcode::Iota:
+    case Opcode::Splat: return true;
+    case Opcode::Scan: return false;
+    case Opcode::Reshape: return function.type(op.operands[0]).rank() == 1 && function.type(op.result()).rank() == 2;
+    case Opcode::Reduce: {
+      SmallVector<int32_t> order = op.attributes.list(Attr::Order);
+      return op.get(Attr::Axis) == 0 && analysis::is_symmetric(function, op) &&
+             (order.empty() || order == falling_bits(function.type(op.operands[0]).shape[0]));
+    }
+    default: return has_trait(op.code, Elementwise | HasRegions | Terminator) || is_access(op);
+  }
+}
+
+/// The extent of the kernel's positions and accesses, if all are rows of one length and no op minds a rotation.
 int32_t common_extent(const Function& function) {
   int32_t extent = 0;
   bool is_free = true;
+  auto is_tile = [&](Value value) { return function.type(value).is_tile(); };
   function.walk([&](const Op& op) {
-    bool ignores_order = has_trait(op.code, Elementwise | HasRegions | Terminator) || is_access(op) ||
-                         op.code == Opcode::Iota || op.code == Opcode::Splat;
-    for (const Values* values : {&op.operands, &op.results}) {
-      for (Value value : *values) {
-        const Type& type = function.type(value);
-        if (!type.is_tile()) continue;
-        if (extent == 0) extent = type.shape[0];
-        is_free &= ignores_order && op.code != Opcode::Scan && type.shape == Shape{extent};
-      }
-    }
+    if (std::ranges::none_of(op.operands, is_tile) && std::ranges::none_of(op.results, is_tile)) return;
+    is_free &= bears_rotation(function, op);
+    if (op.code != Opcode::Iota && !is_access(op)) return;
+    const Shape& shape = function.type(is_access(op) ? op.operands[0] : op.result()).shape;
+    if (extent == 0) extent = shape[0];
+    is_free &= shape == Shape{extent};
   });
   return is_free ? extent : 0;
 }
@@ -175,11 +191,11 @@ class RowAligner : public Rewriter {
 
 }  // namespace
 
-Function align_rows(const Function& function, Team team, Assumptions& assumptions) {
+std::optional<Function> align_rows(const Function& function, Team team, Assumptions& assumptions) {
   int32_t extent = common_extent(function);
-  if (!assumptions.allowed() || extent < least_vectors_per_thread * 4 * team.threads()) return function;
+  if (!assumptions.allowed() || extent < least_vectors_per_thread * 4 * team.threads()) return std::nullopt;
   RowAligner aligner(function, extent);
-  return aligner.plan(team, assumptions) ? aligner.run() : function;
+  return aligner.plan(team, assumptions) ? std::optional(aligner.run()) : std::nullopt;
 }
 
 }  // namespace tegula::gpu

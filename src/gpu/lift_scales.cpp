@@ -1,11 +1,11 @@
 #include "gpu/lift_scales.h"
 
 #include <bit>
-#include <limits>
 #include <map>
+#include <set>
+#include <utility>
 
-#include "gpu/access_order.h"
-#include "gpu/combiners.h"
+#include "analysis/combiners.h"
 #include "ir/rewriter.h"
 
 namespace tegula::gpu {
@@ -16,21 +16,29 @@ using namespace ir;
 /// Positive floats are ordered as their bits are. A product of two in this range is positive and finite too.
 constexpr int64_t least_scale = std::bit_cast<int32_t>(0x1p-60F);
 constexpr int64_t most_scale = std::bit_cast<int32_t>(0x1p60F);
-constexpr uint64_t minus_infinity = std::bit_cast<uint32_t>(-std::numeric_limits<float>::infinity());
 
 class ScaleLifter : public Rewriter {
  public:
   ScaleLifter(const Function& function, Assumptions& assumptions) : Rewriter(function), assumptions_(assumptions) {
+    std::set<std::pair<Value, Value>> fused;
     function.walk([&](const Op& op) {
-      const Op* combiner = op.code == Opcode::Reduce ? sole_combiner(function, op) : nullptr;
-      // Elsewhere the gain is too small to be worth a guard.
-      if (!combiner || combiner->code != Opcode::FMax || !outermost_loop(function, op)) return;
-      if (function.type(op.result()).element != Scalar::F32) return;
-      if (Value scale = find_scale(op.operands[0])) scales_[op.id] = scale;
+      if (op.code == Opcode::Fma) fused.emplace(op.operands[0], op.operands[1]);
+    });
+    function.walk([&](const Op& op) {
+      if (!analysis::is_float_maximum(function, op) || function.type(op.result()).element != Scalar::F32) return;
+      const Op* product = function.definition(op.operands[0], Opcode::FMul);
+      if (!product || !product->attributes.empty()) return;
+      for (int side : {1, 0}) {
+        Value tile = product->operands[1 - side];
+        const Op* splat = function.definition(product->operands[side], Opcode::Splat);
+        // Nothing is gained unless the product's other uses have taken it in.
+        if (splat && fused.contains({tile, splat->result()}) && assume_positive(splat->operands[0]))
+          factors_[op.id] = {tile, splat->operands[0]};
+      }
     });
   }
 
-  bool has_work() const { return !scales_.empty(); }
+  bool has_work() const { return !factors_.empty(); }
 
  private:
   bool may_be_bounded(Value scalar) const {
@@ -51,41 +59,19 @@ class ScaleLifter : public Rewriter {
     return true;
   }
 
-  /// The positive scalar that a tile is a multiple of; none if there is none. Masking with -inf keeps that so.
-  Value find_scale(Value tile) {
-    const Op* op = source.definition(tile);
-    if (op && op->code == Opcode::Select && constant_bits(source, op->operands[2]) == minus_infinity) {
-      Value scale = find_scale(op->operands[1]);
-      if (scale) scales_[op->id] = scale;
-      return scale;
-    }
-    if (!op || op->code != Opcode::FMul || op->get(Attr::Precise)) return {};
-    for (int side : {1, 0}) {
-      const Op* splat = source.definition(op->operands[side], Opcode::Splat);
-      if (!splat || !assume_positive(splat->operands[0])) continue;
-      unscaled_[tile] = op->operands[1 - side];
-      return splat->operands[0];
-    }
-    return {};
-  }
-
   void rewrite(const Op& op) override {
-    auto scale = scales_.find(op.id);
-    if (scale == scales_.end()) return copy(op);
-    Value scaled = op.operands[op.code == Opcode::Select ? 1 : 0];
-    Value kept = mapped(scaled);
-    map(scaled, unscaled_.contains(scaled) ? mapped(unscaled_.at(scaled)) : lifted_.at(scaled));
-    copy(op);
-    map(scaled, kept);
-    Value bare = lifted_[op.result()] = mapped(op.result());
-    map(op.result(),
-        builder.apply(Opcode::FMul, {bare, builder.splat(mapped(scale->second), builder.type(bare).shape)}));
+    auto found = factors_.find(op.id);
+    if (found == factors_.end()) return copy(op);
+    auto [tile, scale] = found->second;
+    Op twin{.code = op.code, .operands = {mapped(tile)}, .attributes = op.attributes};
+    twin.regions.push_back(copy_region(op.regions[0]));
+    Value top = builder.create(twin, source_types(op.results))[0];
+    map(op.result(), builder.apply(Opcode::FMul, {top, builder.splat(mapped(scale), builder.type(top).shape)}));
   }
 
   Assumptions& assumptions_;
-  std::map<OpId, Value> scales_;     ///< Of the ops that a scale is lifted over.
-  std::map<Value, Value> unscaled_;  ///< From a product to its other factor, in the source.
-  std::map<Value, Value> lifted_;    ///< From such an op's result to what it gives without the scale, in the target.
+  /// By maximum: the tile and the scalar whose product it takes.
+  std::map<OpId, std::pair<Value, Value>> factors_;
 };
 
 }  // namespace

@@ -5,9 +5,9 @@
 
 namespace tegula::gpu {
 
-/// Turns `max(x * c)` into `max(x) * c` for a positive scalar `c`, which is exact. In a softmax the product's only
-/// other use is `x * c - max`, so it then costs no instruction of its own. An argument counts as positive under a
-/// guard.
+/// Turns `max(x * c)` into `max(x) * c` for a positive scalar `c`, which is exact. It does so where the product's other
+/// use, `x * c - max`, has become an `fma`, so that the product then costs no instruction of its own. An argument
+/// counts as positive under a guard.
 ir::Function lift_scales(const ir::Function& function, Assumptions& assumptions);
 
 }  // namespace tegula::gpu

@@ -11,7 +11,8 @@
 #include "gpu/bound_offsets.h"
 #include "gpu/box_shapes.h"
 #include "gpu/choose_streams.h"
-#include "gpu/defer_reductions.h"
+#include "gpu/choose_warps.h"
+#include "gpu/defer_extremes.h"
 #include "gpu/expand.h"
 #include "gpu/insert_barriers.h"
 #include "gpu/interleave_dots.h"
@@ -31,9 +32,11 @@
 #include "gpu/sink_into_branches.h"
 #include "gpu/split_offsets.h"
 #include "gpu/split_roles.h"
+#include "gpu/square_dots.h"
 #include "gpu/stage_loads.h"
 #include "gpu/streams.h"
 #include "gpu/turn_dots.h"
+#include "ir/search.h"
 #include "passes/hoist_invariants.h"
 #include "support/bits.h"
 #include "support/error.h"
@@ -58,6 +61,7 @@ struct Ambition {
 struct Schedule {
   Function function;
   Assumptions assumptions;
+  bool rotates_rows = false;
 };
 
 class Pipeline {
@@ -65,7 +69,8 @@ class Pipeline {
   Pipeline(const Target& target, const ir::Options& options, const ir::PassObserver& observe)
       : target_(target), options_(options), observe_(observe), team_{target.lanes, options.num_warps} {}
 
-  Program run(const Function& optimized) {
+  /// The rewrites that need no schedule.
+  Schedule prepare(const Function& optimized, bool may_rotate = true) const {
     Schedule prepared{optimized, Assumptions(options_.guards && !options_.plain_abi)};
     Function& f = prepared.function;
     f = seen("expand", expand_for_gpu(f, target_.has_square_dots));
@@ -73,7 +78,9 @@ class Pipeline {
     if (options_.plain_abi) f = seen("branch-on-small-ids", branch_on_small_ids(f));
     f = seen("assume-signs", assume_signs(f, prepared.assumptions));
     f = seen("shrink-loads", shrink_loads(f));
-    f = seen("align-rows", align_rows(f, team_, prepared.assumptions));
+    std::optional<Function> rotated = align_rows(f, team_, prepared.assumptions);
+    prepared.rotates_rows = rotated.has_value();
+    if (rotated && may_rotate) f = seen("align-rows", *std::move(rotated));
     f = seen("split-offsets", split_offsets(f, team_, prepared.assumptions));
     f = seen("lift-scales", lift_scales(f, prepared.assumptions));
     if (target_.has_buffer_accesses) f = seen("bound-offsets", bound_offsets(f, prepared.assumptions));
@@ -81,8 +88,11 @@ class Pipeline {
     f = seen("legalize-dots", legalize_dots(f, target_, team_));
     f = seen("turn-dots", turn_dots(f, target_, team_));
     f.level = ir::Level::Scheduled;
+    return prepared;
+  }
 
-    Schedule chosen = schedule_to_fit(prepared);
+  Program run(const Function& optimized) const {
+    Schedule chosen = schedule_to_fit(prepare(optimized));
     Function scheduled = seen("insert-barriers", insert_barriers(chosen.function, team_, chosen.assumptions));
     size_boxes(scheduled, chosen.assumptions.recipe);
     Program program{.recipe = chosen.assumptions.recipe, .max_registers = registers_at_entry(scheduled)};
@@ -122,7 +132,7 @@ class Pipeline {
       f = seen("prefetch-loads", prefetch_loads(f, team_, assumptions, options_.num_stages, ambition.most_stages));
     f = seen("assign-layouts", assign_layouts(f, team_));
     if (target_.has_square_dots) f = seen("arrange-operands", arrange_operands(f, target_));
-    f = seen("defer-reductions", defer_reductions(f));
+    f = seen("defer-extremes", defer_extremes(f));
     f = seen("release-slots", release_slots(f));
     f = seen("overlap-dots", overlap_dots(f, team_));
     f = seen("interleave-dots", interleave_dots(f, target_, team_));
@@ -220,15 +230,39 @@ class Pipeline {
   Team team_;
 };
 
-}  // namespace
-
-Program compile(const Function& optimized, const Target& target, const ir::Options& options,
-                const ir::PassObserver& observe) {
+void check_warps(const Target& target, const ir::Options& options) {
   if (!is_power_of_two(options.num_warps))
     fail(ErrorKind::Argument, "num_warps must be a power of two, not ", options.num_warps);
   if (options.num_warps > target.max_threads / target.lanes)
     fail(ErrorKind::OutOfResources, "num_warps is ", options.num_warps, ", but a block has at most ",
          target.max_threads / target.lanes);
+}
+
+}  // namespace
+
+CommonChoices choose_for_all_variants(const Function& optimized, const Target& target, const ir::Options& options) {
+  check_warps(target, options);
+  CommonChoices choices{choose_warps(optimized, target, options)};
+  bool needs_orders =
+      any_op(optimized, [](const ir::Op& op) { return op.code == ir::Opcode::Reduce && op.get(ir::Attr::Id); });
+  bool needs_rows = target.has_square_dots && has_op(optimized, ir::Opcode::Dot);
+  if (!needs_orders && !needs_rows) return choices;
+
+  // The variant that most launches take is the model, in its plain schedule.
+  ir::Options usual = choices.options;
+  usual.guards = true;
+  usual.plain_abi = false;
+  Team team{target.lanes, usual.num_warps};
+  Schedule prepared = Pipeline(target, usual, {}).prepare(optimized, false);
+  int& rows = choices.options.matrix_instr_nonkdim;
+  if (needs_rows) rows = choose_instruction_rows(prepared.function, target, team, rows);
+  if (needs_orders)
+    choices.orders = choose_orders(place_dots(prepared.function, target, team, {rows}), team, prepared.rotates_rows);
+  return choices;
+}
+
+Program compile(const Function& optimized, const Target& target, const ir::Options& options,
+                const ir::PassObserver& observe) {
   return Pipeline(target, options, observe).run(optimized);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "gpu/choose_orders.h"
 #include "gpu/target.h"
 #include "ir/launch_recipe.h"
 #include "ir/options.h"
@@ -11,6 +12,15 @@ struct Program {
   ir::LaunchRecipe recipe;
   int max_registers = 0;  ///< Per thread at entry; 0 leaves it to the assembler.
 };
+
+/// What all variants of a kernel must share in order to give the same bits.
+struct CommonChoices {
+  ir::Options options;  ///< The user's, with the warps and the rows of matrix instructions decided.
+  FoldOrders orders;
+};
+
+/// For optimised tile IR whose reductions are numbered. Refuses a number of warps that the target cannot have.
+CommonChoices choose_for_all_variants(const ir::Function& optimized, const Target& target, const ir::Options& options);
 
 /// Takes optimised tile IR through the scheduled level to the thread level.
 Program compile(const ir::Function& optimized, const Target& target, const ir::Options& options,

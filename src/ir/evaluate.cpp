@@ -126,6 +126,12 @@ double integer_rounded_to_odd(Word magnitude) {
   return static_cast<double>(magnitude);
 }
 
+/// As on GPUs, -0 is below +0, so that the extreme of a tile does not depend on its layout.
+template <typename Real>
+bool is_below(Real a, Real b) {
+  return a < b || (a == b && std::signbit(a));
+}
+
 template <typename Real>
 Real extreme(Real a, Real b, bool take_first, bool propagate_nan) {
   if (std::isnan(a)) return propagate_nan ? a : b;
@@ -145,8 +151,8 @@ void evaluate_real(const Op& op, Decode decode, Encode encode, const Elements& e
     case Opcode::FDiv: return apply([](Real a, Real b) { return a / b; });
     case Opcode::FRem: return apply([](Real a, Real b) { return std::fmod(a, b); });
     case Opcode::Fma: return apply([](Real a, Real b, Real c) { return std::fma(a, b, c); });
-    case Opcode::FMin: return apply([=](Real a, Real b) { return extreme(a, b, a < b, nan_wins); });
-    case Opcode::FMax: return apply([=](Real a, Real b) { return extreme(a, b, a > b, nan_wins); });
+    case Opcode::FMin: return apply([=](Real a, Real b) { return extreme(a, b, is_below(a, b), nan_wins); });
+    case Opcode::FMax: return apply([=](Real a, Real b) { return extreme(a, b, is_below(b, a), nan_wins); });
     case Opcode::Round: return apply([](Real a) { return std::nearbyint(a); });
     case Opcode::Sqrt: return apply([](Real a) { return std::sqrt(a); });
     case Opcode::Rsqrt: return apply([](Real a) { return static_cast<Real>(1 / std::sqrt(double{a})); });

@@ -186,8 +186,8 @@ Operand float_arithmetic(Writer& out, Opcode code, const ir::Attributes& attribu
     case Opcode::FSub:
     case Opcode::FMul:
       if (type == Scalar::BF16 && out.capability < 90) return through_fma(out, code, in[0], in[1]);
-      // ptxas fuses only those that name no rounding.
-      return emit(ir::info(code).text.substr(1), precise || !out.fp_fusion ? mode : "");
+      // ptxas would fuse those that name no rounding.
+      return emit(ir::info(code).text.substr(1), mode);
     case Opcode::Fma: return emit("fma", mode);
     case Opcode::FDiv: return emit("div", may_approximate ? ".full" : mode);
     case Opcode::FRem: return float_remainder(out, out.in_register(in[0]), out.in_register(in[1]));

@@ -80,7 +80,7 @@ class Printer {
   Printer(const ir::Function& function, const PtxOptions& options)
       : function_(function),
         options_(options),
-        out_(instruction_set(options.capability), options.fp_fusion),
+        out_(instruction_set(options.capability)),
         coalescing_(coalesce(function)),
         uses_(ir::count_uses(function)),
         places_(function.value_count()),

@@ -15,7 +15,6 @@ using ir::AssertRecord;
 struct PtxOptions {
   int capability = 90;    ///< 90 prints for sm_90a, which runs on that generation alone; others run on later ones too.
   int max_registers = 0;  ///< `.maxnreg`; 0 for none.
-  bool fp_fusion = true;
 };
 
 /// The name of a kernel's entry in its module: its own, unless PTX does not allow that.

@@ -57,10 +57,9 @@ using Arguments = std::initializer_list<Argument>;
 /// Collects the instructions of one entry, and the module-level declarations that they need.
 class Writer {
  public:
-  Writer(int capability, bool fp_fusion) : capability(capability), fp_fusion(fp_fusion) {}
+  explicit Writer(int capability) : capability(capability) {}
 
   const int capability;
-  const bool fp_fusion;
   /// Of PTX: the oldest that serves the code so far.
   std::string_view version = "8.4";
 

@@ -12,7 +12,7 @@ using namespace ir;
 
 class Simplifier : public Rewriter {
  public:
-  explicit Simplifier(const Function& function) : Rewriter(function), facts_(function), uses_(count_uses(function)) {}
+  explicit Simplifier(const Function& function) : Rewriter(function), facts_(function) {}
 
  private:
   Interval range(Value value) const { return facts_.of(value).range; }
@@ -63,10 +63,6 @@ class Simplifier : public Rewriter {
       case Opcode::SMax:
       case Opcode::UMin:
       case Opcode::UMax: return simplify_extreme(op);
-      case Opcode::Add:
-      case Opcode::FAdd:
-        if (Value sum = absorb(op, op.operands[0], op.operands[1])) return sum;
-        return absorb(op, op.operands[1], op.operands[0]);
       case Opcode::ICmp:
       case Opcode::Select: return in_32_bits(op);
       case Opcode::Load: return is(op.operands[1], 0) ? mapped(op.operands[2]) : Value();
@@ -112,16 +108,6 @@ class Simplifier : public Rewriter {
     if (range(a).most <= range(b).least) return mapped(least ? a : b);
     if (range(b).most <= range(a).least) return mapped(least ? b : a);
     return {};
-  }
-
-  /// `addend + dot(a, b, 0)` as `dot(a, b, addend)`.
-  Value absorb(const Op& sum, Value addend, Value product) {
-    const Op* dot = source.definition(product, Opcode::Dot);
-    if (!dot || uses_[product.index] != 1 || dot->block != sum.block || !is(dot->operands[2], 0)) return {};
-    if (dot->get(Attr::ImpreciseSums) != 0 || !sum.attributes.empty()) return {};
-    builder.location = dot->location;
-    return builder.apply(Opcode::Dot, {mapped(dot->operands[0]), mapped(dot->operands[1]), mapped(addend)},
-                         dot->attributes);
   }
 
   void rewrite_branch(const Op& op) {
@@ -171,7 +157,6 @@ class Simplifier : public Rewriter {
   }
 
   analysis::Facts facts_;
-  std::vector<uint32_t> uses_;
 };
 
 }  // namespace

@@ -146,7 +146,7 @@ std::string row_sum(int32_t width, const Target& target, Output output) {
   ir::BlockId add = b.region(pair, [&](const Values& in) { return Values{b.apply(Opcode::FAdd, in)}; });
   Value sum = b.create({.code = Opcode::Reduce, .operands = {row}, .regions = {add}}, {pair.data(), 1})[0];
   kernel.store(b.apply(Opcode::FDiv, {row, b.splat(sum, {width})}), 0);
-  return compile(kernel.finish(), target, {}, output);
+  return compile(kernel.finish(), target, output);
 }
 
 TEST(CpuCode, DoesNotGrowWithTheTile) {

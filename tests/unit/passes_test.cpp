@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "pass_testing.h"
+#include "passes/fuse_products.h"
 #include "passes/optimize.h"
 
 namespace tegula::testing {
@@ -51,19 +52,20 @@ TEST(Optimize, RemovesTrivialLoopsAndSteadyValues) {
   EXPECT_EQ(result_after("%n"), "xor(for(n, x), y)");
 }
 
-TEST(Optimize, AccumulatesInTheDot) {
+TEST(FuseProducts, AccumulatesInTheDot) {
   auto sum_with = [](std::string_view attributes) {
-    return stored(optimized(concat(R"(
+    return stored(passes::fuse_products(function_of(concat(R"(
     %zero: f32 = constant 0
     %zeros: f32[16,16] = splat %zero
     %a: f32[16,16] = splat %f
     %sum: f32[16,16] = splat %g
     %product: f32[16,16] = dot %a, %a, %zeros )",
-                                   attributes, R"(
+                                                           attributes, R"(
     %r: f32[16,16] = fadd %sum, %product
     %pointer: ptr[16,16] = splat %p
     %mask: i1[16,16] = splat %true
-    store %pointer, %mask, %r)")));
+    store %pointer, %mask, %r)")),
+                                        {}));
   };
   EXPECT_EQ(sum_with(""), "dot(splat(f), splat(f), splat(g))");
   EXPECT_EQ(sum_with("imprecise_sums=32"), "fadd(splat(g), dot(splat(f), splat(f), splat(0)))");

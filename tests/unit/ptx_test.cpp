@@ -359,11 +359,10 @@ TEST_F(Assembles, NotBadText) {
   EXPECT_THAT([] { assemble(*find_ptxas(), "nonsense", 90); }, ThrowsMessage<Error>(HasSubstr("line 1")));
 }
 
-TEST(Ptx, FusesOnlyWhereAllowed) {
+TEST(Ptx, LeavesTheAssemblerNothingToFuse) {
   TestKernel kernel;
   kernel.output({kernel.value(Opcode::FAdd, kernel.inputs(F32, 2), F32)});
-  EXPECT_THAT(kernel.ptx(), HasSubstr("add.f32"));
-  EXPECT_THAT(kernel.ptx({.fp_fusion = false}), HasSubstr("add.rn.f32"));
+  EXPECT_THAT(kernel.ptx(), HasSubstr("add.rn.f32"));
 }
 
 TEST(Ptx, RefusesBadForeignCode) {

@@ -82,7 +82,8 @@ Value like_input(Call& call, const Tensors& results) {
 
 Value reduce(Call& call) {
   std::optional<int64_t> axis = call["axis"] ? std::optional(call["axis"].integer()) : std::nullopt;
-  return like_input(call, call.builder.reduce(call["input"].tensors(), axis, call["keep_dims"].flag(), combiner(call)));
+  return like_input(call, call.builder.reduce(call["input"].tensors(), axis, call["keep_dims"].flag(), combiner(call),
+                                              call["_exact"].flag()));
 }
 
 Value scan(Call& call) {
@@ -116,7 +117,7 @@ void add_math_builtins(BuiltinTable& table) {
   table.add("dot",
             "input, other, acc=None, input_precision=None, allow_tf32=None, max_num_imprecise_acc=None, out_dtype=None",
             dot);
-  table.add("reduce", "input, axis, combine_fn, keep_dims=False", reduce);
+  table.add("reduce", "input, axis, combine_fn, keep_dims=False, _exact=False", reduce);
   table.add("associative_scan", "input, axis, combine_fn, reverse=False", scan);
   table.add("histogram", "input, num_bins, mask=None", [](Call& call) -> Value {
     return call.builder.histogram(call["input"].tensor(), call["num_bins"].integer(), call["mask"].optional_tensor());

@@ -170,8 +170,9 @@ class KernelBuilder {
 
   using Combiner = std::function<Tensors(const Tensors& left, const Tensors& right)>;
   Tensor dot(Tensor lhs, Tensor rhs, std::optional<Tensor> addend, const DotOptions& options);
-  /// Over all axes if none is given.
-  Tensors reduce(Tensors inputs, std::optional<int64_t> axis, bool keep_dims, const Combiner& combine);
+  /// Over all axes if none is given. `is_exact` promises that every order gives the same bits.
+  Tensors reduce(Tensors inputs, std::optional<int64_t> axis, bool keep_dims, const Combiner& combine,
+                 bool is_exact = false);
   Tensors scan(Tensors inputs, int64_t axis, bool reverse, const Combiner& combine);
   Tensor histogram(Tensor input, int64_t bins, std::optional<Tensor> mask);
 

@@ -89,7 +89,8 @@ Tensors KernelBuilder::combine_along(Opcode code, Tensors inputs, ir::Attributes
   return inputs;
 }
 
-Tensors KernelBuilder::reduce(Tensors inputs, std::optional<int64_t> along, bool keep_dims, const Combiner& combine) {
+Tensors KernelBuilder::reduce(Tensors inputs, std::optional<int64_t> along, bool keep_dims, const Combiner& combine,
+                              bool is_exact) {
   if (inputs.empty()) reject("a reduction needs at least one input");
   broadcast_together(inputs);
   int axes = rank(inputs[0]);
@@ -97,7 +98,7 @@ Tensors KernelBuilder::reduce(Tensors inputs, std::optional<int64_t> along, bool
   if (!along)
     for (Tensor& input : inputs) input = reshape(input, {static_cast<int32_t>(ir::element_count(shape(input)))});
   int axis = along ? checked_axis(*along, axes) : 0;
-  Tensors results = combine_along(Opcode::Reduce, inputs, {{Attr::Axis, axis}}, combine);
+  Tensors results = combine_along(Opcode::Reduce, inputs, {{Attr::Axis, axis}, {Attr::Exact, is_exact}}, combine);
   if (keep_dims)
     for (Tensor& result : results) result = along ? expand_dims(result, axis) : broadcast_to(result, Shape(axes, 1));
   return results;

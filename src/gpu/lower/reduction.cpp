@@ -1,10 +1,13 @@
-// Reductions and scans: within a thread, then across lanes by shuffles, then across warps through shared memory.
+// Reductions and scans: within a thread, across lanes by shuffles, and across warps through shared memory. Whatever the
+// layout, the same pairs meet, each with the same one on the left.
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
+#include "analysis/combiners.h"
+#include "gpu/axis_steps.h"
 #include "gpu/lower/lowering.h"
-#include "gpu/scratch.h"
 #include "support/bits.h"
 
 namespace tegula::gpu::lower {
@@ -32,34 +35,30 @@ class Folder {
         op_(op),
         steps_(axis_steps(lowering.source, op, lowering.team)),
         items_(lowering.registers(op.operands[0]).size()),
-        scratch_offset_(op.get(Attr::SharedOffset)) {
+        scratch_offset_(op.get(Attr::SharedOffset)),
+        is_symmetric_(analysis::is_symmetric(lowering.source, op)),
+        is_reversed_(op.get(Attr::Reverse) != 0) {
     for (Value operand : op.operands)
       for (size_t r = 0; r < items_.size(); ++r) items_[r].push_back(lowering.registers(operand)[r]);
   }
 
   void reduce() {
-    int folded = 0;
     for (const AxisStep& step : steps_) {
-      if (step.place == Place::Registers) folded |= static_cast<int>(step.mask());
-      std::vector<Items> by_warp = step.place == Place::Warps ? exchange(items_, step) : std::vector<Items>();
-      for (int r : live_registers(folded)) {
-        if (step.place == Place::Registers && op_.get<Part>(Attr::Part) != Part::AcrossThreads)
-          items_[r] = combine_all(items_of(items_, r, step));
-        if (step.place == Place::Warps) items_[r] = combine_all(by_warp[r]);
-        if (step.place == Place::Lanes)
-          for (int bit : step.bits)
-            items_[r] = combine(items_[r], shuffle(items_[r], Shuffle::Xor, builder_.i32(1 << bit)));
-      }
+      if (step.place == Place::Registers) reduce_registers(step);
+      if (step.place == Place::Lanes) reduce_lanes(step);
+      if (step.place == Place::Warps) reduce_warps(step);
     }
     Items results;
-    for (int r : live_registers(folded)) results.push_back(items_[r]);
+    for (int r : live_registers(folded_)) results.push_back(items_[r]);
     define(results);
   }
 
   void scan() {
+    std::vector<Prefix> own;
+    for (const Item& item : items_) own.push_back(just(item));
     Items results;
-    for (const Prefix& prefix : prefixes(items_, 0)) results.push_back(prefix.item);
-    define(steps_.empty() ? items_ : results);
+    for (const Prefix& prefix : scan_tiers(0, std::move(own))) results.push_back(prefix.item);
+    define(results);
   }
 
  private:
@@ -78,26 +77,36 @@ class Folder {
     return live;
   }
 
-  static Items items_of(const Items& items, int first, const AxisStep& step) {
-    Items picked;
-    for (int r : spanned(first, step.bits)) picked.push_back(items[r]);
-    return picked;
-  }
-
   Item combine(Item left, const Item& right) {
     left.append(right);
     return lowering_.lower_block(op_.regions[0], left);
   }
 
-  /// As a tree, so that the steps do not all wait for one another.
+  /// Of two items in the order of the axis.
+  Item combine_directed(const Item& low, const Item& high) {
+    return is_reversed_ ? combine(high, low) : combine(low, high);
+  }
+
+  Items combine_pairs(const Items& items) {
+    Items pairs;
+    for (size_t i = 0; i < items.size(); i += 2) pairs.push_back(combine_directed(items[i], items[i + 1]));
+    return pairs;
+  }
+
   Item combine_all(Items items) {
-    for (size_t count = items.size() / 2; count > 0; count /= 2)
-      for (size_t i = 0; i < count; ++i) items[i] = combine(items[2 * i], items[2 * i + 1]);
+    while (items.size() > 1) items = combine_pairs(items);
     return items[0];
   }
 
-  Item shuffle(Item item, Shuffle how, Value lane) {
-    for (Value& value : item) value = lowering_.shuffle(value, how, lane);
+  /// Of this lane's item and that of the lane which differs in one bit.
+  Item combine_lanes(const Item& own, const Item& other, int bit) {
+    if (is_symmetric_) return combine(own, other);
+    Item low = select(has_bit(bit), other, own);
+    return combine_directed(low, select(has_bit(bit), own, other));
+  }
+
+  Item from_other_lane(Item item, int bit) {
+    for (Value& value : item) value = lowering_.shuffle(value, Shuffle::Xor, builder_.i32(1 << bit));
     return item;
   }
 
@@ -106,16 +115,26 @@ class Folder {
     return if_true;
   }
 
-  /// For each live register, the items of all the warps that the step spans, in the order of the axis.
-  std::vector<Items> exchange(const Items& items, const AxisStep& step) {
-    // The step's own bits come lowest in the scratch, so that a thread reads its peers' items as vectors.
+  /// Of this thread's number.
+  Value has_bit(int bit, bool is_set = true) {
+    return builder_.compare(is_set ? Compare::Ne : Compare::Eq,
+                            builder_.apply_constant(Opcode::And, lowering_.thread_id(), 1 << bit), builder_.i32(0));
+  }
+
+  /// For each register that is left, the items of all the warps that the step spans, its first bit counting fastest.
+  std::vector<Items> exchange(const AxisStep& step) {
+    // The step's own bits come lowest in the scratch, so that a thread reads its peers' items as vectors. Where warps
+    // trade, all lanes hold different items, and these come lowest so as to meet different banks.
     size_t peers = size_t{1} << step.bits.size();
     Layout::Bases own(log2_of(lowering_.team.threads()), 0);
     Layout::Bases first_peer = own;
-    uint32_t next = 1;
-    for (int bit : step.bits) own[bit] = std::exchange(next, 2 * next);
+    uint32_t next = step.traded.empty() ? peers : 1;
     for (size_t bit = 0; bit < own.size(); ++bit)
-      if (!((step.copies | step.mask()) >> bit & 1)) own[bit] = first_peer[bit] = std::exchange(next, 2 * next);
+      if (!((step.copies | mask_of(step.bits)) >> bit & 1)) own[bit] = first_peer[bit] = std::exchange(next, 2 * next);
+    uint32_t peer_stride = step.traded.empty() ? 1 : std::exchange(next, next * peers);
+    for (size_t i = 0; i < step.bits.size(); ++i) own[step.bits[i]] = peer_stride << i;
+    for (size_t i = 0; i < step.traded.size(); ++i)
+      first_peer[step.bits[i]] = next << std::popcount(low_bits(~step.folded_registers, step.traded[i]));
 
     std::vector<int> live = live_registers(step.folded_registers);
     auto for_each_slot = [&](const Layout::Bases& threads, const auto& visit) {
@@ -132,17 +151,49 @@ class Folder {
       return offset;
     };
     for_each_slot(own, [&](size_t operand, Scalar, int r, SharedAddress address) {
-      lowering_.store_elements(address, lowering_.is_first_copy(step.copies), {&items[r][operand], 1});
+      lowering_.store_elements(address, lowering_.is_first_copy(step.copies), {&items_[r][operand], 1});
     });
     lowering_.synchronize();
-    std::vector<Items> by_warp(items.size());
+    std::vector<Items> by_warp(items_.size());
     scratch_offset_ = for_each_slot(first_peer, [&](size_t, Scalar element, int r, SharedAddress address) {
+      if (r & mask_of(step.traded)) return;
       by_warp[r].resize(peers);
-      size_t width = std::min<size_t>(peers, 16 / byte_width(element));
-      for (size_t peer = 0; peer < peers; address.offset += 16)
+      size_t width = peer_stride == 1 ? std::min<size_t>(peers, 16 / byte_width(element)) : 1;
+      for (size_t peer = 0; peer < peers; address.offset += width * peer_stride * byte_width(element))
         for (Value value : lowering_.load_elements(address, element, width)) by_warp[r][peer++].push_back(value);
     });
     return by_warp;
+  }
+
+  void reduce_registers(const AxisStep& step) {
+    folded_ |= mask_of(step.bits);
+    if (op_.get<Part>(Attr::Part) == Part::AcrossThreads) return;
+    for (int r : live_registers(folded_)) {
+      Items spread;
+      for (int number : spanned(r, step.bits)) spread.push_back(items_[number]);
+      items_[r] = combine_all(spread);
+    }
+  }
+
+  void reduce_lanes(const AxisStep& step) {
+    for (size_t i = 0; i < step.traded.size(); ++i) {
+      int bit = step.bits[i];
+      folded_ |= 1U << step.traded[i];
+      for (int r : live_registers(folded_)) {
+        const Item& high = items_[r | 1 << step.traded[i]];
+        Item kept = select(has_bit(bit), high, items_[r]);
+        items_[r] = combine_lanes(kept, from_other_lane(select(has_bit(bit), items_[r], high), bit), bit);
+      }
+    }
+    for (int r : live_registers(folded_))
+      for (int bit : step.bits.from(step.traded.size()))
+        items_[r] = combine_lanes(items_[r], from_other_lane(items_[r], bit), bit);
+  }
+
+  void reduce_warps(const AxisStep& step) {
+    std::vector<Items> by_warp = exchange(step);
+    folded_ |= mask_of(step.traded);
+    for (int r : live_registers(folded_)) items_[r] = combine_all(by_warp[r]);
   }
 
   Prefix nothing() { return {items_[0], builder_.boolean(false)}; }
@@ -156,74 +207,54 @@ class Folder {
             builder_.apply(Opcode::Or, {earlier.exists, later.exists})};
   }
 
-  /// This thread's place among those that a step spans, counted in the scan's direction.
-  Value position(const AxisStep& step) {
-    Layout::Bases bases(log2_of(lowering_.team.threads()), 0);
-    for (size_t i = 0; i < step.bits.size(); ++i) bases[step.bits[i]] = 1U << i;
-    Value place = lowering_.apply_bases(bases, lowering_.thread_id());
-    return builder_.apply_constant(Opcode::Xor, place, is_reversed() ? (1 << step.bits.size()) - 1 : 0);
-  }
-  bool is_reversed() const { return op_.get(Attr::Reverse) != 0; }
-
-  // Each of these scans within one step's span: it sets the prefix there and returns the span's total.
-
-  Item scan_registers(const Items& items, int first, const AxisStep& step, bool inclusive,
-                      std::vector<Prefix>& within) {
-    SmallVector<int, 16> numbers = spanned(first, step.bits);
-    if (is_reversed()) std::ranges::reverse(numbers);
-    Prefix running = nothing();
-    for (int r : numbers) {
-      Prefix after = join(running, just(items[r]));
-      within[r] = inclusive ? after : running;
-      running = after;
+  /// Doubles the blocks, whose totals are in `items_`. Returns, for each register that was live, the total of the
+  /// earlier half if it lies in the later. `by_warp` holds the totals of all blocks that a step between warps spans.
+  std::vector<Prefix> merge_blocks(const AxisStep& step, size_t level, std::vector<Items>& by_warp) {
+    int bit = step.bits[level];
+    std::vector<Prefix> earlier(items_.size(), nothing());
+    if (step.place == Place::Registers) folded_ |= 1U << bit;
+    for (int r : live_registers(folded_)) {
+      if (step.place == Place::Registers) {
+        int high = r | 1 << bit;
+        earlier[is_reversed_ ? r : high] = just(items_[is_reversed_ ? high : r]);
+        items_[r] = combine_directed(items_[r], items_[high]);
+      } else if (step.place == Place::Lanes) {
+        earlier[r] = {from_other_lane(items_[r], bit), has_bit(bit, !is_reversed_)};
+        items_[r] = combine_lanes(items_[r], earlier[r].item, bit);
+      } else {
+        earlier[r] = {own_block(by_warp[r], is_reversed_ ? 1 : 0, 2, step.bits.from(level + 1)),
+                      has_bit(bit, !is_reversed_)};
+        by_warp[r] = combine_pairs(by_warp[r]);
+        items_[r] = by_warp[r][0];
+      }
     }
-    return running.item;
-  }
-
-  Item scan_lanes(Item item, const AxisStep& step, bool inclusive, Prefix& within) {
-    Shuffle back = is_reversed() ? Shuffle::Down : Shuffle::Up;
-    Value place = position(step);
-    for (int distance = 1; distance < 1 << step.bits.size(); distance *= 2) {
-      Item earlier = shuffle(item, back, builder_.i32(distance << step.bits[0]));
-      item = select(builder_.compare(Compare::UGe, place, builder_.i32(distance)), combine(earlier, item), item);
-    }
-    within = inclusive ? just(item)
-                       : Prefix{shuffle(item, back, builder_.i32(1 << step.bits[0])),
-                                builder_.compare(Compare::Ne, place, builder_.i32(0))};
-    Value first =
-        builder_.apply_constant(Opcode::And, lowering_.thread_id(), (lowering_.team.lanes - 1) & ~step.mask());
-    return shuffle(item, Shuffle::Index, builder_.apply_constant(Opcode::Or, first, is_reversed() ? 0 : step.mask()));
+    return earlier;
   }
 
-  Item scan_warps(Items peers, const AxisStep& step, bool inclusive, Prefix& within) {
-    if (is_reversed()) std::ranges::reverse(peers);
-    Value place = builder_.apply_constant(Opcode::Add, position(step), inclusive ? 1 : 0);
-    Item running = peers[0];
-    within = {running, inclusive ? builder_.boolean(true) : builder_.compare(Compare::Ne, place, builder_.i32(0))};
-    for (size_t peer = 1; peer < peers.size(); ++peer) {
-      running = combine(running, peers[peer]);
-      within.item =
-          select(builder_.compare(Compare::UGt, place, builder_.i32(static_cast<int64_t>(peer))), running, within.item);
-    }
-    return running;
+  /// Of the totals `first`, `first + stride` and so on, the one that some bits of this thread's number pick.
+  Item own_block(const Items& totals, size_t first, size_t stride, std::span<const int> bits) {
+    if (bits.empty()) return totals[first];
+    Item low = own_block(totals, first, 2 * stride, bits.subspan(1));
+    return select(has_bit(bits[0]), own_block(totals, first + stride, 2 * stride, bits.subspan(1)), low);
   }
 
-  /// The prefix of each item along the steps from `level` on: with the item itself at level 0, else without.
-  std::vector<Prefix> prefixes(const Items& items, size_t level) {
-    std::vector<Prefix> within(items.size(), nothing());
-    if (level == steps_.size()) return within;
-    const AxisStep& step = steps_[level];
-    uint32_t own_registers = step.place == Place::Registers ? step.mask() : 0;
-    std::vector<Items> by_warp = step.place == Place::Warps ? exchange(items, step) : std::vector<Items>();
-    Items totals(items.size());
-    for (int r : live_registers(step.folded_registers | own_registers)) {
-      if (step.place == Place::Registers) totals[r] = scan_registers(items, r, step, level == 0, within);
-      if (step.place == Place::Lanes) totals[r] = scan_lanes(items[r], step, level == 0, within[r]);
-      if (step.place == Place::Warps) totals[r] = scan_warps(by_warp[r], step, level == 0, within[r]);
-    }
-    std::vector<Prefix> before = prefixes(totals, level + 1);
-    for (int r : live_registers(step.folded_registers)) within[r] = join(before[r & ~own_registers], within[r]);
-    return within;
+  /// Extends a prefix for each of `items_` by all that comes before that item, through the steps from `at` on.
+  std::vector<Prefix> scan_tiers(size_t at, std::vector<Prefix> prefixes) {
+    if (at == steps_.size()) return prefixes;
+    std::vector<int> live = live_registers(folded_);
+    do {
+      const AxisStep& step = steps_[at];
+      std::vector<Items> by_warp = step.place == Place::Warps ? exchange(step) : std::vector<Items>();
+      for (size_t level = 0; level < step.bits.size(); ++level) {
+        uint32_t within_block = folded_;
+        std::vector<Prefix> earlier = merge_blocks(step, level, by_warp);
+        for (int r : live) prefixes[r] = join(earlier[r & ~within_block], prefixes[r]);
+      }
+    } while (++at < steps_.size() && !steps_[at].starts_tier);
+    uint32_t within_tier = folded_;
+    std::vector<Prefix> before = scan_tiers(at, std::vector(items_.size(), nothing()));
+    for (int r : live) prefixes[r] = join(before[r & ~within_tier], prefixes[r]);
+    return prefixes;
   }
 
   Lowering& lowering_;
@@ -231,7 +262,11 @@ class Folder {
   const Op& op_;
   std::vector<AxisStep> steps_;
   Items items_;
+  /// The register bits that are done with: the item with zeros there stands for all.
+  uint32_t folded_ = 0;
   int64_t scratch_offset_;
+  bool is_symmetric_;
+  bool is_reversed_;
 };
 
 }  // namespace

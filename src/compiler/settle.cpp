@@ -1,0 +1,47 @@
+#include "compiler/settle.h"
+
+#include "compiler/machine.h"
+#include "gpu/pipeline.h"
+#include "gpu/record_orders.h"
+#include "ir/rewriter.h"
+#include "passes/fuse_products.h"
+#include "passes/optimize.h"
+
+namespace tegula::compiler {
+namespace {
+
+using ir::Function;
+
+/// A use that is dead would keep a product from fusing.
+Function without_dead_code(Function function) {
+  ir::remove_dead_code(function);
+  return function;
+}
+
+Function without_finer_alignment(Function function) {
+  constexpr int32_t aligned = 16;
+  for (ir::Parameter& parameter : function.parameters)
+    parameter.divisibility = parameter.divisibility >= aligned ? aligned : 1;
+  return function;
+}
+
+}  // namespace
+
+Function settle_for_cpu(const Function& kernel, const cpu::Target& processor, const ir::Options& options) {
+  return passes::fuse_products(without_dead_code(kernel), {.singles = options.fp_fusion && processor.has_fma});
+}
+
+Settled settle(const Function& kernel, const Target& target, const ir::Options& options) {
+  if (target.backend == Backend::Interpreter) return {kernel, options};
+  if (target.backend == Backend::Cpu) return {settle_for_cpu(kernel, cpu::host_target(), options), options};
+  passes::Fusion fusion{
+      .singles = options.fp_fusion, .halves = options.fp_fusion && !target.is_amd(), .softmax_of_dots = true};
+
+  // The choices are made on optimised code but recorded in the front end's, from which checked mode starts.
+  Function numbered = gpu::number_reductions(without_dead_code(kernel));
+  Function typical = passes::optimize(without_finer_alignment(passes::fuse_products(numbered, fusion)), {});
+  gpu::CommonChoices choices = gpu::choose_for_all_variants(typical, machine_of(target), options);
+  return {passes::fuse_products(gpu::record_orders(numbered, choices.orders), fusion), choices.options};
+}
+
+}  // namespace tegula::compiler
