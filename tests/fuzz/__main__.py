@@ -1,4 +1,4 @@
-"""Runs random kernels on some targets, compares them with the interpreter, and shrinks each failure to a test."""
+"""Runs random kernels, compares them with the interpreter and with themselves, and shrinks each failure to a test."""
 
 import argparse
 import itertools
@@ -11,7 +11,7 @@ from pathlib import Path
 
 from .choices import Choices, shrink
 from .judge import Judge
-from .themes import THEMES, generate
+from .themes import THEME_ODDS, generate
 
 SIMULATED = ["sim:sm_90", "sim:sm_80", "sim:gfx942", "sim:gfx90a"]
 
@@ -23,7 +23,7 @@ def parse_arguments():
     add("--count", type=int, default=1000, help="how many kernels")
     add("--seconds", type=float, default=float("inf"), help="start no kernel after this time")
     add("--targets", nargs="+", default=["cpu", *SIMULATED], help="also cuda, triton, cpu+check and so on")
-    add("--theme", choices=THEMES, help="only kernels of one kind")
+    add("--theme", choices=THEME_ODDS, help="only kernels of one kind")
     add("--workers", type=int, default=1)
     add("--patience", type=float, default=300, help="seconds after which a kernel counts as hung")
     add("--trials", type=int, default=400, help="how many smaller kernels to try for a failure")
@@ -72,7 +72,7 @@ class Campaign:
         print(f"seed {seed} on {', '.join(failed)}: {verdict.kind}: {verdict.details[:300]}", flush=True)
         self.failures[verdict.signature] += 1
         self.save(seed, case, target, verdict)
-        is_known = verdict.kind != "wrong" and self.failures[verdict.signature] > 2
+        is_known = not verdict.is_in_the_numbers and self.failures[verdict.signature] > 2
         if is_known or verdict.kind == "hang" or not self.options.trials:
             return
 

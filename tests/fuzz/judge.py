@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from tegula.errors import DeviceError, OutOfResources, PTXASError
 
-from .case import difference
-from .launching import run
+from .case import difference, difference_from_python
+from .launching import difference_among_twins, run
 from .positions import NEARLY_INT32_MAX
 
 
@@ -24,14 +24,22 @@ class Verdict:
         return self.kind not in ("same", "refused")
 
     @property
+    def is_in_the_numbers(self):
+        return self.kind in ("wrong", "other bits")
+
+    @property
     def signature(self):
         """What a smaller case must share to count as the same failure."""
-        return self.kind, "" if self.kind == "wrong" else re.sub(r"<.*?>|[\d,%\[\]]+", "", self.details)[:48]
+        return self.kind, "" if self.is_in_the_numbers else re.sub(r"<.*?>|[\d,%\[\]]+", "", self.details)[:48]
 
 
 def verdict_on(case, target, expected):
     try:
-        wrong = difference(case, run(case, target), expected)
+        got = run(case, target)
+        if wrong := difference_from_python(case, got) or difference(case, got, expected):
+            return Verdict("wrong", wrong)
+        if wrong := difference_among_twins(case, target):
+            return Verdict("other bits", wrong)
     except Exception as error:
         is_too_large = isinstance(error, OutOfResources) or (
             isinstance(error, PTXASError) and "nsufficient register" in str(error)
@@ -40,7 +48,7 @@ def verdict_on(case, target, expected):
         return Verdict(
             "refused" if is_too_large or is_meant or target == "triton" else type(error).__name__, str(error)
         )
-    return Verdict("wrong", wrong) if wrong else Verdict("same")
+    return Verdict("same")
 
 
 def _serve(connection, folder):

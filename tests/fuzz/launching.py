@@ -20,7 +20,7 @@ from tegula.device import DeviceArray
 from tegula.runtime._arguments import ON_HOST, Description, element_of
 from tegula.tools.tensor_descriptor import TensorDescriptor
 
-from .case import Addresses, Alias, Descriptor, difference
+from .case import Addresses, Alias, Descriptor, Twin, difference, difference_from_python, difference_in_bits
 from .dtypes import DTYPES
 
 _libc = ctypes.CDLL(None)
@@ -94,15 +94,19 @@ def define_kernel(source, compiler):
 
 def _place_arrays(case, memory_class):
     """By name: the memory that an array lies in, and its first byte and length there."""
-    contents = {name: array.initial_bytes(name) for name, array in case.arrays().items()}
+    leads = {name: array.lead * DTYPES[array.dtype].bytes for name, array in case.arrays().items()}
+    contents = {name: np.pad(array.initial_bytes(name), (leads[name], 0)) for name, array in case.arrays().items()}
     if not case.one_allocation or not contents:
-        return {name: (memory_class(data), 0, len(data)) for name, data in contents.items()}
+        return {name: (memory_class(data), leads[name], len(data) - leads[name]) for name, data in contents.items()}
     padded = [np.pad(data, (0, -len(data) % 16)) for data in contents.values()]
     memory, firsts = memory_class(np.concatenate(padded)), np.cumsum([0, *map(len, padded)]).tolist()
-    return {name: (memory, first, len(data)) for (name, data), first in zip(contents.items(), firsts, strict=False)}
+    return {
+        name: (memory, first + leads[name], len(data) - leads[name])
+        for (name, data), first in zip(contents.items(), firsts, strict=False)
+    }
 
 
-def _launch(case, compiler, memory_class, descriptor_class):
+def _launch(case, kernel, memory_class, descriptor_class):
     arrays, places, tables = case.arrays(), _place_arrays(case, memory_class), []
 
     def locate(name, element=0):
@@ -124,7 +128,7 @@ def _launch(case, compiler, memory_class, descriptor_class):
         return pointer
 
     values = [argument(*item) for item in case.arguments.items()]
-    define_kernel(case.source, compiler)[case.grid](*values, **case.options)
+    kernel[case.grid](*values, **case.options)
     contents = {memory: memory.read() for memory in {memory for memory, _, _ in places.values()}}
     return {name: contents[memory][first : first + length] for name, (memory, first, length) in places.items()}
 
@@ -138,20 +142,42 @@ def _launch_with_triton(case):
     triton.set_allocator(lambda size, alignment, stream: torch.empty(size, dtype=torch.int8, device="cuda"))
     options = {name: value for name, value in case.options.items() if name != "plain_abi"}
     with mock.patch.object(case, "options", options):
-        return _launch(case, triton, _TorchMemory, TensorDescriptor)
+        return _launch(case, define_kernel(case.source, triton), _TorchMemory, TensorDescriptor)
 
 
-def run(case, target):
-    """The bytes of each array after the launch."""
+def run(case, target, kernel=None):
+    """The bytes of each array after the launch. Without a `kernel`, a new one is made."""
     if target == "triton":
         return _launch_with_triton(case)
     name, _, mode = target.partition("+")
     settings = {"TEGULA_TARGET": "" if name == "cuda" else name, "TEGULA_CHECK": "1" if mode == "check" else ""}
     with mock.patch.dict(os.environ, settings):
         is_on_gpu = name == "cuda" or name.startswith("sm_")
-        return _launch(case, tegula, _GpuMemory if is_on_gpu else _HostMemory, TensorDescriptor)
+        return _launch(
+            case,
+            kernel or define_kernel(case.source, tegula),
+            _GpuMemory if is_on_gpu else _HostMemory,
+            TensorDescriptor,
+        )
+
+
+def difference_among_twins(case, target):
+    """Launches one kernel as the case, as each twin, and as the case again, now that it has a history."""
+    if not case.twins or target in ("triton", "interpreter"):
+        return None
+    kernel, first = define_kernel(case.source, tegula), case.launched_as(Twin())
+    results = run(first, target, kernel)
+    for twin in [*case.twins, Twin()]:
+        other = case.launched_as(twin)
+        other_results = run(other, target.partition("+")[0] + "+check" if twin.is_checked else target, kernel)
+        if wrong := difference_in_bits(first, results, other, other_results):
+            return f"{wrong} as {twin}"
+    return None
 
 
 def check(target, case):
-    """For tests: the target of the `target` fixture must agree with the interpreter."""
-    assert difference(case, run(case, target.name), run(case, "interpreter")) is None
+    """For tests: the target of the `target` fixture must agree with the interpreter, with Python and with itself."""
+    got = run(case, target.name)
+    assert difference_from_python(case, got) is None
+    assert difference_among_twins(case, target.name) is None
+    assert difference(case, got, run(case, "interpreter")) is None

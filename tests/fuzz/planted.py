@@ -39,7 +39,7 @@ BUGS = {
         "sim:sm_90", "gpu/make_persistent.cpp", "Compare::Eq, mapped(coordinate)", "Compare::Le, mapped(coordinate)"
     ),
     "every thread starts a sum with all of it": Bug(
-        "sim:sm_80", "gpu/defer_reductions.cpp", "1.0 / threads_along(reduce)", "1.0"
+        "sim:sm_80", "gpu/record_orders.cpp", "1.0 / (1 << late_bits(*gathering.reduce).size())", "1.0"
     ),
     "guards take overlapping arguments for apart": Bug(
         "sim:sm_80", "runtime/kernel.cpp", "[guard.second])) return false;", "[guard.second])) continue;"

@@ -7,7 +7,7 @@ import pytest
 
 from tegula.errors import KernelFault
 
-from .case import Addresses, Alias, Array, Case, Descriptor, difference
+from .case import Addresses, Alias, Array, Case, Descriptor, Rows, Twin, difference
 from .choices import Choices, shrink
 from .judge import Judge, verdict_on
 from .launching import run
@@ -78,7 +78,7 @@ def test_a_tree_replays_to_the_same_kernel():
 
 def test_shrinking_keeps_the_failure_and_drops_the_rest():
     def fails(case):
-        return "tl.cumsum" in case.source
+        return "tl.cumsum" in case.source and not any(isinstance(each, Rows) for each in case.arguments.values())
 
     trees = ((choices.tree, generate(choices)) for choices in map(Choices, range(1000)))
     tree = next(tree for tree, case in trees if fails(case) and case.source.count("\n") > 40)
@@ -89,10 +89,10 @@ def test_shrinking_keeps_the_failure_and_drops_the_rest():
 
 def test_a_saved_case_runs_as_a_test():
     cases = (generate(Choices(seed)) for seed in range(1000))
-    for kind in (Addresses, Alias, Descriptor):
+    for kind in (Addresses, Alias, Descriptor, Rows):
         case = next(case for case in cases if any(isinstance(each, kind) for each in case.arguments.values()))
         seen = []
-        scope = {each.__name__: each for each in (Addresses, Alias, Array, Case, Descriptor)}
+        scope = {each.__name__: each for each in (Addresses, Alias, Array, Case, Descriptor, Rows, Twin)}
         exec(case.as_test("test") + "test(None)", scope | {"check": lambda _, saved, seen=seen: seen.append(saved)})
         assert difference(case, run(seen[0], "cpu"), run(case, "interpreter")) is None
 
@@ -101,6 +101,17 @@ def test_one_wrong_element_shows():
     case = Case("@jit\ndef kernel(out):\n    tl.store(out + 2, 9)", (1,), {"out": Array("bfloat16", 4, (0, 0))})
     before = {"out": case.arrays()["out"].initial_bytes("out")}
     assert "at [2] it has [9.0], and the interpreter [0.0]" in difference(case, run(case, "cpu"), before)
+
+
+def test_one_other_bit_shows():
+    source = "@jit\ndef kernel(out, tiny):\n    tl.store(out, 1.0 + tl.num_programs(0) * tiny)"
+    case = Case(source, (1,), {"out": Array("float32", 1), "tiny": 2.0**-23}, twins=[Twin(grid=(2,))])
+    assert verdict_on(case, "cpu", run(case, "interpreter")).kind == "other bits"
+
+
+def test_python_overrules_the_interpreter():
+    case = Case("@jit\ndef kernel(out):\n    tl.store(out, 2)", (1,), {"out": Array("int32", 1)}, expected={"out": [3]})
+    assert verdict_on(case, "interpreter", run(case, "interpreter")).kind == "wrong"
 
 
 def test_a_crash_costs_one_case():

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from . import accesses, control, products, rearranging, statements
+from . import accesses, batches, control, products, ranges, rearranging, statements, twins
 from .case import Case
 from .conversions import fit
 from .dtypes import DTYPES, bf16, e4m3, e5m2, f16, f32, f64, i8, i32, i64
@@ -154,7 +154,9 @@ THEMES = {
     "chain": Theme(_write_chain, (1,), dtypes=_DOT_TYPES, **_DOTS),
     "attention": Theme(_write_attention, (1,), dtypes=(f16, f16, bf16, f32), **_DOTS),
 }  # fmt: skip
-_THEME_ODDS = {"anything": 42, "rows": 16, "matmul": 24, "large": 1.5, "grouped": 1.5, "chain": 8, "attention": 7}
+THEME_ODDS = {"anything": 42, "rows": 16, "matmul": 24, "large": 1.5, "grouped": 1.5, "chain": 8, "attention": 7}
+_WHOLE_CASES = {"batches": batches.generate, "ranges": ranges.generate}
+THEME_ODDS |= {"batches": 20, "ranges": 5}
 
 
 def _problem_axes(w, extents):
@@ -179,7 +181,9 @@ def _options(w, theme):
 
 
 def generate(choices, theme_name=None):
-    drawn = choices.weighted(_THEME_ODDS)
+    drawn = choices.weighted(THEME_ODDS)
+    if (theme_name or drawn) in _WHOLE_CASES:
+        return _WHOLE_CASES[theme_name or drawn](choices)
     theme = THEMES[theme_name or drawn]
     w = Writer(choices, theme)
     with choices.part():
@@ -196,4 +200,5 @@ def generate(choices, theme_name=None):
             axes = _problem_axes(w, extents)
         with choices.part():
             theme.write(w, axes)
-    return Case(w.source(), grid, w.arguments, options, one_allocation, w.is_portable)
+    with choices.part():
+        return twins.with_twin(Case(w.source(), grid, w.arguments, options, one_allocation, w.is_portable), choices)
