@@ -178,7 +178,7 @@ def raises(code, variables):
         if frame.f_code.co_filename != "snippet":
             return None
         if events > 1000 or any(
-            sys.getsizeof(value) > 4000 for value in [*frame.f_locals.values(), *variables.values()]
+            sys.getsizeof(value) > 9000 for value in [*frame.f_locals.values(), *variables.values()]
         ):
             raise Runaway
         return watch

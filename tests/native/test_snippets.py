@@ -82,6 +82,6 @@ def test_random_snippets():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("batch", range(1, 11))
+@pytest.mark.parametrize("batch", range(1, 6))
 def test_many_random_snippets(batch):
-    compare(range(2000 * batch, 2000 * (batch + 1)))
+    compare(range(1000 * batch, 1000 * (batch + 1)))

@@ -76,7 +76,7 @@ Value Interpreter::binary(Operator op, const Value& lhs, const Value& rhs) {
   if (lhs.tensor() || rhs.tensor()) reject("only a jit function can compute with tensors");
   if (op == In || op == NotIn) return Value::boolean(contains(*this, rhs, lhs) == (op == In));
   bool equates = op == Eq || op == Ne;
-  if (is_a(lhs, "constexpr") || (is_a(rhs, "constexpr") && !(equates && (lhs.type() || as<Record>(lhs)))))
+  if (is_a(lhs, "constexpr") || (is_a(rhs, "constexpr") && !(equates && (lhs.type() || is_a(lhs, "Config")))))
     return make<Boxed>("constexpr", unwrapped(binary(op, operand_of(*this, lhs), operand_of(*this, rhs))));
   const Value &a = unboxed(lhs), &b = unboxed(rhs);
   if (a.number() && b.number())
