@@ -19,7 +19,6 @@
 #include "cpu/llvm_support.h"
 #include "ir/assert_record.h"
 #include "passes/translate_ptx.h"
-#include "support/programs.h"
 
 namespace tegula::amd {
 namespace {
@@ -39,22 +38,23 @@ Machine create_machine(int chip) {
 }
 
 /// LLVM's own handler would end the process.
-void collect_errors(LLVMModuleRef module, std::string& errors) {
+void collect_errors(LLVMContextRef context, std::string& errors) {
   auto collect = [](LLVMDiagnosticInfoRef info, void* text) {
     if (LLVMGetDiagInfoSeverity(info) == LLVMDSError)
       *static_cast<std::string*>(text) += cpu::take_message(LLVMGetDiagInfoDescription(info)) + '\n';
   };
-  LLVMContextSetDiagnosticHandler(LLVMGetModuleContext(module), collect, &errors);
+  LLVMContextSetDiagnosticHandler(context, collect, &errors);
 }
 
-void link_library(LLVMModuleRef module, const std::string& path, const std::string& errors) {
+/// The caller owns the result.
+LLVMModuleRef read_library(LLVMContextRef context, const std::string& path, const std::string& errors) {
   LLVMMemoryBufferRef bytes = nullptr;
   char* message = nullptr;
   if (LLVMCreateMemoryBufferWithContentsOfFile(path.c_str(), &bytes, &message))
     fail(ErrorKind::Argument, "cannot read the library ", path, ": ", cpu::take_message(message));
   // Only the functions that are called get read. The module owns the bytes.
   LLVMModuleRef library = nullptr;
-  if (LLVMGetBitcodeModuleInContext2(LLVMGetModuleContext(module), bytes, &library)) {
+  if (LLVMGetBitcodeModuleInContext2(context, bytes, &library)) {
     LLVMDisposeMemoryBuffer(bytes);
     fail(ErrorKind::Argument, path, " is not bitcode that LLVM 22 can read: ", errors);
   }
@@ -62,7 +62,32 @@ void link_library(LLVMModuleRef module, const std::string& path, const std::stri
     LLVMDisposeModule(library);
     fail(ErrorKind::Argument, "the library ", path, " was not compiled for AMD's GPUs");
   }
-  if (LLVMLinkModules2(module, library)) fail(ErrorKind::Argument, "cannot link the library ", path, ": ", errors);
+  return library;
+}
+
+void link_library(LLVMModuleRef module, const std::string& path, const std::string& errors) {
+  if (LLVMLinkModules2(module, read_library(LLVMGetModuleContext(module), path, errors)))
+    fail(ErrorKind::Argument, "cannot link the library ", path, ": ", errors);
+}
+
+/// One that is too new cannot be read, and an `ockl` that is too old knows only earlier code objects.
+bool suits_this_compiler(std::string_view name, const std::string& path) {
+  std::unique_ptr<LLVMOpaqueContext, decltype(&LLVMContextDispose)> context(LLVMContextCreate(), LLVMContextDispose);
+  std::string errors;
+  collect_errors(context.get(), errors);
+  try {
+    LLVMModuleRef library = read_library(context.get(), path, errors);  // It goes with its context.
+    return name != "ockl" || LLVMGetNamedGlobal(library, "__oclc_ABI_version");
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::string choose_device_library(const std::string& name, std::string_view user) {
+  std::vector<std::string> paths = find_device_libraries(name + ".bc", user);
+  for (const std::string& path : paths)
+    if (paths.size() > 1 && suits_this_compiler(name, path)) return path;
+  return paths[0];
 }
 
 /// The device libraries leave these choices to constants of their user's.
@@ -134,12 +159,11 @@ void initialize_llvm() {
 
 CodeObject build_code_object(const ir::Function& function, int chip, const ir::Options& options) {
   if (holds_ptx(function)) return build_code_object(passes::translate_ptx(function), chip, options);
-  std::string linker = find_linker();
   std::string errors;
   Machine machine = create_machine(chip);
   Kernel kernel(function, chip, options);
   LLVMModuleRef module = kernel.out.module();
-  collect_errors(module, errors);
+  collect_errors(LLVMGetModuleContext(module), errors);
   LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine.get());
   LLVMSetModuleDataLayout(module, layout);
   LLVMDisposeTargetData(layout);
@@ -155,7 +179,7 @@ CodeObject build_code_object(const ir::Function& function, int chip, const ir::O
       if (LLVMIsDeclaration(callee) && name_of(callee).starts_with("__" + library)) {
         std::string_view user =
             name_of(callee).find("printf") == std::string::npos ? name_of(callee) : "a print or an assert";
-        link_library(module, find_device_library(library + ".bc", user), errors);
+        link_library(module, choose_device_library(library, user), errors);
         break;
       }
   define_library_settings(module, chip);
@@ -169,8 +193,7 @@ CodeObject build_code_object(const ir::Function& function, int chip, const ir::O
   std::string object = cpu::generate(module, machine.get(), LLVMObjectFile, skipped);
   if (!errors.empty())
     fail(ErrorKind::Assembler, "LLVM refused ", function.name, " for ", chip_name(chip), ":\n", errors);
-  result.bytes =
-      make_binary({linker, "-shared", "--no-undefined", "--threads=1", "-o", "-", "/proc/self/fd/0"}, object).bytes;
+  result.bytes = link_object(object);
   if (read_metadata(result.bytes).static_shared_bytes != 0)
     fail(ErrorKind::Unsupported, function.name, " calls a library that has shared memory of its own");
   return result;

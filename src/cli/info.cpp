@@ -78,7 +78,7 @@ int run(Words words) {
   show("tegula", concat(tegula_version(), ", build ", build_id().substr(0, 12)));
   show("cache", runtime::cache_folder().empty() ? "none" : runtime::cache_folder());
   std::optional<nvidia::Ptxas> ptxas = nvidia::find_ptxas();
-  show("ptxas", ptxas ? ptxas->path : "none: NVIDIA's driver will assemble");
+  show("ptxas", ptxas ? join(ptxas->paths, ", ") : "none: NVIDIA's driver will assemble");
   show("libdevice", nvidia::find_libdevice().empty() ? "none" : nvidia::find_libdevice());
   show("driver", describe_driver());
   int status = 0;

@@ -110,6 +110,7 @@ Usage nvidia_usage(const gpu::Program& program, const Target& target) {
   std::string ptx =
       nvidia::print_ptx(program.function, {.capability = target.capability, .max_registers = program.max_registers});
   nvidia::Assembly assembly = nvidia::assemble(*ptxas, ptx, target.card);
+  if (assembly.cubin.empty()) return {.notes = {"registers and spills are unknown, since ptxas is too old"}};
   Usage usage{std::max(assembly.registers, 1), assembly.spill_bytes};
   for (const std::string& note : assembly.performance_notes) usage.notes.push_back("ptxas: " + note);
   return usage;

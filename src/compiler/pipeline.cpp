@@ -112,6 +112,7 @@ void generate_nvidia_code(const gpu::Program& program, Trace& trace, Artifact& a
   std::optional<nvidia::Ptxas> ptxas = nvidia::find_ptxas();
   if (!ptxas) return;
   nvidia::Assembly assembly = nvidia::assemble(*ptxas, ptx, target.card);
+  if (assembly.cubin.empty()) return;
   // ptxas does not mind when one more register costs a resident block.
   int fewer = gpu::registers_for_another_block(nvidia::target(target.capability),
                                                {artifact.threads, assembly.registers, artifact.shared_bytes});

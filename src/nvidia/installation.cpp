@@ -43,11 +43,6 @@ std::vector<std::string> installations() {
   return roots;
 }
 
-std::optional<Ptxas> program_at(const std::string& path) {
-  std::string identity = identify_program(path);
-  return identity.empty() ? std::nullopt : std::optional(Ptxas{path, identity});
-}
-
 std::string find_in_installations(std::string_view relative_path) {
   for (const std::string& root : installations())
     if (std::string path = concat(root, '/', relative_path); access(path.c_str(), R_OK) == 0) return path;
@@ -69,14 +64,21 @@ void add_package_folder(std::string folder) {
 
 std::optional<Ptxas> find_ptxas() {
   if (const char* chosen = std::getenv("TEGULA_PTXAS")) {
-    std::optional<Ptxas> ptxas = program_at(chosen);
-    if (!ptxas && *chosen) fail(ErrorKind::Argument, "TEGULA_PTXAS is '", chosen, "', which is not a program");
-    return ptxas;
+    if (!*chosen) return std::nullopt;
+    std::string identity = identify_program(chosen);
+    if (identity.empty()) fail(ErrorKind::Argument, "TEGULA_PTXAS is '", chosen, "', which is not a program");
+    return Ptxas{.paths = {chosen}, .identity = identity, .is_chosen = true};
   }
-  if (auto ptxas = program_at(find_in_installations("bin/ptxas"))) return ptxas;
-  for (const std::string& folder : program_folders())
-    if (auto ptxas = program_at(folder + "/ptxas")) return ptxas;
-  return std::nullopt;
+  std::vector<std::string> paths;
+  for (const std::string& root : installations()) paths.push_back(root + "/bin/ptxas");
+  for (const std::string& folder : program_folders()) paths.push_back(folder + "/ptxas");
+  Ptxas found;
+  for (const std::string& path : distinct_files(paths))
+    if (std::string identity = identify_program(path); !identity.empty()) {
+      found.paths.push_back(path);
+      found.identity += identity + ' ';
+    }
+  return found.paths.empty() ? std::nullopt : std::optional(found);
 }
 
 }  // namespace tegula::nvidia

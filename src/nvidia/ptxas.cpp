@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstring>
 
 #include "nvidia/ptx.h"
 #include "support/error.h"
@@ -26,12 +27,24 @@ std::vector<std::string> performance_notes(std::string_view log) {
   return notes;
 }
 
+Binary run_first_able(const Ptxas& ptxas, std::string_view ptx, int capability) {
+  for (const std::string& path : ptxas.paths) {
+    try {
+      return make_binary({path, "--verbose", "--gpu-name", architecture_name(capability), "--output-file",
+                          "/proc/self/fd/1", "/proc/self/fd/0"},
+                         ptx);
+    } catch (const Error& error) {
+      auto says = [&](const char* words) { return std::strstr(error.what(), words) != nullptr; };
+      if (ptxas.is_chosen || !(says("Unsupported .version") || says("not defined for option 'gpu-name'"))) throw;
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 Assembly assemble(const Ptxas& ptxas, std::string_view ptx, int capability) {
-  auto [cubin, log] = make_binary({ptxas.path, "--verbose", "--gpu-name", architecture_name(capability),
-                                   "--output-file", "/proc/self/fd/1", "/proc/self/fd/0"},
-                                  ptx);
+  auto [cubin, log] = run_first_able(ptxas, ptx, capability);
   Assembly assembly{.cubin = std::move(cubin), .log = std::move(log)};
   std::string_view summary = assembly.log;
   assembly.spill_bytes = number_before(summary, " bytes spill stores");

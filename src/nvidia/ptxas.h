@@ -9,9 +9,10 @@ namespace tegula::nvidia {
 
 /// NVIDIA's assembler, which is a separate program.
 struct Ptxas {
-  std::string path;
+  std::vector<std::string> paths;  ///< Of every one that is installed, in order of preference.
   /// Differs between any two installed files, for cache keys. Found without running the program.
   std::string identity;
+  bool is_chosen = false;  ///< By the user, so that nothing else may stand in.
 };
 
 /// Looks at TEGULA_PTXAS, NVIDIA's Python packages, a CUDA toolkit and the PATH, in that order. Throws if the variable
@@ -31,7 +32,8 @@ struct Assembly {
   std::string log;
 };
 
-/// Assembles a whole module. Throws an `Assembler` error that holds the log. Several threads may call it at once.
+/// Assembles a whole module with the first program that is new enough for it. If none is, there is no cubin, and the
+/// driver must assemble. Throws an `Assembler` error that holds the log. Several threads may call it at once.
 Assembly assemble(const Ptxas& ptxas, std::string_view ptx, int capability);
 
 }  // namespace tegula::nvidia

@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <set>
 
 #include "support/error.h"
 #include "support/system.h"
@@ -89,6 +90,15 @@ std::string identify_program(const std::string& path) {
   struct stat file{};
   if (stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode) || access(path.c_str(), X_OK) != 0) return {};
   return file_identity(path);
+}
+
+std::vector<std::string> distinct_files(const std::vector<std::string>& paths) {
+  std::vector<std::string> distinct;
+  std::set<std::pair<dev_t, ino_t>> seen;
+  for (const std::string& path : paths)
+    if (struct stat file{}; stat(path.c_str(), &file) == 0 && seen.emplace(file.st_dev, file.st_ino).second)
+      distinct.push_back(path);
+  return distinct;
 }
 
 Binary make_binary(std::vector<std::string> command, std::string_view input) {

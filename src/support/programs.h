@@ -11,6 +11,8 @@ namespace tegula {
 std::vector<std::string> program_folders();
 /// Text that changes when a program is replaced; empty if there is no program at the path.
 std::string identify_program(const std::string& path);
+/// The paths at which there is a file, less those that lead to an earlier one's.
+std::vector<std::string> distinct_files(const std::vector<std::string>& paths);
 
 struct Binary {
   std::string bytes;

@@ -1,5 +1,6 @@
 """The code for AMD's chips takes the fast forms, and says what is missing when it cannot be built."""
 
+import os
 import re
 import subprocess
 
@@ -103,6 +104,31 @@ def test_a_missing_tool_is_named(monkeypatch, tmp_path, variable, words):
     monkeypatch.setenv(variable, str(tmp_path))
     with pytest.raises(tegula.TritonError, match=words):
         compile_for_a_card(hyperbolic)
+
+
+def test_an_old_linker_is_passed_over(monkeypatch, tmp_path):
+    linker = tmp_path / "bin/ld.lld"
+    linker.parent.mkdir()
+    linker.write_text("#!/bin/sh\necho 'ld.lld: error: unknown abi version: 3' >&2\nexit 1\n")
+    linker.chmod(0o755)
+    monkeypatch.setenv("ROCM_PATH", str(tmp_path))
+    assert compile_for_a_card(hyperbolic).asm["hsaco"].startswith(b"\x7fELF")
+    monkeypatch.setenv("TEGULA_LLD", str(linker))
+    with pytest.raises(tegula.TritonError, match="too old"):
+        compile_for_a_card(hyperbolic)
+
+
+def test_an_unreadable_library_is_passed_over(monkeypatch, tmp_path):
+    for name in ("bad", "good"):
+        (tmp_path / name / "amdgcn").mkdir(parents=True)
+    (tmp_path / "bad/amdgcn/bitcode").mkdir()
+    (tmp_path / "bad/amdgcn/bitcode/ocml.bc").write_text("not bitcode")
+    if chosen := os.environ.get("HIP_DEVICE_LIB_PATH"):
+        (tmp_path / "good/amdgcn/bitcode").symlink_to(chosen)
+        monkeypatch.delenv("HIP_DEVICE_LIB_PATH")
+    monkeypatch.setenv("ROCM_PATH", str(tmp_path / "bad"))
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{tmp_path}/good/amdgcn")
+    assert compile_for_a_card(hyperbolic).asm["hsaco"].startswith(b"\x7fELF")
 
 
 def test_a_damaged_library_is_an_error(monkeypatch, tmp_path):

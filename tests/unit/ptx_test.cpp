@@ -1,8 +1,10 @@
 // NVIDIA's assembler must accept what is printed for every op, and leave wgmma pipelines as they are.
 
 #include <gmock/gmock.h>
+#include <sys/stat.h>
 
 #include <cstdlib>
+#include <fstream>
 
 #include "nvidia/installation.h"
 #include "ptx_kernel.h"
@@ -380,6 +382,19 @@ TEST(Ptx, RefusesBadForeignCode) {
   EXPECT_THAT(refusal(Opcode::InlineAsm, "=r,v\nmov.b32 $0, $1;"), HasSubstr("unknown assembly constraint 'v'"));
   EXPECT_THAT(refusal(Opcode::Call, "f /no/such/library.bc"), HasSubstr("cannot read the library"));
   EXPECT_THAT(refusal(Opcode::Call, "f " __FILE__), Not(HasSubstr(".entry")));
+}
+
+TEST(Ptxas, AnOldOneIsPassedOver) {
+  std::optional<Ptxas> installed = find_ptxas();
+  if (!installed) GTEST_SKIP() << "ptxas is not installed";
+  std::string old = testing::TempDir() + "old_ptxas";
+  std::ofstream(old) << "#!/bin/sh\necho \"fatal: Unsupported .version 8.4; current version is '7.8'\" >&2\nexit 255\n";
+  chmod(old.c_str(), 0700);
+  constexpr std::string_view ptx = ".version 8.4\n.target sm_80\n.address_size 64\n.entry nothing() { ret; }\n";
+  EXPECT_FALSE(assemble({{old, installed->paths[0]}}, ptx, 80).cubin.empty());
+  EXPECT_TRUE(assemble({{old}}, ptx, 80).cubin.empty());
+  EXPECT_THAT([&] { assemble({.paths = {old}, .is_chosen = true}, ptx, 80); }, ThrowsMessage<Error>(HasSubstr("7.8")));
+  std::remove(old.c_str());
 }
 
 TEST(Ptxas, TheVariableDecides) {
