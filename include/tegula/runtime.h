@@ -44,7 +44,8 @@ tegula_error_kind tegula_error_get_kind(const tegula_error* error);
 const char* tegula_error_message(const tegula_error* error);
 void tegula_error_free(tegula_error* error);
 
-// Devices. They last as long as the process. A CUDA device uses its primary context, as the CUDA runtime does.
+// Devices. They last as long as the process. Work on a CUDA device stays in its stream's context.
+// The default stream is that of the current context if this is the device's, and else of the primary one.
 
 typedef struct tegula_device tegula_device;
 

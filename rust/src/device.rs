@@ -6,7 +6,7 @@ use std::{fmt, ptr};
 use crate::error::{borrowed, c_string, check, created, Result};
 use crate::sys;
 
-/// The CPU or a GPU. A CUDA device uses its primary context, as the CUDA runtime does.
+/// The CPU or a GPU. A CUDA device uses the current context if that is one of its own, and else its primary one.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Device(pub(crate) *mut sys::tegula_device);
 

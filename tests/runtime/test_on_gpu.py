@@ -1,5 +1,7 @@
 """What only a real card and driver can confirm."""
 
+import ctypes
+import gc
 import subprocess
 import sys
 import textwrap
@@ -44,6 +46,19 @@ def test_first_launch_may_be_captured_from_the_current_stream(kernel, x):
     assert x.sum().item() == 256
 
 
+def test_a_graph_outlives_the_kernel_that_it_captured(x):
+    graph, kernel = torch.cuda.CUDAGraph(), tegula.jit(increment)
+    with torch.cuda.graph(graph):
+        kernel[(2,)](x, x, BLOCK=64)
+    del kernel
+    gc.collect()
+    other = torch.zeros(128, device="cuda")
+    for block in (2, 4, 8, 16):  # Code that would take its place.
+        tegula.jit(increment)[(1,)](other, other, BLOCK=block)
+    graph.replay()
+    assert x.sum().item() == 128
+
+
 @tegula.jit
 def product(a, b, c, N, B: tl.constexpr = 128):
     """On Hopper its launches carry tensor maps."""
@@ -83,6 +98,79 @@ def test_threads_launch_on_streams_of_their_own(kernel):
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(work, range(4))) == [(0, 50 * 128)] * 4
+
+
+@tegula.jit
+def note_multiprocessor(out):
+    tl.store(out + tl.program_id(0), tl.extra.cuda.smid())
+
+
+@pytest.fixture
+def cuda():
+    """Calls the driver, and returns the handle that a call makes if its first argument is `...`."""
+    if torch.version.hip is not None:
+        pytest.skip("needs an NVIDIA GPU")
+    driver = ctypes.CDLL("libcuda.so.1")
+    torch.zeros(1, device="cuda")
+
+    def call(name, *arguments):
+        if not hasattr(driver, name):
+            pytest.skip(f"needs a driver with {name}")
+        made = ctypes.c_void_p()
+        assert getattr(driver, name)(*(ctypes.byref(made) if value is ... else value for value in arguments)) == 0, name
+        return made
+
+    return call
+
+
+@pytest.fixture
+def green(cuda):
+    """A green context of 16 multiprocessors."""
+    whole, part = ctypes.create_string_buffer(1024), ctypes.create_string_buffer(1024)
+    cuda("cuDeviceGetDevResource", 0, whole, 1)
+    cuda("cuDevSmResourceSplitByCount", part, ctypes.byref(ctypes.c_uint(1)), whole, None, 0, 16)
+    return cuda("cuGreenCtxCreate", ..., cuda("cuDevResourceGenerateDesc", ..., part, 1), 0, 1)
+
+
+def check_work_on_16_multiprocessors():
+    seen = torch.zeros(1 << 16, dtype=torch.int32, device="cuda")
+    note_multiprocessor[(1 << 16,)](seen)
+    assert 1 < seen.unique().numel() <= 16
+    a, b, c = small_integers(3, 2048, 2048, device="cuda")
+    torch.cuda._sleep(50_000_000)
+    a.neg_()
+    product[16, 16](a, b, c, 2048)
+    assert torch.equal(c, (a.float() @ b.float()).to(c.dtype))
+    assert tegula.testing.do_bench(lambda: note_multiprocessor[(1,)](seen), rep=1) > 0
+
+
+def test_work_stays_in_the_current_green_context(cuda, green):
+    cuda("cuCtxPushCurrent_v2", cuda("cuCtxFromGreenCtx", ..., green))
+    try:
+        check_work_on_16_multiprocessors()
+    finally:
+        torch.cuda.synchronize()
+        cuda("cuCtxPopCurrent_v2", ...)
+
+
+def test_work_stays_in_the_green_context_of_its_stream(cuda, green):
+    stream = torch.cuda.ExternalStream(cuda("cuGreenCtxStreamCreate", ..., green, 1, 0).value)
+    with torch.cuda.stream(stream):
+        check_work_on_16_multiprocessors()
+
+
+def test_contexts_of_the_users_may_come_and_go(cuda, kernel):
+    for _ in range(3):
+        context = cuda("cuCtxCreate_v2", ..., 0, 0)
+        try:
+            array = tegula.DeviceArray.from_numpy(np.zeros(128, np.float32))
+            kernel[(1,)](array, array, debug=True)
+            assert array.numpy().sum() == 128
+            assert tegula.testing.do_bench(lambda array=array: kernel[(1,)](array, array), rep=1) > 0
+            assert cuda("cuCtxGetCurrent", ...).value == context.value
+            del array
+        finally:
+            cuda("cuCtxDestroy_v2", context)
 
 
 def test_launch_from_a_new_thread(kernel, x):

@@ -15,9 +15,11 @@ Driver::Driver() {
 #define TEGULA_FIND(member, symbol, ...) find(member, #symbol);
   TEGULA_GPU_FUNCTIONS(TEGULA_FIND)
   TEGULA_CUDA_FUNCTIONS(TEGULA_FIND)
+  std::string missing = find.missing;
+  TEGULA_GREEN_FUNCTIONS(TEGULA_FIND)
 #undef TEGULA_FIND
-  if (!find.missing.empty()) {
-    problem = concat("the NVIDIA driver lacks ", find.missing, "; Tegula needs one for CUDA 12 or later");
+  if (!missing.empty()) {
+    problem = concat("the NVIDIA driver lacks ", missing, "; Tegula needs one for CUDA 12 or later");
   } else if (Result result = start(); result != success) {
     problem = concat("the NVIDIA driver did not start: ", describe(result));
   } else if (devices == 0) {
@@ -54,8 +56,29 @@ DeviceProperties Driver::properties(int device) const {
           .memory_bus_bits = attribute(MemoryBusWidth)};
 }
 
+ContextHandle Driver::context_of(StreamHandle stream) const {
+  ContextHandle context = nullptr;
+  return stream_context(stream, &context) == success ? context : nullptr;
+}
+
+int Driver::partition_size(StreamHandle stream) const {
+  GreenContextHandle green = nullptr;
+  if (!stream_green_context || stream_green_context(stream, &green) != success || !green) return 0;
+  Resource resource{};
+  return green_resource(green, &resource, ResourceKind::Multiprocessors) == success
+             ? static_cast<int>(resource.multiprocessors)
+             : 0;
+}
+
+int Driver::multiprocessor_limit() const {
+  Affinity affinity{};
+  return context_affinity(&affinity, AffinityKind::Multiprocessors) == success
+             ? static_cast<int>(affinity.multiprocessors)
+             : 0;
+}
+
 const Driver& driver() {
-  // Never destroyed: modules may be unloaded while the process exits.
+  // Never destroyed: memory may be freed while the process exits.
   static const Driver* loaded = new Driver;
   return *loaded;
 }

@@ -44,6 +44,21 @@ struct LaunchConfig {
   unsigned attribute_count;
 };
 
+using GreenContextHandle = struct OpaqueGreenContext*;
+enum class ResourceKind { Multiprocessors = 1 };
+enum class AffinityKind { Multiprocessors = 0 };
+
+struct Resource {
+  char opaque[96];
+  unsigned multiprocessors;
+  char rest[44];
+};
+
+struct Affinity {
+  AffinityKind kind;
+  unsigned multiprocessors;
+};
+
 // F(member, symbol, parameters)
 // clang-format off
 #define TEGULA_CUDA_FUNCTIONS(F)                                                                                       \
@@ -54,7 +69,9 @@ struct LaunchConfig {
   F(get_current, cuCtxGetCurrent, (ContextHandle*))                                                                    \
   F(set_current, cuCtxSetCurrent, (ContextHandle))                                                                     \
   F(load_module, cuModuleLoadDataEx, (ModuleHandle*, const void*, unsigned, JitOption*, void**))                       \
-  F(unload_module, cuModuleUnload, (ModuleHandle))                                                                     \
+  F(context_id, cuCtxGetId, (ContextHandle, ContextId*))                                                               \
+  F(context_affinity, cuCtxGetExecAffinity, (Affinity*, AffinityKind))                                                 \
+  F(stream_context, cuStreamGetCtx, (StreamHandle, ContextHandle*))                                                    \
   F(set_function_attribute, cuFuncSetAttribute, (FunctionHandle, FunctionAttribute, int))                              \
   F(launch_plainly, cuLaunchKernel,                                                                                    \
     (FunctionHandle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, StreamHandle, void**,       \
@@ -64,11 +81,16 @@ struct LaunchConfig {
     (EncodedTensorMap*, MapElement, uint32_t, void*, const uint64_t*, const uint64_t*, const uint32_t*,                \
      const uint32_t*, MapInterleave, MapSwizzle, MapL2Promotion, MapFill))                                             \
   F(copy_bytes, cuMemcpyAsync, (Address, Address, size_t, StreamHandle))
+// These came with CUDA 12.4, and are null before.
+#define TEGULA_GREEN_FUNCTIONS(F)                                                                                      \
+  F(stream_green_context, cuStreamGetGreenCtx, (StreamHandle, GreenContextHandle*))                                    \
+  F(green_resource, cuGreenCtxGetDevResource, (GreenContextHandle, Resource*, ResourceKind))
 // clang-format on
 
 class Driver final : public GpuDriver {
  public:
   TEGULA_CUDA_FUNCTIONS(TEGULA_DECLARE_FUNCTION)
+  TEGULA_GREEN_FUNCTIONS(TEGULA_DECLARE_FUNCTION)
 
   /// Without a driver, or with one older than CUDA 12, there are no devices.
   Driver();
@@ -80,7 +102,11 @@ class Driver final : public GpuDriver {
     return retain_primary_context(context, device);
   }
   Result current_context(ContextHandle* context) const override { return get_current(context); }
+  Result current_context_id(ContextId* id) const override { return context_id(nullptr, id); }
   Result set_context(ContextHandle context) const override { return set_current(context); }
+  ContextHandle context_of(StreamHandle stream) const override;
+  int partition_size(StreamHandle stream) const override;
+  int multiprocessor_limit() const override;
   Result copy(Address to, Address from, size_t bytes, StreamHandle stream) const override {
     return copy_bytes(to, from, bytes, stream);
   }

@@ -44,27 +44,14 @@ void encode(const ir::TensorMap& map, EncodedTensorMap& encoded) {
   if (driver().version <= 13010 && is_small(map)) encoded.words[1] &= ~(uint64_t{1} << 21);
 }
 
-struct Unload {
-  GpuContext* context;
-
-  void operator()(ModuleHandle module) const noexcept {
-    context->clean_up([&] { return driver().unload_module(module); });
-  }
-};
-
-class CudaModule : public GpuModule {
+class CudaModule final : public GpuModule {
  public:
   CudaModule(const compiler::Artifact& artifact, GpuContext& context, const DeviceProperties& device)
-      : GpuModule(artifact, context, device), can_overlap_(device.capability >= 90) {
-    GpuContext::Scope scope(context);
-    context.check(driver_.get_current(&own_context_), "finding the current GPU");
-    OutsideCapture outside_capture(driver());
-    image_.reset(load_image(artifact));
-    find_kernel(image_.get(), artifact);
-    if (shared_bytes_ > shared_bytes_without_opt_in)
-      context.check(driver().set_function_attribute(function_, FunctionAttribute::MaxDynamicSharedBytes, shared_bytes_),
-                    "reserving shared memory");
-    prepare(artifact, device);
+      : GpuModule(artifact, context, device),
+        cubin_(artifact.code),
+        ptx_(artifact.listing("ptx")),
+        can_overlap_(device.capability >= 90) {
+    load_for(0);
   }
 
   void run(const Launch& launch, std::span<const ir::TensorMap> tensor_maps) const override {
@@ -74,26 +61,25 @@ class CudaModule : public GpuModule {
     auto [x, y, z] = launch.grid;
     size_t count = launch.arguments.size();
     if (!tensor_maps.empty() || launch.mode.cooperative || launch.mode.overlapping || count > most_parameters ||
-        (y | z) > always_allowed || !is_context_current())
+        (y | z) > always_allowed)
       return run_in_full(launch, tensor_maps);
     void* parameters[most_parameters];
     for (size_t i = 0; i < count; ++i) parameters[i] = const_cast<uint64_t*>(&launch.arguments[i]);
-    context_.check(driver_.launch_plainly(function_, x, y, z, threads_, 1, 1, shared_bytes_,
-                                          stream_handle(launch.stream), parameters, nullptr),
-                   action_.c_str());
+    launch_on(launch.stream, [&](FunctionHandle function) {
+      return driver_.launch_plainly(function, x, y, z, threads_, 1, 1, shared_bytes_, stream_handle(launch.stream),
+                                    parameters, nullptr);
+    });
   }
 
  private:
-  bool is_context_current() const {
-    ContextHandle current = nullptr;
-    return driver_.get_current(&current) == success && current == own_context_;
+  [[gnu::noinline]] void run_in_full(const Launch& launch, std::span<const ir::TensorMap> tensor_maps) const {
+    launch_on(launch.stream, [&](FunctionHandle function) { return launch_in_full(function, launch, tensor_maps); });
   }
 
-  [[gnu::noinline]] void run_in_full(const Launch& launch, std::span<const ir::TensorMap> tensor_maps) const {
+  Result launch_in_full(FunctionHandle function, const Launch& launch,
+                        std::span<const ir::TensorMap> tensor_maps) const {
     auto [x, y, z] = launch.grid;
     Parameters parameters = parameters_of(launch);
-    GpuContext::Scope scope(context_);
-
     EncodedTensorMap few_maps[8];
     std::vector<EncodedTensorMap> many_maps(tensor_maps.size() > std::size(few_maps) ? tensor_maps.size() : 0);
     EncodedTensorMap* encoded = many_maps.empty() ? few_maps : many_maps.data();
@@ -111,30 +97,33 @@ class CudaModule : public GpuModule {
     if (launch.mode.cooperative) attributes[config.attribute_count++] = {LaunchAttributeId::Cooperative, 1};
     if (launch.mode.overlapping && can_overlap_)
       attributes[config.attribute_count++] = {LaunchAttributeId::ProgrammaticStreamSerialization, 1};
-    context_.check(driver().launch(&config, function_, parameters.data(), nullptr), action_.c_str());
+    return driver_.launch(&config, function, parameters.data(), nullptr);
   }
 
-  ModuleHandle load_image(const compiler::Artifact& artifact) const {
+  ModuleHandle load_image() const override {
     ModuleHandle module = nullptr;
-    if (!artifact.code.empty() && driver().load_module(&module, artifact.code.data(), 0, nullptr, nullptr) == success)
-      return module;
+    if (!cubin_.empty() && driver_.load_module(&module, cubin_.data(), 0, nullptr, nullptr) == success) return module;
 
     char log[4096] = {};
     JitOption options[] = {JitOption::ErrorLog, JitOption::ErrorLogBytes};
     void* values[] = {log, reinterpret_cast<void*>(sizeof log - 1)};
-    std::string ptx(artifact.listing("ptx"));
-    Result result = driver().load_module(&module, ptx.c_str(), std::size(options), options, values);
+    Result result = driver().load_module(&module, ptx_.c_str(), std::size(options), options, values);
     if (result != success && log[0] != '\0')
-      fail(ErrorKind::Assembler, "the driver could not assemble ", artifact.name, ": ", driver().describe(result), "\n",
-           log);
-    context_.check(result, concat("loading ", artifact.name).c_str());
+      fail(ErrorKind::Assembler, "the driver could not assemble ", name_, ": ", driver().describe(result), "\n", log);
+    context_.check(result, concat("loading ", name_).c_str());
     return module;
   }
 
+  void reserve_shared_memory(FunctionHandle function) const override {
+    if (shared_bytes_ > shared_bytes_without_opt_in)
+      context_.check(driver_.set_function_attribute(function, FunctionAttribute::MaxDynamicSharedBytes, shared_bytes_),
+                     "reserving shared memory");
+  }
+
   const Driver& driver_ = driver();
-  ContextHandle own_context_ = nullptr;
+  std::string cubin_;
+  std::string ptx_;
   bool can_overlap_;
-  std::unique_ptr<OpaqueModule, Unload> image_{nullptr, Unload{&context_}};
 };
 
 }  // namespace

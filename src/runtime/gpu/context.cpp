@@ -11,6 +11,9 @@ ErrorKind kind_of(Result result) {
   return ErrorKind::Device;
 }
 
+/// Besides zero, the drivers have two names for the current context's default streams.
+bool is_default_stream(Stream stream) { return stream <= 2; }
+
 std::string describe(const ir::AssertRecord& record) {
   std::string_view message(record.message, strnlen(record.message, sizeof record.message));
   return concat("assertion failed in program (", join(record.program_id, ", "), "): ", message);
@@ -18,37 +21,73 @@ std::string describe(const ir::AssertRecord& record) {
 
 }  // namespace
 
-GpuContext::Scope::Scope(GpuContext& context) : driver_(context.driver) {
-  ContextHandle wanted = context.handle();
-  ContextHandle current = nullptr;
-  context.check(driver_.current_context(&current), "finding the current GPU");
-  if (current == wanted) return;
-  context.check(driver_.set_context(wanted), "making the GPU current");
-  if (current || context.device_ != 0) displaced_ = current;
+// Delegating to another constructor makes the destructor run if this one throws.
+GpuContext::Scope::Scope(GpuContext& context, Stream stream) : Scope(&context) {
+  const GpuDriver& driver = context.driver;
+  context.check(driver.current_context(&current_), "finding the current GPU");
+  if (!is_on_device()) {
+    bool keeps_primary = !current_ && context.device_ == 0;
+    enter_primary();
+    if (keeps_primary) displaced_.reset();
+  }
+  if (is_default_stream(stream)) return;
+  // A partition may be current on one thread only, and its streams work in the primary context too.
+  if (driver.partition_size(stream_handle(stream)) != 0) {
+    enter_primary();
+  } else if (ContextHandle own = driver.context_of(stream_handle(stream)); own && own != current_) {
+    ContextHandle usual = current_;
+    enter(own);
+    if (!is_on_device()) enter(usual);  // The driver will say what is wrong.
+  }
 }
 
 GpuContext::Scope::~Scope() {
-  if (displaced_) driver_.set_context(*displaced_);
+  if (displaced_) context_.driver.set_context(*displaced_);
 }
 
-ContextHandle GpuContext::handle() {
-  if (ContextHandle known = handle_) return known;
+ContextId GpuContext::Scope::id() const {
+  ContextId id = 0;
+  context_.check(context_.driver.current_context_id(&id), "identifying the GPU's context");
+  return id;
+}
+
+void GpuContext::Scope::enter(ContextHandle wanted) {
+  if (wanted == current_) return;
+  context_.check(context_.driver.set_context(wanted), "making the GPU current");
+  if (!displaced_) displaced_ = current_;
+  current_ = wanted;
+}
+
+bool GpuContext::Scope::is_on_device() const {
+  if (!current_) return false;
+  int device = 0;
+  return current_ == context_.primary_ ||
+         (context_.driver.worked(context_.driver.current_device(&device)) && device == context_.device_);
+}
+
+ContextHandle GpuContext::primary() {
+  if (ContextHandle known = primary_) return known;
   std::lock_guard lock(mutex_);
-  if (!handle_) {
+  if (!primary_) {
     ContextHandle retained = nullptr;
     check(driver.retain_context(&retained, device_), "creating a context on the GPU");
-    handle_ = retained;
+    primary_ = retained;
   }
-  return handle_;
+  return primary_;
 }
 
 Address GpuContext::assert_record() {
+  Scope scope(*this);
+  scope.enter_primary();
   std::lock_guard lock(mutex_);
-  if (!record_) {
+  // Resetting the device frees the record, and gives the context another id.
+  if (ContextId owner = scope.id(); !record_ || owner != record_owner_) {
+    record_ = nullptr;
     void* memory = nullptr;
     check(driver.allocate_pinned(&memory, sizeof(ir::AssertRecord), driver.record_flags),
           "allocating the record of failed asserts");
     record_ = new (memory) ir::AssertRecord{};
+    record_owner_ = owner;
   }
   // Addressing is unified, so mapped memory has the same address on the device.
   return reinterpret_cast<Address>(record_.load());

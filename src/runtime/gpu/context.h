@@ -23,22 +23,36 @@ class OutsideCapture {
   CaptureMode mode_ = CaptureMode::Relaxed;
 };
 
-/// A device's primary context, which PyTorch and the vendor's runtime use too. It is created when first entered.
+/// Chooses the context for each call to one device, and reports the calls that fail.
+///
+/// The primary context, which PyTorch and the vendor's runtime use too, is the default. A program may make others and
+/// destroy them at any time, so none of their handles is kept. A partition (CUDA's green context) is some of the
+/// primary context's multiprocessors, and shares its code and memory.
 class GpuContext {
  public:
   GpuContext(const GpuDriver& driver, int device) : driver(driver), device_(device) {}
 
-  /// Makes the context current for its own lifetime. A thread that had none keeps GPU 0's, which is what having none
+  /// For its own lifetime, makes a context current in which a stream can be used: the stream's own, else the current
+  /// one if it is of this device, else the primary one. A thread that had none keeps GPU 0's, which is what having none
   /// means to the CUDA runtime; keeping another would change the thread's current device.
   class Scope {
    public:
-    explicit Scope(GpuContext& context);
+    explicit Scope(GpuContext& context, Stream stream = 0);
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
     ~Scope();
 
+    void enter_primary() { enter(context_.primary()); }
+    /// Of the context that is current now.
+    ContextId id() const;
+
    private:
-    const GpuDriver& driver_;
+    explicit Scope(GpuContext* context) : context_(*context) {}
+    void enter(ContextHandle wanted);
+    bool is_on_device() const;
+
+    GpuContext& context_;
+    ContextHandle current_ = nullptr;
     std::optional<ContextHandle> displaced_;
   };
 
@@ -51,17 +65,17 @@ class GpuContext {
   void check_asserts() const {
     if (ir::AssertRecord* record = record_; record && has_failed(*record)) report_once(*record);
   }
-  /// Frees something, for a destructor.
+  /// Frees something, for a destructor. `free` is given the scope.
   template <typename Free>
   void clean_up(const Free& free) noexcept {
     try {
       Scope scope(*this);
       OutsideCapture outside_capture(driver);
-      driver.worked(free());
+      driver.worked(free(scope));
     } catch (const Error&) {  // The driver has shut down, and has freed everything.
     }
   }
-  /// Where this context's kernels record a failed assert. Call it inside a scope.
+  /// Where this device's kernels record a failed assert.
   Address assert_record();
 
   const GpuDriver& driver;
@@ -69,14 +83,15 @@ class GpuContext {
  private:
   static bool has_failed(ir::AssertRecord& record) { return std::atomic_ref(record.failed) == 1; }
 
-  ContextHandle handle();
+  ContextHandle primary();
   [[noreturn]] void report(Result result, const char* action) const;
   [[noreturn]] void report_once(ir::AssertRecord& record) const;
 
   int device_;
-  std::mutex mutex_;  ///< Guards the making of the two below.
-  std::atomic<ContextHandle> handle_ = nullptr;
+  std::mutex mutex_;  ///< Guards the making of what follows.
+  std::atomic<ContextHandle> primary_ = nullptr;
   std::atomic<ir::AssertRecord*> record_ = nullptr;
+  ContextId record_owner_ = 0;
 };
 
 }  // namespace tegula::runtime

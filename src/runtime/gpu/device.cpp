@@ -11,20 +11,17 @@
 namespace tegula::runtime {
 namespace {
 
+/// An event belongs to one context, so the driver's is made when the stream is known.
 class GpuEvent : public Event {
  public:
-  explicit GpuEvent(GpuContext& context) : context_(context) {
-    GpuContext::Scope scope(context);
-    context.check(driver_.create_event(&event_, 0), "creating an event");
-  }
+  explicit GpuEvent(GpuContext& context) : context_(context) {}
   GpuEvent(const GpuEvent&) = delete;
   GpuEvent& operator=(const GpuEvent&) = delete;
-  ~GpuEvent() override {
-    context_.clean_up([&] { return driver_.destroy_event(event_); });
-  }
+  ~GpuEvent() override { discard(); }
 
   void record(Stream stream) override {
-    GpuContext::Scope scope(context_);
+    GpuContext::Scope scope(context_, stream);
+    if (!event_ || scope.id() != owner_) create_in(scope.id());
     context_.check(driver_.record_event(event_, stream_handle(stream)), "recording an event");
   }
   double seconds_since(const Event& earlier) const override {
@@ -38,9 +35,25 @@ class GpuEvent : public Event {
   }
 
  private:
+  void create_in(ContextId current) {
+    discard();
+    owner_ = current;
+    context_.check(driver_.create_event(&event_, 0), "creating an event");
+  }
+  /// A context that is neither current nor primary may be gone, so its events are left for it to free.
+  void discard() noexcept {
+    if (!event_) return;
+    context_.clean_up([&](GpuContext::Scope& scope) {
+      if (scope.id() != owner_) scope.enter_primary();
+      return scope.id() == owner_ ? driver_.destroy_event(event_) : success;
+    });
+    event_ = nullptr;
+  }
+
   GpuContext& context_;
   const GpuDriver& driver_ = context_.driver;
   EventHandle event_ = nullptr;
+  ContextId owner_ = 0;
 };
 
 class GpuDevice : public Device {
@@ -61,14 +74,14 @@ class GpuDevice : public Device {
   }
 
   uint64_t allocate(size_t bytes) override {
-    GpuContext::Scope scope(context_);
-    Address address = 0;
-    context_.check(driver_.allocate(&address, std::max<size_t>(bytes, 1)),
-                   concat("allocating ", bytes, " bytes on the GPU").c_str());
-    return address;
+    // The primary context's memory outlives a context that the program destroys, so it is the first choice.
+    Address address = allocate_in(Primary, bytes);
+    if (can_access(address)) return address;
+    release(address);
+    return allocate_in(Current, bytes);
   }
   void release(uint64_t address) noexcept override {
-    context_.clean_up([&] { return driver_.release(address); });
+    context_.clean_up([&](GpuContext::Scope&) { return driver_.release(address); });
   }
   bool can_access(uint64_t host_address) override {
     GpuContext::Scope scope(context_);
@@ -77,26 +90,31 @@ class GpuDevice : public Device {
            mapped == host_address;
   }
   void copy(uint64_t to, uint64_t from, size_t bytes, Stream stream) override {
-    GpuContext::Scope scope(context_);
+    GpuContext::Scope scope(context_, stream);
     if (bytes != 0) context_.check(driver_.copy(to, from, bytes, stream_handle(stream)), "copying memory");
   }
   void zero(uint64_t address, size_t bytes, Stream stream) override {
-    GpuContext::Scope scope(context_);
+    GpuContext::Scope scope(context_, stream);
     if (bytes != 0) context_.check(driver_.fill(address, 0, bytes, stream_handle(stream)), "clearing memory");
   }
 
   void order(Stream earlier, Stream later) override {
     if (earlier == later) return;
-    GpuContext::Scope scope(context_);
-    EventHandle event = nullptr;
-    context_.check(driver_.create_event(&event, event_without_timing), "creating an event");
-    Result result = driver_.record_event(event, stream_handle(earlier));
-    if (result == success) result = driver_.queue_wait(stream_handle(later), event, 0);
-    driver_.destroy_event(event);
-    context_.check(result, "making one stream wait for another");
+    auto destroy = [&](EventHandle event) { driver_.worked(driver_.destroy_event(event)); };
+    std::unique_ptr<OpaqueEvent, decltype(destroy)> event(nullptr, destroy);
+    {
+      GpuContext::Scope scope(context_, earlier);
+      EventHandle created = nullptr;
+      context_.check(driver_.create_event(&created, event_without_timing), "creating an event");
+      event.reset(created);
+      context_.check(driver_.record_event(created, stream_handle(earlier)), "recording an event");
+    }
+    GpuContext::Scope scope(context_, later);
+    context_.check(driver_.queue_wait(stream_handle(later), event.get(), 0), "making one stream wait for another");
+    event.reset();
   }
   bool is_capturing(Stream stream) override {
-    GpuContext::Scope scope(context_);
+    GpuContext::Scope scope(context_, stream);
     CaptureStatus status = CaptureStatus::None;
     Result result = driver_.stream_capture(stream_handle(stream), &status);
     // The default stream cannot run anything while a stream that it waits for is being captured.
@@ -113,6 +131,17 @@ class GpuDevice : public Device {
   }
 
  private:
+  enum Owner : uint8_t { Primary, Current };
+
+  Address allocate_in(Owner owner, size_t bytes) {
+    GpuContext::Scope scope(context_);
+    if (owner == Primary) scope.enter_primary();
+    Address address = 0;
+    context_.check(driver_.allocate(&address, std::max<size_t>(bytes, 1)),
+                   concat("allocating ", bytes, " bytes on the GPU").c_str());
+    return address;
+  }
+
   const GpuDriver& driver_;
   GpuContext context_;
   DeviceProperties properties_;

@@ -14,12 +14,15 @@ namespace tegula::runtime {
 using Result = int;
 using Address = unsigned long long;
 using ContextHandle = struct OpaqueContext*;
+using ContextId = unsigned long long;  ///< Unlike a handle, never used for a second context.
 using ModuleHandle = struct OpaqueModule*;
 using FunctionHandle = struct OpaqueFunction*;
 using StreamHandle = struct OpaqueStream*;
 using EventHandle = struct OpaqueEvent*;
 
 inline constexpr Result success = 0;
+inline constexpr Result error_invalid_context = 201;
+inline constexpr Result error_invalid_handle = 400;
 inline constexpr Result error_launch_out_of_resources = 701;
 inline constexpr Result error_cooperative_launch_too_large = 720;
 inline constexpr Result error_joins_capture = 906;
@@ -90,7 +93,14 @@ class GpuDriver {
   /// A thread's calls go to the device of its current context.
   virtual Result retain_context(ContextHandle* context, int device) const = 0;
   virtual Result current_context(ContextHandle* context) const = 0;
+  virtual Result current_context_id(ContextId* id) const = 0;
   virtual Result set_context(ContextHandle context) const = 0;
+  /// Null if the driver does not say.
+  virtual ContextHandle context_of(StreamHandle) const { return nullptr; }
+  /// The multiprocessors of the partition that a stream belongs to; 0 if it belongs to none.
+  virtual int partition_size(StreamHandle) const { return 0; }
+  /// Those to which the current context was limited when it was made; 0 if it was not.
+  virtual int multiprocessor_limit() const { return 0; }
 
   virtual Result copy(Address to, Address from, size_t bytes, StreamHandle stream) const = 0;
   virtual std::unique_ptr<Module> load(const compiler::Artifact& artifact, GpuContext& context,

@@ -1,47 +1,88 @@
 #include "runtime/gpu/module.h"
 
+#include <algorithm>
+#include <map>
+
+#include "support/sha256.h"
+
 namespace tegula::runtime {
 
 GpuModule::GpuModule(const compiler::Artifact& artifact, GpuContext& context, const DeviceProperties& device)
     : context_(context),
-      action_(concat("launching ", artifact.name)),
+      name_(artifact.name),
       threads_(artifact.threads),
-      shared_bytes_(artifact.shared_bytes) {
+      shared_bytes_(artifact.shared_bytes),
+      device_(device),
+      entry_(artifact.entry),
+      action_(concat("launching ", artifact.name)),
+      content_(concat(sha256(artifact.code.empty() ? artifact.listing("ptx") : std::string_view(artifact.code)), ' ',
+                      entry_, ' ', threads_, ' ', shared_bytes_)),
+      has_asserts_(!artifact.assert_messages.empty()) {
   if (shared_bytes_ > device.shared_bytes_per_block)
     fail(ErrorKind::OutOfResources, artifact.name, " needs ", shared_bytes_, " bytes of shared memory, and the ",
          device.name, " has ", device.shared_bytes_per_block, "; use smaller tiles");
 }
 
-void GpuModule::find_kernel(ModuleHandle module, const compiler::Artifact& artifact) {
-  module_ = module;
-  context_.check(context_.driver.module_function(&function_, module, artifact.entry.c_str()), "finding the kernel");
+int64_t GpuModule::resident_blocks(Stream stream) const {
+  const GpuDriver& driver = context_.driver;
+  auto blocks = [&](const Loaded& loaded) {
+    int partition = driver.partition_size(stream_handle(stream));
+    return int64_t{loaded.blocks_per_multiprocessor} * (partition != 0 ? partition : loaded.multiprocessors);
+  };
+  const Loaded* latest = latest_if_current();
+  if (latest && (stream == 0 || driver.context_of(stream_handle(stream)) == driver.context_of(nullptr)))
+    return blocks(*latest);
+  GpuContext::Scope scope(context_, stream);
+  return blocks(load_for(stream));
 }
 
-void GpuModule::prepare(const compiler::Artifact& artifact, const DeviceProperties& device) {
+const GpuModule::Loaded& GpuModule::load_for(Stream stream) const {
+  static std::mutex mutex;
+  static auto& everything = *new std::map<std::pair<ContextId, std::string>, Loaded>;
+
+  GpuContext::Scope scope(context_, stream);
+  if (context_.driver.partition_size(nullptr) != 0) scope.enter_primary();
+  ContextId owner = scope.id();
+  if (const Loaded* latest = latest_; latest && latest->context == owner) return *latest;
+
+  OutsideCapture outside_capture(context_.driver);
+  std::lock_guard lock(mutex);
+  Loaded& loaded = everything.try_emplace({owner, content_}, Loaded{.context = owner}).first->second;
+  if (!loaded.module) loaded.module = load_image();
+  if (!loaded.function) prepare(loaded);
+  latest_ = &loaded;
+  return loaded;
+}
+
+void GpuModule::prepare(Loaded& loaded) const {
+  const GpuDriver& driver = context_.driver;
+  FunctionHandle function = nullptr;
+  context_.check(driver.module_function(&function, loaded.module, entry_.c_str()), "finding the kernel");
+  reserve_shared_memory(function);
   auto attribute = [&](FunctionAttribute which) {
     int value = 0;
-    context_.check(context_.driver.function_attribute(&value, which, function_), "inspecting the kernel");
+    context_.check(driver.function_attribute(&value, which, function), "inspecting the kernel");
     return value;
   };
-  usage_.registers = attribute(FunctionAttribute::Registers);
-  usage_.local_bytes = attribute(FunctionAttribute::LocalBytes);
-  int per_multiprocessor = 0;
-  context_.check(context_.driver.occupancy(&per_multiprocessor, function_, threads_, shared_bytes_),
+  loaded.usage = {attribute(FunctionAttribute::Registers), attribute(FunctionAttribute::LocalBytes)};
+  context_.check(driver.occupancy(&loaded.blocks_per_multiprocessor, function, threads_, shared_bytes_),
                  "finding the occupancy");
-  if (per_multiprocessor == 0 || threads_ > attribute(FunctionAttribute::MaxThreadsPerBlock))
-    fail(ErrorKind::OutOfResources, artifact.name, " needs ", threads_, " threads with ", usage_.registers,
-         " registers each, more than a block has on the ", device.name, "; use fewer warps");
-  resident_blocks_ = int64_t{per_multiprocessor} * device.multiprocessors;
-  if (!artifact.assert_messages.empty()) connect_asserts();
+  if (loaded.blocks_per_multiprocessor == 0 || threads_ > attribute(FunctionAttribute::MaxThreadsPerBlock))
+    fail(ErrorKind::OutOfResources, name_, " needs ", threads_, " threads with ", loaded.usage.registers,
+         " registers each, more than a block has on the ", device_.name, "; use fewer warps");
+  int limit = driver.multiprocessor_limit();
+  loaded.multiprocessors = limit != 0 ? std::min(limit, device_.multiprocessors) : device_.multiprocessors;
+  if (has_asserts_) connect_asserts(loaded.module);
+  loaded.function = function;
 }
 
-void GpuModule::connect_asserts() const {
+void GpuModule::connect_asserts(ModuleHandle module) const {
   const GpuDriver& driver = context_.driver;
   Address global = 0;
   size_t bytes = 0;
   std::string symbol(ir::assert_record_symbol);
   // The global is gone if later passes proved every assert.
-  if (!driver.worked(driver.module_global(&global, &bytes, module_, symbol.c_str()))) return;
+  if (!driver.worked(driver.module_global(&global, &bytes, module, symbol.c_str()))) return;
   Address record = context_.assert_record();
   // A stream of its own, because touching the default one would break a graph capture in progress.
   StreamHandle stream = nullptr;

@@ -10,7 +10,7 @@ namespace tegula::runtime::hip {
 namespace {
 
 // HIP has only a current device, whose number stands in for a context. No handle is null.
-ContextHandle context_of(int device) { return reinterpret_cast<ContextHandle>(static_cast<intptr_t>(device) + 1); }
+ContextHandle context_for(int device) { return reinterpret_cast<ContextHandle>(static_cast<intptr_t>(device) + 1); }
 int device_of(ContextHandle context) { return static_cast<int>(reinterpret_cast<intptr_t>(context) - 1); }
 
 }  // namespace
@@ -76,21 +76,28 @@ DeviceProperties Driver::properties(int device) const {
 }
 
 Result Driver::retain_context(ContextHandle* context, int device) const {
-  *context = context_of(device);
+  *context = context_for(device);
   return success;
 }
 
 Result Driver::current_context(ContextHandle* context) const {
   int device = 0;
   Result result = current_device(&device);
-  *context = context_of(device);
+  *context = context_for(device);
+  return result;
+}
+
+Result Driver::current_context_id(ContextId* id) const {
+  int device = 0;
+  Result result = current_device(&device);
+  *id = device;
   return result;
 }
 
 Result Driver::set_context(ContextHandle context) const { return set_device(device_of(context)); }
 
 const Driver& driver() {
-  // Never destroyed: modules may be unloaded while the process exits.
+  // Never destroyed: memory may be freed while the process exits.
   static const Driver* loaded = new Driver;
   return *loaded;
 }

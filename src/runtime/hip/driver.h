@@ -58,6 +58,7 @@ class Driver final : public GpuDriver {
   DeviceProperties properties(int device) const override;
   Result retain_context(ContextHandle* context, int device) const override;
   Result current_context(ContextHandle* context) const override;
+  Result current_context_id(ContextId* id) const override;
   Result set_context(ContextHandle context) const override;
   Result copy(Address to, Address from, size_t bytes, StreamHandle stream) const override {
     return copy_bytes(to, from, bytes, CopyKind::ByAddresses, stream);

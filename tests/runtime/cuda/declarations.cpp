@@ -10,7 +10,10 @@ using namespace tegula::runtime::cuda;
 
 TEGULA_GPU_FUNCTIONS(CHECK_FUNCTION)
 TEGULA_CUDA_FUNCTIONS(CHECK_FUNCTION)
+TEGULA_GREEN_FUNCTIONS(CHECK_FUNCTION)
 
+SAME(error_invalid_context, CUDA_ERROR_INVALID_CONTEXT);
+SAME(error_invalid_handle, CUDA_ERROR_INVALID_HANDLE);
 SAME(error_launch_out_of_resources, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
 SAME(error_cooperative_launch_too_large, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
 SAME(DeviceAttribute::RegistersPerBlock, CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK);
@@ -42,6 +45,8 @@ SAME(event_without_timing, CU_EVENT_DISABLE_TIMING);
 SAME(host_alloc_portable, CU_MEMHOSTALLOC_PORTABLE);
 SAME(host_alloc_device_map, CU_MEMHOSTALLOC_DEVICEMAP);
 SAME(stream_non_blocking, CU_STREAM_NON_BLOCKING);
+SAME(ResourceKind::Multiprocessors, CU_DEV_RESOURCE_TYPE_SM);
+SAME(AffinityKind::Multiprocessors, CU_EXEC_AFFINITY_TYPE_SM_COUNT);
 SAME(MapElement::U8, CU_TENSOR_MAP_DATA_TYPE_UINT8);
 SAME(MapElement::U16, CU_TENSOR_MAP_DATA_TYPE_UINT16);
 SAME(MapElement::U32, CU_TENSOR_MAP_DATA_TYPE_UINT32);
@@ -60,5 +65,7 @@ SAME(offsetof(LaunchConfig, shared_bytes), offsetof(CUlaunchConfig, sharedMemByt
 SAME(offsetof(LaunchConfig, stream), offsetof(CUlaunchConfig, hStream));
 SAME(offsetof(LaunchConfig, attributes), offsetof(CUlaunchConfig, attrs));
 SAME(offsetof(LaunchConfig, attribute_count), offsetof(CUlaunchConfig, numAttrs));
+SAME(offsetof(Resource, multiprocessors), offsetof(CUdevResource, sm.smCount));
+SAME(offsetof(Affinity, multiprocessors), offsetof(CUexecAffinityParam, param.smCount.val));
 SAME(sizeof(LaunchAttribute), sizeof(CUlaunchAttribute));
 static_assert(alignof(EncodedTensorMap) >= alignof(CUtensorMap));

@@ -15,11 +15,20 @@ namespace {
 constexpr int invalid_value = 1;
 constexpr int invalid_image = 200;
 constexpr int invalid_context = 201;
+constexpr int invalid_handle = 400;
 constexpr int not_found = 500;
 
 struct Allocation {
   size_t bytes;
   int device;  // -1 for pinned host memory
+  uint64_t owner;
+};
+
+struct Context {
+  int device;
+  uint64_t id;
+  int multiprocessors = 0;  // 0 for all
+  bool is_green = false;
 };
 
 struct LaunchAttribute {
@@ -37,15 +46,32 @@ struct LaunchConfig {
 };
 
 std::map<uintptr_t, Allocation> allocations;
-thread_local uintptr_t context = 0;  // 1 + the device
+// The handle of a primary context is 1 + its device, and so is its id.
+std::map<uintptr_t, Context> contexts = {{1, {0, 1}}, {2, {1, 2}}};
+std::map<uintptr_t, uintptr_t> stream_contexts;
+thread_local uintptr_t context = 0;
 
-void note(const char* call, const std::string& fields = "") { record(call, static_cast<int>(context) - 1, fields); }
+int current_device() { return context ? contexts.at(context).device : -1; }
+uintptr_t context_of(uintptr_t stream) { return stream_contexts.contains(stream) ? stream_contexts[stream] : context; }
+
+/// The id of the context whose modules, events and memory can be used in this one.
+uint64_t owner_of(uintptr_t handle) {
+  if (!handle) return 0;
+  const Context& found = contexts.at(handle);
+  return found.is_green ? found.device + 1 : found.id;
+}
+
+bool can_use(uint64_t owner, uintptr_t stream) {
+  return owner == owner_of(context) && owner == owner_of(context_of(stream));
+}
+
+void note(const char* call, const std::string& fields = "") { record(call, current_device(), fields); }
 
 int allocate(uintptr_t* address, size_t bytes, int device) {
   if (!context) return invalid_context;
   *address = reinterpret_cast<uintptr_t>(aligned_alloc(256, (bytes + 255) / 256 * 256));
   if (!*address) return 2;
-  allocations[*address] = {bytes, device};
+  allocations[*address] = {bytes, device, owner_of(context)};
   return 0;
 }
 
@@ -61,6 +87,13 @@ int sticky_error = 0;
 int captured_stream = -1;
 int recorded_parameters = 0;
 uint64_t module_global = 0;
+
+/// Whatever had the handle before is destroyed.
+void make_context(uintptr_t handle, int device, int multiprocessors, bool is_green) {
+  static uint64_t last_id = 100;
+  contexts[handle] = {device, ++last_id, multiprocessors, is_green};
+}
+void make_stream(uintptr_t handle, uintptr_t in_context) { stream_contexts[handle] = in_context; }
 
 int cuInit(unsigned) { return 0; }
 int cuDriverGetVersion(int* version) { return *version = driver_version, 0; }
@@ -80,7 +113,21 @@ int cuDevicePrimaryCtxRetain(uintptr_t* retained, int device) {
 }
 int cuCtxGetCurrent(uintptr_t* current) { return *current = context, 0; }
 int cuCtxSetCurrent(uintptr_t wanted) { return context = wanted, 0; }
-int cuCtxGetDevice(int* device) { return context ? (*device = static_cast<int>(context) - 1, 0) : invalid_context; }
+int cuCtxGetDevice(int* device) { return context ? (*device = current_device(), 0) : invalid_context; }
+int cuCtxGetId(uintptr_t, uint64_t* id) { return context ? (*id = contexts.at(context).id, 0) : invalid_context; }
+int cuCtxGetExecAffinity(int* affinity, int) {
+  return (affinity[1] = contexts.at(context).multiprocessors) ? 0 : invalid_value;
+}
+int cuStreamGetCtx(uintptr_t stream, uintptr_t* found) { return *found = context_of(stream), 0; }
+#ifndef BEFORE_GREEN_CONTEXTS
+int cuStreamGetGreenCtx(uintptr_t stream, uintptr_t* green) {
+  uintptr_t found = context_of(stream);
+  return found ? (*green = contexts.at(found).is_green ? found : 0, 0) : invalid_context;
+}
+int cuGreenCtxGetDevResource(uintptr_t green, int* resource, int) {
+  return resource[24] = contexts.at(green).multiprocessors, 0;
+}
+#endif
 int cuCtxSynchronize() { return context ? sticky_error : invalid_context; }
 int cuThreadExchangeStreamCaptureMode(int* mode) {
   static thread_local int current = 0;
@@ -91,7 +138,7 @@ int cuModuleLoadDataEx(uintptr_t* module, const char* image, unsigned, int*, voi
   bool is_cubin = std::memcmp(image, "\177ELF", 4) == 0;
   note("load", field("cubin", int{is_cubin}));
   if (is_cubin ? refuse_cubins != 0 : !std::strstr(image, ".entry")) return invalid_image;
-  return context ? (*module = context, 0) : invalid_context;
+  return context ? (*module = owner_of(context), 0) : invalid_context;
 }
 int cuModuleUnload(uintptr_t) { return note("unload"), 0; }
 int cuModuleGetFunction(uintptr_t* function, uintptr_t module, const char*) { return *function = module, 0; }
@@ -131,7 +178,7 @@ int cuTensorMapEncodeTiled(uint64_t* map, int type, uint32_t rank, uintptr_t add
 
 /// A negative `recorded_parameters` records nothing, for timing.
 int cuLaunchKernelEx(const LaunchConfig* config, uintptr_t function, const uint64_t** parameters, void**) {
-  if (function != context) return invalid_context;
+  if (!can_use(function, config->stream)) return invalid_handle;
   if (recorded_parameters < 0) return 0;
   auto is_map = [&](size_t i) {
     return reinterpret_cast<uintptr_t>(parameters[i]) % 64 == 0 && parameters[i][7] == ~0ULL;
@@ -139,6 +186,7 @@ int cuLaunchKernelEx(const LaunchConfig* config, uintptr_t function, const uint6
   note("launch", list("grid", 3, [&](size_t i) { return config->grid_and_block[i]; }) +
                      list("block", 3, [&](size_t i) { return config->grid_and_block[3 + i]; }) +
                      field("shared", config->shared_bytes) + field("stream", config->stream) +
+                     field("context", context_of(config->stream)) +
                      list("attributes", config->attribute_count,
                           [&](size_t i) { return config->attributes[i].id * config->attributes[i].value[0]; }) +
                      list("parameters", recorded_parameters, [&](size_t i) { return parameters[i][0]; }) +
@@ -154,13 +202,14 @@ int cuLaunchKernel(uintptr_t function, unsigned x, unsigned y, unsigned z, unsig
   return cuLaunchKernelEx(&config, function, parameters, extra);
 }
 
-int cuMemAlloc_v2(uintptr_t* address, size_t bytes) { return allocate(address, bytes, static_cast<int>(context) - 1); }
+int cuMemAlloc_v2(uintptr_t* address, size_t bytes) { return allocate(address, bytes, current_device()); }
 int cuMemHostAlloc(uintptr_t* address, size_t bytes, unsigned) { return allocate(address, bytes, -1); }
 int cuMemFree_v2(void* address) {
   if (allocations.erase(reinterpret_cast<uintptr_t>(address)) == 0) return invalid_value;
   return std::free(address), note("free"), 0;
 }
-int cuMemcpyAsync(void* to, const void* from, size_t bytes, uintptr_t) {
+int cuMemcpyAsync(void* to, const void* from, size_t bytes, uintptr_t stream) {
+  note("copy", field("context", context_of(stream)));
   return context ? (std::memcpy(to, from, bytes), 0) : invalid_context;
 }
 int cuMemsetD8Async(void* address, unsigned char value, size_t bytes, uintptr_t) {
@@ -174,7 +223,7 @@ int cuPointerGetAttribute(void* result, int attribute, uintptr_t address) {
   if (address >= begin + allocation.bytes) return invalid_value;
   if (attribute == 2) return *static_cast<int*>(result) = allocation.device < 0 ? 1 : 2, 0;
   if (attribute == 9) return *static_cast<int*>(result) = allocation.device, 0;
-  bool reachable = allocation.device < 0 || allocation.device + 1U == context;
+  bool reachable = allocation.device < 0 || allocation.owner == owner_of(context);
   return attribute == 3 && reachable ? (*static_cast<uintptr_t*>(result) = address, 0) : invalid_value;
 }
 
@@ -183,9 +232,12 @@ int cuStreamSynchronize(uintptr_t) { return sticky_error; }
 int cuStreamDestroy_v2(uintptr_t) { return 0; }
 int cuStreamIsCapturing(intptr_t stream, int* status) { return *status = stream == captured_stream, 0; }
 int cuStreamWaitEvent(uintptr_t stream, uintptr_t, unsigned) { return note("wait", field("stream", stream)), 0; }
-int cuEventCreate(uintptr_t* event, unsigned) { return context ? (*event = 1, 0) : invalid_context; }
-int cuEventDestroy_v2(uintptr_t) { return 0; }
-int cuEventRecord(uintptr_t, uintptr_t stream) { return note("record", field("stream", stream)), 0; }
+int cuEventCreate(uintptr_t* event, unsigned) { return context ? (*event = owner_of(context), 0) : invalid_context; }
+int cuEventDestroy_v2(uintptr_t) { return note("destroy_event"), 0; }
+int cuEventRecord(uintptr_t event, uintptr_t stream) {
+  if (!can_use(event, stream)) return invalid_handle;
+  return note("record", field("stream", stream) + field("context", context_of(stream))), 0;
+}
 int cuEventSynchronize(uintptr_t) { return sticky_error; }
 int cuEventElapsedTime(float* milliseconds, uintptr_t, uintptr_t) { return *milliseconds = 2.5F, 0; }
 }

@@ -1,5 +1,6 @@
 """Tests that need a process of their own, whose CUDA driver is the recording one. test_drivers.py runs them."""
 
+import contextlib
 import ctypes
 import gc
 import os
@@ -17,6 +18,7 @@ from tegula import DeviceArray
 from tegula.errors import ArgumentError, DeviceError, KernelFault, OutOfResources
 
 HAS_PTXAS = os.environ["HAS_PTXAS"] == "1"
+PRIMARY = 1  # The handle of GPU 0's primary context.
 
 
 @pytest.fixture(autouse=True)
@@ -49,13 +51,93 @@ def test_launch_passes_the_run_time_values_in_order(kernel):
     assert (compiled.n_regs, compiled.n_spills) == (40, 2)
 
 
-def test_module_is_loaded_once_and_unloaded_with_its_kernel():
-    kernel, x = tegula.jit(scale), floats()
-    for _ in range(3):
+def test_code_is_loaded_once_and_stays():
+    """A graph may refer to it."""
+    x = floats()
+    for _ in range(2):
+        tegula.jit(scale)[(1,)](x, x, 1.0, 256, 1, BLOCK=32)
+        gc.collect()
+    assert [entry["call"] for entry in calls("load", "launch", "unload")] == ["load", "launch", "launch"]
+
+
+@contextlib.contextmanager
+def current_context(handle):
+    LIBRARY.cuCtxSetCurrent(ctypes.c_size_t(handle))
+    try:
+        yield
+        current = ctypes.c_size_t()
+        LIBRARY.cuCtxGetCurrent(ctypes.byref(current))
+        assert current.value == handle
+    finally:
+        LIBRARY.cuCtxSetCurrent(ctypes.c_size_t(PRIMARY))
+
+
+def make_context(handle, device=0, multiprocessors=0, green=False):
+    LIBRARY.make_context(ctypes.c_size_t(handle), device, multiprocessors, ctypes.c_bool(green))
+    return handle
+
+
+def make_stream(handle, context):
+    LIBRARY.make_stream(ctypes.c_size_t(handle), ctypes.c_size_t(context))
+    return handle
+
+
+def steps(*kinds):
+    return [(entry["call"], entry.get("context")) for entry in calls(*kinds)]
+
+
+@pytest.mark.parametrize("green", [False, True])
+def test_work_stays_in_the_current_context(kernel, green):
+    x = floats()
+    kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=128)
+    calls()
+    for _ in range(2):  # The second context has the handle of the first.
+        with current_context(make_context(10, multiprocessors=16, green=green)):
+            y = DeviceArray.from_numpy(np.ones(256, np.float32))
+            kernel[(1,)](y, y, 1.0, 256, 1, BLOCK=128)
+            kernel[(1,)](y, y, 1.0, 256, 1, BLOCK=128)
+            loads = [] if green else [("load", None)]
+            assert steps("copy", "load", "launch") == [("copy", 10), *loads, ("launch", 10), ("launch", 10)]
+            assert tegula.testing.do_bench(lambda: None, warmup=1, rep=10) == 2.5
+            assert set(steps("record")) == {("record", 10)}
+    kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=128)
+    assert steps("load", "launch") == [("launch", PRIMARY)]
+
+
+@pytest.mark.parametrize("green", [False, True])
+def test_work_goes_to_its_streams_context(kernel, green):
+    x = floats()
+    compiled = kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=128)
+    stream = make_stream(500, make_context(11, multiprocessors=16, green=green))
+    event = tegula._native.device_at(0).make_event()
+    calls()
+    with current_context(PRIMARY):
+        for on in (stream, 0, stream):
+            compiled[(1,)](x, x, 1.0, 256, 1, stream=on)
+            event.record(on)
+    assert steps("launch", "record") == [(call, at) for at in (11, PRIMARY, 11) for call in ("launch", "record")]
+    del event
+    assert len(calls("destroy_event")) == green  # Another context may be gone by now.
+
+
+def test_context_of_another_gpu_is_left_and_restored(kernel):
+    x = floats("cuda:0")
+    with current_context(make_context(12, device=1)):
         kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=128)
-    del kernel
-    gc.collect()
-    assert [entry["call"] for entry in calls("load", "launch", "unload")] == ["load", *["launch"] * 3, "unload"]
+    assert steps("launch") == [("launch", PRIMARY)]
+
+
+@pytest.mark.parametrize("green", [False, True])
+def test_persistent_grid_fits_the_multiprocessors_of_its_context(green):
+    size = 4096
+    a, c = (DeviceArray((size, size), np.float16) for _ in range(2))
+    context = make_context(13, multiprocessors=16, green=green)
+    compiled = matmul[32, 32](a, a, c, size, size, size, B=128, num_warps=8)
+    compiled[32, 32](a, a, c, size, size, size, stream=make_stream(501, context))
+    with current_context(context):
+        compiled[32, 32](a, a, c, size, size, size)
+    compiled[32, 32](a, a, c, size, size, size)
+    assert [launch["grid"] for launch in calls("launch")] == [[2 * count, 1, 1] for count in (132, 16, 16, 132)]
 
 
 def test_empty_and_oversized_grids_launch_nothing(kernel):
@@ -139,7 +221,7 @@ def test_driver_assembles_without_ptxas(kernel, monkeypatch):
 def test_driver_assembles_when_it_is_too_old_for_the_cubin(kernel):
     configure(refuse_cubins=1)
     x = floats()
-    kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=128)
+    kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=16)
     assert [entry.get("cubin") for entry in calls("load", "launch")] == [1, 0, None]
 
 
@@ -154,7 +236,7 @@ def test_block_that_cannot_be_resident_is_out_of_resources(kernel):
     configure(blocks_per_multiprocessor=0)
     x = floats()
     with pytest.raises(OutOfResources, match="fewer warps"):
-        kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=128)
+        kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=8)
 
 
 @pytest.mark.parametrize("size", [128, 4096])
@@ -237,7 +319,7 @@ def test_failed_assert_is_read_from_its_record():
 def test_ranks_share_a_compiled_kernel_and_keep_to_their_own_device_and_stream(kernel):
     """As Inductor does it: a worker compiles and pickles, and each rank loads with its own device current."""
     signature = {"x": "*fp32", "out": "*fp32", "factor": "fp32", "n": "i32", "stride": "i32"}
-    compiled = tegula.compile(tegula.compiler.ASTSource(kernel, signature, {"BLOCK": 128}))
+    compiled = tegula.compile(tegula.compiler.ASTSource(kernel, signature, {"BLOCK": 64}))
     kernel.fn = kernel.__globals__ = None
     sent = pickle.dumps(compiled)
 
@@ -245,7 +327,7 @@ def test_ranks_share_a_compiled_kernel_and_keep_to_their_own_device_and_stream(k
         x, own = floats(f"cuda:{rank}"), pickle.loads(sent)
         LIBRARY.cuCtxSetCurrent(ctypes.c_size_t(1 + rank))
         own._init_handles()
-        own.run(2, 1, 1, 70 + rank, own.function, own.packed_metadata, None, None, None, x, x, 1.0, 256, 1, 128)
+        own.run(2, 1, 1, 70 + rank, own.function, own.packed_metadata, None, None, None, x, x, 1.0, 256, 1, 64)
 
     for rank in (1, 0):
         with ThreadPoolExecutor(1) as thread:

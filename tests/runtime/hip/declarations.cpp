@@ -31,6 +31,8 @@ TEGULA_HIP_FUNCTIONS(CHECK_FUNCTION)
 static_assert(std::is_same_v<decltype(hipGetErrorString(hipSuccess)), decltype(driver().error_string(success))>);
 
 SAME(success, hipSuccess);
+SAME(error_invalid_context, hipErrorInvalidContext);
+SAME(error_invalid_handle, hipErrorInvalidHandle);
 SAME(error_launch_out_of_resources, hipErrorLaunchOutOfResources);
 SAME(error_cooperative_launch_too_large, hipErrorCooperativeLaunchTooLarge);
 SAME(DeviceAttribute::ClockRate, hipDeviceAttributeClockRate);

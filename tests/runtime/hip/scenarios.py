@@ -109,7 +109,7 @@ def test_matmul_gets_its_lds_and_takes_amds_options():
 
 
 def test_code_is_loaded_once_and_stays():
-    """HIP would unload it under a running kernel."""
+    """A graph may refer to it, and HIP would unload it under a running kernel."""
     x = floats()
     for _ in range(2):
         tegula.jit(scale)[(1,)](x, x, 1.0, 256, 1, BLOCK=32)
@@ -180,7 +180,7 @@ def test_block_that_cannot_be_resident_is_out_of_resources(kernel):
     configure(blocks_per_multiprocessor=0)
     x = floats()
     with pytest.raises(OutOfResources, match="fewer warps"):
-        kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=128)
+        kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=8)
 
 
 def test_autotuner_times_on_the_device_and_restores_its_memory():
