@@ -13,6 +13,7 @@ foreach(name
     interpreter/printing
     ir/float_formats ir/interval ir/launch_recipe ir/type
     runtime/checker runtime/descriptors runtime/fault_report runtime/host_device runtime/kernel runtime/target_choice
-    support/error support/fork support/math_library support/sha256 support/special_functions support/system)
+    support/error support/fiber support/fork support/interruption support/math_library support/sha256
+    support/special_functions support/stray_access support/system support/turns)
   list(APPEND runtime_sources ${PROJECT_SOURCE_DIR}/src/${name}.cpp)
 endforeach()

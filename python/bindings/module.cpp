@@ -1,6 +1,7 @@
 #include "bindings/host.h"
 #include "bindings/interop.h"
 #include "bindings/observations.h"
+#include "bindings/without_gil.h"
 #include "support/error.h"
 
 namespace tegula::python {
@@ -70,6 +71,7 @@ NB_MODULE(_native, module) {
   // Kernels are module-level objects that the interpreter need not free on its way out.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate_error);
+  watch_signals();
   bind_language(module);
   bind_observations(module);
   bind_devices(module);

@@ -73,4 +73,8 @@ std::vector<bool> find_ops_after_acquires(const Function& function) {
   return is_after;
 }
 
+bool may_poll(const Function& function, const Op& op) {
+  return op.code == Opcode::While && any_op(function, op.regions[0], is_fence);
+}
+
 }  // namespace tegula::analysis

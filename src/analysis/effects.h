@@ -25,4 +25,7 @@ bool acquires(const ir::Op& op);
 /// By op: whether a program may have acquired something when it gets there.
 std::vector<bool> find_ops_after_acquires(const ir::Function& function);
 
+/// Whether a program of a kernel that communicates may wait for another in this op: a `while` loop that has a fence.
+bool may_poll(const ir::Function& function, const ir::Op& op);
+
 }  // namespace tegula::analysis

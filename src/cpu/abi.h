@@ -14,6 +14,7 @@ struct Context {
   int64_t streaming_bytes;
   void* operand_cache;  ///< Null if nothing is to be kept.
   const void* failure;  ///< Holds null until a program of the launch fails, and then what that one returned.
+  void* worker;         ///< For `pause_symbol`.
 };
 
 /// Runs one program. Returns null, or for a failed assert two C strings end to end: its location and its text.
@@ -21,14 +22,25 @@ using Entry = const char* (*)(const uint64_t* arguments, const Context* context,
 inline constexpr const char* entry_symbol = "tegula_program";
 inline constexpr size_t arena_alignment = 64;
 
+/// Whether programs may wait for one another.
+enum Communication : uint64_t {
+  Never = 0,
+  Spinning = 1,  ///< A program that waits keeps its thread, as in bundles of format 1.
+  Pausing = 2,   ///< It calls `pause_symbol`.
+};
+
 struct Description {
   uint64_t parameters;
   uint64_t arena_bytes;
   uint64_t work;          ///< Roughly how many elements one program touches.
-  uint64_t communicates;  ///< Whether programs may wait for one another.
+  uint64_t communicates;  ///< A `Communication`.
   uint64_t operand_sites;
 };
 inline constexpr const char* description_symbol = "tegula_description";
+
+/// `const char* (void* worker, int32_t polls)` is called in each round of a `while` loop that polls memory, and now and
+/// then in any other. Other programs may run meanwhile. Unless it gives null, the program must return what it gives.
+inline constexpr const char* pause_symbol = "tegula_pause";
 
 inline constexpr int most_operand_sites = 8;
 

@@ -94,7 +94,7 @@ std::string compile(const ir::Function& function, const Target& target, Output o
       .parameters = function.parameters.size(),
       .arena_bytes = static_cast<uint64_t>(needs.arena_bytes),
       .work = work_of(function, function.body()),
-      .communicates = analysis::communicates(function),
+      .communicates = analysis::communicates(function) ? abi::Pausing : abi::Never,
       .operand_sites = static_cast<uint64_t>(needs.operand_sites),
   };
   emitter.define_words(abi::description_symbol,

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "cpu/abi.h"
@@ -17,6 +18,7 @@ struct Code {
   Code& operator=(const Code&) = delete;
   virtual ~Code() = default;
 
+  std::string name;
   abi::Entry entry = nullptr;
   abi::Description description{};
 };
@@ -34,10 +36,15 @@ class Executable {
   /// Runs every program of the grid and returns when all have ended. Each argument is its bits in a word; pointers are
   /// host addresses. A failed assert throws a fault. Any number of threads may call this at once.
   void run(std::span<const uint64_t> arguments, ir::Grid grid) const;
+  /// How many programs can wait for one another.
+  int most_resident() const;
 
  private:
   struct Loaded;
   std::unique_ptr<Loaded> loaded_;
 };
+
+/// See `abi::pause_symbol`.
+const char* pause_program(void* worker, int32_t polls) noexcept;
 
 }  // namespace tegula::cpu

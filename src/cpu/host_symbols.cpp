@@ -5,6 +5,7 @@
 #include <cfenv>
 #include <cmath>
 
+#include "cpu/executable.h"
 #include "cpu/operand_cache.h"
 #include "interpreter/printing.h"
 #include "ir/attributes.h"
@@ -53,6 +54,7 @@ void* find_symbol(const std::string& symbol) {
   if (symbol == rounded_symbol) return reinterpret_cast<void*>(rounded);
   if (symbol == print_symbol) return reinterpret_cast<void*>(print);
   if (symbol == abi::recall_symbol) return reinterpret_cast<void*>(recall);
+  if (symbol == abi::pause_symbol) return reinterpret_cast<void*>(pause_program);
   if (symbol == abi::forget_symbol) return reinterpret_cast<void*>(forget);
   if (const MathFunction* function = find_math_function(symbol)) return reinterpret_cast<void*>(function->address);
   if (symbol.starts_with(vector_prefix)) {

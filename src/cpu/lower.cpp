@@ -10,7 +10,6 @@
 #include "cpu/effects.h"
 #include "cpu/nest.h"
 #include "cpu/reductions.h"
-#include "ir/search.h"
 #include "support/error.h"
 
 namespace tegula::cpu {
@@ -22,10 +21,6 @@ using ir::Op;
 using ir::Opcode;
 using ir::Value;
 using ir::Values;
-
-bool may_wait_for_a_failed_program(const ir::Function& function) {
-  return has_op(function, Opcode::Assert) && analysis::communicates(function);
-}
 
 /// Walks a function in program order. Scalars become code at once; tiles do so when the plan stores or consumes them.
 class Lowering {
@@ -213,9 +208,19 @@ class Lowering {
     assign_scalars(op.results, emitter_.branch(frame_.scalar(op.operands[0]), side(0), side(1)));
   }
 
-  void finish_if_launch_failed() {
-    Reg failure = emitter_.load(read_word(offsetof(abi::Context, failure)).to(address_lane), int_lane(64), 1, true);
+  /// Lets other programs run, and ends this one if the launch has failed or was interrupted.
+  void pause(bool polls) {
+    Reg worker = read_word(offsetof(abi::Context, worker));
+    Reg failure = emitter_.call(abi::pause_symbol, int_lane(64), {worker, emitter_.constant(int_lane(32), polls)});
     emitter_.finish_if(unequal(failure, 0), failure.to(address_lane));
+  }
+
+  /// A loop that cannot be waiting pauses rarely, only so that an endless one can be interrupted.
+  void pause_in_round(const Op& loop, Reg round) {
+    constexpr int rounds_between_pauses = 256;
+    if (communicates_ && analysis::may_poll(function_, loop)) return pause(true);
+    emitter_.branch(
+        unequal(round & (rounds_between_pauses - 1), 0), [] { return Regs(); }, [&] { return pause(false), Regs(); });
   }
 
   /// A carried tile keeps one buffer from before the loop until after it.
@@ -245,12 +250,16 @@ class Lowering {
       });
     };
     auto repeat = [&] {
-      return emitter_.repeat(initial, [&](const Regs& carried) {
-        if (watches_for_failure_) finish_if_launch_failed();
-        Regs next = iterate(carried);
+      Regs start{emitter_.index(1)};
+      start.append(initial);
+      Regs last = emitter_.repeat(start, [&](const Regs& carried) {
+        pause_in_round(op, carried[0]);
+        Regs next{carried[0] + 1};
+        next.append(iterate(carried.from(1)));
         next.push_back(frame_.scalar(yielded[0]));
         return next;
       });
+      return Regs(last.from(1));
     };
     auto skip = [&] { return initial; };
     assign_scalars(op.results,
@@ -263,7 +272,7 @@ class Lowering {
   Reg context_;
   Reuse reuse_;
   Dots dots_;
-  bool watches_for_failure_ = may_wait_for_a_failed_program(function_);
+  bool communicates_ = analysis::communicates(function_);
   /// For each value that a loop's body yields, the variable that it becomes.
   std::vector<Value> carried_into_;
   InlineRegion inline_region_ = [this](BlockId region, const Regs& arguments) {

@@ -22,6 +22,11 @@ Shares::Shares(uint64_t programs, int threads, bool in_order)
 }
 
 Shares::Claim Shares::claim(int& stretch) {
+  if (divisor_ == 1) {  // One thread takes all, and needs no atomic update to do so.
+    uint64_t first = only_.next.load(std::memory_order_relaxed);
+    only_.next.store(only_.end, std::memory_order_relaxed);
+    return {first, only_.end - first};
+  }
   for (int tried = 0; tried < stretch_count_; ++tried, stretch = (stretch + 1) % stretch_count_) {
     auto& [next, end] = stretches_[stretch];
     for (uint64_t first = next; first < end;) {

@@ -22,7 +22,7 @@ class Shares {
     uint64_t count;  ///< 0 if all are taken.
   };
   /// The stretch for a thread to start on.
-  int join() { return joined_++ % stretch_count_; }
+  int join() { return stretch_count_ == 1 ? 0 : joined_++ % stretch_count_; }
   /// Moves on to another stretch if this one is used up.
   Claim claim(int& stretch);
   bool all_claimed() const;

@@ -4,7 +4,9 @@
 #include <utility>
 #include <vector>
 
+#include "analysis/effects.h"
 #include "interpreter/host_ops.h"
+#include "interpreter/schedule.h"
 #include "interpreter/tiles.h"
 #include "ir/evaluate.h"
 #include "passes/arrange_packs.h"
@@ -49,8 +51,8 @@ void put(const Tiles& taken, Tiles& tiles, const AxisView& view, size_t first, s
 
 class Interpreter {
  public:
-  Interpreter(const ir::Function& function, std::span<const uint64_t> arguments, ir::Grid grid)
-      : function_(function), grid_(grid), values_(function.value_count()) {
+  Interpreter(const ir::Function& function, std::span<const uint64_t> arguments, ir::Grid grid, Schedule& schedule)
+      : function_(function), grid_(grid), schedule_(schedule), values_(function.value_count()) {
     const ir::Values& parameters = function.block(ir::Function::body()).arguments;
     if (arguments.size() != parameters.size())
       fail(ErrorKind::Argument, function.name, " takes ", parameters.size(), " arguments, not ", arguments.size());
@@ -202,11 +204,15 @@ class Interpreter {
       if (!mask[i]) continue;
       if (op.code == Opcode::Load) {
         result[i] = read_scalar(host_pointer(addresses[i]), bytes);
-      } else if (op.code == Opcode::Store) {
+        continue;
+      }
+      uint64_t before = read_scalar(host_pointer(addresses[i]), bytes);
+      if (op.code == Opcode::Store) {
         write_scalar(host_pointer(addresses[i]), bytes, values[i]);
       } else {
         result[i] = update_memory(op, type, addresses[i], values[i], expected[i]);
       }
+      if (read_scalar(host_pointer(addresses[i]), bytes) != before) schedule_.note_progress();
     }
     if (!op.results.empty()) tile(op.result()) = std::move(result);
   }
@@ -231,6 +237,7 @@ class Interpreter {
     int64_t count = sign_extend(scalar(op.operands[0]), width(op.operands[0]));
     Tiles carried = copies(op.operands.from(1));
     for (int64_t index = 0; index < count; ++index) {
+      schedule_.pause(false);
       carried.insert(carried.begin(), Tile{static_cast<uint64_t>(index)});
       carried = run_region(op.regions[0], std::move(carried));
     }
@@ -244,12 +251,18 @@ class Interpreter {
       state.erase(state.begin());
       return holds;
     };
-    while (take_condition()) state = run_region(op.regions[0], std::move(state));
+    bool polls = communicates_ && analysis::may_poll(function_, op);
+    while (take_condition()) {
+      schedule_.pause(polls);
+      state = run_region(op.regions[0], std::move(state));
+    }
     assign(op.results, std::move(state));
   }
 
   const ir::Function& function_;
   ir::Grid grid_;
+  Schedule& schedule_;
+  bool communicates_ = analysis::communicates(function_);
   ir::Grid program_{};
   Tiles values_;
 };
@@ -260,10 +273,15 @@ void run(const ir::Function& function, std::span<const uint64_t> arguments, ir::
   TEGULA_ASSERT(function.level == ir::Level::Tile);
   if (passes::has_inline_ptx(function))
     return run(passes::translate_ptx(passes::arrange_packs(function)), arguments, grid);
-  Interpreter interpreter(function, arguments, grid);
-  for (uint32_t z = 0; z < grid[2]; ++z)
-    for (uint32_t y = 0; y < grid[1]; ++y)
-      for (uint32_t x = 0; x < grid[0]; ++x) interpreter.run_program({x, y, z});
+  Schedule schedule(function.name, grid);
+  std::vector<Interpreter> idle{{function, arguments, grid, schedule}};  // Programs that overlap need one each.
+  schedule.run([&](ir::Grid id) {
+    if (idle.empty()) idle.emplace_back(function, arguments, grid, schedule);
+    Interpreter interpreter = std::move(idle.back());
+    idle.pop_back();
+    interpreter.run_program(id);
+    idle.push_back(std::move(interpreter));
+  });
 }
 
 }  // namespace tegula::interpreter

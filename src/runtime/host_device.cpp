@@ -15,15 +15,14 @@ void* pointer_to(uint64_t address) { return reinterpret_cast<void*>(address); }
 
 class CpuModule : public Module {
  public:
-  CpuModule(std::string name, std::unique_ptr<cpu::Code> code) : name_(std::move(name)), executable_(std::move(code)) {}
+  explicit CpuModule(std::unique_ptr<cpu::Code> code) : executable_(std::move(code)) {}
 
   void run(const Launch& launch, std::span<const ir::TensorMap>) const override {
-    if (launch.mode.cooperative) check_residency(launch, cpu::available_threads());
+    if (launch.mode.cooperative) check_residency(launch, executable_.most_resident());
     executable_.run(launch.arguments, launch.grid);
   }
 
  private:
-  std::string name_;
   cpu::Executable executable_;
 };
 
@@ -79,7 +78,8 @@ void check_residency(const Launch& launch, int at_once) {
 }
 
 std::unique_ptr<Module> cpu_module(const std::string& name, std::unique_ptr<cpu::Code> code) {
-  return std::make_unique<CpuModule>(name, std::move(code));
+  code->name = name;
+  return std::make_unique<CpuModule>(std::move(code));
 }
 
 Device& host_device() {

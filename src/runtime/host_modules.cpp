@@ -7,6 +7,8 @@
 #include "simulator/simulator.h"
 #include "support/bits.h"
 #include "support/error.h"
+#include "support/stray_access.h"
+#include "support/turns.h"
 
 namespace tegula::runtime {
 namespace {
@@ -16,7 +18,8 @@ class InterpretedModule : public Module {
   explicit InterpretedModule(const compiler::Artifact& artifact) : function_(ir::parse(artifact.code)) {}
 
   void run(const Launch& launch, std::span<const ir::TensorMap>) const override {
-    check_residency(launch, 1);
+    check_residency(launch, Turns::most_resident);
+    RunningKernel running(function_.name);
     interpreter::run(function_, launch.arguments, launch.grid);
   }
 
@@ -41,7 +44,8 @@ class SimulatedModule : public Module {
   }
 
   void run(const Launch& launch, std::span<const ir::TensorMap> tensor_maps) const override {
-    check_residency(launch, cooperating_blocks);
+    check_residency(launch, simulator::most_resident_blocks);
+    RunningKernel running(function_.name);
     std::vector<simulator::Storage> allowed;
     if (checks_storage_)
       for (const Storage& storage : launch.storage) allowed.push_back({storage.begin, storage.end});
@@ -55,7 +59,6 @@ class SimulatedModule : public Module {
  private:
   /// Few and odd, so that small tests already send persistent blocks round their loop, and unevenly.
   static constexpr int persistent_blocks = 3;
-  static constexpr int cooperating_blocks = 64;
 
   ir::Function function_;
   simulator::Machine machine_;
@@ -67,6 +70,7 @@ class SimulatedModule : public Module {
 }  // namespace
 
 std::unique_ptr<Module> load_on_host(const compiler::Artifact& artifact) {
+  watch_for_stray_accesses();
   switch (artifact.target.backend) {
     case compiler::Backend::Cpu: return cpu_module(artifact.name, cpu::load_object(artifact.code));
     case compiler::Backend::Interpreter: return std::make_unique<InterpretedModule>(artifact);

@@ -107,12 +107,8 @@ void Memory::update_global(const Warp& warp, Access access, uint64_t address, ui
 }
 
 void Memory::note_poll(const Warp& warp) {
-  constexpr uint32_t patience = 1 << 19;
   auto is_while = [](const Frame& frame) { return frame.owner && frame.owner->op->code == ir::Opcode::While; };
-  if (std::ranges::any_of(warp.stack, is_while) && ++idle_polls_ > patience)
-    warp.fault(
-        "deadlock: the block polls memory that nothing changes; simulated blocks run one by one in id order, unless "
-        "the launch is cooperative");
+  activity_.polls += std::ranges::any_of(warp.stack, is_while);
 }
 
 }  // namespace tegula::simulator

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "simulator/history.h"
@@ -39,9 +40,15 @@ class Memory {
   /// Before an atomic update, which the caller makes.
   void update_global(const Warp& warp, Access access, uint64_t address, uint32_t size);
 
-  /// Counts a volatile load or an atomic in a `while` loop, and faults after very many with no change to memory.
+  /// What tells waiting from working.
+  struct Activity {
+    int polls = 0;  ///< Volatile loads and atomics in `while` loops.
+    bool has_changed = false;
+  };
   void note_poll(const Warp& warp);
-  void note_change() { idle_polls_ = 0; }
+  void note_change() { activity_.has_changed = true; }
+  /// Since the last call.
+  Activity take_activity() { return std::exchange(activity_, {}); }
 
  private:
   static constexpr int rank_shift = 24;
@@ -61,7 +68,7 @@ class Memory {
 
   std::vector<Block> blocks_;
   std::span<const Storage> storage_;
-  uint32_t idle_polls_ = 0;
+  Activity activity_;
 };
 
 /// The chunk that hardware puts in the place of this one, when rows of 32, 64 or 128 bytes are swizzled (0: not).

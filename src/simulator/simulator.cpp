@@ -15,6 +15,7 @@
 #include "simulator/tensor_copies.h"
 #include "simulator/tensor_cores.h"
 #include "support/bits.h"
+#include "support/interruption.h"
 
 namespace tegula::simulator {
 namespace {
@@ -26,8 +27,8 @@ using ir::Opcode;
 class Cluster {
  public:
   Cluster(const ir::Function& function, const Program& program, const Launch& launch,
-          std::span<const uint64_t> parameters, ir::Grid first)
-      : launch_(launch), memory_(function.cluster, function.shared_bytes, launch.storage) {
+          std::span<const uint64_t> parameters, ir::Grid first, InterruptWatch& watch)
+      : launch_(launch), watch_(watch), memory_(function.cluster, function.shared_bytes, launch.storage) {
     warps_.reserve(static_cast<size_t>(function.cluster) * function.warps);
     for (int rank = 0; rank < function.cluster; ++rank) {
       blocks_.push_back({.pool = RegisterPool(function.warps, registers_at_entry(function, launch)),
@@ -62,6 +63,9 @@ class Cluster {
     return true;
   }
 
+  Memory::Activity take_activity() { return memory_.take_activity(); }
+  const Warp& unfinished_warp() const { return *std::ranges::find_if_not(warps_, has_ended); }
+
  private:
   struct Block {
     NamedBarriers barriers;
@@ -86,6 +90,7 @@ class Cluster {
       const Step* owner = warp.stack.back().owner;
       bool gives_way = warp.op().code == Opcode::Yield && owner && owner->op->code == Opcode::While;
       execute(warp);
+      watch_.tick();
       moved = true;
       if (has_ended(warp) && --blocks_[warp.rank].running_warps == 0) memory_.end_block(warp.rank);
       if (gives_way) break;
@@ -223,16 +228,80 @@ class Cluster {
                        has_ended(warp) ? " has ended" : " waits at " + warp.show(warp.op()));
       if (warp.op().code == Opcode::MbarrierWait) states += ": " + mbarriers_.describe_wait(warp);
     }
-    std::ranges::find_if_not(warps_, has_ended)->fault("deadlock: no warp can go on", states);
+    unfinished_warp().fault("deadlock: no warp can go on", states);
   }
 
   const Launch& launch_;
+  InterruptWatch& watch_;
   std::vector<Warp> warps_;
   Memory memory_;
   std::vector<Block> blocks_;
   NamedBarriers cluster_barrier_;
   Mbarriers mbarriers_{memory_};
   TensorMaps maps_{launch_.tensor_maps};
+};
+
+/// Runs a grid. The clusters that have started take turns, and another joins them when they have ended or seem to wait.
+class Grid {
+ public:
+  Grid(const ir::Function& function, const Launch& launch, std::vector<uint64_t> parameters)
+      : function_(function), program_(function), launch_(launch), parameters_(std::move(parameters)) {}
+
+  void run() {
+    for (uint32_t z = 0; z < launch_.grid[2]; ++z)
+      for (uint32_t y = 0; y < launch_.grid[1]; ++y)
+        for (uint32_t x = 0; x < launch_.grid[0]; x += function_.cluster) {
+          while (!admits_another()) run_round();
+          residents_.emplace_back(function_, program_, launch_, parameters_, ir::Grid{x, y, z}, watch_);
+          fruitless_polls_ = std::max<int64_t>(fruitless_polls_ - polls_per_start, 0);
+        }
+    while (!residents_.empty()) run_round();
+  }
+
+ private:
+  static constexpr int64_t polls_per_start = 64;
+
+  struct Resident : Cluster {
+    using Cluster::Cluster;
+    int64_t idle_polls = 0;  ///< Since any cluster changed memory or ended.
+  };
+
+  bool is_full() const { return (std::ssize(residents_) + 1) * function_.cluster > most_resident_blocks; }
+  bool admits_another() const {
+    return residents_.empty() || launch_.cooperative || (fruitless_polls_ >= polls_per_start && !is_full());
+  }
+
+  void run_round() {
+    bool has_progressed = residents_.remove_if([](Resident& cluster) { return cluster.run_round(); }) != 0;
+    if (has_progressed) fruitless_polls_ = 0;
+    for (Resident& cluster : residents_) {
+      Memory::Activity activity = cluster.take_activity();
+      fruitless_polls_ += activity.polls;
+      cluster.idle_polls += activity.polls;
+      has_progressed |= activity.has_changed;
+    }
+    if (!has_progressed) return check_for_deadlock();
+    for (Resident& cluster : residents_) cluster.idle_polls = 0;
+  }
+
+  void check_for_deadlock() const {
+    constexpr int64_t in_all = 1 << 19, least_each = 256;
+    int64_t patience = std::max(in_all / std::ssize(residents_), least_each);
+    if (std::ranges::any_of(residents_, [&](const Resident& cluster) { return cluster.idle_polls <= patience; }))
+      return;
+    residents_.front().unfinished_warp().fault(
+        "deadlock: the block polls memory that nothing changes",
+        is_full() ? concat(", and a GPU holds no more than the ", most_resident_blocks, " blocks that are waiting")
+                  : "");
+  }
+
+  const ir::Function& function_;
+  Program program_;
+  const Launch& launch_;
+  std::vector<uint64_t> parameters_;
+  InterruptWatch watch_;
+  std::list<Resident> residents_;
+  int64_t fruitless_polls_ = 0;  ///< Since a cluster last ended, less those that have started one.
 };
 
 /// One word for each of the function's parameters.
@@ -262,19 +331,7 @@ void run(const ir::Function& function, const Launch& launch) {
   if (passes::has_inline_ptx(function)) return run(passes::translate_ptx(function), launch);
   check_resources(function, launch);
   check_instructions(function, launch.machine);
-  std::vector<uint64_t> parameters = bind_parameters(function, launch);
-  Program program(function);
-  std::list<Cluster> resident;
-  auto finish_resident = [&] {
-    while (!resident.empty()) resident.remove_if([](Cluster& cluster) { return cluster.run_round(); });
-  };
-  for (uint32_t z = 0; z < launch.grid[2]; ++z)
-    for (uint32_t y = 0; y < launch.grid[1]; ++y)
-      for (uint32_t x = 0; x < launch.grid[0]; x += function.cluster) {
-        resident.emplace_back(function, program, launch, parameters, ir::Grid{x, y, z});
-        if (!launch.cooperative) finish_resident();
-      }
-  finish_resident();
+  Grid(function, launch, bind_parameters(function, launch)).run();
 }
 
 }  // namespace tegula::simulator

@@ -16,6 +16,9 @@ struct Storage {
 
 enum class Machine : uint8_t { Nvidia, Gfx90a, Gfx942 };
 
+/// As many as an H100 holds.
+inline constexpr int most_resident_blocks = 132 * 32;
+
 struct Launch {
   /// One word for each parameter that is not a tensor map. Global addresses are host addresses.
   std::span<const uint64_t> arguments;
@@ -27,12 +30,13 @@ struct Launch {
   /// The registers that each thread starts with (`.maxnreg`); 0 for as many as the block's size allows.
   int registers = 0;
   Machine machine = Machine::Nvidia;
-  bool cooperative = false;  ///< All blocks take turns, so that one may wait for a later one.
+  bool cooperative = false;  ///< All blocks take turns from the start.
 };
 
-/// Runs a thread-level function as a GPU would, one cluster after another with axis 0 fastest. Asynchronous
-/// work ends as late as the rules allow, so code that is right only by luck of timing fails here. Races, deadlocks,
-/// stray or misaligned accesses and failed asserts throw a `Fault` that gives the op and its place in the source.
+/// Runs a thread-level function as a GPU would, one cluster after another with axis 0 fastest; while they poll memory
+/// and none ends, more join them. Asynchronous work ends as late as the rules allow, so code that is right only by luck
+/// of timing fails here. Races, deadlocks, stray or misaligned accesses and failed asserts throw a `Fault` that gives
+/// the op and its place in the source.
 void run(const ir::Function& function, const Launch& launch);
 
 }  // namespace tegula::simulator

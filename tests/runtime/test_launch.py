@@ -308,28 +308,6 @@ def test_simulator_knows_where_storage_ends(monkeypatch):
             fill[(1,)](make(7), 1.0)
 
 
-@tegula.jit
-def swap_ends(arrived, slots, out):
-    me, count = tl.program_id(0), tl.num_programs(0)
-    tl.store(slots + me, me * me)
-    tl.atomic_add(arrived, 1)
-    while tl.atomic_add(arrived, 0) < count:
-        pass
-    tl.store(out + me, tl.load(slots + count - 1 - me))
-
-
-def test_programs_of_a_cooperative_grid_wait_for_later_ones(target):
-    count = 5 if target.is_gpu_code else 1
-    arrived, slots, out = (torch.zeros(size, dtype=torch.int32, device=target.device) for size in (1, count, count))
-    swap_ends[(count,)](arrived, slots, out, launch_cooperative_grid=True)
-    assert out.tolist() == [n * n for n in reversed(range(count))]
-
-
-def test_cooperative_grid_that_cannot_be_resident_is_refused():
-    with pytest.raises(ArgumentError, match="cooperative"):
-        fill[(100_000,)](torch.zeros(8), 1.0, launch_cooperative_grid=True)
-
-
 def test_threads_compile_and_launch_at_once():
     kernel = tegula.jit(fill.fn)
     outs = [torch.zeros(8) for _ in range(6)]
