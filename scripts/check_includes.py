@@ -22,7 +22,8 @@ BUILDS_ON = {
     "compiler": "nvidia amd",
     "runtime": "compiler frontend simulator",
     "standalone": "frontend",
-    "api": "tegula runtime standalone bundle",
+    "launch": "runtime",
+    "api": "tegula launch standalone bundle",
     "bundle": "api",  # These two are one layer: a bundle is made by the API, and loads as its kernels.
     "cli": "api",
     "bindings": "cli",

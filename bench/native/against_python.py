@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 
 import tegula
-from tegula.runtime._timing import Stopwatch
+from tegula._native import Stopwatch
 
 BENCH = Path(__file__).parents[1]
 REPEATS = 20  # As in yardstick.cpp.
@@ -59,7 +59,7 @@ def compare(make, device, program, rounds):
         data.fill[(tegula.cdiv(array.numel(), 4096),)](array, array.numel(), seed)
     sizes = {key: value for key, value in make.keywords.items() if not callable(value)}
 
-    stopwatch = Stopwatch(0 if device == "cuda" else -1)
+    stopwatch = Stopwatch(0 if device == "cuda" else -1, 0)
     from_python, from_cpp = [], []
     for _ in range(rounds):
         workload.launch(**config)

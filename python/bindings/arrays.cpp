@@ -12,6 +12,9 @@ namespace tegula::python {
 namespace {
 
 using frontend::DType;
+using launch::Array;
+using launch::nowhere;
+using launch::on_host;
 
 const dlpack::ExchangeApi* exchange_table_of(nb::handle type) {
   nb::object capsule = nb::getattr(type, "__dlpack_c_exchange_api__", nb::none());
@@ -55,7 +58,7 @@ std::optional<Array> from_dlpack(const dlpack::Tensor& tensor) {
     fail(ErrorKind::Argument, "the array is on ", device == Rocm ? "an AMD" : "an NVIDIA",
          " GPU, but this process runs kernels on the other vendor's; import the array's library before the first "
          "launch");
-  return Array{address, *element, on_gpu ? tensor.device_id : on_host};
+  return Array{address, *element, on_gpu ? static_cast<launch::Place>(tensor.device_id) : on_host};
 }
 
 bool read_view(nb::handle object, const dlpack::ExchangeApi& exchange, dlpack::Tensor& view) {
@@ -68,7 +71,6 @@ std::optional<Array> from_exchange(nb::handle object, ClassInfo info) {
   dlpack::Tensor view;
   std::optional<Array> array = read_view(object, *info.exchange, view) ? from_dlpack(view) : std::nullopt;
   if (!array) return std::nullopt;
-  array->exchange = info.exchange;
   // A view of a tensor without memory has its offset for an address.
   if (info.has_torch_handle && view.data && array->address == torch_storage_offset(object, view))
     array->place = nowhere;
@@ -97,41 +99,39 @@ std::optional<Array> from_buffer(nb::handle object) {
 }
 
 /// The fields of `tegula.runtime._arguments.Description`.
-enum DescriptionField : uint8_t { Address, Element, Place, Bounds, Stream, ReadOnly };
+enum DescriptionField : uint8_t { Address, Element, Place, StorageBounds, Stream, ReadOnly, ViewBounds };
 
-/// A `Description` or None. Our own arrays hold theirs; Python works out the others', or explains why it cannot.
-nb::object description_of(nb::handle object) {
-  static PyObject* const ready = permanent_name("__tegula_array__");
-  nb::object description = nb::getattr(object, ready, nb::none());
-  return PyTuple_Check(description.ptr()) ? description : helper("describe_array")(object);
+/// From the lowest element to the end of the highest.
+runtime::Storage view_of(const dlpack::Tensor& tensor) {
+  int64_t bytes = tensor.bits / 8, dense_stride = 1;
+  runtime::Storage view{tensor.address(), tensor.address() + bytes};
+  for (int axis = tensor.rank; axis-- > 0; dense_stride *= tensor.shape[axis]) {
+    if (tensor.shape[axis] == 0) return {tensor.address(), tensor.address()};
+    int64_t reach = (tensor.shape[axis] - 1) * (tensor.strides ? tensor.strides[axis] : dense_stride) * bytes;
+    (reach < 0 ? view.begin : view.end) += reach;
+  }
+  return view;
 }
 
-std::optional<Array> from_description(nb::handle object) {
-  nb::object description = description_of(object);
-  if (description.is_none()) return std::nullopt;
-  auto field = [&](DescriptionField which) -> nb::object { return description[size_t{which}]; };
-  std::optional<DType> element = frontend::parse_dtype(nb::str(field(Element)).c_str());
-  TEGULA_ASSERT(element);
-  return Array{.address = nb::cast<uint64_t>(field(Address)),
-               .element = *element,
-               .place = nb::cast<int>(field(Place)),
-               .read_only = nb::cast<bool>(field(ReadOnly)),
-               .stream = nb::cast<runtime::Stream>(field(Stream))};
-}
-
-/// The address, element type, place and read-only flag in a capsule from `__dlpack__`, which stays its producer's.
+/// The address, element type, place, read-only flag and view in a capsule from `__dlpack__`, which stays its
+/// producer's.
 nb::tuple read_capsule(nb::handle capsule) {
-  std::optional<Array> array;
+  const dlpack::Tensor* tensor = nullptr;
+  uint64_t flags = 0;
   if (PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned")) {
     const auto& held =
         *static_cast<dlpack::VersionedTensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor_versioned"));
-    if (held.major_version == 1) array = from_dlpack(held.tensor);
-    if (array) array->read_only = (held.flags & dlpack::read_only_flag) != 0;
+    if (held.major_version == 1) tensor = &held.tensor, flags = held.flags;
   } else if (PyCapsule_IsValid(capsule.ptr(), "dltensor")) {
-    array = from_dlpack(*static_cast<dlpack::Tensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor")));
+    tensor = static_cast<dlpack::Tensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
   }
+  std::optional<Array> array = tensor ? from_dlpack(*tensor) : std::nullopt;
   if (!array) fail(ErrorKind::Argument, "kernels cannot take this DLPack array's element type or device");
-  return nb::make_tuple(array->address, concat(array->element).c_str(), array->place, array->read_only);
+  runtime::Storage view = view_of(*tensor);
+  // What is written to a copy would be lost.
+  bool is_read_only = (flags & (dlpack::read_only_flag | dlpack::is_copied_flag)) != 0;
+  return nb::make_tuple(array->address, concat(array->element).c_str(), array->place, is_read_only,
+                        nb::make_tuple(view.begin, view.end));
 }
 
 }  // namespace
@@ -153,27 +153,46 @@ ClassInfo class_of(nb::handle object) {
   return found->second;
 }
 
-runtime::Stream Array::current_stream(int gpu) const {
-  if (!exchange) return stream;
-  void* current = nullptr;
-  auto device = runtime::gpu_vendor() == runtime::GpuVendor::Amd ? dlpack::DeviceType::Rocm : dlpack::DeviceType::Cuda;
-  if (exchange->current_stream(device, gpu, &current) != 0) throw nb::python_error();
-  return reinterpret_cast<runtime::Stream>(current);
-}
-
-std::optional<Array> read_array(nb::handle object, ClassInfo info) {
+std::optional<Array> read_natively(nb::handle object, ClassInfo info) {
   std::optional<Array> array;
   if (info.category == Category::Exchanged) array = from_exchange(object, info);
   if (info.category == Category::Buffer) array = from_buffer(object);
-  return array ? array : from_description(object);
+  if (array) array->source = object.ptr();
+  return array;
 }
 
-runtime::Storage storage_of(nb::handle array) {
-  ClassInfo info = class_of(array);
-  if (dlpack::Tensor view; info.has_torch_handle && read_view(array, *info.exchange, view))
-    return torch_storage(array, view);
-  nb::object description = description_of(array);
-  nb::object bounds = description.is_none() ? description : nb::object(description[size_t{Bounds}]);
+runtime::Stream current_stream(const dlpack::ExchangeApi& exchange, int gpu) {
+  void* current = nullptr;
+  auto device = runtime::gpu_vendor() == runtime::GpuVendor::Amd ? dlpack::DeviceType::Rocm : dlpack::DeviceType::Cuda;
+  if (exchange.current_stream(device, gpu, &current) != 0) throw nb::python_error();
+  return reinterpret_cast<runtime::Stream>(current);
+}
+
+nb::object description_of(nb::handle object) {
+  static PyObject* const ready = permanent_name("__tegula_array__");
+  // Our own arrays hold theirs; Python works out the others', or explains why it cannot.
+  nb::object description = nb::getattr(object, ready, nb::none());
+  return PyTuple_Check(description.ptr()) ? description : helper("describe_array")(object);
+}
+
+Array read_description(nb::handle description, std::optional<runtime::Stream>& stream) {
+  auto field = [&](DescriptionField which) -> nb::object { return description[size_t{which}]; };
+  std::optional<DType> element = frontend::parse_dtype(nb::str(field(Element)).c_str());
+  TEGULA_ASSERT(element);
+  if (!field(Stream).is_none()) stream = nb::cast<runtime::Stream>(field(Stream));
+  return {nb::cast<uint64_t>(field(Address)), *element, nb::cast<launch::Place>(field(Place)),
+          nb::cast<bool>(field(ReadOnly)), description.ptr()};
+}
+
+runtime::Storage bounds_of(nb::handle source, Bounds which) {
+  bool is_described = PyTuple_Check(source.ptr());
+  ClassInfo info = is_described ? ClassInfo() : class_of(source);
+  dlpack::Tensor view;
+  if (info.exchange && (which == Bounds::View || info.has_torch_handle) && read_view(source, *info.exchange, view))
+    return which == Bounds::View ? view_of(view) : torch_storage(source, view);
+  nb::object description = is_described ? nb::borrow(source) : description_of(source);
+  if (description.is_none()) return {};
+  nb::object bounds = description[size_t{which == Bounds::View ? ViewBounds : StorageBounds}];
   if (bounds.is_none()) return {};
   return {nb::cast<uint64_t>(bounds[0]), nb::cast<uint64_t>(bounds[1])};
 }

@@ -4,8 +4,7 @@
 
 #include "bindings/dlpack.h"
 #include "bindings/interop.h"
-#include "frontend/dtype.h"
-#include "runtime/device.h"
+#include "launch/operands.h"
 
 // Reading other libraries' arrays without linking to any of them.
 namespace tegula::python {
@@ -31,25 +30,17 @@ struct ClassInfo {
 /// Asks Python once for each class.
 ClassInfo class_of(nb::handle object);
 
-/// Where memory is: a GPU's ordinal, or one of these.
-inline constexpr int on_host = -1;
-inline constexpr int nowhere = -2;  ///< A stand-in for an array, good only for compiling.
+/// Nothing unless the array's class lets it be read without running Python. Throws if kernels cannot take it.
+std::optional<launch::Array> read_natively(nb::handle object, ClassInfo info);
+/// The stream that such an array's library is now using on a GPU.
+runtime::Stream current_stream(const dlpack::ExchangeApi& exchange, int gpu);
 
-struct Array {
-  uint64_t address = 0;
-  frontend::DType element;
-  int place = on_host;
-  bool read_only = false;
-  const dlpack::ExchangeApi* exchange = nullptr;
-  runtime::Stream stream = 0;  ///< If there is no `exchange` to ask.
+/// A `tegula.runtime._arguments.Description`, or None if the object is no array. It must outlast the launch.
+nb::object description_of(nb::handle object);
+launch::Array read_description(nb::handle description, std::optional<runtime::Stream>& stream);
 
-  /// The stream that the array's library is now using on a GPU.
-  runtime::Stream current_stream(int gpu) const;
-};
-
-/// Nothing if the object is not an array. Throws if it is one that kernels cannot take.
-std::optional<Array> read_array(nb::handle object, ClassInfo info);
-/// The allocation that an array lies in, if its library tells.
-runtime::Storage storage_of(nb::handle array);
+enum class Bounds : uint8_t { Storage, View };
+/// Of an array's `source`, as far as its library tells.
+runtime::Storage bounds_of(nb::handle source, Bounds which);
 
 }  // namespace tegula::python

@@ -1,19 +1,18 @@
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include "analysis/effects.h"
-#include "bindings/host.h"
-#include "bindings/interop.h"
+#include "bindings/launcher.h"
 #include "bindings/without_gil.h"
 #include "cli/command.h"
 #include "compiler/checks.h"
 #include "compiler/explain.h"
-#include "compiler/libraries.h"
 #include "ir/text.h"
+#include "launch/workers.h"
 #include "nvidia/ptxas.h"
-#include "runtime/cache.h"
-#include "runtime/settings.h"
+#include "runtime/cache_store.h"
 #include "support/bits.h"
 #include "support/build_id.h"
 #include "support/error.h"
@@ -25,6 +24,7 @@ namespace tegula::python {
 namespace {
 
 using Kind = KernelArgument::Kind;
+constexpr const char* kind_names[] = {"runtime", "one", "constant", "tuple", "descriptor"};
 
 frontend::DType dtype_spelled(const std::string& spelling) {
   std::optional<frontend::DType> dtype = frontend::parse_dtype(spelling);
@@ -48,37 +48,78 @@ KernelArgument descriptor_argument(const std::string& element, const std::vector
   return argument;
 }
 
-LoweredKernel lower(nb::handle function, const std::vector<KernelArgument>& arguments, const std::string& target_name,
-                    bool debug, bool checks_overflow, int num_warps, const std::string& forced_precision,
-                    const std::vector<compiler::Library>& libraries) {
-  compiler::Target target = compiler::parse_target(target_name);
-  frontend::Settings settings = runtime::settings_for(target, forced_precision);
-  settings.debug = debug;
-  settings.checks_overflow = checks_overflow;
-  settings.num_warps = num_warps;
-  LoweredKernel kernel = lower_kernel(function, arguments, settings);
-  if (!target.runs_on_host()) compiler::attach_libraries(kernel.function, libraries);
-  return kernel;
+Lowered lower(nb::handle function, const std::vector<KernelArgument>& arguments, const std::string& target,
+              const nb::dict& options, const std::optional<std::string>& name) {
+  Lowered lowered;
+  auto front_end = [&](const frontend::Settings& settings) {
+    lowered.reads = lower_kernel(function, arguments, settings);
+    if (name) lowered.reads.function.name = *name;
+    return std::move(lowered.reads.function);
+  };
+  lowered.compilation = std::make_shared<launch::Compilation>(
+      front_end, read_options(options), compiler::parse_target(target), compiler::checks_requested());
+  return lowered;
 }
 
-/// An artifact as plain Python data: itself in bytes, and the facts that `CompiledKernel` shows.
-nb::dict describe(const compiler::Artifact& artifact, const std::string& serialized, const std::string& key) {
+/// With the artifact itself in bytes. Any thread may run it.
+nb::dict compile(const Lowered& lowered, bool is_general) {
+  const launch::Compilation& compilation = *lowered.compilation;
+  compiler::Artifact artifact;
+  std::string serialized;
+  {
+    WithoutGil unlocked;
+    artifact = is_general ? compilation.general() : compilation.guarded();
+    serialized = compiler::serialize(artifact);
+  }
+  nb::dict facts = facts_of(artifact, compilation.key);
+  facts["artifact"] = nb::bytes(serialized.data(), serialized.size());
+  return facts;
+}
+
+std::string explain(const std::string& tile_text, const std::string& target, const nb::dict& keywords) {
+  ir::Options options = launch::back_end_options(read_options(keywords));
+  WithoutGil unlocked;
+  DelayFork whole;
+  return compiler::explain(ir::parse(tile_text), compiler::parse_target(target), options);
+}
+
+/// The value of each option that has an effect, or that bundles store.
+nb::dict settle_options(const nb::dict& keywords) {
+  launch::Options options = read_options(keywords).settled();
+  nb::dict all;
+  for (launch::Option option : launch::number_options()) {
+    const launch::OptionRow& row = row_of(option);
+    int value = *options.get(option);
+    all[nb::str(row.name.data(), row.name.size())] =
+        row.kind == launch::OptionRow::Flag ? nb::cast(value != 0) : nb::cast(value);
+  }
+  all["arch"] = options.architecture;
+  all["extern_libs"] = nb::tuple(nb::cast(options.libraries));
+  return all;
+}
+
+}  // namespace
+
+launch::Options read_options(const nb::dict& keywords) {
+  launch::Options options;
+  for (auto [name, value] : keywords)
+    if (std::optional<launch::Option> option = launch::find_option(nb::str(name).c_str()))
+      Reader::read_option(*option, value.ptr(), options);
+  return options;
+}
+
+nb::dict facts_of(const compiler::Artifact& artifact, const std::string& key) {
   nb::dict listings;
   for (const compiler::Artifact::Listing& listing : artifact.listings) {
     listings[listing.name.c_str()] =
         listing.name == "hsaco" ? nb::bytes(listing.text.data(), listing.text.size()) : nb::cast(listing.text);
   }
-  nb::list effects;
-  for (const compiler::Artifact::Parameter& parameter : artifact.parameters)
-    effects.append(nb::make_tuple(parameter.read, parameter.written));
   nb::dict facts;
-  facts["artifact"] = nb::bytes(serialized.data(), serialized.size());
   facts["code"] = nb::bytes(artifact.code.data(), artifact.code.size());
   facts["key"] = key;
   facts["name"] = artifact.name;
   facts["entry"] = artifact.entry;
   facts["listings"] = listings;
-  facts["effects"] = effects;
   facts["uses_raw_pointers"] = artifact.uses_raw_pointers;
   facts["plain_abi"] = artifact.recipe.is_plain() && !artifact.is_checked();
   facts["threads"] = artifact.threads;
@@ -88,61 +129,12 @@ nb::dict describe(const compiler::Artifact& artifact, const std::string& seriali
   return facts;
 }
 
-/// The back end's share of one compilation, which any thread may run.
-struct Job {
-  const ir::Function& kernel;
-  compiler::Target target;
-  ir::Options options;
-  std::string key = runtime::cache_key(kernel, target, options);
-
-  template <auto Compile>
-  nb::dict run() const {
-    compiler::Artifact artifact;
-    std::string serialized;
-    {
-      WithoutGil unlocked;
-      artifact = Compile(key, kernel, target, options);
-      serialized = compiler::serialize(artifact);
-    }
-    return describe(artifact, serialized, key);
-  }
-};
-
-void make_job(Job* self, const LoweredKernel& kernel, const std::string& target, int num_warps, int num_stages,
-              int max_registers, int waves_per_eu, int matrix_instr_nonkdim, bool fp_fusion, bool guards,
-              bool plain_abi) {
-  new (self) Job{kernel.function,
-                 compiler::parse_target(target),
-                 {.num_warps = num_warps,
-                  .num_stages = num_stages,
-                  .max_registers = max_registers,
-                  .waves_per_eu = waves_per_eu,
-                  .matrix_instr_nonkdim = matrix_instr_nonkdim,
-                  .fp_fusion = fp_fusion,
-                  .guards = guards && !plain_abi,
-                  .plain_abi = plain_abi,
-                  .checked = compiler::checks_requested()}};
-}
-
-std::string explain(const std::string& tile_text, const std::string& target, int num_warps, int num_stages,
-                    int max_registers, int waves_per_eu, int matrix_instr_nonkdim, bool fp_fusion, bool guards) {
-  WithoutGil unlocked;
-  DelayFork whole;
-  return compiler::explain(ir::parse(tile_text), compiler::parse_target(target),
-                           {.num_warps = num_warps,
-                            .num_stages = num_stages,
-                            .max_registers = max_registers,
-                            .waves_per_eu = waves_per_eu,
-                            .matrix_instr_nonkdim = matrix_instr_nonkdim,
-                            .fp_fusion = fp_fusion,
-                            .guards = guards});
-}
-
-}  // namespace
-
 void bind_compiler(nb::module_& module) {
   // A daemon thread may still be compiling when the process begins to destroy its static variables.
-  Py_AtExit(DelayFork::await_others);
+  Py_AtExit([] {
+    launch::stop_background();
+    DelayFork::await_others();
+  });
   nb::class_<KernelArgument>(module, "Argument")
       .def_static("runtime", runtime_argument)
       .def_static("descriptor", descriptor_argument)
@@ -157,35 +149,28 @@ void bind_compiler(nb::module_& module) {
                                   .constant = named.is_none() ? nb::object() : nb::borrow(named),
                                   .items = std::move(items)};
           },
-          nb::arg("items"), nb::arg("named").none());
-  nb::class_<LoweredKernel>(module, "LoweredKernel")
-      .def("rename", [](LoweredKernel& kernel, const std::string& name) { kernel.function.name = name; })
-      .def("effects", [](const LoweredKernel& kernel) {
+          nb::arg("items"), nb::arg("named").none())
+      .def_prop_ro("kind", [](const KernelArgument& self) { return kind_names[static_cast<size_t>(self.kind)]; })
+      .def_prop_ro("spelling", launch::spell_type<nb::object>)
+      .def_prop_ro("value", [](const KernelArgument& self) { return self.constant ? self.constant : nb::none(); })
+      .def_ro("divisibility", &KernelArgument::divisibility)
+      .def_ro("items", &KernelArgument::items);
+  nb::class_<Lowered>(module, "Lowered")
+      .def_prop_ro("key", [](const Lowered& self) { return self.compilation->key; })
+      .def_prop_ro("target", [](const Lowered& self) { return concat(self.compilation->target); })
+      .def("compile", compile, nb::arg("general") = false)
+      .def("effects", [](const Lowered& self) {
         nb::list effects;
-        for (auto [reads, writes] : analysis::parameter_effects(kernel.function))
+        for (auto [reads, writes] : analysis::parameter_effects(self.compilation->function))
           effects.append(nb::make_tuple(reads, writes));
         return effects;
       });
-  module.def("lower", lower);
-  nb::class_<Job>(module, "Job")
-      .def("__init__", make_job, nb::arg("kernel"), nb::arg("target"), nb::arg("num_warps"), nb::arg("num_stages"),
-           nb::arg("max_registers"), nb::arg("waves_per_eu"), nb::arg("matrix_instr_nonkdim"), nb::arg("fp_fusion"),
-           nb::arg("guards"), nb::arg("plain_abi"), nb::keep_alive<1, 2>())
-      .def_ro("key", &Job::key)
-      .def("run", &Job::run<runtime::compile_cached>)
-      .def("run_general", &Job::run<runtime::compile_general_cached>);
-  module.def("explain", explain, nb::arg("tile_text"), nb::arg("target"), nb::arg("num_warps"), nb::arg("num_stages"),
-             nb::arg("max_registers"), nb::arg("waves_per_eu"), nb::arg("matrix_instr_nonkdim"), nb::arg("fp_fusion"),
-             nb::arg("guards"));
+  module.def("lower", lower, nb::arg("function"), nb::arg("arguments"), nb::arg("target"), nb::arg("options"),
+             nb::arg("name").none() = nb::none());
+  module.def("settle_options", settle_options);
+  module.def("explain", explain);
   module.def("parse_target", [](const std::string& name) { return concat(compiler::parse_target(name)); });
   module.def("cache_folder", runtime::cache_folder);
-  module.def("read_cached", [](const std::string& name) {
-    std::string bytes = runtime::read_cached(name).value_or("");
-    return nb::bytes(bytes.data(), bytes.size());
-  });
-  module.def("write_cached", [](const std::string& name, const nb::bytes& content) {
-    runtime::write_cached(name, {content.c_str(), content.size()});
-  });
   module.def("build_id", [] { return std::string(build_id()); });
   module.def("sha256", [](const std::string& text) { return sha256(text); });
   module.def("write_file", [](const std::string& path, const nb::bytes& content) {

@@ -1,8 +1,8 @@
 #include <nanobind/stl/string.h>
-#include <nanobind/stl/unique_ptr.h>
 
-#include "bindings/operands.h"
+#include "bindings/interop.h"
 #include "bindings/without_gil.h"
+#include "launch/caller.h"
 #include "runtime/hip/library.h"
 #include "runtime/target_choice.h"
 #include "support/text.h"
@@ -12,7 +12,6 @@ namespace tegula::python {
 void bind_devices(nb::module_& module) {
   using runtime::Device;
   using runtime::DeviceProperties;
-  using runtime::Event;
   using Unlocked = nb::call_guard<WithoutGil>;
 
   nb::class_<DeviceProperties>(module, "DeviceProperties")
@@ -27,9 +26,6 @@ void bind_devices(nb::module_& module) {
       .def_ro("clock_khz", &DeviceProperties::clock_khz)
       .def_ro("memory_clock_khz", &DeviceProperties::memory_clock_khz)
       .def_ro("memory_bus_bits", &DeviceProperties::memory_bus_bits);
-  nb::class_<Event>(module, "Event")
-      .def("record", &Event::record)
-      .def("seconds_since", &Event::seconds_since, Unlocked());
   nb::class_<Device>(module, "Device")
       .def_prop_ro("properties", &Device::properties)
       .def_prop_ro("target", [](const Device& device) { return concat(runtime::choose_target(device)); })
@@ -37,10 +33,9 @@ void bind_devices(nb::module_& module) {
       .def("release", &Device::release)
       .def("copy", &Device::copy, Unlocked())
       .def("zero", &Device::zero, Unlocked())
-      .def("make_event", &Device::make_event)
       .def("synchronize", &Device::synchronize, Unlocked());
 
-  module.def("device_at", device_at, nb::rv_policy::reference);
+  module.def("device_at", launch::device_at, nb::rv_policy::reference);
   module.def("gpu_count", runtime::gpu_count);
   module.def("has_amd_gpus", [] { return runtime::gpu_vendor() == runtime::GpuVendor::Amd; });
   module.def("expect_hip_library", runtime::hip::expect_library);

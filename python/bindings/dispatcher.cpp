@@ -2,18 +2,14 @@
 // its grid is a function.
 
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include <algorithm>
-#include <memory>
-#include <unordered_map>
 #include <utility>
-#include <vector>
 
-#include "bindings/launch_key.h"
 #include "bindings/launcher.h"
 #include "bindings/watch.h"
 #include "runtime/target_choice.h"
-#include "support/error.h"
 
 namespace tegula::python {
 namespace {
@@ -23,15 +19,12 @@ uint64_t current_epoch = 0;
 /// If set, it runs every launch: `observer(compiled_kernel, grid, stream, values)`.
 nb::handle launch_observer;
 
-bool same_name(PyObject* a, PyObject* b) {
-  return a == b || (!(PyUnicode_CHECK_INTERNED(a) && PyUnicode_CHECK_INTERNED(b)) && PyUnicode_Compare(a, b) == 0);
-}
+using Binding = launch::Binding<Reader>;
 
 /// The compiled variants of one `JITFunction`, which replaces its dispatcher when they go stale.
 class Dispatcher {
  public:
-  /// `options` are the keywords that steer the compiler, even where an integer parameter has the same name.
-  Dispatcher(std::string name, nb::handle parameters, nb::handle options);
+  explicit Dispatcher(nb::handle function);
   Dispatcher(const Dispatcher&) = delete;
   Dispatcher& operator=(const Dispatcher&) = delete;
 
@@ -39,176 +32,90 @@ class Dispatcher {
   /// Returns the `CompiledKernel`. A null grid only compiles.
   nb::object run(nb::handle function, nb::handle grid, Call call, std::span<const size_t> skipped_keywords);
 
-  nb::list owned;  ///< Every Python object that the members below point to, but the names.
+  nb::list owned;  ///< Every Python object that the members below point to, but the names and the defaults.
 
  private:
-  struct Variant {
-    runtime::Assumptions assumed;
+  struct Entry {
     nb::handle compiled;
-    Launcher* launcher = nullptr;  ///< Once it has been launched.
-  };
-  struct Family {
-    runtime::Variants policy;
-    std::vector<std::unique_ptr<Variant>> variants;
-  };
-  struct KeyHash : std::hash<std::string_view> {
-    using is_transparent = void;
-  };
-  /// A call's values by parameter, and the places of its keywords that are options.
-  struct Binding {
-    SmallVector<PyObject*, 48> values;
-    SmallVector<size_t, 8> options;
+    std::shared_ptr<const launch::Variant> variant;
+    mutable bool is_loaded = false;
   };
 
-  Binding bind(Call call, std::span<const size_t> skipped_keywords) const;
   ir::Grid evaluate_grid(nb::handle grid, const Binding& binding) const;
-  void read(const Binding& binding, ArgumentReader& reader) const;
-  Variant& compile(nb::handle function, Call call, const Binding& binding, const ArgumentReader& reader,
-                   const compiler::Target& target);
+  const Entry& compile(nb::handle function, Call call, const launch::Call<Reader>& read,
+                       const compiler::Target& target);
 
-  std::string name_;
-  std::vector<Parameter> parameters_;
-  std::vector<bool> is_option_;
+  Interface interface_;
+  std::vector<nb::object> names_;  ///< Of the parameters.
   uint64_t epoch_ = current_epoch;
   ConstantTable constants_{owned};
-  std::unordered_map<std::string, Family, KeyHash, std::equal_to<>> families_;
+  launch::LookupTable<Entry> entries_;
   Watch watch_{owned};
 };
 
-Dispatcher::Dispatcher(std::string name, nb::handle parameters, nb::handle options) : name_(std::move(name)) {
-  for (nb::handle parameter : parameters) {
-    auto flag = [&](const char* attribute) { return nb::cast<bool>(parameter.attr(attribute)); };
-    nb::object parameter_name = checked(PyUnicode_InternFromString(nb::str(parameter.attr("name")).c_str()));
-    nb::object default_value = parameter.attr("default");
-    owned.append(default_value);
-    parameters_.push_back({.name = parameter_name,
-                           .default_value = flag("has_default") ? nb::handle(default_value) : nb::handle(),
-                           .annotation = frontend::parse_dtype(nb::str(parameter.attr("annotation_type")).c_str()),
-                           .is_constexpr = flag("is_constexpr"),
-                           .is_const = flag("is_const"),
-                           .specializes = !flag("do_not_specialize"),
-                           .specializes_on_alignment = !flag("do_not_specialize_on_alignment")});
-    is_option_.push_back(PySequence_Contains(options.ptr(), parameter_name.ptr()) == 1);
-  }
-}
-
-Dispatcher::Binding Dispatcher::bind(Call call, std::span<const size_t> skipped_keywords) const {
-  size_t count = parameters_.size();
-  if (call.positional > count)
-    fail(ErrorKind::Argument, name_, " takes ", count, " arguments, but was given ", call.positional);
-  Binding binding;
-  binding.values.append({call.values, call.positional});
-  binding.values.resize(count, nullptr);
-  for (size_t k = 0; k < call.keyword_count(); ++k) {
-    if (std::ranges::find(skipped_keywords, k) != skipped_keywords.end()) continue;
-    // From the end, where the parameters that are given by name usually are.
-    size_t after = count;
-    while (after > 0 && !same_name(parameters_[after - 1].name.ptr(), call.keyword(k))) --after;
-    if (after == 0 || (is_option_[after - 1] && PyLong_Check(call.keyword_value(k)))) binding.options.push_back(k);
-    if (after == 0) continue;
-    if (binding.values[after - 1])
-      fail(ErrorKind::Argument, name_, " was given argument '", nb::str(call.keyword(k)).c_str(), "' twice");
-    binding.values[after - 1] = call.keyword_value(k);
-  }
-  for (size_t i = call.positional; i < count; ++i) {
-    if (!binding.values[i]) binding.values[i] = parameters_[i].default_value.ptr();
-    if (!binding.values[i])
-      fail(ErrorKind::Argument, name_, " is missing argument '", nb::str(parameters_[i].name).c_str(), "'");
-  }
-  return binding;
+Dispatcher::Dispatcher(nb::handle function) : interface_(interface_of(function)) {
+  for (const auto& parameter : interface_.parameters)
+    names_.push_back(checked(PyUnicode_InternFromString(parameter.name.c_str())));
 }
 
 ir::Grid Dispatcher::evaluate_grid(nb::handle grid, const Binding& binding) const {
-  nb::object extents = nb::borrow(grid);
-  if (PyCallable_Check(grid.ptr())) {
-    nb::dict by_name;
-    for (size_t i = 0; i < parameters_.size(); ++i) by_name[parameters_[i].name] = nb::handle(binding.values[i]);
-    extents = grid(by_name);
-  }
-  try {
-    return read_grid(extents);
-  } catch (const Error& error) {
-    fail(error.kind(), name_, ": ", error.what());
-  }
+  if (!PyCallable_Check(grid.ptr())) return read_grid(interface_.name, grid);
+  nb::dict by_name;
+  for (size_t i = 0; i < names_.size(); ++i) by_name[names_[i]] = nb::handle(binding.values[i]);
+  return read_grid(interface_.name, grid(by_name));
 }
 
-void Dispatcher::read(const Binding& binding, ArgumentReader& reader) const {
-  for (size_t i = 0; i < parameters_.size(); ++i) {
-    try {
-      reader.read(parameters_[i], binding.values[i]);
-    } catch (const Error& error) {
-      fail(error.kind(), name_, ": argument '", nb::str(parameters_[i].name).c_str(), "': ", error.what());
-    }
-  }
-}
-
-nb::list list_of(std::span<PyObject* const> values) {
-  nb::list list;
-  for (PyObject* value : values) list.append(nb::handle(value));
-  return list;
-}
-
-Dispatcher::Variant& Dispatcher::compile(nb::handle function, Call call, const Binding& binding,
-                                         const ArgumentReader& reader, const compiler::Target& target) {
-  Family& family = families_[std::string(reader.key())];
-  runtime::Assumptions assumed = family.policy.propose(reader.known());
-
-  nb::list spellings;
-  ArgumentReader speller(constants_);
-  speller.spellings = spellings;
-  read(binding, speller);
-  nb::list divisors;  // Of each operand; 0 for one that equals 1.
-  for (runtime::Assumption assumption : assumed)
-    divisors.append(assumption == runtime::Assumption::EqualsOne ? 0 : runtime::divisor_of(assumption));
+const Dispatcher::Entry& Dispatcher::compile(nb::handle function, Call call, const launch::Call<Reader>& read,
+                                             const compiler::Target& target) {
+  std::vector<KernelArgument> forms = read.forms();
+  launch::Finer finer = launch::finer_of(launch::slots_of(interface_, forms), read.operands);
   nb::dict options;
-  for (size_t k : binding.options) options[nb::handle(call.keyword(k))] = nb::handle(call.keyword_value(k));
-
-  nb::object result =
-      function.attr("_compile_variant")(list_of(binding.values), spellings, divisors, options, concat(target));
-  // Other threads ran meanwhile, and may have compiled the same.
-  if (std::optional<size_t> found = family.policy.find(reader.known())) return *family.variants[*found];
+  for (size_t k = 0; k < call.keyword_count(); ++k)
+    if (launch::find_option(call.keyword_text(k)) &&
+        (!interface_.find(call.keyword_text(k)) || Reader::is_integer(call.keyword_value(k))))
+      options[nb::handle(call.keyword(k))] = nb::handle(call.keyword_value(k));
+  bool is_for_tuner = launch::Diversion::of(function.ptr()) != nullptr;
+  nb::object result = function.attr("_compile_variant")(forms, std::vector(finer.begin(), finer.end()), options,
+                                                        concat(target), is_for_tuner);
   nb::object compiled = result[0];
   owned.append(compiled);
-  watch_.add(nb::cast<const LoweredKernel&>(result[1]));
-  family.policy.add(assumed, reader.known());
-  return *family.variants.emplace_back(std::make_unique<Variant>(Variant{std::move(assumed), compiled}));
+  watch_.add(nb::cast<const Lowered&>(result[1]).reads);
+  // Other threads ran meanwhile. If one has compiled the same, that stands.
+  return entries_.add(read.key, {compiled, nb::cast<const Launcher&>(compiled.attr("_launcher")).variant});
 }
 
 nb::object Dispatcher::run(nb::handle function, nb::handle grid, Call call, std::span<const size_t> skipped_keywords) {
-  Binding binding = bind(call, skipped_keywords);
+  Binding binding(interface_, call.positional, [&](size_t index) { return call.values[index]; });
+  for (size_t k = 0; k < call.keyword_count(); ++k)
+    if (std::ranges::count(skipped_keywords, k) == 0) binding.add(call.keyword_text(k), call.keyword_value(k));
+  binding.complete();
   ir::Grid extents = grid ? evaluate_grid(grid, binding) : ir::Grid{};
 
-  ArgumentReader reader(constants_);
-  read(binding, reader);
-  int place = reader.operands.place();
-  compiler::Target target = runtime::choose_target(device_at(place));
-  reader.add_word(static_cast<uint64_t>(target.backend) << 32 | target.capability << 16 | target.card | target.gfx);
-  for (size_t k : binding.options) {
-    reader.add_word(constants_.number_of(call.keyword(k)));
-    reader.add_constant(call.keyword_value(k));
-  }
+  Reader reader(&constants_);
+  launch::Call<Reader> read(reader, binding);
+  launch::Place place = reader.place();
+  compiler::Target target = runtime::choose_target(launch::device_at(place));
+  read.key.push_back(runtime::number_of(target));
+  const Entry* entry = entries_.find(read.key);
+  if (!entry) entry = &compile(function, call, read, target);
 
-  Variant* variant = nullptr;
-  if (auto family = families_.find(reader.key()); family != families_.end())
-    if (std::optional<size_t> found = family->second.policy.find(reader.known()))
-      variant = family->second.variants[*found].get();
-  if (!variant) variant = &compile(function, call, binding, reader, target);
-  if (!grid) return nb::borrow(variant->compiled);
-
-  if (!variant->launcher) {
-    nb::object launcher = variant->compiled.attr("_load")(place);
-    owned.append(launcher);
-    variant->launcher = nb::cast<Launcher*>(launcher);
+  if (!grid) {
+    // The first code is the `CompiledKernel`'s to wait for.
+    const launch::Code* code = entry->variant->prepare({read.operands, reader, place});
+    if (code && code != &entry->variant->first()) reader.stand_by([&] { code->artifact(); });
+    return nb::borrow(entry->compiled);
   }
-  runtime::Stream stream = reader.operands.stream();
+  if (!entry->is_loaded) entry->compiled.attr("_load")(place);
+  entry->is_loaded = true;
+  runtime::Stream stream = reader.stream(place);
   if (launch_observer) {
-    nb::borrow(launch_observer)(variant->compiled, nb::make_tuple(extents[0], extents[1], extents[2]), stream,
-                                list_of(binding.values));
+    nb::list values;
+    for (PyObject* value : binding.values) values.append(nb::handle(value));
+    nb::borrow(launch_observer)(entry->compiled, nb::make_tuple(extents[0], extents[1], extents[2]), stream, values);
   } else {
-    reader.omit_ones(variant->assumed);
-    variant->launcher->launch(reader.operands, place, extents, stream);
+    reader.launch(*entry->variant, {read.operands, reader, place, extents, stream});
   }
-  return nb::borrow(variant->compiled);
+  return nb::borrow(entry->compiled);
 }
 
 nb::object dispatch(nb::handle function, nb::handle grid, Call call, std::span<const size_t> skipped_keywords = {}) {
@@ -223,16 +130,14 @@ nb::object dispatch(nb::handle function, nb::handle grid, Call call, std::span<c
 
 /// `JITFunction.run(self, *arguments, grid, warmup, **keywords)`
 nb::object run(nb::handle, Call call) {
-  static PyObject* const grid_name = permanent_name("grid");
-  static PyObject* const warmup_name = permanent_name("warmup");
   nb::handle grid;
   bool warmup = false;
   SmallVector<size_t, 2> own_keywords;
   for (size_t k = 0; k < call.keyword_count(); ++k) {
-    if (same_name(call.keyword(k), grid_name))
+    if (call.keyword_text(k) == "grid")
       grid = call.keyword_value(k);
-    else if (same_name(call.keyword(k), warmup_name))
-      warmup = scalar_bits(call.keyword_value(k), frontend::int1) != 0;
+    else if (call.keyword_text(k) == "warmup")
+      warmup = read_truth(call.keyword_value(k)).bits != 0;
     else
       continue;
     own_keywords.push_back(k);
@@ -269,26 +174,24 @@ nb::object subscript(nb::handle, Call call) {
   return make_builtin<launch_on_grid>("launch", checked(PyTuple_Pack(2, call.values[0], call.values[1])));
 }
 
-/// How a signature spells the type of a value that is no tuple.
-nb::object spell_type(nb::handle value) {
+/// What a variant would take for granted about an argument.
+KernelArgument form_of(nb::handle value) {
   nb::list owned;
-  nb::list spellings;
   ConstantTable constants(owned);
-  ArgumentReader reader(constants);
-  reader.spellings = spellings;
-  reader.read({}, value);
-  return spellings[0];
+  Reader reader(&constants);
+  Interface interface{"a kernel", {{.name = "value"}}};
+  Binding binding(interface, 1, [&](size_t) { return value.ptr(); });
+  return launch::Call<Reader>(reader, binding).forms()[0];
 }
 
 }  // namespace
 
 void bind_dispatcher(nb::module_& module) {
-  nb::class_<Dispatcher>(module, "Dispatcher", nb::type_slots(collected_slots<Dispatcher>))
-      .def(nb::init<std::string, nb::handle, nb::handle>());
+  nb::class_<Dispatcher>(module, "Dispatcher", nb::type_slots(collected_slots<Dispatcher>)).def(nb::init<nb::handle>());
   native_run = make_builtin<run>("run").release();
   module.attr("run_method") = checked(PyInstanceMethod_New(native_run.ptr()));
   module.attr("subscript_method") = checked(PyInstanceMethod_New(make_builtin<subscript>("__getitem__").ptr()));
-  module.def("spell_type", spell_type, nb::arg("value").none());
+  module.def("form_of", form_of, nb::arg("value").none());
   module.def("forget_compiled_kernels", [] { ++current_epoch; });
   module.def(
       "observe_launches",

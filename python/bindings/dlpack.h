@@ -44,6 +44,7 @@ struct VersionedTensor {
   Tensor tensor;
 };
 inline constexpr uint64_t read_only_flag = 1;
+inline constexpr uint64_t is_copied_flag = 2;
 
 /// The table behind an array class's `__dlpack_c_exchange_api__`. Its functions return 0, or set a Python exception.
 struct ExchangeApi {

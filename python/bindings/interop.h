@@ -30,6 +30,12 @@ struct Call {
 
   size_t keyword_count() const { return keywords ? PyTuple_GET_SIZE(keywords) : 0; }
   PyObject* keyword(size_t index) const { return PyTuple_GET_ITEM(keywords, index); }
+  std::string_view keyword_text(size_t index) const {
+    Py_ssize_t size = 0;
+    const char* text = PyUnicode_AsUTF8AndSize(keyword(index), &size);
+    if (!text) throw nb::python_error();
+    return {text, static_cast<size_t>(size)};
+  }
   PyObject* keyword_value(size_t index) const { return values[positional + index]; }
 };
 
@@ -64,5 +70,6 @@ void bind_compiler(nb::module_& module);
 void bind_devices(nb::module_& module);
 void bind_dispatcher(nb::module_& module);
 void bind_launcher(nb::module_& module);
+void bind_tuning(nb::module_& module);
 
 }  // namespace tegula::python

@@ -1,207 +1,189 @@
 #include "bindings/launcher.h"
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
 
 #include "bindings/without_gil.h"
-#include "support/error.h"
 
 namespace tegula::python {
+namespace {
 
 using Kind = KernelArgument::Kind;
+using launch::Operand;
 
-Launcher::Launcher(compiler::Artifact artifact, const std::vector<KernelArgument>& signature, nb::handle recompile)
-    : artifact_(std::move(artifact)), forms_(forms_of(signature)) {
-  for (nb::handle object : {recompile, nb::handle(Py_None), nb::handle(Py_None)}) owned.append(object);
-}
-
-std::vector<Launcher::Form> Launcher::forms_of(const std::vector<KernelArgument>& arguments) {
-  std::vector<Form> forms;
-  forms.reserve(arguments.size());
-  for (const KernelArgument& from : arguments)
-    forms.push_back({from.kind, from.dtype, from.divisibility, from.block_shape, forms_of(from.items)});
-  return forms;
-}
-
-const runtime::Kernel& Launcher::load(int place) {
-  size_t index = std::max(place, on_host) + 1;
-  if (index < kernels_.size() && kernels_[index]) return *kernels_[index];
-  auto kernel = std::make_unique<runtime::Kernel>(artifact_, device_at(place));
-  kernels_.resize(std::max(kernels_.size(), index + 1));
-  return *(kernels_[index] = std::move(kernel));
-}
-
-Launcher* Launcher::successor(Successor which) {
-  if (PyList_GET_ITEM(owned.ptr(), 0) == Py_None) return nullptr;
-  if (PyList_GET_ITEM(owned.ptr(), which) == Py_None) {
-    nb::object made = owned[0](which != Unguarded, which != Coarse);
-    if (made.is_none()) return nullptr;
-    // Another thread may have got there first, and be using its launcher.
-    if (PyList_GET_ITEM(owned.ptr(), which) == Py_None) owned[size_t{which}] = made;
-  }
-  return nb::inst_ptr<Launcher>(PyList_GET_ITEM(owned.ptr(), which));
-}
-
-void Launcher::check_arrays(const Operands& operands, int place) const {
-  for (size_t i = 0; i < operands.sources.size(); ++i) {
-    const Operands::Source& source = operands.sources[i];
-    if (!source.array) continue;
-    const compiler::Artifact::Parameter& parameter = artifact_.parameters[i];
-    auto refuse = [&](const auto&... why) {
-      fail(ErrorKind::Argument, artifact_.name, ": argument '", parameter.name, "' ", why...);
-    };
-    if (source.read_only && parameter.written && !artifact_.uses_raw_pointers)
-      refuse("is read-only, but the kernel writes to it");
-    if (source.place == place) continue;
-    if (source.place == nowhere) refuse("has no memory; it can stand for an array only in `warmup`");
-    if (operands.words[i] == 0 || device_at(place).can_access(operands.words[i])) continue;
-    if (source.place == on_host)
-      refuse("is in pageable host memory, but the kernel runs on GPU ", place, "; move it there, or pin it");
-    refuse("is on GPU ", source.place, ", which GPU ", place, " cannot reach");
+void drop_constants(std::vector<KernelArgument>& forms) {
+  for (KernelArgument& form : forms) {
+    form.constant.reset();
+    drop_constants(form.items);
   }
 }
 
-void Launcher::launch(const Operands& operands, int place, ir::Grid grid, runtime::Stream stream) {
-  TEGULA_ASSERT(operands.words.size() == artifact_.parameters.size());
-  const runtime::Kernel& kernel = load(place);
-  check_arrays(operands, place);
-
-  SmallVector<runtime::Storage, 48> storage;
-  if (!kernel.storage_needed().empty()) {
-    // A value that is no pointer reaches no storage; a bare address may reach any.
-    for (const compiler::Artifact::Parameter& parameter : artifact_.parameters)
-      storage.push_back(parameter.is_pointer ? runtime::Storage{} : runtime::Storage{0, 0});
-    for (uint16_t index : kernel.storage_needed())
-      if (PyObject* array = operands.sources[index].array) storage[index] = storage_of(array);
-  }
-  {
-    WithoutGil unlocked;
-    if (kernel.launch({operands.words, storage, grid, stream, mode})) return;
-  }
-  Launcher* unguarded = successor(Unguarded);
-  TEGULA_ASSERT(unguarded);
-  unguarded->launch(operands, place, grid, stream);
+Operand scalar_operand(frontend::DType dtype, PyObject* value) {
+  launch::Number number = dtype.is_float()                         ? read_real(value)
+                          : dtype.is_bool()                        ? read_truth(value)
+                          : dtype.is_pointer() && value == Py_None ? read_integer(nb::int_(0))
+                                                                   : read_integer(value);
+  return launch::operand_of(number, dtype, value);
 }
 
-bool Launcher::gather(const Form& form, nb::handle value, Operands& operands) {
+/// A null value stands for one that the form fixes.
+void gather(const KernelArgument& form, PyObject* value, Reader& reader, launch::Operands& operands) {
+  uint64_t aligned = 0;
   switch (form.kind) {
-    case Kind::One:
-    case Kind::Constexpr: return true;
-    case Kind::Tuple: {
-      if (!PyTuple_Check(value.ptr()) || nb::len(value) != form.items.size())
+    case Kind::Constexpr: return;
+    case Kind::One: return operands.push_back({.bits = 1});
+    case Kind::Tuple:
+      if (!PyTuple_Check(value) || PyTuple_GET_SIZE(value) != form.items.size())
         fail(ErrorKind::Argument, "expected a tuple of ", form.items.size(), " items");
-      bool divisible = true;
       for (size_t i = 0; i < form.items.size(); ++i)
-        divisible &= gather(form.items[i], PyTuple_GET_ITEM(value.ptr(), i), operands);
-      return divisible;
+        gather(form.items[i], PyTuple_GET_ITEM(value, i), reader, operands);
+      return;
+    case Kind::Descriptor: {
+      std::optional<launch::Descriptor> given;
+      if (Reader::kind_of(value) == launch::ValueKind::Descriptor) given = reader.descriptor(value);
+      if (!given || !std::ranges::equal(given->block_shape, form.block_shape))
+        fail(ErrorKind::Argument, "expected a tensor descriptor of ", form.dtype, " with block shape [",
+             join(form.block_shape, ", "), "]");
+      launch::operand_of(given->base, form.dtype.pointer());
+      launch::add_descriptor(operands, *given);
+      aligned = given->shape.back();
+      break;
     }
-    case Kind::Descriptor:
-      if (class_of(value).category == Category::Descriptor) {
-        DescriptorType given = operands.add_descriptor(value);
-        if (given.element.bits() == form.dtype.bits() && given.block_shape == form.block_shape)
-          return operands.words[operands.words.size() - form.block_shape.size() - 1] % form.divisibility == 0;
-      }
-      fail(ErrorKind::Argument, "expected a tensor descriptor of ", form.dtype, " with block shape [",
-           join(form.block_shape, ", "), "]");
-    case Kind::Runtime: break;
+    case Kind::Runtime: {
+      bool is_array = form.dtype.is_pointer() && !PyLong_Check(value) && value != Py_None;
+      operands.push_back(is_array ? launch::operand_of(reader.array(value), form.dtype)
+                                  : scalar_operand(form.dtype, value));
+      aligned = operands.back().bits;
+    }
   }
-  if (!form.dtype.is_pointer() || PyLong_Check(value.ptr())) {
-    operands.add_scalar(scalar_bits(value, form.dtype));
-  } else if (value.is_none()) {
-    operands.add_scalar(0);
-  } else if (std::optional<Array> array = read_array(value, class_of(value))) {
-    operands.add_array(value, *array);
-  } else {
-    fail(ErrorKind::Argument, "expected an array, not ", type_name_of(value));
-  }
-  return (operands.words.back() & (form.divisibility - 1)) == 0;
+  if (aligned % form.divisibility != 0) fail(ErrorKind::Argument, "it is less aligned than it was compiled for");
 }
-
-void Launcher::call(std::span<PyObject* const> values, ir::Grid grid, std::optional<runtime::Stream> stream) {
-  auto varies = [](const Form& form) { return form.kind != Kind::Constexpr; };
-  auto is_passed = [](const Form& form) { return form.kind != Kind::Constexpr && form.kind != Kind::One; };
-  bool has_all = values.size() == forms_.size();
-  bool has_ones = has_all || values.size() == std::ranges::count_if(forms_, varies);
-  if (!has_ones && values.size() != std::ranges::count_if(forms_, is_passed))
-    fail(ErrorKind::Argument, artifact_.name, " takes ", forms_.size(), " arguments, or ",
-         std::ranges::count_if(forms_, varies), " without the constants, not ", values.size());
-
-  Operands operands;
-  size_t position = 0;
-  for (const Form& form : forms_) {
-    if (!has_all && !(has_ones ? varies(form) : is_passed(form))) continue;
-    bool divisible = false;
-    try {
-      divisible = gather(form, values[position], operands);
-    } catch (const Error& error) {
-      fail(error.kind(), artifact_.name, ": argument ", position, ": ", error.what());
-    }
-    if (!divisible) {
-      // Libraries keep compiled kernels by Triton's classes of arguments, which know no multiples below 16.
-      if (Launcher* coarse = successor(Coarse)) return coarse->call(values, grid, stream);
-      fail(ErrorKind::Argument, artifact_.name, ": argument ", position, " is less aligned than it was compiled for");
-    }
-    ++position;
-  }
-  int place = operands.place();
-  bool has_arrays = std::ranges::any_of(operands.sources, [](const Operands::Source& source) { return source.array; });
-  if (!has_arrays && artifact_.target.runs_on_host()) place = on_host;
-  if (place == on_host && !artifact_.target.runs_on_host() && runtime::gpu_count() > 0)
-    place = runtime::current_gpu();  // The arrays may all be pinned.
-  launch(operands, place, grid, stream ? *stream : operands.stream());
-}
-
-namespace {
 
 /// `(x, y, z, stream, function, packed_metadata, launch_metadata, enter_hook, exit_hook, *arguments)`
 nb::object run_positionally(nb::handle self, Call call) {
   constexpr size_t leading = 9;
   if (call.positional < leading || call.keyword_count() != 0)
     fail(ErrorKind::Argument, "a compiled kernel's `run` takes ", leading, " positional arguments before the kernel's");
+  const Launcher& launcher = *nb::inst_ptr<Launcher>(self);
   PyObject* const* values = call.values;
-  ir::Grid grid = read_grid(checked(PyTuple_Pack(3, values[0], values[1], values[2])));
+  ir::Grid grid = read_grid(launcher.variant->outline.name, checked(PyTuple_Pack(3, values[0], values[1], values[2])));
   std::optional<runtime::Stream> stream;
-  if (values[3] != Py_None) stream = scalar_bits(values[3], frontend::uint64);
+  if (values[3] != Py_None) stream = read_integer(values[3]).bits;
   auto notify = [&](nb::handle hook) {
     if (!hook.is_none() && PyObject_IsTrue(hook.ptr()) == 1) hook(nb::handle(values[6]));
   };
   notify(values[7]);
-  nb::inst_ptr<Launcher>(self)->call({values + leading, call.positional - leading}, grid, stream);
+  launcher.call({values + leading, call.positional - leading}, grid, stream);
   notify(values[8]);
   return nb::none();
 }
 
+Launcher launcher_of(const Lowered& lowered, nb::handle function, const std::vector<KernelArgument>& forms,
+                     const std::vector<uint8_t>& finer) {
+  launch::Slots slots = launch::slots_of(interface_of(function), forms);
+  if (finer.size() != slots.size()) fail(ErrorKind::Argument, "the variant does not fit the kernel's parameters");
+  return {launch::make_variant(lowered.compilation, std::move(slots), std::span(finer), function.ptr()), forms};
+}
+
+std::shared_ptr<launch::Code> stored_code(const nb::bytes& serialized) {
+  std::optional<compiler::Artifact> artifact = compiler::deserialize({serialized.c_str(), serialized.size()});
+  if (!artifact) fail(ErrorKind::Argument, "the compiled kernel is damaged, or from another version of Tegula");
+  auto code = std::make_shared<launch::Code>([held = *std::move(artifact)]() mutable { return std::move(held); });
+  code->artifact();
+  return code;
+}
+
+Launcher stored_launcher(const nb::bytes& general, const std::optional<nb::bytes>& guarded, nb::handle function,
+                         const std::vector<KernelArgument>& forms, const nb::dict& options) {
+  std::shared_ptr<launch::Code> last = stored_code(general);
+  launch::Variant::Outline outline{last->artifact().name, launch::slots_of(interface_of(function), forms),
+                                   read_options(options).mode()};
+  return {std::make_shared<launch::Variant>(std::move(outline), guarded ? stored_code(*guarded) : last, launch::Finer(),
+                                            last),
+          forms};
+}
+
+nb::dict facts_of_first(const Launcher& launcher) {
+  const launch::Variant& variant = *launcher.variant;
+  {
+    WithoutGil unlocked;
+    variant.first().artifact();
+  }
+  nb::dict facts = facts_of(variant.first().artifact(), variant.compilation->key_for(variant.first_finer()));
+  // Whoever launches a binary themselves knows only Triton's classes of arguments.
+  if (!launch::assumes_nothing(variant.first_finer())) facts["plain_abi"] = false;
+  return facts;
+}
+
 }  // namespace
 
+Launcher::Launcher(std::shared_ptr<const launch::Variant> variant, std::vector<KernelArgument> forms)
+    : variant(std::move(variant)), forms_(std::move(forms)) {
+  drop_constants(forms_);
+}
+
+void Launcher::call(std::span<PyObject* const> values, ir::Grid grid, std::optional<runtime::Stream> stream) const {
+  const std::string& name = variant->outline.name;
+  auto varies = [](const KernelArgument& form) { return form.kind != Kind::Constexpr; };
+  auto is_passed = [](const KernelArgument& form) { return form.kind != Kind::Constexpr && form.kind != Kind::One; };
+  bool has_all = values.size() == forms_.size();
+  bool has_ones = has_all || values.size() == std::ranges::count_if(forms_, varies);
+  if (!has_ones && values.size() != std::ranges::count_if(forms_, is_passed))
+    fail(ErrorKind::Argument, name, " takes ", forms_.size(), " arguments, or ", std::ranges::count_if(forms_, varies),
+         " without the constants, not ", values.size());
+
+  Reader reader;
+  launch::Operands operands;
+  size_t position = 0;
+  for (const KernelArgument& form : forms_) {
+    bool is_given = has_all || (has_ones ? varies(form) : is_passed(form));
+    try {
+      PyObject* value = is_given ? values[position] : nullptr;
+      // A launch's variant for 1 has that folded in. PyTorch passes anything for what it has declared constant.
+      if (value && form.kind == Kind::One && variant->compilation && read_integer(value).bits != 1)
+        fail(ErrorKind::Argument, "it was compiled for the value 1");
+      gather(form, value, reader, operands);
+    } catch (const Error& error) {
+      fail(error.kind(), name, ": argument ", position, ": ", error.what());
+    }
+    position += is_given;
+  }
+  bool runs_on_host = variant->first().artifact().target.runs_on_host();
+  launch::Place place = runs_on_host && !reader.has_arrays() ? launch::on_host : reader.place();
+  if (place == launch::on_host && !runs_on_host && runtime::gpu_count() > 0)
+    place = static_cast<launch::Place>(runtime::current_gpu());  // The arrays may all be pinned.
+  reader.launch(*variant, {operands, reader, place, grid, stream ? *stream : reader.stream(place)});
+}
+
 void bind_launcher(nb::module_& module) {
-  nb::class_<Launcher>(module, "Launcher", nb::type_slots(collected_slots<Launcher>))
-      .def(
-          "__init__",
-          [](Launcher* self, const nb::bytes& serialized, const std::vector<KernelArgument>& signature,
-             nb::handle recompile, bool cooperative, bool overlapping) {
-            std::optional<compiler::Artifact> artifact = compiler::deserialize({serialized.c_str(), serialized.size()});
-            if (!artifact)
-              fail(ErrorKind::Argument, "the compiled kernel is damaged, or from another version of Tegula");
-            new (self) Launcher(std::move(*artifact), signature, recompile);
-            self->mode = {cooperative, overlapping};
-          },
-          nb::arg("artifact"), nb::arg("signature"), nb::arg("recompile").none(), nb::arg("cooperative"),
-          nb::arg("overlapping"))
+  nb::class_<Launcher>(module, "Launcher")
+      .def_static("of", launcher_of)
+      .def_static("stored", stored_launcher, nb::arg("general"), nb::arg("guarded").none(), nb::arg("function"),
+                  nb::arg("arguments"), nb::arg("options"))
+      .def("facts", facts_of_first)
+      .def("states",
+           [](const Launcher& self) {
+             nb::list states;
+             for (const launch::Code* code : self.variant->codes())
+               states.append(code->is_loaded() ? "loaded" : code->is_compiled() ? "compiled" : "absent");
+             return states;
+           })
       .def("load",
-           [](Launcher& self, int place) {
-             runtime::Module::Usage usage = self.load(place).usage();
+           [](const Launcher& self, launch::Place place) {
+             runtime::Module::Usage usage = self.variant->first().on(place, Reader()).usage();
              return nb::make_tuple(usage.registers, usage.local_bytes);
            })
       .def_prop_ro("run",
                    [](nb::pointer_and_handle<Launcher> self) { return make_builtin<run_positionally>("run", self.h); });
   module.def(
       "read_grid",
-      [](nb::handle grid) {
-        auto [x, y, z] = read_grid(grid);
+      [](const char* kernel, nb::handle grid) {
+        auto [x, y, z] = read_grid(kernel, grid);
         return nb::make_tuple(x, y, z);
       },
-      nb::arg("grid").none());
+      nb::arg("kernel"), nb::arg("grid").none());
 }
 
 }  // namespace tegula::python

@@ -79,4 +79,5 @@ NB_MODULE(_native, module) {
   bind_compiler(module);
   bind_launcher(module);
   bind_dispatcher(module);
+  bind_tuning(module);
 }

@@ -1,13 +1,13 @@
 """Just enough of an array to run kernels on a GPU without PyTorch. It needs NumPy."""
 
 import math
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
 from tegula import _native
 from tegula.errors import ArgumentError
 from tegula.runtime import _arguments
-from tegula.runtime._memory import Buffer
 
 __all__ = ["DeviceArray", "current", "name", "synchronize"]
 
@@ -61,9 +61,10 @@ class DeviceArray:
         place = _place_of(device)
         self.device = _name_of(place)
         self.nbytes = math.prod(self.shape) * self.dtype.itemsize
-        self._buffer = Buffer(place, self.nbytes)
-        address = self._buffer.address
-        self.__tegula_array__ = _arguments.Description(address, element, place, (address, address + self.nbytes))
+        self._device = _native.device_at(place)
+        address = self._device.allocate(self.nbytes)
+        weakref.finalize(self, self._device.release, address).atexit = False
+        self.__tegula_array__ = _arguments.Description(address, element, place, (address, address + self.nbytes), 0)
 
     @staticmethod
     def from_numpy(values: Any, device: str | None = None) -> "DeviceArray":
@@ -89,20 +90,23 @@ class DeviceArray:
         self._transfer(self.data_ptr(), dense.ctypes.data)
 
     def zero_(self) -> None:
-        self._buffer.device.zero(self.data_ptr(), self.nbytes, 0)
+        self._device.zero(self.data_ptr(), self.nbytes, 0)
 
     def data_ptr(self) -> int:
-        return self._buffer.address
+        return self.__tegula_array__.address
 
     def stride(self) -> tuple[int, ...]:
         """In elements."""
         return tuple(math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape)))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A copy of the fields would outlive the memory that they name.
+        return DeviceArray.from_numpy, (self.numpy(), self.device)
+
     def __repr__(self) -> str:
         return f"DeviceArray({self.shape}, {self.dtype}, {self.device!r})"
 
     def _transfer(self, to: int, source: int) -> None:
-        device = self._buffer.device
-        device.synchronize()
-        device.copy(to, source, self.nbytes, 0)
-        device.synchronize()
+        self._device.synchronize()
+        self._device.copy(to, source, self.nbytes, 0)
+        self._device.synchronize()

@@ -4,19 +4,23 @@
 #include <map>
 
 #include "analysis/effects.h"
-#include "api/compilation.h"
+#include "api/jit_kernel.h"
 #include "api/signature.h"
 #include "bundle/bundle.h"
 #include "compiler/pipeline.h"
 #include "compiler/settle.h"
 #include "cpu/compile.h"
 #include "ir/text.h"
+#include "launch/workers.h"
 #include "passes/optimize.h"
 #include "standalone/kernel_definition.h"
 #include "support/error.h"
 
 namespace tegula::api {
 namespace {
+
+using launch::Compilation;
+using launch::settings_for;
 
 /// A target, with the instruction set if it is a CPU.
 struct NamedTarget {
@@ -91,23 +95,20 @@ bundle::Build build_for(const NamedTarget& target, const Compilation& compilatio
     build.image = cpu::link(compile_for_cpu(compilation, *target.processor, cpu::Output::Object));
     return build;
   }
+  build.target = concat(compilation.target);
   compiler::Artifact fastest = compilation.guarded();
   for (const compiler::Artifact::Parameter& parameter : fastest.parameters)
     build.effects.push_back({parameter.read, parameter.written});
   build.gpu_codes.push_back(gpu_code_of(fastest));
-  if (!fastest.recipe.range_guards.empty() || !fastest.recipe.disjoint_guards.empty())
-    build.gpu_codes.push_back(gpu_code_of(compilation.general()));
+  if (launch::has_guards(fastest)) build.gpu_codes.push_back(gpu_code_of(compilation.general()));
   return build;
 }
 
 /// Spells out the defaults too, so that a launch which asks for something else is not given this code.
-Options settled_options(Options options, const Compilation& compilation, bool debug) {
-  const ir::Options& used = compilation.options;
-  for (auto [option, value] : {std::pair(Option::NumWarps, used.num_warps),
-                               {Option::NumStages, used.num_stages},
-                               {Option::FpFusion, used.fp_fusion},
-                               {Option::Debug, debug}})
-    if (!options.get(option)) options.set(option, tegula_integer(value));
+Options settled_options(Options options, bool debug) {
+  Options all = with_default_debug(options, debug).settled();
+  for (Option option : {Option::NumWarps, Option::NumStages, Option::FpFusion, Option::Debug})
+    if (!options.get(option)) options.set(option, *all.get(option));
   return options;
 }
 
@@ -196,8 +197,8 @@ std::string compile_to(tegula_output output, const Kernel& kernel, std::string_v
   bool wants_binary = output == TEGULA_OUTPUT_BINARY;
   NamedTarget target(target_name);
   Signature signature = parse_signature(kernel, signature_text);
-  if (wants_binary) signature.options.set(Option::PlainAbi, tegula_bool(true));
-  Compilation compilation(definition_of(kernel), signature.forms, signature.options, target.target);
+  if (wants_binary) signature.options.set(Option::PlainAbi, 1);
+  Compilation compilation = lower(definition_of(kernel), signature.forms, signature.options, target.target);
   if (output == TEGULA_OUTPUT_IR) return ir::print(compilation.function);
   if (target.processor)
     return compile_for_cpu(compilation, *target.processor, wants_binary ? cpu::Output::Object : cpu::Output::Assembly);
@@ -217,14 +218,13 @@ std::string build_bundle(std::span<const VariantRequest> requests, std::span<con
   for (const auto& [kernel, text] : requests) {
     const standalone::KernelDefinition& definition = definition_of(*kernel);
     auto [forms, options] = parse_signature(*kernel, text);
-    for (const NamedTarget& target : targets) compilations.emplace_back(definition, forms, options, target.target);
+    for (const NamedTarget& target : targets) compilations.push_back(lower(definition, forms, options, target.target));
     for (Form& form : forms) form.constant = storable(form.constant);
-    bool debug = settings_for(targets[0].target, options, definition.debug).debug;
-    variants.push_back({forms, settled_options(options, compilations.back(), debug), {}});
+    variants.push_back({forms, settled_options(options, definition.debug), {}});
     variants.back().builds.resize(targets.size());
   }
   refuse_namesakes(requests, variants);
-  run_in_parallel(compilations.size(), [&](size_t index) {
+  launch::run_in_parallel(compilations.size(), [&](size_t index) {
     size_t target = index % targets.size();
     variants[index / targets.size()].builds[target] = build_for(targets[target], compilations[index]);
   });

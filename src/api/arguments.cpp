@@ -1,9 +1,6 @@
 #include "api/arguments.h"
 
 #include <bit>
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
 
 #include "api/devices.h"
 #include "api/dtypes.h"
@@ -48,13 +45,6 @@ Constant copy_at_depth(const tegula_argument& argument, int depth) {
   fail(ErrorKind::Argument, kind, " is not a kind of argument, such as TEGULA_INTEGER");
 }
 
-std::string spell_real(double real) {
-  char digits[32];
-  std::snprintf(digits, sizeof digits, "%.15g", real);
-  if (std::strtod(digits, nullptr) != real) std::snprintf(digits, sizeof digits, "%.17g", real);
-  return concat(digits, std::strpbrk(digits, ".en") ? "" : ".0");
-}
-
 }  // namespace
 
 std::span<const tegula_argument> items_of(const tegula_argument& tuple, int depth) {
@@ -79,19 +69,12 @@ void append_value(Key& key, const tegula_argument& argument, int depth) {
     case TEGULA_POINTER:
     case TEGULA_DESCRIPTOR:
     case TEGULA_DTYPE: return start(static_cast<uint32_t>(argument.dtype));
-    case TEGULA_STRING: {
-      std::string_view text = required(argument.value.string, "the string");
-      start(text.size());
-      size_t first = key.size();
-      key.resize(first + (text.size() + 7) / 8);
-      std::memcpy(key.data() + first, text.data(), text.size());
-      return;
-    }
+    case TEGULA_STRING: start(0); return launch::append_letters(key, required(argument.value.string, "the string"));
     case TEGULA_TUPLE:
       start(argument.size);
       for (const tegula_argument& item : items_of(argument, depth)) append_value(key, item, depth + 1);
       return;
-    case foreign_kind: key.push_back(UINT64_MAX); return key.push_back(argument.size);
+    case foreign_kind: key.push_back(launch::first_launch_tag - 1); return key.push_back(argument.size);
     default: refuse_kind(argument.kind);
   }
 }
@@ -110,7 +93,7 @@ std::string spell(const tegula_argument& argument, int depth) {
     case TEGULA_INTEGER:
       return exceeds_int64(argument) ? concat(static_cast<uint64_t>(argument.value.integer))
                                      : concat(argument.value.integer);
-    case TEGULA_FLOAT: return spell_real(argument.value.real);
+    case TEGULA_FLOAT: return launch::spell_real(argument.value.real);
     case TEGULA_POINTER: return spell(dtype_of(argument.dtype).pointer());
     case TEGULA_DESCRIPTOR: return concat("tensordesc<", spell(dtype_of(argument.dtype)), ">");
     case TEGULA_DTYPE: return spell(dtype_of(argument.dtype));
@@ -123,11 +106,6 @@ std::string spell(const tegula_argument& argument, int depth) {
     case foreign_kind: return "<object>";
     default: refuse_kind(argument.kind);
   }
-}
-
-std::string spell(frontend::DType dtype) {
-  if (dtype.is_pointer()) return concat(dtype.is_const ? "*k" : "*", spell(dtype.pointee()));
-  return dtype.is_integer() ? concat(dtype.is_signed() ? "i" : "u", dtype.bits()) : concat(dtype);
 }
 
 }  // namespace tegula::api

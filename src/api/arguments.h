@@ -1,7 +1,7 @@
 #pragma once
 
 #include "api/kernel.h"
-#include "support/small_vector.h"
+#include "launch/operands.h"
 
 // What every kind of kernel does with a single argument.
 namespace tegula::api {
@@ -14,7 +14,7 @@ struct Foreign : std::enable_shared_from_this<Foreign> {
 inline constexpr tegula_argument_kind foreign_kind = INT32_MIN + 1;
 
 using ArgumentList = SmallVector<tegula_argument, 48>;
-using Key = SmallVector<uint64_t, 96>;
+using launch::Key;
 
 inline bool is_array(const tegula_argument& argument) {
   return argument.kind == TEGULA_POINTER || argument.kind == TEGULA_DESCRIPTOR;
@@ -38,7 +38,6 @@ bool same_value(const tegula_argument& a, const tegula_argument& b);
 
 /// As in a signature: `1024`, `'relu'`, `*fp16`.
 std::string spell(const tegula_argument& argument, int depth = 0);
-/// As in a signature: `i32`, `*fp16`, `*kbf16`.
-std::string spell(frontend::DType dtype);
+using launch::spell;
 
 }  // namespace tegula::api

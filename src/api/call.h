@@ -1,63 +1,70 @@
 #pragma once
 
-#include "api/arguments.h"
-#include "api/binding.h"
-#include "frontend/frontend.h"
-#include "runtime/specialization.h"
+#include <algorithm>
 
+#include "api/arguments.h"
+#include "api/devices.h"
+#include "launch/call.h"
+#include "launch/variant.h"
+
+// The C API's arguments, as the launch layer reads them.
 namespace tegula::api {
 
-/// What a variant takes for granted about one argument.
+using launch::Option;
+using launch::Options;
 using Form = frontend::ArgumentOf<Constant>;
 
 /// As in a signature: `*fp16:16, i32:1, 1024`.
 std::string spell(std::span<const Form> forms);
 
-/// One run-time value: a scalar, a pointer, or a part of a descriptor.
-struct Operand {
-  uint64_t bits;                  ///< An address, an integer of 64 bits or a double.
-  const tegula_argument* source;  ///< Null for a descriptor's extents and strides.
-  uint32_t parameter;
-  frontend::DType dtype;  ///< That it has unless a bundle says otherwise.
+/// What the code may reach through a pointer. A bare address may reach anything.
+inline runtime::Storage bounds_of(const tegula_argument& array) {
+  uint64_t begin = address_of(array.storage);
+  return begin == 0 ? runtime::Storage{} : runtime::Storage{begin, begin + std::min<uint64_t>(array.size, ~begin)};
+}
+
+/// See launch/call.h.
+struct Reader final : launch::Caller {
+  using Value = const tegula_argument*;
+  using Constant = api::Constant;
+
+  static launch::ValueKind kind_of(Value value);
+  static launch::Number number(Value value);
+  static launch::Array array(Value value);
+  static launch::Descriptor descriptor(Value value);
+  static std::vector<Value> items(Value tuple, int depth);
+  static void add_constant(Key& key, Value value);
+  static uint64_t tuple_class(Value) { return 0; }
+  static Constant keep(Value value) { return own_copy(*value); }
+  static Constant keep_tuple_class(Value) { return nullptr; }
+  static Value value_of(const Constant& constant) { return constant.get(); }
+  static bool is_integer(Value value) { return value->kind == TEGULA_INTEGER; }
+  static void read_option(Option option, Value value, Options& options);
+
+  runtime::Storage storage_of(const void* array) const override { return bounds_of(*static_cast<Value>(array)); }
 };
 
-/// A launch's arguments, read once and sorted three ways: the key, on which the tile IR depends whatever the variant;
-/// what is known of each run-time value, which picks the variant; and the values themselves.
-class Call {
- public:
+using Binding = launch::Binding<Reader>;
+/// Throws an `Error` for an argument that has no place, but not for a parameter that has no argument.
+Binding bind_arguments(const Kernel& kernel, std::span<const tegula_argument> arguments);
+
+std::span<const tegula_argument> arguments_of(const tegula_launch& launch);
+/// Where a launch runs.
+tegula_device& device_of(const Kernel& kernel, const tegula_launch& launch);
+
+/// A launch with its arguments read.
+struct Call {
   Call(const Kernel& kernel, const tegula_launch& launch);
 
-  /// Of the device, the options, the types and the constants.
-  std::span<const uint64_t> family_key() const { return {key_.data(), family_words_}; }
-  /// Of those and what is known.
-  std::span<const uint64_t> key() const { return key_; }
-  /// One for each parameter, given an assumption for each operand.
-  std::vector<Form> forms(std::span<const runtime::Assumption> assumed) const;
-
-  /// An operand as a parameter of this type. Throws an `Error` if it does not fit, or cannot be reached.
-  uint64_t word_of(const Operand& operand, frontend::DType dtype) const;
-  void check_writable(const Operand& operand) const;
+  /// Without a grid.
+  launch::Request request() const { return {read.operands, reader, device.place, {}, address_of(launch.stream)}; }
   ir::Grid grid() const;
 
-  const Kernel& kernel;
   const tegula_launch& launch;
+  Reader reader;
   Binding binding;
   tegula_device& device;
-  SmallVector<Operand, 48> operands;
-  SmallVector<runtime::Assumption, 48> known;
-
- private:
-  void read(uint32_t index, const tegula_argument& argument, int depth);
-  void read_scalar(uint32_t index, const tegula_argument& argument);
-  void read_pointer(uint32_t index, const tegula_argument& argument);
-  void read_descriptor(uint32_t index, const tegula_argument& argument);
-  void add_leaf(const Operand& operand, bool may_be_one);
-  void check_reach(const Operand& operand) const;
-  template <typename... Parts>
-  [[noreturn]] void refuse(const Operand& operand, const Parts&... why) const;
-
-  Key key_;
-  size_t family_words_ = 0;
+  launch::Call<Reader> read;
 };
 
 }  // namespace tegula::api

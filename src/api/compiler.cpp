@@ -3,7 +3,7 @@
 #include <tegula/tegula.h>
 
 #include "api/ahead_of_time.h"
-#include "api/binding.h"
+#include "api/call.h"
 #include "api/constants.h"
 #include "api/errors.h"
 #include "api/jit_kernel.h"
@@ -32,7 +32,7 @@ class SourceModule : public Module {
 std::vector<std::string> parameter_names(const Kernel& kernel, const char* const* names) {
   std::vector<std::string> list;
   for (; names && *names; ++names) {
-    if (!find_parameter(kernel, *names)) fail(ErrorKind::Argument, kernel.name, " has no parameter '", *names, "'");
+    if (!kernel.find(*names)) fail(ErrorKind::Argument, kernel.name, " has no parameter '", *names, "'");
     list.emplace_back(*names);
   }
   return list;

@@ -14,7 +14,7 @@ namespace tegula::api {
 namespace {
 
 tegula_device* cpu() {
-  static auto* device = new tegula_device{runtime::host_device(), "cpu", "cpu", true};
+  static auto* device = new tegula_device{runtime::host_device(), "cpu", "cpu", launch::on_host};
   return device;
 }
 
@@ -26,7 +26,7 @@ const std::vector<tegula_device*>& gpus() {
       runtime::Device& device = runtime::gpu_device(ordinal);
       const std::string& architecture = device.properties().architecture;
       std::string name = concat(architecture.starts_with("gfx") ? "hip:" : "cuda:", ordinal);
-      found->push_back(new tegula_device{device, name, architecture, false});
+      found->push_back(new tegula_device{device, name, architecture, static_cast<launch::Place>(ordinal)});
     }
     return found;
   }();
@@ -56,16 +56,10 @@ uint64_t address_in(const tegula_buffer* buffer, size_t offset, size_t size) {
 void copy(runtime::Device& device, uint64_t to, uint64_t from, size_t size, tegula_stream stream) {
   if (size != 0 && (to == 0 || from == 0)) fail(ErrorKind::Argument, "the memory to copy is NULL");
   device.copy(to, from, size, address_of(stream));
-  await(device, address_of(stream));
+  launch::await(device, address_of(stream));
 }
 
 }  // namespace
-
-void await(runtime::Device& device, runtime::Stream stream) {
-  std::unique_ptr<runtime::Event> event = device.make_event();
-  event->record(stream);
-  event->seconds_since(*event);
-}
 
 }  // namespace tegula::api
 
@@ -100,7 +94,7 @@ tegula_error* tegula_buffer_allocate(tegula_device* device, size_t size, tegula_
     runtime::Device& owner = required(device, "the device")->device;
     std::unique_ptr<tegula_buffer> made(new tegula_buffer{device, {owner, size}});
     owner.zero(made->memory.address(), size, 0);
-    await(owner, 0);  // The caller's streams need not wait for the default one.
+    launch::await(owner, 0);  // The caller's streams need not wait for the default one.
     *buffer = made.release();
   });
 }

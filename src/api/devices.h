@@ -4,13 +4,15 @@
 
 #include <string>
 
-#include "runtime/device.h"
+#include "launch/caller.h"
 
 struct tegula_device {
   tegula::runtime::Device& device;
   std::string name;
   std::string target;
-  bool is_host;
+  tegula::launch::Place place;
+
+  bool is_host() const { return place == tegula::launch::on_host; }
 };
 
 namespace tegula::api {
@@ -33,8 +35,5 @@ class Allocation {
 };
 
 inline uint64_t address_of(const void* pointer) { return reinterpret_cast<uint64_t>(pointer); }
-
-/// Returns when the work that the stream has now is done.
-void await(runtime::Device& device, runtime::Stream stream);
 
 }  // namespace tegula::api

@@ -1,8 +1,8 @@
-#include "api/binding.h"
+#include "api/call.h"
 #include "api/constants.h"
 #include "api/dtypes.h"
 #include "api/layers.h"
-#include "api/lookup_table.h"
+#include "launch/lookup_table.h"
 
 namespace tegula::api {
 namespace {
@@ -27,16 +27,16 @@ class HeuristicKernel : public Layer {
     inner->launch(with_arguments(launch, complete(launch, kept)));
   }
 
-  Preparation prepare(const tegula_launch& launch) const override {
+  void prepare(const tegula_launch& launch) const override {
     Constant kept;
-    return inner->prepare(with_arguments(launch, complete(launch, kept)));
+    inner->prepare(with_arguments(launch, complete(launch, kept)));
   }
 
  private:
   static constexpr size_t most_remembered = 1 << 14;
 
   ArgumentList complete(const tegula_launch& launch, Constant& kept) const {
-    Binding binding(*this, arguments_of(launch));
+    Binding binding = bind_arguments(*this, arguments_of(launch));
     const Constant* result = results_.find(key_of(binding, consulted_));
     if (!result) result = &(kept = evaluate(binding));
 
@@ -49,7 +49,7 @@ class HeuristicKernel : public Layer {
 
   static Key key_of(const Binding& binding, uint64_t consulted) {
     Key key{consulted};
-    key.append(binding.options.words());
+    binding.options.append_to(key);
     for (size_t index = 0; index < binding.values.size(); ++index) {
       if ((consulted & bit_of(index)) == 0) continue;
       if (const tegula_argument* argument = binding.values[index]) {
@@ -65,12 +65,12 @@ class HeuristicKernel : public Layer {
   Constant evaluate(const Binding& binding) const {
     uint64_t consulted = 0;
     Constant result = constant_of(heuristic_.compute([&](std::string_view name) -> std::optional<frontend::Value> {
-      if (std::optional<size_t> index = find_parameter(*this, name)) {
+      if (std::optional<size_t> index = find(name)) {
         consulted |= bit_of(*index);
         return binding.values[*index] ? std::optional(visible_value(*binding.values[*index])) : std::nullopt;
       }
-      std::optional<Option> option = find_option(name);
-      std::optional<int> value = option ? binding.options.get(*option) : std::nullopt;
+      std::optional<Option> option = launch::find_option(name);
+      std::optional<int> value = option && binding.has(*option) ? binding.options.get(*option) : std::nullopt;
       return value ? std::optional(frontend::Value::integer(*value)) : std::nullopt;
     }));
     consulted = consulted_ |= consulted;
@@ -80,7 +80,7 @@ class HeuristicKernel : public Layer {
 
   standalone::Heuristic heuristic_;
   mutable std::atomic<uint64_t> consulted_ = 0;
-  mutable LookupTable<Constant> results_;
+  mutable launch::LookupTable<Constant> results_;
 };
 
 }  // namespace

@@ -1,10 +1,6 @@
 #include "api/jit_kernel.h"
 
-#include <map>
-
-#include "api/compilation.h"
 #include "api/constants.h"
-#include "api/devices.h"
 #include "api/dispatcher.h"
 #include "api/layers.h"
 #include "compiler/checks.h"
@@ -30,52 +26,47 @@ std::vector<Parameter> parameters_of(const KernelDefinition& definition) {
   return parameters;
 }
 
+std::vector<frontend::Argument> arguments_of(std::span<const Form> forms) {
+  std::vector<frontend::Argument> arguments;
+  for (const Form& form : forms)
+    arguments.push_back(
+        {.kind = static_cast<frontend::Argument::Kind>(form.kind),
+         .dtype = form.dtype,
+         .divisibility = form.divisibility,
+         .constant = form.constant ? std::make_shared<frontend::Value>(value_of(*form.constant)) : nullptr,
+         .items = arguments_of(form.items),
+         .block_shape = form.block_shape,
+         .pads_with_nan = form.pads_with_nan,
+         .rounds_to_tf32 = form.rounds_to_tf32});
+  return arguments;
+}
+
 /// Compiles its variants as launches ask for them.
 class JitKernel : public Dispatcher {
  public:
   explicit JitKernel(KernelDefinition definition)
-      : Dispatcher(definition.name, parameters_of(definition)), definition_(std::move(definition)) {}
+      : Dispatcher({definition.name, parameters_of(definition)}), definition_(std::move(definition)) {}
 
   const KernelDefinition* definition() const override { return &definition_; }
 
  private:
-  struct Family {
-    runtime::Variants policy;
-    std::vector<std::shared_ptr<const Variant>> variants;
-  };
-
-  std::shared_ptr<const Variant> choose(const Call& call) const override {
-    std::unique_lock lock(mutex_);
-    Family& family = families_[{call.family_key().begin(), call.family_key().end()}];
-    if (std::optional<size_t> found = family.policy.find(call.known)) return family.variants[*found];
-    runtime::Assumptions assumed = family.policy.propose(call.known);
-
-    lock.unlock();
-    std::shared_ptr<const Variant> variant = compile(call, assumed);
-    lock.lock();
-    // Another thread may have compiled the same.
-    if (std::optional<size_t> found = family.policy.find(call.known)) return family.variants[*found];
-    family.policy.add(std::move(assumed), call.known);
-    return family.variants.emplace_back(std::move(variant));
-  }
-
-  std::shared_ptr<const Variant> compile(const Call& call, const runtime::Assumptions& assumed) const {
-    runtime::Device* device = &call.device.device;
-    std::vector<Form> forms = call.forms(assumed);
-    const Options& options = call.binding.options;
-    auto compilation = std::make_shared<Compilation>(definition_, forms, options, runtime::choose_target(*device),
-                                                     compiler::checks_requested());
-    compiler::Artifact artifact = compilation->guarded();
-    Variant::LoadGeneral load_general;
-    if (!artifact.recipe.is_plain())
-      load_general = [=] { return std::make_unique<runtime::Kernel>(compilation->general(), *device); };
-    return std::make_shared<Variant>(std::move(forms), artifact, std::make_unique<runtime::Kernel>(artifact, *device),
-                                     std::move(load_general), options.mode(), compilation->key);
+  std::shared_ptr<const launch::Variant> choose(const Call& call) const override {
+    std::vector<Form> forms = call.read.forms();
+    {
+      std::lock_guard lock(mutex_);
+      kept_.push_back(forms);
+    }
+    auto compilation = std::make_shared<launch::Compilation>(lower(definition_, forms, call.binding.options,
+                                                                   runtime::choose_target(call.device.device),
+                                                                   compiler::checks_requested()));
+    launch::Slots slots = launch::slots_of(*this, forms);
+    launch::Finer finer = launch::finer_of(slots, call.read.operands);
+    return launch::make_variant(std::move(compilation), std::move(slots), std::move(finer), &innermost());
   }
 
   KernelDefinition definition_;
   mutable ForkSafeMutex mutex_;
-  mutable std::map<std::vector<uint64_t>, Family> families_;
+  mutable std::vector<std::vector<Form>> kept_;  ///< Keeps alive the objects that keys name by address.
 };
 
 /// A kernel under its decorators, which are evaluated anew for each device because they may ask for the target.
@@ -86,7 +77,7 @@ class DecoratedKernel : public Layer {
   void launch(const tegula_launch& launch) const override {
     if (has_layers_ || !static_cast<const Dispatcher&>(*inner).take_shortcut(launch)) outermost(launch).launch(launch);
   }
-  Preparation prepare(const tegula_launch& launch) const override { return outermost(launch).prepare(launch); }
+  void prepare(const tegula_launch& launch) const override { outermost(launch).prepare(launch); }
 
  private:
   [[gnu::noinline]] const Kernel& outermost(const tegula_launch& launch) const {
@@ -94,7 +85,8 @@ class DecoratedKernel : public Layer {
     const uint64_t key[] = {address_of(&device)};
     if (const auto* known = by_device_.find(key)) return **known;
 
-    std::vector<standalone::Layer> layers = definition()->layers(settings_for(runtime::choose_target(device.device)));
+    std::vector<standalone::Layer> layers =
+        definition()->layers(launch::settings_for(runtime::choose_target(device.device)));
     if (!layers.empty()) has_layers_ = true;
     std::shared_ptr<const Kernel> kernel = inner;
     for (; !layers.empty(); layers.pop_back()) {
@@ -106,10 +98,24 @@ class DecoratedKernel : public Layer {
   }
 
   mutable std::atomic<bool> has_layers_ = false;  ///< On any device so far.
-  mutable LookupTable<std::shared_ptr<const Kernel>> by_device_;
+  mutable launch::LookupTable<std::shared_ptr<const Kernel>> by_device_;
 };
 
 }  // namespace
+
+Options with_default_debug(Options options, bool debug) {
+  if (!options.get(Option::Debug)) options.set(Option::Debug, debug);
+  return options;
+}
+
+launch::Compilation lower(const KernelDefinition& definition, std::span<const Form> forms, const Options& options,
+                          const compiler::Target& target, bool checks) {
+  auto front_end = [&](const frontend::Settings& settings) {
+    DelayFork whole;
+    return definition.lower(arguments_of(forms), settings);
+  };
+  return {front_end, with_default_debug(options, definition.debug), target, checks};
+}
 
 std::shared_ptr<const Kernel> make_kernel(KernelDefinition definition) {
   std::shared_ptr<const Kernel> kernel = std::make_shared<JitKernel>(std::move(definition));

@@ -4,9 +4,10 @@
 
 #include <algorithm>
 
-#include "api/binding.h"
+#include "api/call.h"
 #include "api/errors.h"
-#include "api/stopwatch.h"
+#include "launch/stopwatch.h"
+#include "launch/workers.h"
 
 namespace tegula::api {
 namespace {
@@ -17,11 +18,14 @@ double time_launches(const Kernel& kernel, const tegula_launch& launch, int repe
   if (repeats < 0) fail(ErrorKind::Argument, "cannot time ", repeats, " launches");
   auto run = [&] { kernel.launch(launch); };
   run();
-  Stopwatch stopwatch(device_of(kernel, launch), launch.stream);
+  launch::await_background();
+  Reader reader;
+  launch::Stopwatch stopwatch(device_of(kernel, launch).place, address_of(launch.stream), reader);
   std::vector<double> times;
-  double each = stopwatch.measure(times, repeats == 0 ? fewest_repeats : repeats, run);
-  if (repeats == 0) stopwatch.measure(times, static_cast<int>(std::min(budget_seconds / each, most_repeats)), run);
-  return median_of(times);
+  double each = stopwatch.measure(times, repeats == 0 ? fewest_repeats : repeats, reader, run);
+  if (repeats == 0)
+    stopwatch.measure(times, static_cast<int>(std::min(budget_seconds / each, most_repeats)), reader, run);
+  return launch::quantile_of(times, 0.5);
 }
 
 }  // namespace

@@ -3,12 +3,10 @@
 #include <tegula/runtime.h>
 
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
-#include <vector>
 
-#include "frontend/dtype.h"
+#include "launch/binding.h"
 
 namespace tegula::standalone {
 struct KernelDefinition;
@@ -20,46 +18,21 @@ namespace tegula::api {
 /// An argument that owns all that it points to. See constants.h.
 using Constant = std::shared_ptr<const tegula_argument>;
 
-struct Parameter {
-  std::string name;
-  Constant default_value;  ///< Null if it has none.
-  std::optional<frontend::DType> annotation;
-  bool is_constexpr = false;
-  bool is_const = false;  ///< Whether stores through a pointer are refused, as for `tl.const`.
-  bool specializes = true;
-  bool specializes_on_alignment = true;
-  /// Whether an annotated integer that is 1 becomes a constant, as one without an annotation does.
-  bool folds_one = false;
-};
-
-/// What a launch does to the memory behind one pointer.
-struct Access {
-  tegula_argument array;
-  bool read = false;
-  bool written = false;
-};
-
-/// What preparing a launch found out.
-struct Preparation {
-  std::vector<Access> accesses;
-  std::string identity;  ///< Equal for two launches that run the same code, in any process.
-};
+using Parameter = launch::ParameterOf<Constant>;
 
 /// Anything that can be launched. Any number of threads may use it at once.
-class Kernel {
+class Kernel : public launch::InterfaceOf<Constant> {
  public:
-  Kernel(std::string name, std::vector<Parameter> parameters)
-      : name(std::move(name)), parameters(std::move(parameters)) {}
+  explicit Kernel(InterfaceOf interface) : InterfaceOf(std::move(interface)) {}
   virtual ~Kernel() = default;
 
   virtual void launch(const tegula_launch& launch) const = 0;
   /// Compiles and loads, but runs nothing.
-  virtual Preparation prepare(const tegula_launch& launch) const = 0;
+  virtual void prepare(const tegula_launch& launch) const = 0;
   /// Null if it cannot be compiled anew.
   virtual const standalone::KernelDefinition* definition() const { return nullptr; }
-
-  const std::string name;
-  const std::vector<Parameter> parameters;
+  /// What is left under all decorators.
+  virtual const Kernel& innermost() const { return *this; }
 };
 
 /// The kernels of a bundle or a source file. Any number of threads may use it at once.

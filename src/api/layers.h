@@ -8,10 +8,10 @@ namespace tegula::api {
 
 class Layer : public Kernel {
  public:
-  explicit Layer(std::shared_ptr<const Kernel> inner)
-      : Kernel(inner->name, inner->parameters), inner(std::move(inner)) {}
+  explicit Layer(std::shared_ptr<const Kernel> inner) : Kernel(InterfaceOf(*inner)), inner(std::move(inner)) {}
 
   const standalone::KernelDefinition* definition() const final { return inner->definition(); }
+  const Kernel& innermost() const final { return inner->innermost(); }
 
  protected:
   const std::shared_ptr<const Kernel> inner;

@@ -18,8 +18,9 @@ bool same_text(const char* a, const char* b) {
 
 }  // namespace
 
-std::unique_ptr<Shortcut> Shortcut::make(const Call& call, std::span<const Slot> slots, const runtime::Kernel& code,
-                                         const runtime::Launch& launch) {
+std::unique_ptr<Shortcut> Shortcut::make(const Call& call, const launch::Variant& variant,
+                                         const runtime::Kernel& code) {
+  const launch::Slots& slots = variant.outline.slots;
   auto is_simple = [&](const tegula_argument& argument) {
     return argument.kind >= TEGULA_NONE && argument.kind <= TEGULA_DTYPE &&
            (argument.kind != TEGULA_POINTER || !argument.device || argument.device == &call.device);
@@ -32,14 +33,14 @@ std::unique_ptr<Shortcut> Shortcut::make(const Call& call, std::span<const Slot>
   std::unique_ptr<Shortcut> shortcut(new Shortcut);
   shortcut->device_ = call.launch.device;
   shortcut->code_ = &code;
-  shortcut->mode_ = launch.mode;
+  shortcut->mode_ = variant.outline.mode;
   shortcut->needs_storage_ = !code.storage_needed().empty();
   shortcut->word_count_ = slots.size();
   for (const tegula_argument& argument : arguments) shortcut->add_step(call, argument, slots);
+  launch::Words words = variant.words_of(call.read.operands);
   for (size_t index = 0; index < slots.size(); ++index) {
     auto writes = [&](const Step& step) { return step.use >= Use::Bits && step.word == index; };
-    if (std::ranges::none_of(shortcut->steps_, writes))
-      shortcut->fixed_words_.emplace_back(index, launch.arguments[index]);
+    if (std::ranges::none_of(shortcut->steps_, writes)) shortcut->fixed_words_.emplace_back(index, words[index]);
   }
   return shortcut;
 }
@@ -48,7 +49,7 @@ const char* Shortcut::keep(const char* text) {
   return text ? texts_.emplace_back(own_copy(tegula_string(text)))->value.string : nullptr;
 }
 
-void Shortcut::add_step(const Call& call, const tegula_argument& argument, std::span<const Slot> slots) {
+void Shortcut::add_step(const Call& call, const tegula_argument& argument, std::span<const launch::Slot> slots) {
   auto bits = std::bit_cast<uint64_t>(argument.value);
   // Unless a rule below lets it vary, the value must stay as it is.
   Step& step = steps_.emplace_back(Step{keep(argument.name), argument.kind, argument.dtype, bits});
@@ -64,9 +65,11 @@ void Shortcut::add_step(const Call& call, const tegula_argument& argument, std::
     }
     return;
   }
-  auto slot = std::ranges::find(slots, &argument, [&](const Slot& each) { return call.operands[each.operand].source; });
+  auto slot = std::ranges::find_if(
+      slots, [&](const launch::Slot& each) { return call.read.operands[each.operand].source == &argument; });
   // A parameter may have an option's name, and then steers the compiler too.
-  if (slot == slots.end() || (argument.kind == TEGULA_INTEGER && argument.name && find_option(argument.name))) return;
+  if (slot == slots.end() || (argument.kind == TEGULA_INTEGER && argument.name && launch::find_option(argument.name)))
+    return;
   step.word = static_cast<uint8_t>(slot - slots.begin());
 
   if (argument.kind == TEGULA_FLOAT) {
@@ -133,7 +136,7 @@ bool Shortcut::launch(const tegula_launch& given) const {
 [[gnu::noinline]] bool Shortcut::launch_with_storage(const tegula_launch& given, runtime::Launch launch) const {
   SmallVector<runtime::Storage, most_words> storage(word_count_, {0, 0});
   for (size_t index = 0; index < steps_.size(); ++index)
-    if (steps_[index].use == Use::Pointer) storage[steps_[index].word] = storage_of(given.arguments[index]);
+    if (steps_[index].use == Use::Pointer) storage[steps_[index].word] = bounds_of(given.arguments[index]);
   launch.storage = storage;
   return code_->launch(launch);
 }

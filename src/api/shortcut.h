@@ -1,36 +1,20 @@
 #pragma once
 
-#include <algorithm>
 #include <memory>
 #include <vector>
 
 #include "api/call.h"
-#include "runtime/kernel.h"
+#include "launch/variant.h"
 
 namespace tegula::api {
-
-/// Where one of the code's parameters comes from.
-struct Slot {
-  uint32_t operand;
-  frontend::DType dtype;
-  bool read;
-  bool written;
-};
-
-/// What the code may reach through a pointer. A bare address may reach anything.
-inline runtime::Storage storage_of(const tegula_argument& array) {
-  auto begin = reinterpret_cast<uint64_t>(array.storage);
-  return begin == 0 ? runtime::Storage{} : runtime::Storage{begin, begin + std::min<uint64_t>(array.size, ~begin)};
-}
 
 /// Repeats a launch for arguments that are like its own, in one pass over them. A driver's call leaves the caches cold,
 /// so a launch costs about as much as the code and data that it touches, and a shortcut touches little of either.
 class Shortcut {
  public:
-  /// From a call that `code` has just run with these words. Null unless its grid is plain, and its arguments are
+  /// From a call that `code` has just run. Null unless its grid is plain, and its arguments are
   /// numbers, strings, types and pointers.
-  static std::unique_ptr<Shortcut> make(const Call& call, std::span<const Slot> slots, const runtime::Kernel& code,
-                                        const runtime::Launch& launch);
+  static std::unique_ptr<Shortcut> make(const Call& call, const launch::Variant& variant, const runtime::Kernel& code);
 
   /// Returns false, having run nothing, unless reading the arguments in full would lead to the same code.
   bool launch(const tegula_launch& given) const;
@@ -60,7 +44,7 @@ class Shortcut {
   };
 
   Shortcut() = default;
-  void add_step(const Call& call, const tegula_argument& argument, std::span<const Slot> slots);
+  void add_step(const Call& call, const tegula_argument& argument, std::span<const launch::Slot> slots);
   const char* keep(const char* text);
   /// Writes the words that vary.
   bool read(const tegula_launch& given, uint64_t* words) const;

@@ -184,7 +184,7 @@ Signature parse_signature(const Kernel& kernel, std::string_view text) {
       kept.back() = own_copy(tegula_string(std::string(items[i]).c_str()));
     stand_ins.push_back(tegula_named(is_named ? names[i].c_str() : nullptr, *kept.back()));
   }
-  Binding binding(kernel, stand_ins);
+  Binding binding = bind_arguments(kernel, stand_ins);
 
   Signature signature{.options = binding.options};
   for (size_t index = 0; index < kernel.parameters.size(); ++index) {

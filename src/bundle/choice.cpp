@@ -18,7 +18,7 @@ using Merit = int64_t;
 constexpr Merit unfit = -1;
 
 Merit merit_of(std::string_view target, const tegula_device& device) {
-  if (device.is_host) {
+  if (device.is_host()) {
     if (!target.starts_with(cpu_prefix)) return unfit;
     auto* name = std::ranges::find(cpu::target_names, target.substr(cpu_prefix.size()));
     bool runs = name != std::end(cpu::target_names) && cpu::host_target().runs(cpu::target_named(*name));
@@ -94,8 +94,7 @@ Merit merit_of(std::span<const Form> assumed, std::span<const Form> given) {
 }
 
 bool agree(const api::Options& compiled, const api::Options& given) {
-  return std::ranges::all_of(api::option_names, [&](std::string_view name) {
-    api::Option option = *api::find_option(name);
+  return std::ranges::all_of(launch::number_options(), [&](api::Option option) {
     return !compiled.get(option) || !given.get(option) || compiled.get(option) == given.get(option);
   });
 }
@@ -106,13 +105,13 @@ bool agree(const api::Options& compiled, const api::Options& given) {
     for (const Build& build : variant.builds)
       if (std::ranges::count(targets, build.target) == 0) targets.push_back(build.target);
   fail(ErrorKind::Unsupported, "the bundle has ", kernel.name, " for ", join(targets, ", "), ", but ", device.name,
-       " needs it built for ", device.is_host ? concat(cpu_prefix, cpu::host_target().name) : device.target);
+       " needs it built for ", device.is_host() ? concat(cpu_prefix, cpu::host_target().name) : device.target);
 }
 
 }  // namespace
 
 Choice choose(const Kernel& kernel, const api::Call& call) {
-  std::vector<Form> given = call.forms(call.known);
+  std::vector<Form> given = call.read.forms(/*with_finer_alignment=*/true);
   Choice best;
   Merit best_merit = unfit;
   std::string offered;

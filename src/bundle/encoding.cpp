@@ -138,13 +138,14 @@ void transfer(Archive& archive, Form& form) {
 
 void transfer(Archive& archive, api::Options& options) {
   std::vector<std::pair<std::string, int>> given;
-  for (std::string_view name : api::option_names)
-    if (std::optional<int> value = options.get(*api::find_option(name))) given.emplace_back(name, *value);
+  for (api::Option option : launch::number_options())
+    if (std::optional<int> value = options.get(option)) given.emplace_back(row_of(option).name, *value);
   archive.list(given, [&](auto& entry) {
     archive.text(entry.first);
     archive.numbers<uint16_t>(entry.second);
     // No launch can name an option that this release does not know.
-    if (auto option = api::find_option(entry.first)) options.set(*option, tegula_integer(entry.second));
+    if (auto option = launch::find_option(entry.first); option && row_of(*option).is_number())
+      options.set(*option, entry.second);
   });
 }
 

@@ -23,12 +23,8 @@ compiler::Artifact outline_of(const Kernel& kernel, const Build& build) {
   return artifact;
 }
 
-/// `which` counts a GPU's codes.
-std::unique_ptr<runtime::Kernel> load(const Kernel& kernel, const Build& build, size_t which, runtime::Device& device) {
+compiler::Artifact artifact_of(const Kernel& kernel, const Build& build, const GpuCode& code) {
   compiler::Artifact artifact = outline_of(kernel, build);
-  if (build.is_for_cpu())
-    return std::make_unique<runtime::Kernel>(artifact, runtime::cpu_module(kernel.name, cpu::map_image(build.image)));
-  const GpuCode& code = build.gpu_codes[which];
   artifact.entry = code.entry;
   artifact.target = compiler::parse_target(build.target);
   artifact.code = code.binary;
@@ -37,7 +33,17 @@ std::unique_ptr<runtime::Kernel> load(const Kernel& kernel, const Build& build, 
   artifact.recipe = code.recipe;
   artifact.threads = code.threads;
   artifact.shared_bytes = code.shared_bytes;
-  return std::make_unique<runtime::Kernel>(artifact, device);
+  return artifact;
+}
+
+/// The kernel and its build outlast the code.
+std::shared_ptr<launch::Code> code_of(const Kernel& kernel, const Build& build, bool is_general) {
+  if (build.is_for_cpu())
+    return std::make_shared<launch::Code>(
+        [&] { return outline_of(kernel, build); },
+        [&] { return runtime::cpu_module(kernel.name, cpu::map_image(build.image)); });
+  const GpuCode& code = is_general ? build.gpu_codes.back() : build.gpu_codes.front();
+  return std::make_shared<launch::Code>([&] { return artifact_of(kernel, build, code); });
 }
 
 std::vector<api::Parameter> parameters_of(const Kernel& kernel) {
@@ -47,31 +53,30 @@ std::vector<api::Parameter> parameters_of(const Kernel& kernel) {
   return parameters;
 }
 
-/// Loads each variant on a device when a launch first needs it there.
 class BundledKernel : public api::Dispatcher {
  public:
   explicit BundledKernel(bundle::Kernel stored)
-      : Dispatcher(stored.name, parameters_of(stored)), stored_(std::move(stored)) {}
+      : Dispatcher({stored.name, parameters_of(stored)}, /*chooses_by_finer_alignment=*/true),
+        stored_(std::move(stored)) {}
 
  private:
-  std::shared_ptr<const api::Variant> choose(const api::Call& call) const override {
+  std::shared_ptr<const launch::Variant> choose(const api::Call& call) const override {
     auto [variant, build] = bundle::choose(stored_, call);
-    runtime::Device* device = &call.device.device;
     runtime::LaunchMode compiled = variant->options.mode(), given = call.binding.options.mode();
     runtime::LaunchMode mode{compiled.cooperative || given.cooperative, compiled.overlapping || given.overlapping};
 
     std::lock_guard lock(mutex_);
-    std::shared_ptr<const api::Variant>& loaded = loaded_[{build, device, mode.cooperative, mode.overlapping}];
-    if (loaded) return loaded;
+    std::shared_ptr<const launch::Variant>& known = variants_[{build, mode.cooperative, mode.overlapping}];
+    if (known) return known;
     std::string code = build->is_for_cpu() ? build->image.bytes : build->gpu_codes[0].binary + build->gpu_codes[0].ptx;
-    auto load_general = [this, build, device] { return load(stored_, *build, build->gpu_codes.size() - 1, *device); };
-    return loaded = std::make_shared<api::Variant>(variant->forms, outline_of(stored_, *build),
-                                                   load(stored_, *build, 0, *device), load_general, mode, sha256(code));
+    launch::Variant::Outline outline{name, launch::slots_of(*this, variant->forms), mode, sha256(code), &innermost()};
+    return known = std::make_shared<launch::Variant>(std::move(outline), code_of(stored_, *build, false),
+                                                     launch::Finer(), code_of(stored_, *build, true));
   }
 
   bundle::Kernel stored_;
   mutable ForkSafeMutex mutex_;
-  mutable std::map<std::tuple<const Build*, runtime::Device*, bool, bool>, std::shared_ptr<const api::Variant>> loaded_;
+  mutable std::map<std::tuple<const Build*, bool, bool>, std::shared_ptr<const launch::Variant>> variants_;
 };
 
 class BundleModule : public api::Module {

@@ -9,7 +9,6 @@
 #include <map>
 
 #include "api/ahead_of_time.h"
-#include "api/compilation.h"
 #include "api/jit_kernel.h"
 #include "api/signature.h"
 #include "cli/verbs.h"
@@ -125,7 +124,7 @@ std::string produce(Emit emit, std::span<const api::VariantRequest> variants, st
     case Emit::Explanation: break;
   }
   auto [forms, options] = api::parse_signature(*kernel, signature);
-  api::Compilation lowered(*kernel->definition(), forms, options, compiler::parse_target(targets[0]));
+  launch::Compilation lowered = api::lower(*kernel->definition(), forms, options, compiler::parse_target(targets[0]));
   return concat(kernel->name, " for ", lowered.target, "\n",
                 compiler::explain(lowered.function, lowered.target, lowered.options));
 }

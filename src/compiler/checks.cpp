@@ -41,14 +41,12 @@ int warps_for(const ir::Function& rehearsal) {
   return static_cast<int>(std::bit_floor<uint64_t>(most / elements_per_warp));
 }
 
-}  // namespace
-
-bool checks_requested() { return environment_flag("TEGULA_CHECK"); }
-
-void add_checks(const ir::Function& kernel, ir::Options options, Artifact& artifact) {
+/// `promising` is the kernel, with or without checks of its promises.
+void add_checks_to(const ir::Function& promising, const ir::Function& kernel, ir::Options options, bool seeks_races,
+                   Artifact& artifact) {
   Artifact::Checks& checks = artifact.checks;
   // Optimising first turns carried pointers into functions of the index, which scalar code can bound.
-  ir::Function prepared = passes::sum_steps(passes::optimize(passes::check_promises(kernel, checks.sites), {}));
+  ir::Function prepared = passes::sum_steps(passes::optimize(promising, {}));
   size_t promises = checks.sites.size();
   auto check = [&](CheckStyle style) {
     checks.sites.resize(promises);
@@ -57,7 +55,7 @@ void add_checks(const ir::Function& kernel, ir::Options options, Artifact& artif
 
   bool is_independent = !analysis::communicates(kernel);
   bool is_for_gpu = artifact.target.backend != Backend::Cpu && artifact.target.backend != Backend::Interpreter;
-  checks.finds_races = is_independent && !is_for_gpu;
+  checks.finds_races = seeks_races && is_independent && !is_for_gpu;
   ir::Function checked;
   if (is_independent && is_for_gpu) {
     checked = check(CheckStyle::Rehearsal);
@@ -70,6 +68,24 @@ void add_checks(const ir::Function& kernel, ir::Options options, Artifact& artif
   if (checks.is_rehearsal) options.num_warps = std::min(options.num_warps, warps_for(checked));
   options.checked = options.guards = false;
   checks.artifact = serialize(compile_settled(checked, artifact.target, options));
+}
+
+}  // namespace
+
+bool checks_requested() { return environment_flag("TEGULA_CHECK"); }
+
+void add_checks(const ir::Function& kernel, ir::Options options, Artifact& artifact) {
+  add_checks_to(passes::check_promises(kernel, artifact.checks.sites), kernel, options, true, artifact);
+}
+
+Artifact compile_bounds_checks(const ir::Function& kernel, const Target& target, ir::Options options) {
+  Artifact artifact{.name = kernel.name, .target = target};
+  options.guards = options.plain_abi = false;
+  run_passes(kernel, [&] {
+    summarize(kernel, artifact);
+    add_checks_to(kernel, kernel, options, false, artifact);
+  });
+  return artifact;
 }
 
 }  // namespace tegula::compiler

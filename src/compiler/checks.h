@@ -12,4 +12,7 @@ bool checks_requested();
 /// can be, which is when no address depends on what the kernel writes; that may add guards to the recipe.
 void add_checks(const ir::Function& kernel, ir::Options options, Artifact& artifact);
 
+/// An artifact that is good only for a `runtime::Checker`, and whose checks heed nothing but the bounds of accesses.
+Artifact compile_bounds_checks(const ir::Function& kernel, const Target& target, ir::Options options);
+
 }  // namespace tegula::compiler

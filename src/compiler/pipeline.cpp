@@ -1,7 +1,5 @@
 #include "compiler/pipeline.h"
 
-#include <unistd.h>
-
 #include <set>
 
 #include "amd/code_object.h"
@@ -23,6 +21,7 @@
 #include "nvidia/target.h"
 #include "passes/optimize.h"
 #include "support/build_id.h"
+#include "support/environment.h"
 #include "support/error.h"
 #include "support/stack.h"
 #include "support/system.h"
@@ -37,7 +36,7 @@ bool needs_gpu_binary(const Target& target) {
 /// Any pass may have a switch of its own in the environment, so all of ours count but those known not to steer one.
 std::string describe_switches() {
   std::set<std::string_view> switches;
-  for (char** entry = environ; *entry; ++entry) {
+  for (char** entry = Environment::entries(); *entry; ++entry) {
     std::string_view setting = *entry;
     std::string_view name = setting.substr(0, setting.find('='));
     if (name.starts_with("TEGULA_") && !name.starts_with("TEGULA_CACHE_") && name != "TEGULA_DUMP" &&
@@ -54,22 +53,6 @@ bool makes_raw_pointer(const ir::Function& function, const ir::Op& op) {
   for (ir::Value result : op.results)
     if (function.type(result).element == ir::Scalar::Ptr) return true;
   return false;
-}
-
-/// What launchers and tuners need to know of a kernel's behaviour.
-void summarize(const ir::Function& function, Artifact& artifact) {
-  std::vector<analysis::ParameterEffects> effects = analysis::parameter_effects(function);
-  const ir::Values& values = function.block(ir::Function::body()).arguments;
-  for (size_t i = 0; i < values.size(); ++i)
-    artifact.parameters.push_back({.name = function.parameters[i].name,
-                                   .is_pointer = function.type(values[i]).element == ir::Scalar::Ptr,
-                                   .read = effects[i].reads,
-                                   .written = effects[i].writes});
-  function.walk([&](const ir::Op& op) {
-    artifact.uses_raw_pointers |= makes_raw_pointer(function, op);
-    if (op.code == ir::Opcode::Assert)
-      artifact.assert_messages.push_back(concat(function.describe(op.location), ": ", op.text));
-  });
 }
 
 /// The reference runs no pass's output, so that it can show a pass to be wrong.
@@ -183,6 +166,21 @@ Artifact run_pipeline(const ir::Function& written, const Target& target, const i
 }
 
 }  // namespace
+
+void summarize(const ir::Function& function, Artifact& artifact) {
+  std::vector<analysis::ParameterEffects> effects = analysis::parameter_effects(function);
+  const ir::Values& values = function.block(ir::Function::body()).arguments;
+  for (size_t i = 0; i < values.size(); ++i)
+    artifact.parameters.push_back({.name = function.parameters[i].name,
+                                   .is_pointer = function.type(values[i]).element == ir::Scalar::Ptr,
+                                   .read = effects[i].reads,
+                                   .written = effects[i].writes});
+  function.walk([&](const ir::Op& op) {
+    artifact.uses_raw_pointers |= makes_raw_pointer(function, op);
+    if (op.code == ir::Opcode::Assert)
+      artifact.assert_messages.push_back(concat(function.describe(op.location), ": ", op.text));
+  });
+}
 
 void run_passes(const ir::Function& kernel, const std::function<void()>& passes) {
   constexpr size_t least_bytes = 2 << 20;

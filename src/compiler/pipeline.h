@@ -16,6 +16,9 @@ Artifact compile(const ir::Function& kernel, const Target& target, const ir::Opt
 /// The same for a kernel and options that were derived from settled ones, and must keep their bits; see settle.h.
 Artifact compile_settled(const ir::Function& kernel, const Target& target, const ir::Options& options);
 
+/// Fills in what launchers and tuners need to know of a kernel's behaviour.
+void summarize(const ir::Function& function, Artifact& artifact);
+
 /// Calls `passes` with a stack that is deep enough for this kernel: some of them follow a chain of ops by recursion.
 void run_passes(const ir::Function& kernel, const std::function<void()>& passes);
 

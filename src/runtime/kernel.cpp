@@ -26,6 +26,13 @@ Kernel::Kernel(const compiler::Artifact& artifact, std::unique_ptr<Module> modul
   }
 }
 
+std::optional<ir::TensorMaps> Kernel::follow_recipe(const Launch& launch) const {
+  for (ir::DisjointGuard guard : recipe_.disjoint_guards)
+    if (launch.storage.empty() || launch.storage[guard.first].overlaps(launch.storage[guard.second]))
+      return std::nullopt;
+  return ir::follow_recipe(recipe_, launch.arguments, launch.grid);
+}
+
 bool Kernel::launch(const Launch& launch) const {
   if (launch.arguments.size() != parameter_count_)
     fail(ErrorKind::Argument, "the kernel takes ", parameter_count_, " run-time values, not ", launch.arguments.size());
@@ -40,9 +47,7 @@ bool Kernel::launch(const Launch& launch) const {
     return true;
   }
 
-  for (ir::DisjointGuard guard : recipe_.disjoint_guards)
-    if (launch.storage.empty() || launch.storage[guard.first].overlaps(launch.storage[guard.second])) return false;
-  std::optional<ir::TensorMaps> tensor_maps = ir::follow_recipe(recipe_, launch.arguments, launch.grid);
+  std::optional<ir::TensorMaps> tensor_maps = follow_recipe(launch);
   if (!tensor_maps) return false;
   if (checker_) checker_->run(launch);
 

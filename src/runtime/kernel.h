@@ -21,11 +21,15 @@ class Kernel {
   std::span<const uint16_t> storage_needed() const { return storage_needed_; }
   Module::Usage usage() const { return usage_; }
 
+  /// Whether the guards hold, for a grid that is not empty.
+  bool admits(const Launch& launch) const { return follow_recipe(launch).has_value(); }
   /// Returns false, having run nothing, if a guard fails: the kernel must then be compiled without guards.
   /// An empty grid runs nothing either.
   [[nodiscard]] bool launch(const Launch& launch) const;
 
  private:
+  std::optional<ir::TensorMaps> follow_recipe(const Launch& launch) const;
+
   std::unique_ptr<Module> module_;
   std::unique_ptr<Checker> checker_;  ///< Only in checked mode.
   Module::Usage usage_;

@@ -12,4 +12,9 @@ compiler::Target choose_target(const Device& device);
 /// Whether the environment asks for one of the host's targets, which then also runs kernels that are given no array.
 bool host_target_requested();
 
+/// For keys: another for each target.
+inline uint64_t number_of(const compiler::Target& target) {
+  return static_cast<uint64_t>(target.backend) << 32 | target.capability << 16 | target.card | target.gfx;
+}
+
 }  // namespace tegula::runtime

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <exception>
 
+#include "support/environment.h"
 #include "support/error.h"
 
 namespace tegula {
@@ -44,9 +45,11 @@ void run_with_stack(size_t bytes, const std::function<void()>& work) {
   if (size_t room = own_stack().room(); room >= bytes && room <= own_stack().size) return work();
   struct Job {
     const std::function<void()>& work;
+    const Environment* environment = Environment::current();
     std::exception_ptr failure;
   } job{work};
   auto run = [](void* context) -> void* {
+    Environment::Scope inherited(static_cast<Job*>(context)->environment);
     try {
       static_cast<Job*>(context)->work();
     } catch (...) {

@@ -10,8 +10,8 @@
 #include <cctype>
 #include <chrono>
 #include <cstdio>
-#include <cstdlib>
 
+#include "support/environment.h"
 #include "support/text.h"
 
 namespace tegula {
@@ -25,7 +25,7 @@ void make_folders_for(const std::string& path, mode_t mode) {
 }  // namespace
 
 std::string_view environment(const char* name) {
-  const char* value = std::getenv(name);
+  const char* value = Environment::find(name);
   return value ? value : "";
 }
 

@@ -19,7 +19,6 @@ import pytest
 import torch
 
 import tegula
-from tegula.compiler import compiler
 
 CLANG = shutil.which("clang++")
 SLOT = "[64 x i8]"
@@ -45,7 +44,6 @@ def _folder():
 
 _numbers = itertools.count()
 _outcomes = collections.Counter()
-_with_other_variants = []
 
 
 def _build(source, *flags):
@@ -171,8 +169,8 @@ def launch(kernel, grid, *args, **keywords):
     compiled = kernel.run(*args, grid=grid, warmup=False, **keywords)
     if "llir" not in compiled.asm or compiled._facts["uses_raw_pointers"]:
         raise NotModelled("another target, or memory that cannot be restored", compiled)
-    if compiled.src in _with_other_variants:
-        raise NotModelled("a launch that may have failed a guard", compiled)
+    if compiled._launcher.states().count("loaded") > 1:
+        raise NotModelled("a launch that may have run other code", compiled)
     source, after = compiled.src, [storage.clone() for storage in storages]
     try:
         leaves = [
@@ -200,13 +198,8 @@ def _on_waves(request, monkeypatch):
         _outcomes[reason] += 1
         return compiled
 
-    def note_variant(source, *rest, recompile=compiler._recompile):
-        _with_other_variants.append(source)
-        return recompile(source, *rest)
-
     if "gfx" in request.node.name:
         monkeypatch.setenv("TEGULA_ASSEMBLE", "1")
-        monkeypatch.setattr(compiler, "_recompile", note_variant)
         monkeypatch.setattr(
             tegula.JITFunction, "__getitem__", lambda *both: functools.partial(launch_if_modelled, *both)
         )

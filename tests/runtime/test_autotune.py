@@ -2,7 +2,7 @@
 
 import copy
 import pickle
-import warnings
+import threading
 
 import numpy as np
 import pytest
@@ -74,7 +74,7 @@ def test_configurations_that_give_one_launch_are_timed_once():
     configs = [Config({"BLOCK": block}, num_warps=warps) for block in (16, 32) for warps in (1, 2, 4)]
     tuned = tegula.autotune(configs, [], rep=1)(increment)
     tuned[grid](torch.zeros(8), torch.zeros(8), 8)
-    assert len({id(times) for times in tuned.configs_timings.values()}) == 2
+    assert len({tuple(times) for times in tuned.configs_timings.values()}) == 2
 
 
 def test_trials_leave_no_trace(device):
@@ -114,18 +114,72 @@ def test_reset_to_zero_applies_to_tuning_alone():
         assert total.item() == want
 
 
-def test_writes_through_loaded_pointers_get_a_warning():
+def test_a_view_is_copied_without_its_pool(device, monkeypatch):
     @tegula.jit
-    def indirect(table, n, BLOCK: tl.constexpr):
-        tl.store(tl.load(table).to(tl.pointer_type(tl.float32)), 1.0)
+    def halve(state, reach, BLOCK: tl.constexpr):
+        at = state + reach + tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+        tl.store(at, tl.load(at) / 2)
 
-    out = torch.zeros(1)
-    with pytest.warns(UserWarning, match="cannot tell all that indirect writes"):
-        tegula.autotune(CONFIGS, [], do_bench=timer(1))(indirect)[grid](torch.tensor([out.data_ptr()]), 1)
-    assert out.item() == 1
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        tegula.autotune(CONFIGS, [], do_bench=timer(1))(increment)[grid](out, out, 1)
+    pool = torch.full((1 << 17, 64), 8.0, device=device)
+    for row, reach in [(5, 0), (6, 64 * 1000), (9, -64 * 2)]:
+        tuned = tegula.autotune(CONFIGS, [], rep=1)(halve)
+        tuned[lambda meta: (64 // meta["BLOCK"],)](pool[row], reach)
+        assert all(times[0] > 0 for times in tuned.configs_timings.values())
+    assert (pool != 8).any(1).nonzero().flatten().tolist() == [5, 7, 1006]
+    assert pool[[5, 7, 1006]].unique().tolist() == [4]
+
+
+def test_overlapping_arrays_of_unknown_storage():
+    values = np.zeros(41, np.float32)
+    tuned = tegula.autotune([Config({"BLOCK": b}) for b in (64, 128)], [], rep=1)(increment)
+    tuned[(1,)](np.from_dlpack(values[:40]), np.from_dlpack(values[1:]), 40)
+    assert values.tolist() == [0] + [1] * 40
+
+
+def test_a_winner_holds_only_for_its_machine(monkeypatch):
+    tuned = tegula.autotune(CONFIGS, ["n"], do_bench=timer(1, 2, 3, 3, 2, 1))(increment)
+    for name, best in [("cpu", 0), ("sim:sm_90", 2), ("cpu", 0)]:
+        monkeypatch.setenv("TEGULA_TARGET", name)
+        tuned[grid](torch.zeros(8), torch.zeros(8), 8)
+        assert tuned.best_config is CONFIGS[best]
+
+
+def test_each_thread_keeps_its_own_arguments():
+    seen, barrier = [], threading.Barrier(2, timeout=30)
+
+    def meet(configs, named, **keywords):
+        barrier.wait()
+        return configs
+
+    def estimate(n, **others):
+        seen.append((threading.current_thread().name, n))
+        return 0
+
+    tuned = tegula.autotune(CONFIGS, ["n"], {"early_config_prune": meet, "perf_model": estimate, "top_k": 1})(increment)
+    threads = [
+        threading.Thread(target=tuned[grid], args=(torch.zeros(n), torch.zeros(n), n), name=str(n)) for n in (5, 6)
+    ]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert sorted(seen) == [("5", 5)] * 3 + [("6", 6)] * 3
+
+
+def test_kernels_that_hooks_and_grids_launch_really_run():
+    @tegula.jit
+    def count(calls):
+        tl.store(calls, tl.load(calls) + 1)
+
+    def counting_grid(meta):
+        expected.append(count[(1,)](calls))
+        return grid(meta)
+
+    calls, expected = torch.zeros(1), []
+    tegula.autotune(CONFIGS, [], pre_hook=lambda named, reset_only=False: counting_grid(named))(increment)[
+        counting_grid
+    ](torch.zeros(8), torch.zeros(8), 8)
+    assert calls.item() == len(expected) > 3
 
 
 @tegula.jit
@@ -146,6 +200,19 @@ def test_unusable_configurations_lose_and_mistakes_propagate():
         tegula.autotune([*CONFIGS, Config({"BLOCK": 128})], [])(picky)[grid](out, 1)
     with pytest.raises(ArgumentError, match="Conflicting meta-parameters: BLOCK"):
         tegula.autotune(CONFIGS, [])(picky)[grid](out, 1, BLOCK=64)
+
+
+def test_a_subclass_may_forgive_any_error():
+    class Forgiving(tegula.runtime.Autotuner):
+        def _bench(self, *args, **keywords):
+            try:
+                return super()._bench(*args, **keywords)
+            except CompilationError:
+                return [float("inf")] * 3
+
+    out = torch.zeros(1)
+    Forgiving(picky, picky.arg_names, [Config({"BLOCK": 128}), CONFIGS[1]], [], None, None)[grid](out, 1)
+    assert out.item() == 32
 
 
 def test_results_are_kept_on_disk(tmp_path):

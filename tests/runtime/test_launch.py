@@ -148,7 +148,7 @@ def test_annotations_fix_a_scalar_type(device):
     assert out.tolist() == [2**40, 0.1, 200, 3, -5]
     with pytest.raises(ArgumentError, match="'c': 256 does not fit uint8"):
         typed[(1,)](out, 1, 0.1, 256, 3, -5)
-    with pytest.raises(ArgumentError, match="'a': expected an integer, not float"):
+    with pytest.raises(ArgumentError, match=r"'a': expected i64, not 1\.5"):
         typed[(1,)](out, 1.5, 0.1, 2, 3, -5)
 
 

@@ -233,3 +233,59 @@ def test_failed_assert_names_its_line(tmp_path):
     script.write_text(textwrap.dedent(source))
     report = subprocess.run([sys.executable, script], capture_output=True, text=True).stderr
     assert f"KernelFault: assertion failed in program (2, 0, 0): {script}:6:" in report
+
+
+class Exported:
+    """An array of a library with a stream of its own, for which it makes the consumer's wait."""
+
+    def __init__(self, tensor, stream):
+        self.tensor, self.stream = tensor, stream
+
+    def __dlpack_device__(self):
+        return self.tensor.__dlpack_device__()
+
+    def __dlpack__(self, *, stream, **others):
+        with torch.cuda.stream(self.stream):
+            return self.tensor.__dlpack__(stream=stream)
+
+
+class Described:
+    def __init__(self, tensor, stream):
+        self.__cuda_array_interface__ = tensor.__cuda_array_interface__ | {"version": 3, "stream": stream.cuda_stream}
+
+
+@pytest.mark.parametrize("wrap", [Exported, Described])
+def test_launch_waits_for_the_stream_of_each_array(kernel, x, wrap):
+    out, theirs, ours = torch.zeros_like(x), torch.cuda.Stream(), torch.cuda.Stream()
+    kernel[(1,)](wrap(x, theirs), out)
+    torch.cuda._sleep(1), x.fill_(0), out.add_(0), torch.cuda.synchronize()  # Loading a kernel would wait by itself.
+    for stream, array in [(theirs, x), (ours, out)]:
+        with torch.cuda.stream(stream):
+            torch.cuda._sleep(100_000_000 if stream is theirs else 1)
+            array.fill_(6)
+    with torch.cuda.stream(ours):
+        kernel[(1,)](wrap(x, theirs), out)
+    torch.cuda.synchronize()
+    assert out.unique().tolist() == [7]
+
+
+@pytest.mark.parametrize("layer", [lambda pool: pool[7], lambda pool: pool[:, 7]], ids=["dense", "strided"])
+def test_tuning_on_a_view_of_a_pool_that_fills_the_card(layer):
+    @tegula.autotune([tegula.Config({"BLOCK": block}) for block in (128, 1024)], [])
+    @tegula.jit
+    def bump(rows, pitch, BLOCK: tl.constexpr):
+        at = rows + tl.program_id(1).to(tl.int64) * pitch + tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+        tl.store(at, tl.load(at) + 1)
+
+    pool = torch.zeros(int(torch.cuda.mem_get_info()[0] * 0.8) >> 28, 64, 1 << 20, device="cuda")
+    view = layer(pool)
+    bump[lambda meta: (view.shape[1] // meta["BLOCK"], view.shape[0])](view, view.stride(0))
+    assert (view.min().item(), view.max().item()) == (1, 1)
+    assert sum(part.count_nonzero().item() for part in pool) == view.numel()
+    assert all(times[0] > 0 for times in bump.configs_timings.values())
+
+
+@pytest.fixture(autouse=True)
+def _give_memory_back():
+    yield
+    torch.cuda.empty_cache()

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import importlib.util
-import itertools
 import pickle
 from pathlib import Path
 
@@ -39,30 +38,18 @@ def assumptions(compiled):
     return ["one" if (i,) in source.constants else source.attrs.get((i,), [["", 1]])[0][1] for i in range(4)]
 
 
-def test_ones_and_powers_of_two_up_to_16():
+def test_variants_go_by_ones_and_multiples_of_16():
     kernel, out = tegula.jit(total), torch.zeros(8, dtype=torch.int32)
-    assert assumptions(kernel[(1,)](out, 5000, 2040, 1)) == [16, 8, 8, "one"]
-    assert assumptions(kernel[(1,)](out[1:], 0, -6, 4096)) == [4, 16, 2, 16]
-    assert assumptions(kernel[(1,)](out[2:], 12, 7, -1)) == [8, 4, 1, 1]
-    assert out[:3].tolist() == [7041, 4090, 18]
-    assert kernel[(1,)](out, 8, 24, 1) is kernel[(1,)](out, 5000, 2040, 1)
+    assert assumptions(kernel[(1,)](out, 5000, 2048, 1)) == [16, 1, 16, "one"]
+    assert assumptions(kernel[(1,)](out[1:], 0, -6, 4096)) == [1, 16, 1, 16]
+    assert out[:2].tolist() == [7049, 4090]
+    assert kernel[(1,)](out, 7, 32, 1) is kernel[(1,)](out, 5000, 2048, 1)
 
 
 def test_do_not_specialize():
     kernel = tegula.jit(total, do_not_specialize=["out", 1], do_not_specialize_on_alignment=["b", "c"])
     out = torch.zeros(1, dtype=torch.int32)
     assert assumptions(kernel[(1,)](out, 1, 32, 1)) == [1, 1, 1, "one"]
-
-
-def test_variants_are_bounded_and_keep_what_never_varies():
-    kernel, out = tegula.jit(total), torch.zeros(1, dtype=torch.int32)
-    compiled = set()
-    for a, b in itertools.product([1, 2, 3, 4, 8, 16], repeat=2):
-        variant = kernel[(1,)](out, a, b, 2040)
-        assert out.item() == a + b + 2040
-        assert assumptions(variant)[::3] == [16, 8]
-        compiled.add(variant)
-    assert len(compiled) <= 13
 
 
 def test_constants_that_python_calls_equal_are_told_apart():
@@ -250,8 +237,12 @@ def test_compiled_kernel_takes_all_arguments_or_the_run_time_ones():
         assert out.item() == want
     with pytest.raises(ArgumentError, match="takes 4 arguments"):
         compiled[(1,)](out)
-    with pytest.raises(ArgumentError, match="argument 0 is less aligned"):
+    with pytest.raises(ArgumentError, match="argument 0: it is less aligned"):
         compiled[(1,)](torch.zeros(2)[1:], 8, 1)
+    with pytest.raises(ArgumentError, match="argument 2: it was compiled for the value 1"):
+        compiled[(1,)](out, 8, 2)
+    with pytest.raises(ArgumentError, match=r"argument 0: expected \*fp32, not \*fp16"):
+        compiled[(1,)](out.half(), 8, 1)
 
 
 @tegula.jit

@@ -1,11 +1,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <random>
-
 #include "compiler/artifact.h"
 #include "runtime/kernel.h"
-#include "runtime/specialization.h"
 #include "support/sha256.h"
 
 namespace tegula::runtime {
@@ -53,22 +50,6 @@ TEST(Artifact, AnyDamageIsNoticed) {
     EXPECT_FALSE(compiler::deserialize(flipped));
     EXPECT_FALSE(compiler::deserialize(bytes.substr(0, i)));
   }
-}
-
-TEST(Variants, AreSoundAndBounded) {
-  constexpr size_t arguments = 6;
-  std::mt19937 random(1);
-  Variants variants;
-  std::vector<Assumptions> compiled;
-  for (int launch = 0; launch < 5000; ++launch) {
-    Assumptions known{Assumption::MultipleOf8};
-    while (known.size() < arguments) known.push_back(static_cast<Assumption>(random() % 6));
-    if (!variants.find(known)) variants.add(compiled.emplace_back(variants.propose(known)), known);
-    const Assumptions& chosen = compiled.at(variants.find(known).value_or(compiled.size()));
-    EXPECT_EQ(chosen[0], Assumption::MultipleOf8);
-    for (size_t i = 0; i < arguments; ++i) EXPECT_TRUE(chosen[i] == known[i] || chosen[i] == Assumption::Nothing);
-  }
-  EXPECT_LE(compiled.size(), Variants::coarse_bound + arguments);
 }
 
 struct Seen {

@@ -85,7 +85,7 @@ def _effects_by_parameter(source: ASTSource, target: str) -> dict[str, list[tupl
         if spellings[path[0]] == "constexpr" or isinstance(spellings[path[0]], tuple)
     }
     general = ASTSource(source.fn, source.signature, constants)
-    lowered = _native.lower(general.fn, general._arguments(), target, False, False, 4, "", ())
+    lowered = _native.lower(general.fn, general._arguments(), target, {})
     effects: dict[str, list[tuple[bool, bool]]] = {name: [] for name in source.fn.arg_names}
     for (name, _), effect in zip(general._operands({}), lowered.effects(), strict=True):
         effects[name].append(effect)

@@ -1,13 +1,9 @@
 """Back ends that run on other threads."""
 
 import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
-
-from tegula import _native
 
 
 class AsyncCompileMode:
@@ -37,23 +33,13 @@ class AsyncCompileMode:
             while self._futures:
                 self._futures.popitem()[1].cancel()
 
-    def _start(self, job: _native.Job) -> Callable[[], dict[str, Any]]:
+    def _start(self, key: str, job: Callable[[], dict[str, Any]]) -> Callable[[], dict[str, Any]]:
         """Returns a function that waits for the result. Jobs with one key run once."""
-        if job.key not in self._futures:
-            self._futures[job.key] = self.executor.submit(job.run)
-        future, process = self._futures[job.key], os.getpid()
+        if key not in self._futures:
+            self._futures[key] = self.executor.submit(job)
+        future, process = self._futures[key], os.getpid()
         # A fork leaves the executor's threads behind.
-        return lambda: job.run() if os.getpid() != process or future.cancelled() else future.result()
+        return lambda: job() if os.getpid() != process or future.cancelled() else future.result()
 
 
 async_mode: ContextVar[AsyncCompileMode | None] = ContextVar("async_compile_mode", default=None)
-
-
-@contextmanager
-def in_parallel() -> Iterator[None]:
-    """`AsyncCompileMode` with a thread for each core."""
-    with (
-        ThreadPoolExecutor(len(os.sched_getaffinity(0)), "tegula-compile") as threads,
-        AsyncCompileMode(threads, ignore_errors=True),
-    ):
-        yield

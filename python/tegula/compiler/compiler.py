@@ -4,7 +4,7 @@ import functools
 import os
 import sys
 from collections import namedtuple
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tegula import _native, knobs
@@ -67,10 +67,15 @@ class CompiledKernel:
     n_spills: int
     run: Any
     _facts: dict[str, Any]
-    _has_guards: bool
 
     def __init__(
-        self, src: ASTSource, target: str, options: Options, facts: Callable[[], dict[str, Any]], from_launch: bool
+        self,
+        src: ASTSource,
+        target: str,
+        options: Options,
+        facts: Callable[[], dict[str, Any]],
+        finer: Sequence[int] | None,
+        launcher: _native.Launcher | None,
     ) -> None:
         self.src = src
         self.packed_metadata = ()
@@ -78,7 +83,8 @@ class CompiledKernel:
         self.function: int | None = None
         self._target = target
         self._options = options
-        self._from_launch = from_launch
+        self._finer = finer
+        self._launcher = launcher
         self._await_facts = facts
 
     def __getattr__(self, name: str) -> Any:
@@ -91,14 +97,14 @@ class CompiledKernel:
     def __getstate__(self) -> dict[str, Any]:
         self._finish()
         state = {name: value for name, value in vars(self).items() if name != "run"}
-        return state | {"module": None, "function": None, "metadata": self.metadata._asdict()}
+        return state | {"module": None, "function": None, "_launcher": None, "metadata": self.metadata._asdict()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, metadata=_metadata_class(tuple(state["metadata"]))(**state["metadata"]))
 
     def __getitem__(self, grid: Any) -> Callable[..., None]:
         """The launch takes every argument of the kernel, or only those that are not constexpr."""
-        extents = _native.read_grid(grid)
+        extents = _native.read_grid(self.src.name, grid)
         self._init_handles()
 
         def launch(*args: object, stream: int | None = None) -> None:
@@ -131,7 +137,7 @@ class CompiledKernel:
         return explanation.explain(self, self._target if target is None else target_name(target))
 
     def close(self) -> None:
-        """Lets go of the loaded code. A later launch loads it again."""
+        """Forgets the handles. A later launch sets them again."""
         self.module = self.function = None
         vars(self).pop("run", None)
 
@@ -166,7 +172,7 @@ class CompiledKernel:
         }
         self.metadata = _metadata_class(tuple(fields))(**fields)
         self._facts = facts
-        if on_gpu and not self._from_launch:
+        if on_gpu and self._finer is None:
             offer_to_static_launcher(self, BINARY_KINDS[target.backend])
         vars(self).pop("_await_facts", None)
 
@@ -175,100 +181,60 @@ class CompiledKernel:
             on_host = target_named(self._target).backend == "cpu"
             self._load(_arguments.ON_HOST if on_host else max(_arguments.current_place(), 0))
 
-    def _load(self, place: int) -> _native.Launcher:
-        launcher = self.module or self._make_launcher()
+    def _load(self, place: int) -> None:
+        launcher = self._launcher = self._launcher or self._make_launcher()
         if hook := knobs.runtime.kernel_load_start_hook:
             hook(self.module, self.function, self.name, {}, self.hash)
+        self._finish()
         self.n_regs, local_bytes = launcher.load(place)
         self.n_spills = local_bytes // 4
         self.module, self.function, self.run = launcher, id(launcher), launcher.run
         if hook := knobs.runtime.kernel_load_end_hook:
             hook(self.module, self.function, self.name, {}, self.hash)
-        return launcher
 
-    def _make_launcher(self, guards: bool = True) -> _native.Launcher:
-        src, options = self.src, self._options
-
-        def launcher(artifact: bytes, successor: Any = None) -> _native.Launcher:
-            mode = {"cooperative": options.launch_cooperative_grid, "overlapping": options.launch_pdl}
-            return _native.Launcher(artifact, src._arguments(), successor, **mode)
-
-        own = self._facts["artifact"]
-        if self._from_launch:
-            return launcher(own, functools.partial(_recompile, src, self._target, options, guards))
-        if guarded := self._facts.get("guarded"):
-            return launcher(guarded, lambda guards, fine: launcher(own) if fine else None)
-        return launcher(own)
-
-    def _accesses(self, values: Mapping[str, object]) -> list[tuple[object, bool, bool]]:
-        """Each run-time value, and whether the kernel may read and may write through it."""
-        pairs = zip(self.src._operands(values), self._facts["effects"], strict=True)
-        return [(value, read, written) for (_, value), (read, written) in pairs if read or written]
+    def _make_launcher(self) -> _native.Launcher:
+        src = self.src
+        if self._finer is not None:  # It has been unpickled.
+            return _native.Launcher.of(_lower(src, self._target, self._options), src.fn, src._arguments(), self._finer)
+        facts = self._facts
+        return _native.Launcher.stored(
+            facts["artifact"], facts.get("guarded"), src.fn, src._arguments(), vars(self._options)
+        )
 
 
-def _recompile(
-    src: ASTSource, target: str, options: Options, had_guards: bool, guards: bool, fine: bool
-) -> _native.Launcher | None:
-    """The same kernel with fewer assumptions, if there are any to drop."""
-    weaker = src if fine else src._coarsened()
-    guards = guards and had_guards
-    if guards == had_guards and weaker.attrs == src.attrs:
-        return None
-    return build(weaker, target, options, from_launch=True, guards=guards)[0]._make_launcher(guards)
-
-
-def _with_general(job: _native.Job, await_facts: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+def _with_general(lowered: _native.Lowered, await_facts: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     """Code with guards only goes along with the variant that has none, which callers may launch themselves."""
     first = await_facts()
     if first["plain_abi"]:
         return first
-    general = job.run_general()
+    general = lowered.compile(general=True)
     for name in first["listings"].keys() & {"ptx", "amdgcn"}:
         general["listings"][f"guarded_{name}"] = first["listings"][name]
     return general | {"guarded": first["artifact"]}
 
 
-def _retarget(target: str, arch: str) -> str:
-    """Another generation's code, such as that of "sm80", assembled for the target's card if that can run it."""
-    capability, card = arch.removeprefix("sm").lstrip("_"), target.rpartition("_")[2]
-    if not capability.isdecimal():
-        raise ArgumentError(f"arch must name an NVIDIA generation, such as 'sm80', not {arch!r}")
-    return f"sm_{capability}@sm_{card}" if int(capability) < min(int(card), 90) else f"sm_{capability}"
+def _lower(src: ASTSource, target: str, options: Options) -> _native.Lowered:
+    if "sm_" in target:
+        _announce_package_folders()
+    return _native.lower(src.fn, src._arguments(), target, vars(options), src._chosen_name() if src.fn._repr else None)
 
 
 def build(
-    src: ASTSource, target: str, options: Options, *, from_launch: bool, guards: bool = True
-) -> tuple[CompiledKernel, _native.LoweredKernel]:
-    """When a guard fails, a kernel that came from a launch is compiled again. Any other has its general variant."""
-    if options.arch and target.startswith("sm_"):
-        target = _retarget(target, options.arch)
-    elif options.arch and target.startswith("gfx"):
-        if not options.arch.startswith("gfx"):
-            raise ArgumentError(f"arch must name an AMD chip, such as 'gfx90a', not {options.arch!r}")
-        target = options.arch
-    if "sm_" in target:
-        _announce_package_folders()
-    libraries = [(name, os.path.abspath(path)) for name, path in options.extern_libs if path]
-    precision = knobs.language.fp32_default or ""
-    lowered = _native.lower(
-        src.fn,
-        src._arguments(),
-        target,
-        options.debug,
-        options.debug and options.sanitize_overflow,
-        options.num_warps,
-        precision,
-        libraries,
-    )
-    if src.fn._repr:
-        lowered.rename(src._chosen_name())
-    job = _native.Job(lowered, target, **options._for_back_end(), guards=guards, plain_abi=options.plain_abi)
+    src: ASTSource, target: str, options: Options, finer: Sequence[int] | None = None, *, waits: bool = True
+) -> tuple[CompiledKernel, _native.Lowered]:
+    """For a launch, `finer` is its arguments' alignment beyond their classes, and other code follows as it is needed.
+
+    Without that, the kernel gets all its code now.
+    """
+    lowered = _lower(src, target, options)
+    launcher = None if finer is None else _native.Launcher.of(lowered, src.fn, src._arguments(), finer)
+    job: Callable[[], dict[str, Any]] = launcher.facts if launcher else lowered.compile
     mode = async_mode.get()
-    facts = mode._start(job) if mode else job.run
-    facts = facts if from_launch else functools.partial(_with_general, job, facts)
-    compiled = CompiledKernel(src, target, options, facts, from_launch)
-    compiled._has_guards = guards and not options.plain_abi
-    if not mode:
+    facts = mode._start(f"{lowered.key} {id(launcher)}", job) if mode else job
+    if launcher is None:
+        facts = functools.partial(_with_general, lowered, facts)
+    compiled = CompiledKernel(src, lowered.target, options, facts, finer, launcher)
+    if waits and not mode:
         compiled._finish()
     explanation.collect(compiled)
     return compiled, lowered
@@ -285,4 +251,4 @@ def compile(
     if not isinstance(src, ASTSource):
         raise ArgumentError(f"compile takes an ASTSource, not a {type(src).__name__}; Triton's IR files are not read")
     _ = src.fn.cache_key  # PyTorch's workers send the kernel on without the function that this is found from.
-    return build(src, target_name(target), Options(options or {}), from_launch=False)[0]
+    return build(src, target_name(target), Options(options or {}))[0]

@@ -32,5 +32,5 @@ def explain(kernel: "CompiledKernel", target: str) -> str:
     settings = [f"{names[path[0]]}={value!r}" for path, value in kernel.src.constants.items() if len(path) == 1]
     if "sm_" in target or "gfx" in target:
         settings += [f"num_warps={options.num_warps}", f"num_stages={options.num_stages}"]
-    text = _native.explain(kernel.asm["tile"], target, **options._for_back_end(), guards=kernel._has_guards)
+    text = _native.explain(kernel.asm["tile"], target, vars(options))
     return f"{kernel.name}({', '.join(settings)}) for {target}\n{text}"

@@ -1,7 +1,7 @@
 """A jit function together with the types and constants that it is to be compiled for."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -41,6 +41,26 @@ class ASTSource:
             for key, value in (constexprs or {}).items()
         }
 
+    @staticmethod
+    def _of(fn: Any, forms: Sequence[_native.Argument]) -> "ASTSource":
+        """The inverse of `_arguments`."""
+        constants: dict[Any, object] = {}
+        attrs: dict[Path, list[list[Any]]] = {}
+
+        def spell(form: _native.Argument, path: Path) -> Any:
+            if form.kind == "tuple":
+                items = [spell(item, (*path, index)) for index, item in enumerate(form.items)]
+                return form.value._make(items) if form.value else tuple(items)
+            if form.kind in ("one", "constant"):
+                constants[path] = 1 if form.kind == "one" else form.value
+                return "constexpr"
+            if form.divisibility > 1:
+                attrs[path] = [["tt.divisibility", form.divisibility]]
+            return form.spelling
+
+        signature = {param.name: spell(form, (param.num,)) for param, form in zip(fn.params, forms, strict=True)}
+        return ASTSource(fn, signature, constants, attrs)
+
     def hash(self) -> str:
         constants = [(path, getattr(value, "cache_key", value)) for path, value in sorted(self.constants.items())]
         return _native.sha256(repr((self.fn.cache_key, self.signature, constants, self.attrs)))
@@ -62,11 +82,6 @@ class ASTSource:
 
     def _divisibility(self, path: Path, attribute: str = "tt.divisibility") -> int:
         return int(next((value for name, value in self.attrs.get(path, ()) if name == attribute), 1))
-
-    def _coarsened(self) -> "ASTSource":
-        """Without the divisibilities below 16."""
-        attrs = {path: entries for path, entries in self.attrs.items() if self._divisibility(path) >= 16}
-        return ASTSource(self.fn, self.signature, self.constants, attrs)
 
     def _arguments(self) -> list[_native.Argument]:
         def convert(param: Any, spelling: Any, path: Path) -> _native.Argument:

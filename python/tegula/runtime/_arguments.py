@@ -1,9 +1,11 @@
 """The slow half of reading a launch's arguments. The native module calls it for whatever it cannot read itself."""
 
 import enum
+import math
 import numbers
 import os
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -13,6 +15,9 @@ from tegula.errors import ArgumentError
 # A place is a GPU's ordinal, or one of these.
 ON_HOST = -1
 NOWHERE = -2
+
+_LEGACY_STREAM = 1  # What DLPack and the CUDA array interface call the default stream.
+_DLPACK_CUDA, _DLPACK_ROCM = (2, 13), 10
 
 _INTEGERS = {f"{sign}int{bits}": f"{sign or 'i'}{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
 _FLOATS = {
@@ -56,8 +61,10 @@ class Description(NamedTuple):
     element: str
     place: int
     storage: tuple[int, int] | None = None  # The allocation's first address and the one after its last, if known.
-    stream: int = 0
+    stream: int | None = None  # Where its library queues work on it, if that is known.
     read_only: bool = False
+    view: tuple[int, int] | None = None  # As `storage`, but of its own elements.
+    keeper: object = None  # What keeps the memory alive.
 
 
 def categorize(cls: type) -> int:
@@ -96,19 +103,67 @@ def describe_array(value: Any) -> Description | None:
         if _lacks_memory(value, address):
             return Description(address, element_of(value.dtype), NOWHERE)
         place = _place_of(value, address)
-        return Description(address, element_of(value.dtype), place, _torch_storage(value), current_stream(place))
+        view = None
+        if all(hasattr(value, name) for name in ("shape", "stride", "element_size")):
+            size = value.element_size()
+            view = _view(address, value.shape, [stride * size for stride in value.stride()], size)
+        stream = current_stream(place)
+        return Description(address, element_of(value.dtype), place, _torch_storage(value), stream, False, view)
     if hasattr(value, "__array_interface__") and hasattr(value, "dtype"):
-        address, read_only = value.__array_interface__["data"]
-        return Description(address, element_of(value.dtype), ON_HOST, _numpy_storage(value), 0, read_only)
-    if hasattr(value, "__dlpack__"):
-        # Asked for no stream, the producer makes the default one wait for its work.
+        return _from_interface(value.__array_interface__, value.dtype)._replace(storage=_numpy_storage(value))
+    interface = None
+    with suppress(AttributeError, TypeError, RuntimeError):  # As libraries answer for an array that it cannot describe.
+        interface = value.__cuda_array_interface__
+    # Only that interface tells which stream the array's library is using, as CuPy's current one.
+    if interface and (interface.get("stream") or not hasattr(value, "__dlpack__")):
+        return _from_cuda_interface(value, interface)
+    return _from_dlpack(value) if hasattr(value, "__dlpack__") else None
+
+
+def _view(address: int, shape: Sequence[int], strides: Sequence[int] | None, size: int) -> tuple[int, int]:
+    """From the lowest element to the end of the highest. Strides are in bytes; without them the array is dense."""
+    if strides is None or 0 in shape:
+        return address, address + math.prod(shape) * size
+    reaches = [(extent - 1) * stride for extent, stride in zip(shape, strides, strict=True)]
+    return address + sum(min(reach, 0) for reach in reaches), address + sum(max(reach, 0) for reach in reaches) + size
+
+
+def _from_interface(interface: dict[str, Any], dtype: object) -> Description:
+    address, read_only = interface["data"]
+    view = _view(address, interface["shape"], interface.get("strides"), int(interface["typestr"][2:]))
+    return Description(address, element_of(dtype), ON_HOST, read_only=bool(read_only), view=view)
+
+
+def _from_cuda_interface(value: Any, interface: dict[str, Any]) -> Description:
+    if interface.get("mask") is not None:
+        raise ArgumentError("kernels cannot take a masked array")
+    code = interface["typestr"]
+    family = {"i": "int", "u": "uint", "f": "float"}.get(code[1]) if code[0] != ">" else None
+    spelled = "bool" if code == "|b1" else f"{family}{int(code[2:]) * 8}" if family else getattr(value, "dtype", code)
+    array = _from_interface(interface, spelled)
+    place = _native.gpu_of(array.address)
+    if place == ON_HOST:  # It is empty, pinned or managed.
+        place = _native.current_gpu()
+    stream = interface.get("stream")
+    memory = getattr(getattr(value, "data", None), "mem", None)
+    storage = (memory.ptr, memory.ptr + memory.size) if getattr(memory, "size", 0) and memory else None
+    return array._replace(place=place, stream=0 if stream == _LEGACY_STREAM else stream, storage=storage)
+
+
+def _from_dlpack(value: Any) -> Description:
+    kind, ordinal = value.__dlpack_device__() if hasattr(value, "__dlpack_device__") else (0, 0)
+    stream = current_stream(ordinal) if kind in (*_DLPACK_CUDA, _DLPACK_ROCM) else None
+    # The producer makes this stream wait for its own work.
+    ordering = {} if stream is None else {"stream": stream or (_LEGACY_STREAM if kind in _DLPACK_CUDA else 0)}
+    try:
         try:
-            capsule = value.__dlpack__(max_version=(1, 0))
+            capsule = value.__dlpack__(**ordering, max_version=(1, 0), copy=False)
         except TypeError:
-            capsule = value.__dlpack__()
-        address, element, place, read_only = _native.read_capsule(capsule)
-        return Description(address, SPELLINGS[element], place, None, 0, read_only)
-    return None
+            capsule = value.__dlpack__(**ordering)
+    except BufferError as error:
+        raise ArgumentError(f"a {type(value).__name__} cannot share its memory: {error}") from error
+    address, element, place, read_only, view = _native.read_capsule(capsule)
+    return Description(address, SPELLINGS[element], place, None, stream, read_only, view, capsule)
 
 
 def _lacks_memory(value: Any, address: int) -> bool:
@@ -184,5 +239,24 @@ def current_place() -> int:
 
 
 def current_stream(place: int) -> int:
+    """PyTorch's if the program has used a GPU through that, else CuPy's, else the default one."""
+    if place < 0:
+        return 0
+    if torch := torch_with_cuda():
+        return int(torch.cuda.current_stream(place).cuda_stream)
+    cupy = sys.modules.get("cupy")
+    return int(cupy.cuda.get_current_stream(place).ptr) if cupy else 0
+
+
+def borrow_from_torch(place: int, nbytes: int) -> Any:
+    """A tensor of so many bytes, or an empty one if there is no room. None if PyTorch is not using the GPU."""
     torch = torch_with_cuda() if place >= 0 else None
-    return int(torch.cuda.current_stream(place).cuda_stream) if torch else 0
+    if torch is None:
+        return None
+    with suppress(torch.cuda.OutOfMemoryError):
+        return torch.empty(nbytes, dtype=torch.uint8, device=f"cuda:{place}")
+    return torch.empty(0)
+
+
+def library_paths(libraries: Any) -> list[tuple[str, str]]:
+    return [(name, os.path.abspath(path)) for name, path in dict(libraries).items() if path]

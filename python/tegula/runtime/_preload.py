@@ -1,6 +1,7 @@
 """A variant as text, from which another process can compile it before its first launch."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from tegula import language
@@ -30,14 +31,14 @@ def _name_of(function: Any) -> str:
     return f"{function.module}.{function.__qualname__}"
 
 
-def describe_variant(source: ASTSource, options: Options) -> str:
+def describe_variant(source: ASTSource, options: Options, finer: Sequence[int]) -> str:
     tables: list[Any] = [source.signature, source.constants, source.attrs, vars(options)]
-    return json.dumps([_name_of(source.fn), *(_encode(list(table.items())) for table in tables)])
+    return json.dumps([_name_of(source.fn), finer, *(_encode(list(table.items())) for table in tables)])
 
 
-def read_variant(function: Any, text: str) -> tuple[ASTSource, Options]:
-    name, *tables = json.loads(text, object_hook=_decode)
+def read_variant(function: Any, text: str) -> tuple[ASTSource, Options, list[int]]:
+    name, finer, *tables = json.loads(text, object_hook=_decode)
     if name != _name_of(function):
         raise ArgumentError(f"{_name_of(function)} cannot preload a variant of {name}")
     signature, constants, attrs, options = map(dict, tables)
-    return ASTSource(function, signature, constants, attrs), Options(options)
+    return ASTSource(function, signature, constants, attrs), Options(options), finer

@@ -1,25 +1,26 @@
 """`autotune` and `heuristics`: choosing a kernel's compile-time arguments by measurement or by rule."""
 
+import functools
 import math
 import os
+import sys
 import threading
 import time
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from tegula import _native, knobs
-from tegula.compiler._parallel import in_parallel
 from tegula.compiler.compiler import CompiledKernel
 from tegula.errors import ArgumentError, AutotunerError, CompileTimeAssertionFailure, OutOfResources, PTXASError
-from tegula.runtime._trials import QUANTILES, Trials, progress, read_times, write_times
+from tegula.runtime._arguments import NOWHERE, describe_array
 from tegula.runtime.jit import JITCallable, KernelInterface, MockTensor
 
 __all__ = ["Autotuner", "Config", "Heuristics", "OutOfResources", "PTXASError", "autotune", "heuristics"]
 
 # What makes a configuration infinitely slow. Any other error is the user's to see.
 _UNUSABLE = (OutOfResources, CompileTimeAssertionFailure, PTXASError)
+_QUANTILES = (0.5, 0.2, 0.8)
 
 
 class Config:
@@ -67,10 +68,31 @@ class Config:
 
 
 def _zero(array: Any) -> None:
+    if (found := describe_array(array)) and found.place == NOWHERE:
+        return  # The launch will refuse it.
     if hasattr(array, "zero_"):
         array.zero_()
     elif array is not None:
         array[...] = 0
+
+
+def _this_thread() -> tuple[int, int]:
+    return os.getpid(), threading.get_ident()
+
+
+@contextmanager
+def _progress(name: str) -> Iterator[Callable[[str], None]]:
+    """One line on a terminal, which is gone at the end."""
+    on_terminal = sys.stderr is not None and sys.stderr.isatty()
+
+    def overwrite(text: str) -> None:
+        if on_terminal:
+            print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
+
+    try:
+        yield lambda step: overwrite(f"tuning {name}: {step}")
+    finally:
+        overwrite("")
 
 
 class Autotuner(KernelInterface[Any]):
@@ -101,7 +123,6 @@ class Autotuner(KernelInterface[Any]):
         self.configs = configs or [Config({})]
         self.keys = key
         self.cache: dict[tuple[Any, ...], Config] = {}
-        self.nargs: dict[str, Any] | None = None
         self.reset_to_zero = list(reset_to_zero or ())
         self.restore_value = list(restore_value or ())
         self.user_defined_pre_hook = pre_hook is not None
@@ -118,8 +139,22 @@ class Autotuner(KernelInterface[Any]):
         self._do_bench = do_bench
         # Hooks and timers of the user's own may do or measure what a stored result cannot stand for.
         by_default = not (do_bench or pre_hook or post_hook)
-        self.cache_results = cache_results or (by_default if knobs.autotuning.cache is None else knobs.autotuning.cache)
-        self._trials: dict[tuple[int, int], Trials] = {}  # By process and thread.
+        self.cache_results = cache_results or _native.keeps_choices(by_default)
+        self._first_machine: str | None = None
+        self._nargs: dict[tuple[int, int], dict[str, Any]] = {}
+        self._trials: dict[tuple[int, int], _native.Trials] = {}
+
+    @property
+    def nargs(self) -> dict[str, Any] | None:
+        """The positional arguments, by name, of the call that this thread is tuning for."""
+        return self._nargs.get(_this_thread())
+
+    @nargs.setter
+    def nargs(self, named: dict[str, Any] | None) -> None:
+        if named is None:
+            self._nargs.pop(_this_thread(), None)
+        else:
+            self._nargs[_this_thread()] = named
 
     @property
     def do_bench(self) -> Callable[..., Any]:
@@ -132,27 +167,20 @@ class Autotuner(KernelInterface[Any]):
         self._do_bench = timer
 
     def run(self, *args: Any, **kwargs: Any) -> Any:
-        self.nargs = nargs = dict(zip(self.arg_names, args, strict=False))
         config = self.configs[0]
         if len(self.configs) > 1:
-            key = self._key_of(nargs | kwargs)
+            key = self._key_of(args, kwargs)
             if key not in self.cache and kwargs.get("warmup"):
-                return self._compile_all(self.prune_configs(kwargs), args, kwargs)[0]
+                return self._compile_all(args, kwargs)[0]
             if key not in self.cache:
                 self._tune(key, args, kwargs)
             config = self.cache[key]
         self.best_config = config
-        result = self._launch(config, args, kwargs)
-        self.nargs = None
-        return result
+        return self._launch(config, args, kwargs)
 
     def warmup(self, *args: Any, **kwargs: Any) -> list[CompiledKernel | None]:
         """Compiles every configuration that pruning leaves, in parallel; None stands for an unusable one."""
-        args = tuple(map(MockTensor.wrap_dtype, args))
-        self.nargs = dict(zip(self.arg_names, args, strict=False))
-        compiled = self._compile_all(self.prune_configs(kwargs), args, kwargs)
-        self.nargs = None
-        return compiled
+        return self._compile_all(tuple(map(MockTensor.wrap_dtype, args)), kwargs)
 
     def prune_configs(self, kwargs: dict[str, Any]) -> list[Config]:
         configs = list(self.configs)
@@ -160,187 +188,178 @@ class Autotuner(KernelInterface[Any]):
             configs = list(self.early_config_prune(self.configs, self.nargs, **kwargs))
             if not configs:
                 raise AutotunerError("No valid autotuner configs after pruning; early_config_prune must leave one")
-        if self.perf_model:
-            top_k = self.configs_top_k
-            if isinstance(top_k, float) and top_k <= 1:
-                top_k = max(int(len(self.configs) * top_k), 1)
-            if not isinstance(top_k, int):
-                raise ArgumentError(f"top_k must be a count or a fraction up to 1.0, not {top_k!r}")
-            if len(configs) > top_k:
-                named, model = (self.nargs or {}) | kwargs, self.perf_model
-                configs = sorted(configs, key=lambda config: model(**named, **config.all_kwargs()))[:top_k]
-        return configs
+        if not (model := self.perf_model):
+            return configs
+        if not isinstance(self.configs_top_k, int | float):
+            raise ArgumentError(f"top_k must be a count or a fraction up to 1.0, not {self.configs_top_k!r}")
+        named = (self.nargs or {}) | kwargs
 
-    def _key_of(self, named: Mapping[str, Any]) -> tuple[Any, ...]:
-        """Libraries build these keys themselves, so the form is Triton's."""
-        names = self._parameters
+        def estimate(index: int) -> float:
+            return float(model(**named, **configs[index].all_kwargs()))
+
+        kept = _native.most_promising(len(configs), len(self.configs), self.configs_top_k, estimate)
+        return [configs[index] for index in kept]
+
+    def _key_of(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+        """Libraries build these keys themselves, so on the first machine that the kernel meets the form is Triton's."""
+        names, named = self._parameters, dict(zip(self.arg_names, args, strict=False), **kwargs)
         values = [named[name] for name in self.keys if name in named and name in names]
-        dtypes = [str(value.dtype) for name, value in named.items() if hasattr(value, "dtype") and name in names]
-        return (*values, *dtypes)
+        values += [str(value.dtype) for name, value in named.items() if hasattr(value, "dtype") and name in names]
+        machine = _native.machine_of(args, kwargs)
+        self._first_machine = self._first_machine or machine
+        return tuple(values) if machine == self._first_machine else (*values, machine)
 
     def _named(self, config: Config, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         return {**dict(zip(self.arg_names, args, strict=False)), **kwargs, **config.all_kwargs()}
 
-    def _launch(self, config: Config, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    def _chosen(self, config: Config, kwargs: Mapping[str, Any]) -> dict[str, Any]:
         chosen = config.all_kwargs()
         if not kwargs.keys().isdisjoint(chosen):
             raise ArgumentError(
                 f"Conflicting meta-parameters: {', '.join(sorted(kwargs.keys() & chosen.keys()))}. "
                 "The autotuner chooses them, so the launch must not."
             )
+        return chosen
+
+    def _launch(self, config: Config, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        chosen = self._chosen(config, kwargs)
         if config.pre_hook and not (kwargs.get("warmup") and any(isinstance(arg, MockTensor) for arg in args)):
             config.pre_hook(self._named(config, args, kwargs))
         return self.fn.run(*args, **kwargs, **chosen)
+
+    def _prepare(self, config: Config, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        return self._launch(config, args, {"grid": None, **kwargs, "warmup": True})
 
     def _reset(self, named: Mapping[str, Any], reset_only: bool = False) -> None:
         for name in self.reset_to_zero:
             _zero(named[name])
 
-    def _compile_all(
-        self, configs: Sequence[Config], args: Sequence[Any], kwargs: Mapping[str, Any]
-    ) -> list[CompiledKernel | None]:
-        compiled: list[CompiledKernel | None] = [None] * len(configs)
-        with in_parallel():
-            for index, config in enumerate(configs):
-                with suppress(*_UNUSABLE):
-                    compiled[index] = self._launch(config, args, {"grid": None, **kwargs, "warmup": True})
+    @contextmanager
+    def _trying(self, args: Sequence[Any]) -> Iterator[_native.Trials]:
+        """Subclasses call `_bench` from their own `run`, so it may be the outermost user."""
+        thread = _this_thread()
+        if thread in self._trials:
+            yield self._trials[thread]
+            return
+        self._trials[thread] = trials = _native.Trials(self._jit_function())
+        before, self.nargs = self.nargs, dict(zip(self.arg_names, args, strict=False))
+        try:
+            yield trials
+        finally:
+            self.nargs = before
+            del self._trials[thread]
+            trials.finish()
+
+    def _compile_all(self, args: Sequence[Any], kwargs: dict[str, Any]) -> list[CompiledKernel | None]:
+        compiled: list[CompiledKernel | None] = []
+
+        def prepare(config: Config) -> None:
+            compiled.append(None)
+            with suppress(*_UNUSABLE):
+                compiled[-1] = self._prepare(config, args, kwargs)
+
+        with self._trying(args) as trials:
+            for config in self.prune_configs(kwargs):
+                trials.note(functools.partial(prepare, config), False)
+            trials.compile_noted()
         for index, kernel in enumerate(compiled):
             try:
                 if isinstance(kernel, CompiledKernel):
-                    kernel._finish()
+                    kernel.result()
             except _UNUSABLE:
                 compiled[index] = None
         return compiled
 
-    def _tune(self, key: tuple[Any, ...], args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+    def _tune(self, key: tuple[Any, ...], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         if unknown := {*self.reset_to_zero, *self.restore_value} - self._parameters:
             raise ArgumentError(
                 f"{self.base_fn.__name__} has no parameter '{min(unknown)}', which reset_to_zero or restore_value names"
             )
+
+        def note(index: int) -> None:
+            show(f"compiling {len(configs)} configurations")
+            with suppress(Exception):  # It comes again in `_bench`, where a subclass may forgive it.
+                trials.note(lambda: self._prepare(configs[index], args, kwargs), True)
+
+        def is_usable(index: int) -> bool:
+            with suppress(Exception):
+                trials.load(lambda: self._prepare(configs[index], args, kwargs))
+                return True
+            return False
+
+        def measure(index: int) -> list[float]:
+            show(f"timing {index + 1} of {len(configs)}")
+            measured = self._bench(*args, config=configs[index], **kwargs)
+            return [float(each) for each in (measured if isinstance(measured, Sequence) else [measured])]
+
         started = time.perf_counter()
-        configs = self.prune_configs(kwargs)
-        with self._trying(self._named(configs[0], args, kwargs)) as trials:
-            record = self._record_name(key, configs, trials.place)
-            times = read_times(record, len(configs)) if len(configs) > 1 else [[0.0] * len(QUANTILES)]
-            cache_hit = times is not None
-            if times is None:
-                times = self._time_all(configs, args, kwargs, trials)
-                if record and min(times)[0] < math.inf:
-                    write_times(record, times)
-        self.configs_timings = dict(zip(configs, times, strict=True))
-        self.bench_time = time.perf_counter() - started
-        # If none is usable, the launch of the first shows why.
-        self.cache[key] = best = configs[times.index(min(times))]
+        with self._trying(args) as trials, _progress(self.base_fn.__name__) as show:
+            configs = self.prune_configs(kwargs)
+            place, circumstances = _native.place_of(args, kwargs), self._circumstances(key, args, kwargs)
+            index, times, cache_hit = trials.tune(
+                place, list(map(str, configs)), circumstances, note, is_usable, measure
+            )
+        self.configs_timings = timings = dict(zip(configs, times, strict=True))
+        self.bench_time = duration = time.perf_counter() - started
+        self.cache[key] = best = configs[index]
         self.pre_hook(self._named(best, args, kwargs), reset_only=True)
         if listener := knobs.autotuning.listener:
             listener(
                 fn=self._jit_function(),
                 key=key,
                 best_config=best,
-                configs_timings=self.configs_timings,
-                duration=None if cache_hit else self.bench_time,
+                configs_timings=timings,
+                duration=None if cache_hit else duration,
                 cache_hit=cache_hit,
             )
         if knobs.autotuning.print:
-            print(f"Tuned {self.base_fn.__name__} for {key} in {self.bench_time:.2f} s; best config selected: {best}")
-
-    def _time_all(
-        self, configs: Sequence[Config], args: Sequence[Any], kwargs: dict[str, Any], trials: Trials
-    ) -> list[list[float]]:
-        with progress(self.base_fn.__name__) as show:
-            show(f"compiling {len(configs)} configurations")
-            compiled = self._compile_all(configs, args, kwargs)
-            for config, kernel in zip(configs, compiled, strict=True):
-                self._protect(trials, kernel, self._named(config, args, kwargs))
-            times: list[list[float]] = []
-            launches = []
-            for config, kernel in zip(configs, compiled, strict=True):
-                show(f"timing {len(times) + 1} of {len(configs)}")
-                # On the CPU, configurations that differ only in warps or stages are one and the same launch.
-                launches.append((getattr(kernel, "hash", config), config.kwargs, config.pre_hook))
-                if not self._do_bench and (first := launches.index(launches[-1])) < len(times):
-                    times.append(times[first])
-                    continue
-                measured = self._bench(*args, config=config, **kwargs)
-                times.append([float(x) for x in (measured if isinstance(measured, Sequence) else [measured])])
-        return times
-
-    @contextmanager
-    def _trying(self, named: Mapping[str, object]) -> Iterator[Trials]:
-        """Subclasses call `_bench` from their own `run`, so it may be the outermost user."""
-        thread = os.getpid(), threading.get_ident()
-        if thread in self._trials:
-            yield self._trials[thread]
-            return
-        self._trials[thread] = trials = Trials(named)
-        try:
-            yield trials
-        finally:
-            del self._trials[thread]
-            trials.snapshot.close()
-
-    def _protect(self, trials: Trials, kernel: object, named: Mapping[str, Any]) -> None:
-        complete = trials.protect(kernel, named, self.restore_value)
-        if not (complete or trials.warned or self.user_defined_pre_hook or self.user_defined_post_hook):
-            trials.warned = True
-            warnings.warn(
-                f"autotuning cannot tell all that {self.base_fn.__name__} writes, so its trial runs may leave traces; "
-                "undo them in a pre_hook or post_hook",
-                stacklevel=2,
-            )
+            print(f"Tuned {self.base_fn.__name__} for {key} in {duration:.2f} s; best config selected: {best}")
 
     def _bench(self, *args: Any, config: Config, **meta: Any) -> Any:
         """One configuration's median, 20% and 80% times in milliseconds."""
-        named = self._named(config, args, meta)
+        named, chosen = self._named(config, args, meta), self._chosen(config, meta)
 
-        def prepare() -> None:
-            trials.snapshot.restore()
+        def between_hooks(trial: Callable[[Callable[[], object]], Any]) -> Any:
             if config.pre_hook:
                 config.pre_hook(named)
             self.pre_hook(named)
-
-        def launch() -> None:
             try:
-                self.fn.run(*args, **meta, **chosen)
+                result = trial(lambda: self.fn.run(*args, **meta, **chosen))
             except Exception as error:
                 self.post_hook(named, exception=error)
                 raise
             self.post_hook(named, exception=None)
+            return result
 
-        def trial() -> None:
-            prepare()
-            launch()
-
-        chosen = config.all_kwargs()
-        with self._trying(named) as trials:
+        with self._trying(args) as trials:
             try:
-                with suppress(*_UNUSABLE):  # The trial meets the error again, and tells the hook.
-                    self._protect(trials, self._launch(config, args, {**meta, "warmup": True}), named)
                 if self._do_bench:
-                    return self._do_bench(trial, quantiles=QUANTILES)
-                trial()
-                return trials.sample(launch, prepare, self.num_reps)
+                    return self._do_bench(lambda: between_hooks(trials.run_once), quantiles=_QUANTILES)
+                return between_hooks(lambda launch: trials.time(launch, self.num_reps or 0))
             except _UNUSABLE as error:
                 if knobs.autotuning.print:
                     print(f"Autotuning skips {config}: {error}")
-                return [math.inf] * len(QUANTILES)
-            finally:
-                trials.snapshot.restore()
+                return [math.inf] * len(_QUANTILES)
 
-    def _jit_function(self) -> JITCallable:
+    def _jit_function(self) -> Any:
         function = self.fn
         while not isinstance(function, JITCallable):
             function = function.fn
         return function
 
-    def _record_name(self, key: tuple[Any, ...], configs: Sequence[Config], place: int) -> str | None:
-        # Times with checks say little of those without.
-        if not self.cache_results or knobs.compilation.check:
-            return None
-        device = _native.device_at(place)
-        machine = (_native.build_id(), device.target, device.properties.name, device.properties.multiprocessors)
-        name = _native.sha256(repr((machine, self._jit_function().cache_key, key, configs)))
-        return f"{name}/autotune.txt"
+    def _circumstances(self, key: tuple[Any, ...], args: Sequence[Any], kwargs: Mapping[str, Any]) -> str:
+        """What a stored choice depends on. Empty if none is to be stored."""
+        if not self.cache_results:
+            return ""
+        function = self._jit_function()
+        run_time = {param.name for param in function.params if not param.is_constexpr} | {"grid", "warmup"}
+        named = dict(zip(self.arg_names, args, strict=False), **kwargs)
+        constants = [
+            (name, getattr(value, "cache_key", value))
+            for name, value in sorted(named.items())
+            if value is None or name not in run_time
+        ]
+        return repr((function.cache_key, key, constants))
 
 
 def _do_nothing(named: Mapping[str, Any], exception: Exception | None) -> None:
@@ -363,7 +382,7 @@ def autotune(
 ) -> Callable[[Any], Autotuner]:
     """Launches a kernel under the fastest of `configs`, found anew when an argument named in `key` has a new value.
 
-    Trial runs leave no trace in storage that the kernel both reads and writes. docs/api.md has the other keywords.
+    Trial runs never write the arguments. docs/api.md has the other keywords.
     """
 
     def decorate(fn: Any) -> Autotuner:

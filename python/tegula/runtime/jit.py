@@ -4,14 +4,14 @@ import copy
 import functools
 import inspect
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from types import MethodType, SimpleNamespace
 from typing import Any, Generic, TypeVar, cast, overload
 
 from tegula import _native, knobs, language
 from tegula.compiler.compiler import CompiledKernel, build
-from tegula.compiler.options import OPTION_NAMES, Options
+from tegula.compiler.options import Options
 from tegula.compiler.source import ASTSource
 from tegula.errors import ArgumentError
 from tegula.runtime import _arguments, _source
@@ -215,8 +215,8 @@ class JITFunction(JITCallable, KernelInterface[_T]):
 
     def preload(self, specialization_data: str) -> CompiledKernel:
         """Compiles into the disk cache the variant that a compile hook was told of, in this process or another."""
-        source, options = read_variant(self, specialization_data)
-        return build(source, target_name(None), options, from_launch=True)[0]
+        source, options, finer = read_variant(self, specialization_data)
+        return build(source, target_name(None), options, finer)[0]
 
     def repr(self, specialization: object) -> str:
         return self._repr(specialization) if self._repr else self.__name__
@@ -251,25 +251,25 @@ class JITFunction(JITCallable, KernelInterface[_T]):
 
     def _renew_dispatcher(self) -> _native.Dispatcher:
         self._variants.clear()
-        self._dispatcher = _native.Dispatcher(self.__name__, self.params, OPTION_NAMES)
+        self._dispatcher = _native.Dispatcher(self)
         return self._dispatcher
 
     def _compile_variant(
-        self, values: list[object], spellings: list[str], divisors: list[int], keywords: dict[str, Any], target: str
-    ) -> tuple[CompiledKernel, _native.LoweredKernel]:
-        if unknown := keywords.keys() - OPTION_NAMES:
-            raise ArgumentError(f"{self.__name__} has no parameter '{min(unknown)}', and no option has that name")
-        source = self._specialize(values, iter(spellings), iter(divisors))
+        self, forms: list[_native.Argument], finer: list[int], keywords: dict[str, Any], target: str, for_tuner: bool
+    ) -> tuple[CompiledKernel, _native.Lowered]:
+        source = ASTSource._of(self, forms)
         options = Options(keywords | {"debug": keywords.get("debug", self.debug)})
-        self._announce(knobs.runtime.jit_cache_hook, source, options)
-        built = build(source, target, options, from_launch=True)
+        self._announce(knobs.runtime.jit_cache_hook, source, options, finer)
+        built = build(source, target, options, finer, waits=not for_tuner)
         # `torch.export` finds a variant by the constants in its key.
         constants = "".join(f" ('constexpr', {source.constants[(index,)]})" for index in self.constexprs)
         self._variants[f"{len(self._variants)}{constants}"] = built[0]
-        self._announce(knobs.runtime.jit_post_compile_hook, source, options)
+        self._announce(knobs.runtime.jit_post_compile_hook, source, options, finer)
         return built
 
-    def _announce(self, hook: Callable[..., object] | None, source: ASTSource, options: Options) -> None:
+    def _announce(
+        self, hook: Callable[..., object] | None, source: ASTSource, options: Options, finer: list[int]
+    ) -> None:
         if hook is None:
             return
         key = source.hash()
@@ -282,41 +282,11 @@ class JITFunction(JITCallable, KernelInterface[_T]):
                 "key": key,
                 "signature": source.signature,
                 "constants": source.constants,
-                "specialization_data": describe_variant(source, options),
+                "specialization_data": describe_variant(source, options, finer),
             },
             is_manual_warmup=False,
             already_compiled=False,
         )
-
-    def _specialize(self, values: list[object], spellings: Iterator[str], divisors: Iterator[int]) -> ASTSource:
-        """Takes a spelling for each leaf of a run-time parameter, and a divisor for each operand: 0 if it is 1."""
-        constants: dict[Any, object] = {}
-        attrs: dict[tuple[int, ...], list[list[Any]]] = {}
-
-        def visit(value: Any, path: tuple[int, ...]) -> Any:
-            if isinstance(value, tuple):
-                items = [visit(item, (*path, index)) for index, item in enumerate(value)]
-                return cast(Any, value)._make(items) if hasattr(value, "_make") else tuple(items)
-            spelling = next(spellings)
-            if spelling == "constexpr":
-                constants[path] = value
-            elif spelling.startswith("tensordesc"):
-                rank = len(value.shape)
-                if (divisor := [next(divisors) for _ in range(1 + 2 * rank)][rank]) > 1:
-                    attrs[path] = [["tegula.last_extent_divisibility", divisor]]
-            elif (divisor := next(divisors)) == 0:
-                constants[path] = 1
-                return "constexpr"
-            elif divisor > 1:
-                attrs[path] = [["tt.divisibility", divisor]]
-            return spelling
-
-        signature = {}
-        for param, value in zip(self.params, values, strict=True):
-            if param.is_constexpr:
-                constants[(param.num,)] = value
-            signature[param.name] = "constexpr" if param.is_constexpr else visit(value, (param.num,))
-        return ASTSource(self, signature, constants, attrs)
 
 
 @overload
@@ -352,16 +322,13 @@ def mangle_type(arg: Any, specialize: bool = False) -> Any:
     """How a signature spells the type that an argument would get."""
     if isinstance(arg, tuple):
         return tuple(mangle_type(item, specialize) for item in arg)
-    if specialize and type(arg) is int and arg == 1:
-        return "constexpr"
-    return _native.spell_type(arg)
+    form = _native.form_of(arg)
+    return "constexpr" if form.kind == "constant" or (specialize and form.kind == "one") else form.spelling
 
 
 def native_specialize_impl(backend: object, arg: Any, is_const: bool, specialize: bool, align: bool) -> tuple[Any, Any]:
     """An argument's spelling, and "D" if it is a multiple of 16, as PyTorch asks for them."""
-    array = _arguments.describe_array(arg)
-    number = array.address if array else arg
-    is_aligned = specialize and align and type(number) is int and number % 16 == 0
+    is_aligned = specialize and align and _native.form_of(arg).divisibility == 16
     return mangle_type(arg, specialize), "D" if is_aligned else None
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from tegula import _native
 from tegula.errors import ArgumentError
-from tegula.runtime._arguments import current_place
-from tegula.runtime._timing import Stopwatch, quantiles_of
+from tegula.runtime._arguments import current_place, current_stream
 
 _SUMMARIES: dict[str, Callable[[list[float]], Any]] = {
     "min": min,
@@ -14,6 +14,21 @@ _SUMMARIES: dict[str, Callable[[list[float]], Any]] = {
     "median": lambda times: quantiles_of(times, [0.5])[0],
     "all": list,
 }
+
+
+def quantiles_of(times: Sequence[float], quantiles: Sequence[float]) -> list[float]:
+    if not all(0 <= quantile <= 1 for quantile in quantiles):
+        raise ValueError(f"quantiles lie between 0 and 1, unlike {list(quantiles)}")
+    return [_native.quantile_of(times, quantile) for quantile in quantiles]
+
+
+def _warm_up(fn: Callable[[], object]) -> tuple[_native.Stopwatch, float]:
+    """Runs `fn` until its kernels have their final code. Gives a stopwatch, and the milliseconds of a call."""
+    place = current_place()
+    stopwatch = _native.Stopwatch(place, current_stream(place))
+    fn()
+    _native.await_background()
+    return stopwatch, min(stopwatch.milliseconds(fn, 3))
 
 
 def _summary(quantiles: Sequence[float] | None, return_mode: str) -> Callable[[list[float]], Any]:
@@ -43,12 +58,11 @@ def do_bench(
     "mean" or "median", or "all" the times.
     """
     summarize = _summary(quantiles, return_mode)
-    stopwatch = Stopwatch(current_place())
-    fn()
-    estimate = min(stopwatch.milliseconds(fn, 3))
-    for _ in range(stopwatch.repeats_in(warmup, estimate)):
+    stopwatch, estimate = _warm_up(fn)
+    each = estimate + (0.1 if stopwatch.clears_cache else 0.005)
+    for _ in range(max(1, int(warmup / each))):
         fn()
-    repeats = stopwatch.repeats_in(rep, estimate)
+    repeats = max(1, int(rep / each))
     return summarize(stopwatch.milliseconds(fn, repeats, lambda: _forget_gradients(grad_to_none)))
 
 
@@ -64,9 +78,8 @@ def do_bench_cudagraph(
 
     summarize = _summary(quantiles, return_mode)
     with torch.cuda.stream(torch.cuda.Stream()):  # type: ignore[no-untyped-call, unused-ignore]
-        stopwatch = Stopwatch(current_place())
-        fn()
-        repeats = min(max(1, int(rep / max(min(stopwatch.milliseconds(fn, 3)), 1e-3))), 1000)
+        stopwatch, estimate = _warm_up(fn)
+        repeats = min(max(1, int(rep / max(estimate, 1e-3))), 1000)
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph):
             for _ in range(repeats):

@@ -334,3 +334,21 @@ def test_ranks_share_a_compiled_kernel_and_keep_to_their_own_device_and_stream(k
             thread.submit(run_rank, rank).result()
         load, launch = calls("load", "launch")
         assert (load["device"], launch["device"], launch["stream"]) == (rank, rank, 70 + rank)
+
+
+class OnAStream:
+    """An array of a library that names its current stream, as CuPy does."""
+
+    def __init__(self, stream):
+        self.memory = floats()
+        data = self.memory.data_ptr(), False
+        self.__cuda_array_interface__ = {"shape": (256,), "typestr": "<f4", "data": data, "stream": stream}
+
+
+def test_launch_follows_the_stream_of_an_array_and_is_ordered_with_the_others(kernel):
+    x, out = OnAStream(77), OnAStream(88)
+    kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=128)
+    assert [(entry["call"], entry["stream"]) for entry in calls("launch", "record", "wait")] == [("launch", 77)]
+    kernel[(1,)](x, out, 1.0, 256, 1, BLOCK=128)
+    steps = [(entry["call"], entry["stream"]) for entry in calls("launch", "record", "wait")]
+    assert steps == [("record", 88), ("wait", 77), ("launch", 77), ("record", 77), ("wait", 88)]

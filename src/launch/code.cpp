@@ -1,0 +1,22 @@
+#include "launch/code.h"
+
+namespace tegula::launch {
+
+const compiler::Artifact& Code::compile() const {
+  std::lock_guard lock(compiling_);
+  if (!is_compiled()) artifact_ = compile_();
+  is_compiled_.store(true, std::memory_order_release);
+  return artifact_;
+}
+
+const runtime::Kernel& Code::load(Place place, const Caller& caller) const {
+  std::unique_ptr<runtime::Kernel> kernel;
+  caller.stand_by([&] {
+    kernel = load_ ? std::make_unique<runtime::Kernel>(artifact(), load_())
+                   : std::make_unique<runtime::Kernel>(artifact(), device_at(place));
+  });
+  const uint64_t key[] = {static_cast<uint64_t>(place)};
+  return *loaded_.add(key, std::move(kernel));
+}
+
+}  // namespace tegula::launch

@@ -1,0 +1,114 @@
+#include "launch/compilation.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "compiler/libraries.h"
+#include "runtime/cache.h"
+#include "support/error.h"
+#include "support/sha256.h"
+#include "support/system.h"
+
+namespace tegula::launch {
+namespace {
+
+/// Another generation's code, such as that of "sm80", assembled for the device's card if that can run it.
+compiler::Target retargeted(const compiler::Target& device, std::string_view architecture) {
+  if (architecture.empty() || device.runs_on_host()) return device;
+  if (device.is_amd()) {
+    if (!architecture.starts_with("gfx"))
+      fail(ErrorKind::Argument, "arch must name an AMD chip, such as 'gfx90a', not '", architecture, "'");
+    return compiler::parse_target(architecture);
+  }
+  std::string_view digits = architecture;
+  for (std::string_view prefix : {"sm", "_"})
+    if (digits.starts_with(prefix)) digits.remove_prefix(prefix.size());
+  int capability = 0;
+  auto [end, problem] = std::from_chars(digits.begin(), digits.end(), capability);
+  if (problem != std::errc() || end != digits.end())
+    fail(ErrorKind::Argument, "arch must name an NVIDIA generation, such as 'sm80', not '", architecture, "'");
+  constexpr int first_for_one_generation = 90;
+  bool runs_on_card = capability < std::min(device.card, first_for_one_generation);
+  return compiler::parse_target(concat("sm_", capability, runs_on_card ? concat("@sm_", device.card) : ""));
+}
+
+}  // namespace
+
+frontend::Settings settings_for(const compiler::Target& target, const Options& options) {
+  Options all = options.settled();
+  frontend::Settings settings{.debug = all.get(Option::Debug) == 1,
+                              .backend = target.runs_on_host() ? "cpu"
+                                         : target.is_amd()     ? "hip"
+                                                               : "cuda",
+                              .architecture = target.is_amd() ? target.gfx : target.capability,
+                              .num_warps = *all.get(Option::NumWarps)};
+  settings.checks_overflow = settings.debug && all.get(Option::SanitizeOverflow) == 1;
+  std::string_view precision = environment("TRITON_F32_DEFAULT");
+  if (precision.empty()) return settings;
+  if (precision != "ieee" && precision != "tf32" && precision != "tf32x3")
+    fail(ErrorKind::Argument, "TRITON_F32_DEFAULT must be ieee, tf32 or tf32x3, not '", precision, "'");
+  settings.force_dot_precision = true;
+  settings.dot_precision = precision == "ieee"   ? ir::Precision::Ieee
+                           : precision == "tf32" ? ir::Precision::Tf32
+                                                 : ir::Precision::Tf32x3;
+  return settings;
+}
+
+ir::Options back_end_options(const Options& options) {
+  Options all = options.settled();
+  bool plain_abi = all.get(Option::PlainAbi) == 1;
+  return {.num_warps = *all.get(Option::NumWarps),
+          .num_stages = std::max(*all.get(Option::NumStages), 1),
+          .max_registers = *all.get(Option::MaxRegisters),
+          .waves_per_eu = *all.get(Option::WavesPerEu),
+          .matrix_instr_nonkdim = *all.get(Option::MatrixInstruction),
+          .fp_fusion = all.get(Option::FpFusion) == 1,
+          .guards = !plain_abi,
+          .plain_abi = plain_abi};
+}
+
+Compilation::Compilation(const Lower& lower, const Options& given, const compiler::Target& device, bool checks)
+    : target(retargeted(device, given.settled().architecture)),
+      options(back_end_options(given)),
+      mode(given.mode()),
+      function(lower(settings_for(target, given))) {
+  options.checked = checks;
+  if (!target.runs_on_host()) compiler::attach_libraries(function, given.libraries);
+  key = runtime::cache_key(function, target, options);
+}
+
+std::string Compilation::key_for(const Finer& finer) const {
+  return assumes_nothing(finer) ? key : sha256(concat(key, " ", join(finer, " ")));
+}
+
+ir::Function Compilation::refined(const Finer& finer) const {
+  ir::Function copy = function;
+  for (size_t slot = 0; slot < finer.size(); ++slot)
+    copy.parameters[slot].divisibility = std::max<int32_t>(copy.parameters[slot].divisibility, finer[slot]);
+  return copy;
+}
+
+compiler::Artifact Compilation::guarded(const Finer& finer) const {
+  Environment::Scope as_it_stood(&environment);
+  return runtime::compile_cached(key_for(finer), refined(finer), target, options);
+}
+
+compiler::Artifact Compilation::general() const {
+  Environment::Scope as_it_stood(&environment);
+  return runtime::compile_general_cached(key, function, target, options);
+}
+
+std::shared_ptr<Variant> make_variant(std::shared_ptr<const Compilation> compilation, Slots slots, Finer finer,
+                                      const void* kernel) {
+  TEGULA_ASSERT(slots.size() == compilation->function.parameters.size());
+  if (!compilation->refines()) finer.clear();
+  Variant::Refine refine = [=](const Finer& other) { return [=] { return compilation->guarded(other); }; };
+  auto first = std::make_shared<Code>(refine(finer));
+  if (finer.empty() || std::ranges::all_of(slots, [](const Slot& slot) { return slot.finest == 1; })) refine = nullptr;
+  return std::make_shared<Variant>(
+      Variant::Outline{compilation->function.name, std::move(slots), compilation->mode, compilation->key, kernel},
+      std::move(first), std::move(finer), std::make_shared<Code>([=] { return compilation->general(); }),
+      std::move(refine), compilation);
+}
+
+}  // namespace tegula::launch

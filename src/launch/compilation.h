@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+
+#include "ir/options.h"
+#include "launch/variant.h"
+#include "support/environment.h"
+
+namespace tegula::launch {
+
+/// What the front end is told of a target and of options. Triton's variables in the environment count.
+frontend::Settings settings_for(const compiler::Target& target, const Options& options = {});
+/// What the back ends are told.
+ir::Options back_end_options(const Options& options);
+
+/// A kernel that the front end has lowered for one key and target, from which any thread can make its codes. They are
+/// all made as the environment stood at this moment.
+class Compilation {
+ public:
+  using Lower = std::function<ir::Function(const frontend::Settings&)>;
+
+  /// `checks` asks for checked mode.
+  Compilation(const Lower& lower, const Options& given, const compiler::Target& device, bool checks = false);
+
+  /// These two go through the disk cache.
+  compiler::Artifact guarded(const Finer& finer = {}) const;
+  compiler::Artifact general() const;
+  /// The name of the guarded code's entry there.
+  std::string key_for(const Finer& finer) const;
+  ir::Function refined(const Finer& finer) const;
+  /// Whether its code can gain from finer alignment.
+  bool refines() const { return !options.plain_abi && (target.capability != 0 || target.is_amd()); }
+
+  compiler::Target target;  ///< Which the option `arch` may have changed.
+  ir::Options options;
+  runtime::LaunchMode mode;
+  ir::Function function;
+  std::string key;
+  Environment environment;
+};
+
+/// A variant whose first code, which is yet to compile, is for `finer`.
+std::shared_ptr<Variant> make_variant(std::shared_ptr<const Compilation> compilation, Slots slots, Finer finer,
+                                      const void* kernel);
+
+}  // namespace tegula::launch

@@ -1,0 +1,75 @@
+#include "launch/muting.h"
+
+#include "analysis/dependences.h"
+#include "analysis/effects.h"
+#include "ir/rewriter.h"
+
+namespace tegula::launch {
+namespace {
+
+using namespace ir;
+
+bool is_write(const Op& op) {
+  return op.code == Opcode::Store || op.code == Opcode::Atomic || op.code == Opcode::CompareExchange;
+}
+
+class Muter : public Rewriter {
+ public:
+  explicit Muter(const Function& kernel) : Rewriter(kernel), writes_(target.add_parameter({"writes"}, Scalar::I32)) {}
+
+ private:
+  void rewrite(const Op& op) override {
+    if (!is_write(op)) return copy(op);
+    Op muted{.code = op.code, .operands = mapped(op.operands), .attributes = op.attributes};
+    Value& mask = muted.operands[1];
+    Value is_on = builder.compare(Compare::Ne, writes_, builder.i32(0));
+    mask = builder.apply(Opcode::And, {mask, builder.splat(is_on, builder.type(mask).shape)});
+    map(op.results, builder.create(muted, source_types(op.results)));
+  }
+
+  Value writes_;
+};
+
+/// The outermost loop around an op, or else the op itself.
+const Op& outermost_loop(const Function& kernel, const Op& op) {
+  const Op* found = &op;
+  for (OpId owner = kernel.block(op.block).owner; owner; owner = kernel.block(kernel.op(owner).block).owner)
+    if (kernel.op(owner).code == Opcode::For || kernel.op(owner).code == Opcode::While) found = &kernel.op(owner);
+  return *found;
+}
+
+}  // namespace
+
+bool writes_anywhere(const Function& kernel) {
+  analysis::Dependences dependences(kernel);
+  bool found = false;
+  kernel.walk([&](const Op& op) {
+    found |= is_write(op) ? dependences.roots(op.operands[0]).unknown
+                          : op.code == Opcode::InlineAsm && op.get<bool>(Attr::Impure);
+  });
+  return found;
+}
+
+bool may_be_muted(const Function& kernel) {
+  if (analysis::communicates(kernel)) return false;
+  // Arguments may overlap, so any load may see an earlier write of its type. Floats can steer only a `while`.
+  std::vector<const Op*> accesses;
+  bool has_while = false;
+  kernel.walk([&](const Op& op) {
+    if (op.code == Opcode::Load || is_write(op)) accesses.push_back(&op);
+    has_while |= op.code == Opcode::While;
+  });
+  auto element_of = [&](const Op* access) { return kernel.type(access->operands[2]).element; };
+  for (const Op* const& write : accesses) {
+    if (!is_write(*write) || (is_float(element_of(write)) && !has_while)) continue;
+    for (const Op* const& load : accesses)
+      if (load->code == Opcode::Load && element_of(load) == element_of(write) &&
+          (&load > &write || &outermost_loop(kernel, *load) == &outermost_loop(kernel, *write)))
+        return false;
+  }
+  return true;
+}
+
+Function mute_writes(const Function& kernel) { return Muter(kernel).run(); }
+
+}  // namespace tegula::launch

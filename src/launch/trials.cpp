@@ -1,0 +1,247 @@
+#include "launch/trials.h"
+
+#include <algorithm>
+
+#include "analysis/effects.h"
+#include "compiler/checks.h"
+#include "launch/compilation.h"
+#include "launch/muting.h"
+#include "launch/workers.h"
+#include "runtime/cache.h"
+#include "support/error.h"
+
+namespace tegula::launch {
+namespace {
+
+/// Code from a bundle says only that every array may be read and written, which is also true of an update in place.
+bool may_write_anywhere(const Variant& variant) {
+  const compiler::Artifact& artifact = variant.first().artifact();
+  bool may_hold_addresses = false;
+  for (size_t index = 0; index < artifact.parameters.size(); ++index) {
+    DType dtype = variant.outline.slots[index].dtype;
+    if (dtype.is_pointer() && !artifact.parameters[index].written) return false;
+    may_hold_addresses |= dtype.base == ir::Scalar::I64 || dtype.pointer_depth > 1;
+  }
+  return may_hold_addresses;
+}
+
+std::shared_ptr<Code> muted_code(const std::shared_ptr<const Compilation>& from, const Finer& finer, bool guards) {
+  return std::make_shared<Code>([=] {
+    Environment::Scope as_it_stood(&from->environment);
+    ir::Function muted = mute_writes(from->refined(finer));
+    ir::Options options = from->options;
+    options.guards &= guards;
+    return runtime::compile_cached(runtime::cache_key(muted, from->target, options), muted, from->target, options);
+  });
+}
+
+/// The artifact is good for nothing but its checks.
+std::shared_ptr<Code> checked_code(const std::shared_ptr<const Compilation>& from) {
+  return std::make_shared<Code>([=] {
+    Environment::Scope as_it_stood(&from->environment);
+    return compiler::compile_bounds_checks(from->function, from->target, from->options);
+  });
+}
+
+Storages all_storage(const Variant& variant, const Request& request) {
+  Storages storage;
+  for (const Slot& slot : variant.outline.slots) {
+    const Operand& operand = request.operands[slot.operand];
+    storage.push_back(operand.kind == Operand::Array ? request.caller.storage_of(operand.source)
+                      : slot.dtype.is_pointer()      ? runtime::Storage{}
+                                                     : runtime::Storage{0, 0});
+  }
+  return storage;
+}
+
+}  // namespace
+
+void Trials::divert(Mode mode, const Call& call) {
+  Scope diverted(*this, kernel_);
+  mode_ = mode;
+  call();
+}
+
+std::string Trials::note(const Call& prepare, bool for_trials) {
+  identity_.clear();
+  divert(for_trials ? Mode::NoteForTrials : Mode::Note, prepare);
+  return identity_;
+}
+
+void Trials::load(const Call& prepare) { divert(Mode::Load, prepare); }
+
+void Trials::run_once(const Call& launch) { divert(Mode::Once, launch); }
+
+Times Trials::time(const Call& launch, double budget) {
+  constexpr double usual_budget = 20;
+  budget_ = (budget > 0 ? budget : usual_budget) / 1e3;
+  latest_ = {0, 0, 0};
+  divert(Mode::Time, launch);
+  return latest_;
+}
+
+void Trials::compile_noted(const Caller& caller) {
+  std::vector<std::shared_ptr<const Code>> codes = std::exchange(noted_, {});
+  std::erase(codes, nullptr);
+  caller.stand_by([&] {
+    run_in_parallel(codes.size(), [&](size_t index) {
+      try {
+        codes[index]->artifact();
+      } catch (const Error&) {  // Whoever uses the code meets it again.
+      }
+    });
+  });
+}
+
+void Trials::finish(const Caller& caller) {
+  if (auto queue = std::exchange(queue_, std::nullopt))
+    caller.stand_by([&] { await(device_at(queue->first), queue->second); });
+  copies_ = {};
+  stopwatch_.reset();
+}
+
+const Trials::Extras& Trials::extras_of(const Variant& variant, const Request& request) {
+  Finer finer = variant.compilation && variant.compilation->refines()
+                    ? finer_of(variant.outline.slots, request.operands)
+                    : Finer();
+  Extras& extras = extras_[{&variant, join(finer, " ")}];
+  if (extras.variant) return extras;
+  extras.variant = variant.shared_from_this();
+  if (!variant.compilation) {
+    for (const auto& parameter : variant.first().artifact().parameters)
+      extras.effects.emplace_back(parameter.read, parameter.written);
+    extras.writes_anywhere = may_write_anywhere(variant);
+    return extras;
+  }
+  const ir::Function& function = variant.compilation->function;
+  for (auto [reads, writes] : analysis::parameter_effects(function)) extras.effects.emplace_back(reads, writes);
+  extras.writes_anywhere = writes_anywhere(function);
+  extras.checked = checked_code(variant.compilation);
+  if (may_be_muted(function)) {
+    extras.muted = muted_code(variant.compilation, finer, true);
+    extras.muted_general = muted_code(variant.compilation, {}, false);
+  }
+  return extras;
+}
+
+std::optional<Footprint> Trials::footprint_for(const Extras& extras, const Request& request) {
+  if (extras.writes_anywhere) return std::nullopt;
+  std::vector<Use> uses;
+  for (size_t slot = 0; slot < extras.effects.size(); ++slot) {
+    auto [reads, writes] = extras.effects[slot];
+    const Operand& operand = request.operands[extras.variant->outline.slots[slot].operand];
+    if (operand.bits == 0 || !(reads || writes)) continue;
+    bool is_array = operand.kind == Operand::Array;
+    uses.push_back({slot, is_array ? request.caller.view_of(operand.source) : runtime::Storage(),
+                    is_array ? request.caller.storage_of(operand.source) : runtime::Storage(), reads, writes});
+  }
+  return footprint_of(uses);
+}
+
+void Trials::prepare(const Variant& variant, const Request& request) {
+  if (mode_ == Mode::Load) variant.fastest(request).on(request.place, request.caller);
+  if (mode_ != Mode::Note && mode_ != Mode::NoteForTrials) return;
+  identity_ += variant.outline.identity;
+  noted_.emplace_back(variant.shared_from_this(), &variant.fastest(request));
+  if (mode_ != Mode::NoteForTrials) return;
+  const Extras& extras = extras_of(variant, request);
+  std::optional<Footprint> footprint = footprint_for(extras, request);
+  if (!footprint)
+    noted_.push_back(extras.muted);
+  else if (footprint->is_narrowed || !std::exchange(has_noted_checks_, true))
+    noted_.push_back(extras.checked);
+}
+
+bool Trials::stays_within(const Extras& extras, const Footprint& footprint, const Request& request,
+                          const std::string& name, runtime::Launch trial) {
+  // The C API has the caller's word for it.
+  if (!extras.checked || footprint.regions.empty()) return !footprint.is_narrowed;
+  // Whether a kernel reaches into other storage, by a distance that it is given, is the same for all configurations.
+  auto [verdict, is_new] = stays_within_.try_emplace(footprint.is_narrowed ? name : "", false);
+  if (!is_new) return verdict->second;
+  Storages bounds(trial.storage.size());
+  for (const Footprint::Region& region : footprint.regions)
+    for (size_t slot : region.slots) bounds[slot] = trial.storage[slot];
+  trial.storage = bounds;
+  try {
+    request.caller.stand_by([&] {
+      copies_.fill(footprint, request);
+      runtime::Checker(extras.checked->artifact(), device_at(request.place)).run(trial);
+    });
+  } catch (const Error&) {
+    return false;
+  }
+  return verdict->second = true;
+}
+
+void Trials::launch(const Variant& variant, const Request& request) {
+  const Caller& caller = request.caller;
+  Words words = variant.words_of(request.operands);
+  const Code& fastest = variant.fastest(request);
+  const runtime::Kernel* code = &fastest.on(request.place, caller);
+  variant.check_arrays(request, fastest.artifact());
+  if (std::ranges::count(request.grid, 0) != 0) return;
+  // On the CPU, configurations that differ only in warps or stages are one and the same launch.
+  std::string name = concat(variant.outline.identity, " ", join(request.grid, " "), " ", join(words, " "));
+  if (mode_ == Mode::Time && measured_.contains(name)) {
+    latest_ = measured_[name];
+    return;
+  }
+
+  Storages storage = all_storage(variant, request);
+  auto launch_of = [&](const Words& its_words, const Storages& its_storage) {
+    return runtime::Launch{its_words, its_storage, request.grid, request.stream, variant.outline.mode};
+  };
+  // Copies may lie further apart than the arrays do, so the real launch says which code would run.
+  if (!code->admits(launch_of(words, storage))) code = &variant.general().on(request.place, caller);
+  queue_.emplace(request.place, request.stream);
+
+  const Extras& extras = extras_of(variant, request);
+  std::optional<Footprint> footprint = footprint_for(extras, request);
+  Words copied_words = words;
+  Storages copied_storage = storage;
+  if (footprint && copies_.redirect(*footprint, request, copied_words, copied_storage)) {
+    runtime::Launch trial = launch_of(copied_words, copied_storage);
+    if (code->admits(trial) && stays_within(extras, *footprint, request, name, trial))
+      return measure(
+          name, request, [&] { copies_.fill(*footprint, request); }, [&] { TEGULA_ASSERT(code->launch(trial)); });
+  }
+  if (!extras.muted) {
+    has_run_all_ = false;
+    return;
+  }
+  words.push_back(0);
+  storage.push_back({0, 0});
+  runtime::Launch trial = launch_of(words, storage);
+  code = &extras.muted->on(request.place, caller);
+  if (!code->admits(trial)) code = &extras.muted_general->on(request.place, caller);
+  measure(name, request, nullptr, [&] { TEGULA_ASSERT(code->launch(trial)); });
+}
+
+void Trials::measure(const std::string& name, const Request& request, const Call& fill, const Call& run) {
+  constexpr int first_samples = 3;
+  constexpr double most_samples = 40;
+  // A launch whose first samples all take this many times the best so far gets no more.
+  constexpr double clear_loss = 1.25;
+
+  const Caller& caller = request.caller;
+  Call fill_outside = [&] { fill ? caller.stand_by(fill) : void(); };
+  Call run_outside = [&] { caller.stand_by(run); };
+  fill_outside();
+  run_outside();
+  if (mode_ != Mode::Time) return;
+
+  if (!stopwatch_) stopwatch_.emplace(request.place, request.stream, caller);
+  std::vector<double> times;
+  // The budget pays for filling the copies too, which may take far longer than the kernel.
+  double each = stopwatch_->measure(times, first_samples, caller, run_outside, fill_outside);
+  if (std::ranges::min(times) < clear_loss * best_)
+    stopwatch_->measure(times, static_cast<int>(std::min(budget_ / each, most_samples)), caller, run_outside,
+                        fill_outside);
+  best_ = std::min(best_, quantile_of(times, 0.5));
+  latest_.clear();
+  for (double quantile : {0.5, 0.2, 0.8}) latest_.push_back(quantile_of(times, quantile) * 1e3);
+  measured_[name] = latest_;
+}
+
+}  // namespace tegula::launch

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cmath>
+#include <map>
+
+#include "launch/private_copies.h"
+#include "launch/stopwatch.h"
+
+namespace tegula::launch {
+
+/// The median of a launch's times, and their 20% and 80% quantiles, in milliseconds.
+using Times = std::vector<double>;
+
+/// Runs a kernel for the tuner, and never writes the user's memory: putting that back afterwards would undo what other
+/// threads, streams and processes had written meanwhile. It takes the first of these ways that serves.
+///
+/// 1. The kernel runs on private copies of what it writes, once a run with checks has shown that it stays within them.
+/// 2. It runs with its writes masked off.
+/// 3. It does not run, and all such launches take the same time.
+///
+/// Each function is given a call that launches or prepares the kernel in the usual way, and diverts that.
+class Trials : Diversion {
+ public:
+  using Call = std::function<void()>;
+
+  /// `kernel` is as in `Variant::Outline`.
+  explicit Trials(const void* kernel) : kernel_(kernel) {}
+
+  /// Notes the code that the call prepares, for `compile_noted`, and returns its identity. With `for_trials`, also the
+  /// code that trying it takes.
+  std::string note(const Call& prepare, bool for_trials = true);
+  /// On all cores. Errors are left for whoever uses the code.
+  void compile_noted(const Caller& caller);
+  /// Compiles and loads what the call prepares, and throws what stops that.
+  void load(const Call& prepare);
+
+  /// For a timer of the user's.
+  void run_once(const Call& launch);
+  /// Spends about `budget` milliseconds on a launch that may still win, or a usual amount if that is 0.
+  Times time(const Call& launch, double budget = 0);
+  /// Whether every launch so far has really run.
+  bool has_run_all() const { return has_run_all_; }
+  /// Waits for what the trials have queued, and gives their memory back.
+  void finish(const Caller& caller);
+
+ private:
+  enum class Mode : uint8_t { Note, NoteForTrials, Load, Once, Time };
+  /// What a variant needs only for trials with certain arguments. The codes may be null.
+  struct Extras {
+    std::shared_ptr<const Variant> variant;
+    std::vector<std::pair<bool, bool>> effects;  ///< Whether each slot is read, and written.
+    bool writes_anywhere = false;
+    std::shared_ptr<const Code> muted, muted_general, checked;
+  };
+
+  void prepare(const Variant& variant, const Request& request) override;
+  void launch(const Variant& variant, const Request& request) override;
+  void divert(Mode mode, const Call& call);
+  const Extras& extras_of(const Variant& variant, const Request& request);
+  static std::optional<Footprint> footprint_for(const Extras& extras, const Request& request);
+  bool stays_within(const Extras& extras, const Footprint& footprint, const Request& request, const std::string& name,
+                    runtime::Launch trial);
+  void measure(const std::string& name, const Request& request, const Call& fill, const Call& run);
+
+  const void* kernel_;
+  Mode mode_ = Mode::Note;
+  double budget_ = 0;
+  std::map<std::pair<const Variant*, std::string>, Extras> extras_;
+  bool has_noted_checks_ = false;
+  std::map<std::string, bool> stays_within_;
+  std::vector<std::shared_ptr<const Code>> noted_;
+  std::string identity_;
+  Times latest_;
+  std::map<std::string, Times> measured_;
+  double best_ = INFINITY;
+  bool has_run_all_ = true;
+  PrivateCopies copies_;
+  std::optional<Stopwatch> stopwatch_;
+  std::optional<std::pair<Place, runtime::Stream>> queue_;
+};
+
+}  // namespace tegula::launch

@@ -1,0 +1,200 @@
+#include "launch/variant.h"
+
+#include <algorithm>
+
+#include "launch/workers.h"
+#include "support/error.h"
+
+namespace tegula::launch {
+namespace {
+
+thread_local const Diversion::Scope* innermost_scope = nullptr;
+
+/// How much a code gains from arguments of `given` alignment; negative if it assumes more than that.
+int merit_of(const Finer& assumed, const Finer& given) {
+  int merit = 0;
+  for (size_t slot = 0; slot < assumed.size(); ++slot) {
+    if (assumed[slot] > given[slot]) return -1;
+    merit += log2_of(assumed[slot]);
+  }
+  return merit;
+}
+
+}  // namespace
+
+std::atomic<int> Diversion::scopes_ = 0;
+
+Diversion::Scope::Scope(Diversion& diversion, const void* kernel)
+    : diversion_(diversion), kernel_(kernel), outer_(std::exchange(innermost_scope, this)) {
+  ++scopes_;
+}
+
+Diversion::Scope::~Scope() {
+  --scopes_;
+  innermost_scope = outer_;
+}
+
+Diversion* Diversion::find(const void* kernel) {
+  for (const Scope* scope = innermost_scope; scope; scope = scope->outer_)
+    if (scope->kernel_ == kernel) return &scope->diversion_;
+  return nullptr;
+}
+
+Variant::Variant(Outline outline, std::shared_ptr<const Code> first, Finer finer, std::shared_ptr<const Code> general,
+                 Refine refine, std::shared_ptr<const Compilation> compilation)
+    : outline(std::move(outline)),
+      compilation(std::move(compilation)),
+      general_(std::move(general)),
+      refine_(std::move(refine)),
+      refinements_{{{std::move(finer), std::move(first)}}} {}
+
+template <typename... Parts>
+void Variant::refuse(const Slot& slot, const Parts&... why) const {
+  fail(ErrorKind::Argument, outline.name, ": argument '", slot.name, "'", why...);
+}
+
+Words Variant::words_of(const Operands& operands) const {
+  Words words;
+  for (const Slot& slot : outline.slots) {
+    const Operand& operand = operands[slot.operand];
+    bool is_plain = operand.kind == Operand::Array ||
+                    (operand.kind == Operand::Integer && slot.dtype == frontend::int32 && operand.bits <= INT32_MAX);
+    std::optional<uint64_t> word = is_plain ? operand.bits : word_of(operand, slot.dtype);
+    if (!word) refuse(slot, ": ", spell(operand), " does not fit ", slot.dtype);
+    words.push_back(*word);
+  }
+  return words;
+}
+
+void Variant::check_arrays(const Request& request, const compiler::Artifact& artifact) const {
+  for (const Slot& slot : outline.slots) {
+    const Operand& array = request.operands[slot.operand];
+    // Through a loaded pointer, every array counts as written.
+    if (array.is_read_only && artifact.parameters[&slot - outline.slots.data()].written && !artifact.uses_raw_pointers)
+      refuse(slot, " is read-only, but the kernel may write to it");
+    if (array.place == request.place || array.place == anywhere) continue;
+    if (array.place == nowhere) refuse(slot, " has no memory; it can stand for an array only in `warmup`");
+    if (array.bits == 0 || (request.place != on_host && device_at(request.place).can_access(array.bits))) continue;
+    std::string runner = request.place == on_host ? "the CPU" : concat("GPU ", request.place);
+    if (array.place == on_host)
+      refuse(slot, " is in pageable host memory, but the kernel runs on ", runner, "; move it there, or pin it");
+    refuse(slot, " is on GPU ", array.place, ", which ", runner, " cannot reach");
+  }
+}
+
+Storages Variant::storage_for(const runtime::Kernel& code, const Request& request) const {
+  Storages storage;
+  if (code.storage_needed().empty()) return storage;
+  // A value that is no pointer reaches no storage; a bare address may reach any.
+  for (const Slot& slot : outline.slots)
+    storage.push_back(slot.dtype.is_pointer() ? runtime::Storage{} : runtime::Storage{0, 0});
+  for (uint16_t index : code.storage_needed())
+    if (const Operand& operand = request.operands[outline.slots[index].operand]; operand.kind == Operand::Array)
+      storage[index] = request.caller.storage_of(operand.source);
+  return storage;
+}
+
+const Code& Variant::general() const {
+  return !assumes_nothing(first_finer()) || has_guards(first().artifact()) ? *general_ : first();
+}
+
+std::vector<const Code*> Variant::codes() const {
+  std::vector<const Code*> all;
+  for (const Refinement& known : refinements()) all.push_back(known.code.get());
+  all.push_back(general_.get());
+  return all;
+}
+
+void Variant::prepare_general() const {
+  if (is_general_asked_for_.exchange(true) || !compilation) return;
+  if (first().is_compiled() && general().is_compiled()) return;
+  run_in_background([weak = weak_from_this()] {
+    if (auto self = weak.lock()) self->general().artifact();
+  });
+}
+
+const Variant::Refinement* Variant::find(const Finer& finer) const {
+  for (const Refinement& known : refinements())
+    if (known.finer == finer) return &known;
+  return nullptr;
+}
+
+const Variant::Refinement* Variant::refinement_for(const Finer& finer, bool& is_new) const {
+  if (const Refinement* known = find(finer); known || count_ == most_refinements) return known;
+  std::lock_guard lock(adding_);
+  if (const Refinement* known = find(finer); known || count_ == most_refinements) return known;
+  refinements_[count_] = {finer, std::make_shared<Code>(refine_(finer))};
+  is_new = true;
+  return &refinements_[count_++];
+}
+
+const Code& Variant::best_compiled(const Finer& finer, const Caller& caller) const {
+  const Code* best = nullptr;
+  int best_merit = -1;
+  for (const Refinement& known : refinements()) {
+    int merit = known.code->is_compiled() || &known == refinements_.data() ? merit_of(known.finer, finer) : -1;
+    if (merit > best_merit) std::tie(best, best_merit) = std::pair(known.code.get(), merit);
+  }
+  if (!best) caller.stand_by([&] { best = &general(); });
+  return *best;
+}
+
+const Code& Variant::fastest(const Request& request) const {
+  if (!refine_) return first();
+  Finer finer = finer_of(outline.slots, request.operands);
+  bool is_new = false;
+  const Refinement* own = refinement_for(finer, is_new);
+  return own ? *own->code : best_compiled(finer, request.caller);
+}
+
+[[gnu::noinline]] const Code& Variant::code_meanwhile(const Request& request) const {
+  // A graph keeps the code that it is given, so there the best is worth the wait.
+  if (device_at(request.place).is_capturing(request.stream)) return fastest(request);
+  Finer finer = finer_of(outline.slots, request.operands);
+  bool is_new = false;
+  if (const Refinement* own = refinement_for(finer, is_new); is_new) {
+    prepare_general();
+    run_in_background([weak = std::weak_ptr(own->code)] {
+      if (auto code = weak.lock()) code->artifact();
+    });
+  }
+  return best_compiled(finer, request.caller);
+}
+
+bool Variant::run(const runtime::Kernel& code, const Request& request, const Words& words) const {
+  Storages storage = storage_for(code, request);
+  struct {
+    const runtime::Kernel& code;
+    runtime::Launch launch;
+    bool has_run = false;
+  } job{code, {words, storage, request.grid, request.stream, outline.mode}};
+  // One reference fits within the `std::function`.
+  request.caller.stand_by([&job] { job.has_run = job.code.launch(job.launch); });
+  return job.has_run;
+}
+
+const runtime::Kernel* Variant::launch(const Request& request) const {
+  if (Diversion* diversion = Diversion::of(outline.kernel)) return diversion->launch(*this, request), nullptr;
+  Words words = words_of(request.operands);
+  const Code* own = &first();
+  if (refine_) {
+    const Refinement* known = find(finer_of(outline.slots, request.operands));
+    own = known && known->code->is_compiled() ? known->code.get() : nullptr;
+  }
+  const Code& code = own ? *own : code_meanwhile(request);
+  const runtime::Kernel& loaded = code.on(request.place, request.caller);
+  check_arrays(request, code.artifact());
+  if (!is_general_asked_for_.load(std::memory_order_relaxed)) prepare_general();
+  if (run(loaded, request, words)) return own ? &loaded : nullptr;
+  TEGULA_ASSERT(run(general_->on(request.place, request.caller), request, words));
+  return nullptr;
+}
+
+const Code* Variant::prepare(const Request& request) const {
+  words_of(request.operands);
+  if (Diversion* diversion = Diversion::of(outline.kernel)) return diversion->prepare(*this, request), nullptr;
+  prepare_general();
+  return &fastest(request);
+}
+
+}  // namespace tegula::launch

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <array>
+
+#include "launch/code.h"
+#include "launch/slots.h"
+
+namespace tegula::launch {
+
+class Compilation;
+class Variant;
+
+using Words = SmallVector<uint64_t, 48>;
+using Storages = SmallVector<runtime::Storage, 24>;
+
+/// One launch, with its arguments read.
+struct Request {
+  const Operands& operands;
+  const Caller& caller;
+  Place place;
+  ir::Grid grid{};
+  runtime::Stream stream = 0;
+};
+
+/// While one is in force on a thread, that thread's launches of one kernel go to it instead. The tuner's trials reach
+/// the kernel through whatever decorates it, and are taken aside here, where all languages meet.
+class Diversion {
+ public:
+  class Scope {
+   public:
+    Scope(Diversion& diversion, const void* kernel);
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
+
+   private:
+    friend Diversion;
+    Diversion& diversion_;
+    const void* kernel_;
+    const Scope* outer_;
+  };
+
+  virtual ~Diversion() = default;
+  virtual void prepare(const Variant& variant, const Request& request) = 0;
+  virtual void launch(const Variant& variant, const Request& request) = 0;
+
+  /// On any thread.
+  static bool is_any() { return scopes_.load(std::memory_order_relaxed) != 0; }
+  static Diversion* of(const void* kernel) { return is_any() ? find(kernel) : nullptr; }
+
+ private:
+  static Diversion* find(const void* kernel);
+  static std::atomic<int> scopes_;
+};
+
+/// A kernel for one key: its types, constants, options and classes of arguments. That fixes every bit of its results.
+///
+/// It may have several codes, which differ only in speed. One is general. Each other rests on the finer alignment of
+/// the launch that asked for it, and on its recipe's guards. Only the first is waited for: the rest are compiled in the
+/// background, and until one is there a launch runs the best that is.
+class Variant : public std::enable_shared_from_this<Variant> {
+ public:
+  struct Outline {
+    std::string name;
+    Slots slots;
+    runtime::LaunchMode mode;
+    std::string identity;          ///< Equal for two variants of the same code, in any process.
+    const void* kernel = nullptr;  ///< What a `Diversion` knows it by.
+  };
+  /// Gives the code for other finer alignment.
+  using Refine = std::function<Code::Compile(const Finer&)>;
+
+  /// `first` rests on `finer`. `general` is used only if that is more than nothing, or if `first` has guards.
+  Variant(Outline outline, std::shared_ptr<const Code> first, Finer finer, std::shared_ptr<const Code> general,
+          Refine refine = nullptr, std::shared_ptr<const Compilation> compilation = nullptr);
+
+  /// Returns the code that ran, if launches of the same finer alignment will get no better one.
+  const runtime::Kernel* launch(const Request& request) const;
+  /// The code that such launches will settle on, which may be yet to compile. Null if a diversion took the request.
+  const Code* prepare(const Request& request) const;
+
+  const Code& first() const { return *refinements_[0].code; }
+  const Finer& first_finer() const { return refinements_[0].finer; }
+  /// Waits for the first.
+  const Code& general() const;
+  const Code& fastest(const Request& request) const;
+  /// The general one comes last, even if it is never needed.
+  std::vector<const Code*> codes() const;
+
+  /// These throw an `Error` for an argument that does not fit its parameter, and for an array that the code must not
+  /// use.
+  Words words_of(const Operands& operands) const;
+  void check_arrays(const Request& request, const compiler::Artifact& artifact) const;
+  /// Of each slot, or of none if the code looks at none.
+  Storages storage_for(const runtime::Kernel& code, const Request& request) const;
+
+  const Outline outline;
+  const std::shared_ptr<const Compilation> compilation;  ///< Null if it was compiled ahead of time.
+
+ private:
+  struct Refinement {
+    Finer finer;
+    std::shared_ptr<const Code> code;
+  };
+  /// Sizes that vary freely would otherwise ask for a code for each mixture of their alignments.
+  static constexpr size_t most_refinements = 16;
+
+  std::span<const Refinement> refinements() const {
+    return {refinements_.data(), count_.load(std::memory_order_acquire)};
+  }
+  const Refinement* find(const Finer& finer) const;
+  /// Null if there is none, and no room for one. `is_new` says whether it was added just now.
+  const Refinement* refinement_for(const Finer& finer, bool& is_new) const;
+  const Code& best_compiled(const Finer& finer, const Caller& caller) const;
+  const Code& code_meanwhile(const Request& request) const;
+  bool run(const runtime::Kernel& code, const Request& request, const Words& words) const;
+  void prepare_general() const;
+  template <typename... Parts>
+  [[noreturn]] void refuse(const Slot& slot, const Parts&... why) const;
+
+  std::shared_ptr<const Code> general_;
+  Refine refine_;
+  mutable std::atomic<bool> is_general_asked_for_ = false;
+  mutable ForkSafeMutex adding_;
+  mutable std::atomic<size_t> count_ = 1;
+  mutable std::array<Refinement, most_refinements> refinements_;
+};
+
+}  // namespace tegula::launch
