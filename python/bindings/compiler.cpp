@@ -76,8 +76,9 @@ nb::dict compile(const Lowered& lowered, bool is_general) {
   return facts;
 }
 
-std::string explain(const std::string& tile_text, const std::string& target, const nb::dict& keywords) {
+std::string explain(const std::string& tile_text, const std::string& target, const nb::dict& keywords, bool guards) {
   ir::Options options = launch::back_end_options(read_options(keywords));
+  options.guards &= guards;
   WithoutGil unlocked;
   DelayFork whole;
   return compiler::explain(ir::parse(tile_text), compiler::parse_target(target), options);

@@ -39,11 +39,14 @@ class Dispatcher {
     nb::handle compiled;
     std::shared_ptr<const launch::Variant> variant;
     mutable bool is_loaded = false;
+    mutable std::vector<nb::handle> others;  ///< The `CompiledKernel` of each further code, or null.
   };
 
   ir::Grid evaluate_grid(nb::handle grid, const Binding& binding) const;
   const Entry& compile(nb::handle function, Call call, const launch::Call<Reader>& read,
                        const compiler::Target& target);
+
+  nb::object describe(const Entry& entry, const launch::Operands& operands);
 
   Interface interface_;
   std::vector<nb::object> names_;  ///< Of the parameters.
@@ -84,6 +87,21 @@ const Dispatcher::Entry& Dispatcher::compile(nb::handle function, Call call, con
   return entries_.add(read.key, {compiled, nb::cast<const Launcher&>(compiled.attr("_launcher")).variant});
 }
 
+nb::object Dispatcher::describe(const Entry& entry, const launch::Operands& operands) {
+  const launch::Variant& variant = *entry.variant;
+  const auto* own = variant.refinements().size() > 1 ? variant.find(launch::finer_of(variant.outline.slots, operands)) : nullptr;
+  size_t index = own ? own - variant.refinements().data() : 0;
+  if (index == 0) return nb::borrow(entry.compiled);
+  if (index < entry.others.size() && entry.others[index]) return nb::borrow(entry.others[index]);
+  Launcher launcher = nb::cast<const Launcher&>(entry.compiled.attr("_launcher"));
+  launcher.shown = index;
+  nb::object other = entry.compiled.attr("_sibling")(std::move(launcher), std::vector(own->finer.begin(), own->finer.end()));
+  owned.append(other);
+  entry.others.resize(std::max(entry.others.size(), index + 1));
+  entry.others[index] = other;
+  return other;
+}
+
 nb::object Dispatcher::run(nb::handle function, nb::handle grid, Call call, std::span<const size_t> skipped_keywords) {
   Binding binding(interface_, call.positional, [&](size_t index) { return call.values[index]; });
   for (size_t k = 0; k < call.keyword_count(); ++k)
@@ -103,7 +121,7 @@ nb::object Dispatcher::run(nb::handle function, nb::handle grid, Call call, std:
     // The first code is the `CompiledKernel`'s to wait for.
     const launch::Code* code = entry->variant->prepare({read.operands, reader, place});
     if (code && code != &entry->variant->first()) reader.stand_by([&] { code->artifact(); });
-    return nb::borrow(entry->compiled);
+    return describe(*entry, read.operands);
   }
   if (!entry->is_loaded) entry->compiled.attr("_load")(place);
   entry->is_loaded = true;
@@ -115,7 +133,7 @@ nb::object Dispatcher::run(nb::handle function, nb::handle grid, Call call, std:
   } else {
     reader.launch(*entry->variant, {read.operands, reader, place, extents, stream});
   }
-  return nb::borrow(entry->compiled);
+  return describe(*entry, read.operands);
 }
 
 nb::object dispatch(nb::handle function, nb::handle grid, Call call, std::span<const size_t> skipped_keywords = {}) {

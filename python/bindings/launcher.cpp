@@ -1,6 +1,7 @@
 #include "bindings/launcher.h"
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
@@ -105,15 +106,15 @@ Launcher stored_launcher(const nb::bytes& general, const std::optional<nb::bytes
           forms};
 }
 
-nb::dict facts_of_first(const Launcher& launcher) {
-  const launch::Variant& variant = *launcher.variant;
+nb::dict facts_of_code(const Launcher& launcher) {
+  const auto& [finer, code] = launcher.refinement();
   {
     WithoutGil unlocked;
-    variant.first().artifact();
+    code->artifact();
   }
-  nb::dict facts = facts_of(variant.first().artifact(), variant.compilation->key_for(variant.first_finer()));
+  nb::dict facts = facts_of(code->artifact(), launcher.variant->compilation->key_for(finer));
   // Whoever launches a binary themselves knows only Triton's classes of arguments.
-  if (!launch::assumes_nothing(variant.first_finer())) facts["plain_abi"] = false;
+  if (!launch::assumes_nothing(finer)) facts["plain_abi"] = false;
   return facts;
 }
 
@@ -162,7 +163,7 @@ void bind_launcher(nb::module_& module) {
       .def_static("of", launcher_of)
       .def_static("stored", stored_launcher, nb::arg("general"), nb::arg("guarded").none(), nb::arg("function"),
                   nb::arg("arguments"), nb::arg("options"))
-      .def("facts", facts_of_first)
+      .def("facts", facts_of_code)
       .def("states",
            [](const Launcher& self) {
              nb::list states;
@@ -170,9 +171,14 @@ void bind_launcher(nb::module_& module) {
                states.append(code->is_loaded() ? "loaded" : code->is_compiled() ? "compiled" : "absent");
              return states;
            })
+      .def("general_tile_if_loaded",
+           [](const Launcher& self) {
+             const launch::Code& general = *self.variant->codes().back();
+             return general.is_loaded() ? general.artifact().listing("tile") : "";
+           })
       .def("load",
            [](const Launcher& self, launch::Place place) {
-             runtime::Module::Usage usage = self.variant->first().on(place, Reader()).usage();
+             runtime::Module::Usage usage = self.refinement().code->on(place, Reader()).usage();
              return nb::make_tuple(usage.registers, usage.local_bytes);
            })
       .def_prop_ro("run",

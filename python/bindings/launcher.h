@@ -20,7 +20,10 @@ class Launcher {
   /// Takes a value for each parameter of the signature, or for each that is not constant, and checks them.
   void call(std::span<PyObject* const> values, ir::Grid grid, std::optional<runtime::Stream> stream) const;
 
+  const launch::Variant::Refinement& refinement() const { return variant->refinements()[shown]; }
+
   const std::shared_ptr<const launch::Variant> variant;
+  size_t shown = 0;  ///< Which of the variant's codes the `CompiledKernel` describes. A call may run any.
 
  private:
   std::vector<KernelArgument> forms_;  ///< Without their constants.

@@ -81,6 +81,7 @@ launch::Array Reader::array(Value value) {
     array = read_description(description, own_stream);
     kept_.push_back(description.release().ptr());
   }
+  array->is_untyped = true;
   if (array->place >= 0) {
     // Of several GPUs, the current one reaches into the others.
     place_ = place_ < 0 || place_ == array->place ? array->place : static_cast<launch::Place>(runtime::current_gpu());

@@ -81,7 +81,7 @@ def explain(words: list[str], target: str | None = None) -> int:
 
 def _explanation(kernel: CompiledKernel, target: str | None) -> str:
     try:
-        return kernel.explain(target)
+        return kernel.explain(target, _with_general=True)
     except TegulaError as error:  # Such as a configuration that is too large for the target.
         return f"{kernel.src.fn.__name__} does not compile: {error}\n"
 

@@ -15,7 +15,7 @@ pub struct Tuning<'a> {
     pub key: &'a [&'a str],
     /// Arrays that are cleared before each trial, and before the launch after them.
     pub reset_to_zero: &'a [&'a str],
-    /// Arrays to put back after each trial, besides those that the kernel updates.
+    /// Has no effect, since no trial changes an array.
     pub restore_value: &'a [&'a str],
 }
 

@@ -97,8 +97,8 @@ launch::Descriptor Reader::descriptor(Value value) {
           (given.flags & TEGULA_ROUND_TO_TF32) != 0};
 }
 
-std::vector<Reader::Value> Reader::items(Value tuple, int depth) {
-  std::vector<Value> items;
+SmallVector<Reader::Value, 8> Reader::items(Value tuple, int depth) {
+  SmallVector<Value, 8> items;
   for (const tegula_argument& item : items_of(*tuple, depth)) items.push_back(&item);
   return items;
 }

@@ -32,7 +32,7 @@ struct Reader final : launch::Caller {
   static launch::Number number(Value value);
   static launch::Array array(Value value);
   static launch::Descriptor descriptor(Value value);
-  static std::vector<Value> items(Value tuple, int depth);
+  static SmallVector<Value, 8> items(Value tuple, int depth);
   static void add_constant(Key& key, Value value);
   static uint64_t tuple_class(Value) { return 0; }
   static Constant keep(Value value) { return own_copy(*value); }

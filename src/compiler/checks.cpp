@@ -5,6 +5,7 @@
 
 #include "analysis/effects.h"
 #include "compiler/pipeline.h"
+#include "compiler/settle.h"
 #include "passes/checks/accesses.h"
 #include "passes/checks/promises.h"
 #include "passes/checks/steps.h"
@@ -82,8 +83,9 @@ Artifact compile_bounds_checks(const ir::Function& kernel, const Target& target,
   Artifact artifact{.name = kernel.name, .target = target};
   options.guards = options.plain_abi = false;
   run_passes(kernel, [&] {
+    Settled settled = settle(kernel, target, options);
     summarize(kernel, artifact);
-    add_checks_to(kernel, kernel, options, false, artifact);
+    add_checks_to(settled.kernel, settled.kernel, settled.options, false, artifact);
   });
   return artifact;
 }

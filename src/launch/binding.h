@@ -78,7 +78,7 @@ class Binding {
   bool has(Option option) const { return row_of(option).is_number() && options.get(option); }
 
   const Interface& kernel;
-  SmallVector<Value, 32> values;  ///< Null for those that were not given.
+  SmallVector<Value, 48> values;  ///< Null for those that were not given.
   Options options;
 };
 

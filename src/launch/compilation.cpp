@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "compiler/libraries.h"
+#include "launch/muting.h"
 #include "runtime/cache.h"
 #include "support/error.h"
 #include "support/sha256.h"
@@ -101,6 +102,7 @@ compiler::Artifact Compilation::general() const {
 std::shared_ptr<Variant> make_variant(std::shared_ptr<const Compilation> compilation, Slots slots, Finer finer,
                                       const void* kernel) {
   TEGULA_ASSERT(slots.size() == compilation->function.parameters.size());
+  for (uint16_t slot : written_roots(compilation->function).parameters) slots[slot].is_written_by_name = true;
   if (!compilation->refines()) finer.clear();
   Variant::Refine refine = [=](const Finer& other) { return [=] { return compilation->guarded(other); }; };
   auto first = std::make_shared<Code>(refine(finer));

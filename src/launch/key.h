@@ -9,7 +9,7 @@ namespace tegula::launch {
 
 /// Words that are equal just for launches that share a variant. Each item starts with a word whose low byte says what
 /// it is, and which tells how many follow. A language's own constants take the tags below `first_launch_tag`.
-using Key = SmallVector<uint64_t, 64>;
+using Key = SmallVector<uint64_t, 96>;
 inline constexpr uint64_t first_launch_tag = 0x80;
 
 inline void append_letters(Key& key, std::string_view text) {

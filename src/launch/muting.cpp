@@ -1,6 +1,7 @@
 #include "launch/muting.h"
 
-#include "analysis/dependences.h"
+#include <set>
+
 #include "analysis/effects.h"
 #include "ir/rewriter.h"
 
@@ -40,14 +41,19 @@ const Op& outermost_loop(const Function& kernel, const Op& op) {
 
 }  // namespace
 
-bool writes_anywhere(const Function& kernel) {
+analysis::Roots written_roots(const Function& kernel) {
   analysis::Dependences dependences(kernel);
-  bool found = false;
+  analysis::Roots all;
+  std::set<uint16_t> parameters;
   kernel.walk([&](const Op& op) {
-    found |= is_write(op) ? dependences.roots(op.operands[0]).unknown
-                          : op.code == Opcode::InlineAsm && op.get<bool>(Attr::Impure);
+    all.unknown |= op.code == Opcode::InlineAsm && op.get<bool>(Attr::Impure);
+    if (!is_write(op)) return;
+    analysis::Roots roots = dependences.roots(op.operands[0]);
+    all.unknown |= roots.unknown;
+    parameters.insert(roots.parameters.begin(), roots.parameters.end());
   });
-  return found;
+  for (uint16_t parameter : parameters) all.parameters.push_back(parameter);
+  return all;
 }
 
 bool may_be_muted(const Function& kernel) {

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "ir/function.h"
+#include "analysis/dependences.h"
 
-// Timing a kernel without letting it write.
+// Where a kernel writes, and timing it without letting it.
 namespace tegula::launch {
 
-/// Whether some write may land outside all that the arguments lead to, as one through a loaded pointer does.
-bool writes_anywhere(const ir::Function& kernel);
+/// The parameters that writes go through. They are `unknown` too if one may land anywhere, as through a loaded pointer.
+analysis::Roots written_roots(const ir::Function& kernel);
 
 /// Whether the kernel stays within bounds and ends if its writes are dropped. It may not if it reads back an index,
 /// waits for memory to change, or writes in ways that the compiler cannot see.

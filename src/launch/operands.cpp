@@ -35,7 +35,10 @@ void add_descriptor(Operands& operands, const Descriptor& descriptor) {
     fail(ErrorKind::Argument, "round_f32_to_tf32 needs a descriptor of fp32, not of ", base.element);
   uint64_t offsets = base.address;
   for (size_t axis = 0; axis < rank; ++axis) {
-    if (shape[axis] < 0 || shape[axis] > INT32_MAX || block[axis] <= 0 || block[axis] > INT32_MAX)
+    if (shape[axis] > INT32_MAX)
+      fail(ErrorKind::Argument, "a descriptor made on the host cannot have shape [", join(shape, ", "),
+           "]: its extents must be under 2^31; split the axis, or use tl.make_tensor_descriptor in the kernel");
+    if (shape[axis] < 0 || block[axis] <= 0 || block[axis] > INT32_MAX)
       fail(ErrorKind::Argument, "a descriptor cannot have shape [", join(shape, ", "), "] and block shape [",
            join(block, ", "), "]");
     if (axis + 1 < rank) offsets |= static_cast<uint64_t>(strides[axis]) * ir::byte_width(base.element.scalar());

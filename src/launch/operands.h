@@ -34,10 +34,11 @@ struct Operand {
   Class known = Other;
   Place place = anywhere;
   bool is_read_only = false;
-  /// From a language without unsigned integers and pointers, where -1 may be a mask and a number an address.
+  /// From a language without unsigned integers, pointers and constness. There -1 may be a mask and a number an address,
+  /// and nobody promises that a loaded address misses a read-only array.
   bool is_untyped = false;
 };
-using Operands = SmallVector<Operand, 24>;
+using Operands = SmallVector<Operand, 48>;
 
 /// A number, with the type that the caller chose for it, if any.
 struct Number {
@@ -60,6 +61,7 @@ struct Array {
   Place place = on_host;
   bool is_read_only = false;
   const void* source = nullptr;  ///< What `Caller` is asked about.
+  bool is_untyped = false;
 };
 
 /// A tensor descriptor made on the host, outermost axis first.
@@ -89,6 +91,7 @@ inline Operand operand_of(const Array& array, DType dtype) {
   Operand operand{array.address, array.source, array.element.pointer(dtype.is_const), Operand::Array};
   operand.place = array.place;
   operand.is_read_only = array.is_read_only;
+  operand.is_untyped = array.is_untyped;
   if (operand.dtype != dtype || (array.address & (ir::byte_width(array.element.scalar()) - 1)) != 0)
     check_elements(operand, dtype);
   operand.dtype = dtype;

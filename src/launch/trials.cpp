@@ -115,7 +115,7 @@ const Trials::Extras& Trials::extras_of(const Variant& variant, const Request& r
   }
   const ir::Function& function = variant.compilation->function;
   for (auto [reads, writes] : analysis::parameter_effects(function)) extras.effects.emplace_back(reads, writes);
-  extras.writes_anywhere = writes_anywhere(function);
+  extras.writes_anywhere = written_roots(function).unknown;
   extras.checked = checked_code(variant.compilation);
   if (may_be_muted(function)) {
     extras.muted = muted_code(variant.compilation, finer, true);

@@ -69,8 +69,8 @@ Words Variant::words_of(const Operands& operands) const {
 void Variant::check_arrays(const Request& request, const compiler::Artifact& artifact) const {
   for (const Slot& slot : outline.slots) {
     const Operand& array = request.operands[slot.operand];
-    // Through a loaded pointer, every array counts as written.
-    if (array.is_read_only && artifact.parameters[&slot - outline.slots.data()].written && !artifact.uses_raw_pointers)
+    if (array.is_read_only && artifact.parameters[&slot - outline.slots.data()].written &&
+        (slot.is_written_by_name || !artifact.uses_raw_pointers || !array.is_untyped))
       refuse(slot, " is read-only, but the kernel may write to it");
     if (array.place == request.place || array.place == anywhere) continue;
     if (array.place == nowhere) refuse(slot, " has no memory; it can stand for an array only in `warmup`");
@@ -95,7 +95,7 @@ Storages Variant::storage_for(const runtime::Kernel& code, const Request& reques
 }
 
 const Code& Variant::general() const {
-  return !assumes_nothing(first_finer()) || has_guards(first().artifact()) ? *general_ : first();
+  return !assumes_nothing(refinements_[0].finer) || has_guards(first().artifact()) ? *general_ : first();
 }
 
 std::vector<const Code*> Variant::codes() const {

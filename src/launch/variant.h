@@ -11,7 +11,7 @@ class Compilation;
 class Variant;
 
 using Words = SmallVector<uint64_t, 48>;
-using Storages = SmallVector<runtime::Storage, 24>;
+using Storages = SmallVector<runtime::Storage, 48>;
 
 /// One launch, with its arguments read.
 struct Request {
@@ -79,8 +79,17 @@ class Variant : public std::enable_shared_from_this<Variant> {
   /// The code that such launches will settle on, which may be yet to compile. Null if a diversion took the request.
   const Code* prepare(const Request& request) const;
 
+  struct Refinement {
+    Finer finer;
+    std::shared_ptr<const Code> code;
+  };
+  /// In the order in which launches asked for them.
+  std::span<const Refinement> refinements() const {
+    return {refinements_.data(), count_.load(std::memory_order_acquire)};
+  }
+  /// Null if no launch of this alignment has been given one.
+  const Refinement* find(const Finer& finer) const;
   const Code& first() const { return *refinements_[0].code; }
-  const Finer& first_finer() const { return refinements_[0].finer; }
   /// Waits for the first.
   const Code& general() const;
   const Code& fastest(const Request& request) const;
@@ -98,17 +107,9 @@ class Variant : public std::enable_shared_from_this<Variant> {
   const std::shared_ptr<const Compilation> compilation;  ///< Null if it was compiled ahead of time.
 
  private:
-  struct Refinement {
-    Finer finer;
-    std::shared_ptr<const Code> code;
-  };
   /// Sizes that vary freely would otherwise ask for a code for each mixture of their alignments.
   static constexpr size_t most_refinements = 16;
 
-  std::span<const Refinement> refinements() const {
-    return {refinements_.data(), count_.load(std::memory_order_acquire)};
-  }
-  const Refinement* find(const Finer& finer) const;
   /// Null if there is none, and no room for one. `is_new` says whether it was added just now.
   const Refinement* refinement_for(const Finer& finer, bool& is_new) const;
   const Code& best_compiled(const Finer& finer, const Caller& caller) const;

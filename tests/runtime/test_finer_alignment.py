@@ -35,7 +35,7 @@ def test_a_class_is_announced_once():
     with tegula.knobs.runtime.scope():
         tegula.knobs.runtime.jit_post_compile_hook = lambda **details: announced.append(details["key"])
         compiled = {copies_rightly(kernel[(1,)], pitch) for pitch in range(33, 48)}
-    assert len(announced) == len(compiled) == 1
+    assert (len(announced), len(compiled)) == (1, 4)
 
 
 def test_other_alignment_runs_at_once_and_then_gets_its_own_code():
@@ -47,7 +47,7 @@ def test_other_alignment_runs_at_once_and_then_gets_its_own_code():
     copies_rightly(kernel[(1,)], 34)
     await_background()
     assert compiled._launcher.states() == ["loaded", "compiled", "loaded"]
-    copies_rightly(kernel[(1,)], 34)
+    assert "8 bytes at a time" in copies_rightly(kernel[(1,)], 34).explain()
     assert compiled._launcher.states() == ["loaded"] * 3
 
 

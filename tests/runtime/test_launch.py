@@ -3,6 +3,7 @@
 import collections
 import enum
 import gc
+import pickle
 import sys
 import threading
 import weakref
@@ -181,6 +182,26 @@ def test_kinds_of_array(wrap, dtype):
     np.testing.assert_array_equal(out, [0, 0, *x[1:9], 0, 0])
 
 
+class Copying(Exported):
+    """Its capsule alone keeps the memory alive."""
+
+    def __dlpack__(self):
+        return self.array.copy().__dlpack__()
+
+
+class Unshareable:
+    def __dlpack__(self, *, copy=None, **settings):
+        raise BufferError(f"copy is {copy}")
+
+
+def test_dlpack_memory_lasts_through_the_launch_or_is_refused():
+    out = np.zeros(8, np.float32)
+    copy[(1,)](Copying(np.ones(1 << 24, np.float32)), out, 8)
+    assert out.all()
+    with pytest.raises(ArgumentError, match="cannot share its memory: copy is False"):
+        copy[(1,)](out, Unshareable(), 8)
+
+
 def test_parameter_that_needs_a_gradient_is_an_array(device):
     x, out = torch.nn.Parameter(torch.randn(8, device=device).bfloat16()), torch.zeros(8, device=device)
     copy[(1,)](x, out, 8)
@@ -194,6 +215,21 @@ def test_read_only_array_may_be_read_but_not_written():
     assert out.all()
     with pytest.raises(ArgumentError, match="'out' is read-only"):
         copy[(1,)](out, frozen, 8)
+
+
+def test_read_only_array_beside_a_loaded_pointer():
+    @tegula.jit
+    def mark(table, direct):
+        tl.store(tl.load(table).to(tl.pointer_type(tl.int64)), 1)
+        tl.store(direct, 2)
+
+    out = np.zeros(2, np.int64)
+    table = np.array([out.ctypes.data])
+    table.flags.writeable = False
+    mark[(1,)](table, out[1:])
+    assert out.tolist() == [1, 2]
+    with pytest.raises(ArgumentError, match="'direct' is read-only"):
+        mark[(1,)](table, table)
 
 
 def freed(offset):
@@ -243,6 +279,8 @@ def test_device_array():
     out = tegula.DeviceArray((2, 4), np.float32)
     copy[(1,)](x, out, 8)
     assert out.numpy().tolist() == [[0, 1, 2, 3], [4, 5, 6, 7]]
+    twin = pickle.loads(pickle.dumps(out))
+    assert twin.data_ptr() != out.data_ptr() and twin.numpy().tolist() == out.numpy().tolist()
     with pytest.raises(ArgumentError, match="shape"):
         out.copy_(np.zeros(3))
 

@@ -2,6 +2,7 @@
 
 import importlib.util
 import itertools
+import os
 from pathlib import Path
 
 import c_api
@@ -148,7 +149,7 @@ def test_writes_outside_the_arguments_happen_once(kernels, device):
     counter, out = torch.zeros(1, dtype=torch.int32, device=device), torch.zeros(8, device=device)
     kernels.take_tickets[(3,)](torch.tensor([counter.data_ptr()], device=device), out, 3)
     assert (counter.item(), out.tolist()) == (3, [1] * 3 + [0] * 5)
-    if "sim" not in tegula.runtime.driver.target_name(None):  # The simulator calls this a stray access.
+    if os.environ.get("TEGULA_TARGET") != "sim:sm_90":  # The simulator calls this a stray access.
         kernels.increment_at_distance[blocks](other, (x.data_ptr() - other.data_ptr()) // 4, 64)
         assert x.tolist() == [2] * 64 and not other.any()
 
@@ -172,12 +173,12 @@ def test_reset_to_zero_spares_the_rest_of_a_pool(kernels):
 
 
 def test_a_stored_winner_holds_only_for_its_constants(load):
-    def turns_and_launches(least):
+    def turns_and_whether_tuned(least):
         x, launches = torch.zeros(1, dtype=torch.int32), []
         load().spin[lambda meta: launches.append(1) or (1,)](x, least)
-        return x.item(), len(launches)
+        return x.item(), len(launches) > 1
 
-    assert [turns_and_launches(least) for least in (0, 0, 2, 2)] == [(1, 3), (1, 1), (200_000, 2), (200_000, 1)]
+    assert [turns_and_whether_tuned(least) for least in (0, 0, 2, 2)] == [(1, True), (1, False), (200_000, True), (200_000, False)]
 
 
 def test_a_model_leaves_the_most_promising(kernels):

@@ -128,13 +128,14 @@ class CompiledKernel:
         self._finish()
         return self
 
-    def explain(self, target: GPUTarget | str | None = None) -> str:
+    def explain(self, target: GPUTarget | str | None = None, *, _with_general: bool = False) -> str:
         """By source line, what each access and dot became and why; and the schedule, registers and shared memory.
 
         It compiles again, for the kernel's own target or any other, and needs no device.
         """
         _announce_package_folders()
-        return explanation.explain(self, self._target if target is None else target_name(target))
+        name = self._target if target is None else target_name(target)
+        return explanation.explain(self, name, with_general=_with_general)
 
     def close(self) -> None:
         """Forgets the handles. A later launch sets them again."""
@@ -175,6 +176,12 @@ class CompiledKernel:
         if on_gpu and self._finer is None:
             offer_to_static_launcher(self, BINARY_KINDS[target.backend])
         vars(self).pop("_await_facts", None)
+
+    def _sibling(self, launcher: _native.Launcher, finer: Sequence[int]) -> "CompiledKernel":
+        """Describes the same variant's code for other alignment, which may be yet to compile."""
+        sibling = CompiledKernel(self.src, self._target, self._options, launcher.facts, finer, launcher)
+        explanation.collect(sibling)
+        return sibling
 
     def _init_handles(self) -> None:
         if self.module is None:

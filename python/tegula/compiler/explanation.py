@@ -27,10 +27,14 @@ def collect(kernel: "CompiledKernel") -> None:
         kernels.append(kernel)
 
 
-def explain(kernel: "CompiledKernel", target: str) -> str:
+def explain(kernel: "CompiledKernel", target: str, *, with_general: bool = False) -> str:
     options, names = kernel._options, kernel.src.fn.arg_names
     settings = [f"{names[path[0]]}={value!r}" for path, value in kernel.src.constants.items() if len(path) == 1]
     if "sm_" in target or "gfx" in target:
         settings += [f"num_warps={options.num_warps}", f"num_stages={options.num_stages}"]
-    text = _native.explain(kernel.asm["tile"], target, vars(options))
-    return f"{kernel.name}({', '.join(settings)}) for {target}\n{text}"
+    codes = [(kernel.asm["tile"], True)]
+    if with_general and kernel._launcher and (general := kernel._launcher.general_tile_if_loaded()):
+        codes.append((general, False))
+    heading = f"{kernel.name}({', '.join(settings)}) for {target}\n"
+    texts = [heading + _native.explain(tile, target, vars(options), guards) for tile, guards in codes]
+    return "\n".join(dict.fromkeys(texts))

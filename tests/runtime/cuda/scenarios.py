@@ -278,15 +278,18 @@ def test_device_array_round_trip_and_release():
     assert len(calls("free")) == 1
 
 
-def test_autotuner_restores_device_memory_and_frees_its_own():
+def test_autotuner_times_copies_on_the_device():
     x = DeviceArray.from_numpy(np.ones(256, np.float32))
     configs = [tegula.Config({"BLOCK": block}) for block in (128, 256)]
-    # No kernel runs here, so the hook does the damage in its place.
-    tuned = tegula.autotune(configs, [], post_hook=lambda named, exception: x.zero_())(tegula.jit(scale))
+    tuned = tegula.autotune(configs, [])(tegula.jit(scale))
+    configure(recorded_parameters=2)
     tuned[(1,)](x, x, 1.0, 256, 1)
-    assert x.numpy().all()
     assert [tuned.configs_timings[config][0] for config in configs] == [2.5, 2.5]
-    assert len(calls("free")) == 2  # the snapshot, and what clears the L2
+    journal = calls("launch", "free")
+    *trials, real = [entry["parameters"] for entry in journal if entry["call"] == "launch"]
+    assert real == [x.data_ptr()] * 2
+    assert all(source == target != x.data_ptr() for source, target in trials)
+    assert sum(entry["call"] == "free" for entry in journal) == 3  # the copy, the checks' record, and what clears the L2
 
 
 def test_do_bench_reads_the_device_clock():
