@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "bindings/without_gil.h"
+#include "ir/text.h"
 
 namespace tegula::python {
 namespace {
@@ -99,8 +100,17 @@ std::shared_ptr<launch::Code> stored_code(const nb::bytes& serialized) {
 Launcher stored_launcher(const nb::bytes& general, const std::optional<nb::bytes>& guarded, nb::handle function,
                          const std::vector<KernelArgument>& forms, const nb::dict& options) {
   std::shared_ptr<launch::Code> last = stored_code(general);
-  launch::Variant::Outline outline{last->artifact().name, launch::slots_of(interface_of(function), forms),
-                                   read_options(options).mode()};
+  launch::Options given = read_options(options);
+  auto revive = [last, given] {
+    const compiler::Artifact& artifact = last->artifact();
+    auto parse = [&](const frontend::Settings&) { return ir::parse(artifact.listing("tile")); };
+    return std::make_shared<launch::Compilation>(parse, given, artifact.target);
+  };
+  launch::Variant::Outline outline{.name = last->artifact().name,
+                                   .slots = launch::slots_of(interface_of(function), forms),
+                                   .mode = given.mode(),
+                                   .kernel = function.ptr(),
+                                   .revive = revive};
   return {std::make_shared<launch::Variant>(std::move(outline), guarded ? stored_code(*guarded) : last, launch::Finer(),
                                             last),
           forms};

@@ -91,6 +91,7 @@ void bind_tuning(nb::module_& module) {
       .def("load", &Trials::load)
       .def("run_once", &Trials::run_once)
       .def("time", &Trials::time)
+      .def_prop_ro("has_run_all", &Trials::has_run_all)
       .def("tune", tune)
       .def("finish", [](Trials& self) { self.finish(Reader()); });
   nb::class_<launch::Stopwatch>(module, "Stopwatch")

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "support/environment.h"
 #include "support/error.h"
 
 namespace tegula::cpu {
@@ -24,7 +25,7 @@ std::string_view best_on_host() {
 
 Target choose_host_target() {
   Target best = target_named(best_on_host());
-  const char* wish = std::getenv("TEGULA_CPU");
+  const char* wish = Environment::find("TEGULA_CPU");
   if (wish == nullptr || *wish == '\0') return best;
   Target chosen = target_named(wish);
   if (!best.runs(chosen))

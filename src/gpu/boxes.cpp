@@ -10,6 +10,7 @@
 #include "gpu/index_code.h"
 #include "gpu/shared_layout.h"
 #include "ir/rewriter.h"
+#include "support/environment.h"
 #include "support/bits.h"
 
 namespace tegula::gpu {
@@ -132,7 +133,7 @@ class FormBoxes : public Rewriter {
 }  // namespace
 
 bool only_plain_maps() {
-  const char* setting = std::getenv("TEGULA_PLAIN_TENSOR_MAPS");
+  const char* setting = Environment::find("TEGULA_PLAIN_TENSOR_MAPS");
   return setting && *setting && std::string_view(setting) != "0";
 }
 

@@ -107,19 +107,20 @@ const Trials::Extras& Trials::extras_of(const Variant& variant, const Request& r
   Extras& extras = extras_[{&variant, join(finer, " ")}];
   if (extras.variant) return extras;
   extras.variant = variant.shared_from_this();
-  if (!variant.compilation) {
+  std::shared_ptr<const Compilation> compilation = variant.outline.revive ? variant.outline.revive() : variant.compilation;
+  if (!compilation) {
     for (const auto& parameter : variant.first().artifact().parameters)
       extras.effects.emplace_back(parameter.read, parameter.written);
     extras.writes_anywhere = may_write_anywhere(variant);
     return extras;
   }
-  const ir::Function& function = variant.compilation->function;
+  const ir::Function& function = compilation->function;
   for (auto [reads, writes] : analysis::parameter_effects(function)) extras.effects.emplace_back(reads, writes);
   extras.writes_anywhere = written_roots(function).unknown;
-  extras.checked = checked_code(variant.compilation);
+  extras.checked = checked_code(compilation);
   if (may_be_muted(function)) {
-    extras.muted = muted_code(variant.compilation, finer, true);
-    extras.muted_general = muted_code(variant.compilation, {}, false);
+    extras.muted = muted_code(compilation, finer, true);
+    extras.muted_general = muted_code(compilation, {}, false);
   }
   return extras;
 }

@@ -98,7 +98,7 @@ std::vector<size_t> most_promising(size_t candidates, size_t all_configs, std::v
   std::vector<double> estimates;
   for (size_t index : order) estimates.push_back(estimate(index));
   std::ranges::stable_sort(order, {}, [&](size_t index) { return std::fmin(estimates[index], INFINITY); });
-  order.resize(kept);
+  order.resize(std::min<size_t>(candidates, kept + std::ranges::count(estimates, -INFINITY)));
   return order;
 }
 

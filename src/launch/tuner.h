@@ -37,6 +37,7 @@ bool disqualifies(const Error& error);
 bool keeps_choices(bool by_default);
 
 /// The indices of the `top_k` candidates with the least estimates, best first. A fraction is one of `all_configs`.
+/// Those that cannot be estimated, and so have minus infinity, come on top.
 std::vector<size_t> most_promising(size_t candidates, size_t all_configs, std::variant<int64_t, double> top_k,
                                    const std::function<double(size_t)>& estimate);
 

@@ -66,6 +66,8 @@ class Variant : public std::enable_shared_from_this<Variant> {
     runtime::LaunchMode mode;
     std::string identity;          ///< Equal for two variants of the same code, in any process.
     const void* kernel = nullptr;  ///< What a `Diversion` knows it by.
+    /// For trials of code that was compiled ahead of time and has kept its IR.
+    std::function<std::shared_ptr<const Compilation>()> revive;
   };
   /// Gives the code for other finer alignment.
   using Refine = std::function<Code::Compile(const Finer&)>;

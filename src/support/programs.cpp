@@ -1,3 +1,4 @@
+#include "support/environment.h"
 #include "support/programs.h"
 
 #include <spawn.h>
@@ -63,7 +64,7 @@ int run(std::vector<std::string> command, const MemoryFile (&streams)[3]) {
   for (int stream = 2; stream >= 0; --stream)
     posix_spawn_file_actions_adddup2(&actions, streams[stream].descriptor(), stream);
   pid_t child = 0;
-  int error = posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
+  int error = posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), Environment::entries());
   posix_spawn_file_actions_destroy(&actions);
   if (error) fail_system("run " + command[0], error);
 
@@ -77,7 +78,7 @@ int run(std::vector<std::string> command, const MemoryFile (&streams)[3]) {
 
 std::vector<std::string> program_folders() {
   std::vector<std::string> folders;
-  const char* variable = std::getenv("PATH");
+  const char* variable = Environment::find("PATH");
   for (std::string_view rest = variable ? variable : ""; !rest.empty();) {
     std::string_view folder = rest.substr(0, rest.find(':'));
     rest.remove_prefix(std::min(folder.size() + 1, rest.size()));

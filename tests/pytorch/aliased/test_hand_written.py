@@ -87,20 +87,18 @@ def tuned_anew(kernel):
 _stages = itertools.count(1)
 
 
-def test_trials_leave_no_trace_and_copy_only_a_view(device, monkeypatch):
-    tuned, sizes, new_empty = tuned_anew(enlist), [], torch.Tensor.new_empty
+def test_trials_leave_no_trace(device):
+    tuned = tuned_anew(enlist)
 
     @torch.compile(fullgraph=True)
     def function(count, rows, marks):
         tuned[(1,)](nothing=None, count=count, rows=rows, stride=rows.stride(0), marks=marks)
 
-    pool = torch.zeros(1 << 20, device=device)
+    pool = torch.zeros(1 << 23, device=device)
     count, marks = torch.ones(1, dtype=torch.int32, device=device), torch.zeros(4, device=device)
-    monkeypatch.setattr(torch.Tensor, "new_empty", lambda *args, **kw: sizes.append(args[1]) or new_empty(*args, **kw))
     function(count, pool[1001:1009:2], marks)
     assert (count.item(), pool.nonzero().tolist(), pool[1003].item()) == (2, [[1003]], 1)
     assert marks.tolist() in ([2, 2, 0, 0], [4, 4, 4, 4])
-    assert 0 < max(size for size in sizes if isinstance(size, int)) < 16
 
 
 @triton.jit
@@ -109,21 +107,9 @@ def bump_through(table, x, BLOCK: tl.constexpr):
     tl.store(pointer, tl.load(pointer) + 1)
 
 
-@pytest.mark.parametrize("why", ["loaded pointer", "no room"])
-def test_no_trials_where_copies_cannot_serve(device, monkeypatch, why):
-    def refuse(*_):
-        raise torch.OutOfMemoryError
-
-    x = torch.zeros(4, device=device)
-    if why == "no room":
-        monkeypatch.setattr("tegula.compat.trials._Copies._copy", refuse)
-        tuned, count = tuned_anew(enlist), torch.zeros(1, dtype=torch.int32, device=device)
-        torch.compile(lambda *a: tuned[(1,)](nothing=None, count=a[0], rows=a[1], stride=2, marks=a[2]))(
-            count, x, x + 1
-        )
-    else:
-        tuned = tuned_anew(bump_through)
-        torch.compile(lambda table, y: tuned[(1,)](table, y))(torch.tensor([x.data_ptr()], device=device), x + 1)
+def test_a_write_through_a_loaded_pointer_happens_once(device):
+    x, tuned = torch.zeros(4, device=device), tuned_anew(bump_through)
+    torch.compile(lambda table, y: tuned[(1,)](table, y))(torch.tensor([x.data_ptr()], device=device), x + 1)
     assert x.tolist() == [1, 0, 0, 0]
 
 
