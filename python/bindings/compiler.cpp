@@ -76,12 +76,14 @@ nb::dict compile(const Lowered& lowered, bool is_general) {
   return facts;
 }
 
-std::string explain(const std::string& tile_text, const std::string& target, const nb::dict& keywords, bool guards) {
+std::string explain(const std::string& tile_text, const std::string& target, const nb::dict& keywords,
+                    const std::vector<uint8_t>& finer, bool guards) {
   ir::Options options = launch::back_end_options(read_options(keywords));
   options.guards &= guards;
+  launch::Finer assumed = options.guards ? launch::Finer(std::span(finer)) : launch::Finer();
   WithoutGil unlocked;
   DelayFork whole;
-  return compiler::explain(ir::parse(tile_text), compiler::parse_target(target), options);
+  return compiler::explain(launch::refined(ir::parse(tile_text), assumed), compiler::parse_target(target), options);
 }
 
 /// The value of each option that has an effect, or that bundles store.

@@ -39,7 +39,7 @@ class Dispatcher {
     nb::handle compiled;
     std::shared_ptr<const launch::Variant> variant;
     mutable bool is_loaded = false;
-    mutable std::vector<nb::handle> others;  ///< The `CompiledKernel` of each further code, or null.
+    mutable std::vector<std::pair<launch::Finer, nb::handle>> by_alignment;  ///< `compiled`, then its siblings.
   };
 
   ir::Grid evaluate_grid(nb::handle grid, const Binding& binding) const;
@@ -84,22 +84,24 @@ const Dispatcher::Entry& Dispatcher::compile(nb::handle function, Call call, con
   owned.append(compiled);
   watch_.add(nb::cast<const Lowered&>(result[1]).reads);
   // Other threads ran meanwhile. If one has compiled the same, that stands.
-  return entries_.add(read.key, {compiled, nb::cast<const Launcher&>(compiled.attr("_launcher")).variant});
+  return entries_.add(
+      read.key, {compiled, nb::cast<const Launcher&>(compiled.attr("_launcher")).variant, false, {{finer, compiled}}});
 }
 
 nb::object Dispatcher::describe(const Entry& entry, const launch::Operands& operands) {
   const launch::Variant& variant = *entry.variant;
-  const auto* own = variant.refinements().size() > 1 ? variant.find(launch::finer_of(variant.outline.slots, operands)) : nullptr;
-  size_t index = own ? own - variant.refinements().data() : 0;
-  if (index == 0) return nb::borrow(entry.compiled);
-  if (index < entry.others.size() && entry.others[index]) return nb::borrow(entry.others[index]);
+  launch::Finer finer = launch::finer_of(variant.outline.slots, operands);
+  for (const auto& [known, compiled] : entry.by_alignment)
+    if (known == finer) return nb::borrow(compiled);
+  // Code for the host ignores finer alignment, but `explain` may be asked about a GPU.
+  const launch::Variant::Refinement* own = variant.find(finer);
+  if (!own && entry.by_alignment.size() >= launch::Variant::most_refinements) return nb::borrow(entry.compiled);
   Launcher launcher = nb::cast<const Launcher&>(entry.compiled.attr("_launcher"));
-  launcher.shown = index;
-  nb::object other = entry.compiled.attr("_sibling")(std::move(launcher), std::vector(own->finer.begin(), own->finer.end()));
-  owned.append(other);
-  entry.others.resize(std::max(entry.others.size(), index + 1));
-  entry.others[index] = other;
-  return other;
+  launcher.shown = own ? own - variant.refinements().data() : 0;
+  nb::object sibling = entry.compiled.attr("_sibling")(std::move(launcher), std::vector(finer.begin(), finer.end()));
+  owned.append(sibling);
+  entry.by_alignment.emplace_back(finer, sibling);
+  return sibling;
 }
 
 nb::object Dispatcher::run(nb::handle function, nb::handle grid, Call call, std::span<const size_t> skipped_keywords) {

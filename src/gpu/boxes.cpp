@@ -10,8 +10,8 @@
 #include "gpu/index_code.h"
 #include "gpu/shared_layout.h"
 #include "ir/rewriter.h"
-#include "support/environment.h"
 #include "support/bits.h"
+#include "support/environment.h"
 
 namespace tegula::gpu {
 

@@ -163,7 +163,8 @@ class Printer {
       write(' ');
       write_quoted(op.text);
     }
-    if (with_locations_ && op.location != Location{})
+    // One constant serves every line that uses its value.
+    if (with_locations_ && op.location != Location{} && op.code != Opcode::Constant)
       write(" @", op.location.file, ':', op.location.line, ':', op.location.column);
   }
 

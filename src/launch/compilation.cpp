@@ -68,6 +68,12 @@ ir::Options back_end_options(const Options& options) {
           .plain_abi = plain_abi};
 }
 
+ir::Function refined(ir::Function kernel, const Finer& finer) {
+  for (size_t slot = 0; slot < std::min(finer.size(), kernel.parameters.size()); ++slot)
+    kernel.parameters[slot].divisibility = std::max<int32_t>(kernel.parameters[slot].divisibility, finer[slot]);
+  return kernel;
+}
+
 Compilation::Compilation(const Lower& lower, const Options& given, const compiler::Target& device, bool checks)
     : target(retargeted(device, given.settled().architecture)),
       options(back_end_options(given)),
@@ -82,16 +88,9 @@ std::string Compilation::key_for(const Finer& finer) const {
   return assumes_nothing(finer) ? key : sha256(concat(key, " ", join(finer, " ")));
 }
 
-ir::Function Compilation::refined(const Finer& finer) const {
-  ir::Function copy = function;
-  for (size_t slot = 0; slot < finer.size(); ++slot)
-    copy.parameters[slot].divisibility = std::max<int32_t>(copy.parameters[slot].divisibility, finer[slot]);
-  return copy;
-}
-
 compiler::Artifact Compilation::guarded(const Finer& finer) const {
   Environment::Scope as_it_stood(&environment);
-  return runtime::compile_cached(key_for(finer), refined(finer), target, options);
+  return runtime::compile_cached(key_for(finer), refined(function, finer), target, options);
 }
 
 compiler::Artifact Compilation::general() const {

@@ -13,6 +13,9 @@ frontend::Settings settings_for(const compiler::Target& target, const Options& o
 /// What the back ends are told.
 ir::Options back_end_options(const Options& options);
 
+/// The kernel, taking that alignment for granted.
+ir::Function refined(ir::Function kernel, const Finer& finer);
+
 /// A kernel that the front end has lowered for one key and target, from which any thread can make its codes. They are
 /// all made as the environment stood at this moment.
 class Compilation {
@@ -27,7 +30,6 @@ class Compilation {
   compiler::Artifact general() const;
   /// The name of the guarded code's entry there.
   std::string key_for(const Finer& finer) const;
-  ir::Function refined(const Finer& finer) const;
   /// Whether its code can gain from finer alignment.
   bool refines() const { return !options.plain_abi && (target.capability != 0 || target.is_amd()); }
 

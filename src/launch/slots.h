@@ -16,7 +16,8 @@ struct Slot {
   /// The largest divisor that finer alignment may add to what the parameter's class says; 1 if it adds none.
   uint8_t finest;
   std::string name;  ///< Of the kernel's parameter that it is, or is a part of.
-  bool is_written_by_name = false;  ///< Through this very parameter, and not only through addresses that may lead anywhere.
+  bool is_written_by_name =
+      false;  ///< Through this very parameter, and not only through addresses that may lead anywhere.
 };
 using Slots = std::vector<Slot>;
 

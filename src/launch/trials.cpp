@@ -28,7 +28,7 @@ bool may_write_anywhere(const Variant& variant) {
 std::shared_ptr<Code> muted_code(const std::shared_ptr<const Compilation>& from, const Finer& finer, bool guards) {
   return std::make_shared<Code>([=] {
     Environment::Scope as_it_stood(&from->environment);
-    ir::Function muted = mute_writes(from->refined(finer));
+    ir::Function muted = mute_writes(refined(from->function, finer));
     ir::Options options = from->options;
     options.guards &= guards;
     return runtime::compile_cached(runtime::cache_key(muted, from->target, options), muted, from->target, options);
@@ -107,7 +107,8 @@ const Trials::Extras& Trials::extras_of(const Variant& variant, const Request& r
   Extras& extras = extras_[{&variant, join(finer, " ")}];
   if (extras.variant) return extras;
   extras.variant = variant.shared_from_this();
-  std::shared_ptr<const Compilation> compilation = variant.outline.revive ? variant.outline.revive() : variant.compilation;
+  std::shared_ptr<const Compilation> compilation =
+      variant.outline.revive ? variant.outline.revive() : variant.compilation;
   if (!compilation) {
     for (const auto& parameter : variant.first().artifact().parameters)
       extras.effects.emplace_back(parameter.read, parameter.written);

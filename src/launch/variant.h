@@ -81,6 +81,8 @@ class Variant : public std::enable_shared_from_this<Variant> {
   /// The code that such launches will settle on, which may be yet to compile. Null if a diversion took the request.
   const Code* prepare(const Request& request) const;
 
+  /// Sizes that vary freely would otherwise ask for a code for each mixture of their alignments.
+  static constexpr size_t most_refinements = 16;
   struct Refinement {
     Finer finer;
     std::shared_ptr<const Code> code;
@@ -109,9 +111,6 @@ class Variant : public std::enable_shared_from_this<Variant> {
   const std::shared_ptr<const Compilation> compilation;  ///< Null if it was compiled ahead of time.
 
  private:
-  /// Sizes that vary freely would otherwise ask for a code for each mixture of their alignments.
-  static constexpr size_t most_refinements = 16;
-
   /// Null if there is none, and no room for one. `is_new` says whether it was added just now.
   const Refinement* refinement_for(const Finer& finer, bool& is_new) const;
   const Code& best_compiled(const Finer& finer, const Caller& caller) const;

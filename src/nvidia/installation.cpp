@@ -4,11 +4,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <mutex>
 #include <vector>
 
 #include "nvidia/ptxas.h"
+#include "support/environment.h"
 #include "support/error.h"
 #include "support/programs.h"
 
@@ -37,7 +37,7 @@ std::vector<std::string> installations() {
       for (const std::string& folder : package_folders()) roots.push_back(folder + package);
   }
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"})
-    if (const char* root = std::getenv(variable)) roots.emplace_back(root);
+    if (const char* root = Environment::find(variable)) roots.emplace_back(root);
   roots.emplace_back("/usr/local/cuda");
   for (const std::string& folder : program_folders()) roots.push_back(folder + "/..");
   return roots;
@@ -52,7 +52,7 @@ std::string find_in_installations(std::string_view relative_path) {
 }  // namespace
 
 std::string find_libdevice() {
-  const char* chosen = std::getenv("TRITON_LIBDEVICE_PATH");
+  const char* chosen = Environment::find("TRITON_LIBDEVICE_PATH");
   return chosen && *chosen ? chosen : find_in_installations("nvvm/libdevice/libdevice.10.bc");
 }
 
@@ -63,7 +63,7 @@ void add_package_folder(std::string folder) {
 }
 
 std::optional<Ptxas> find_ptxas() {
-  if (const char* chosen = std::getenv("TEGULA_PTXAS")) {
+  if (const char* chosen = Environment::find("TEGULA_PTXAS")) {
     if (!*chosen) return std::nullopt;
     std::string identity = identify_program(chosen);
     if (identity.empty()) fail(ErrorKind::Argument, "TEGULA_PTXAS is '", chosen, "', which is not a program");

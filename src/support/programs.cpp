@@ -1,4 +1,3 @@
-#include "support/environment.h"
 #include "support/programs.h"
 
 #include <spawn.h>
@@ -13,6 +12,7 @@
 #include <cstring>
 #include <set>
 
+#include "support/environment.h"
 #include "support/error.h"
 #include "support/system.h"
 

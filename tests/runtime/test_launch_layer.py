@@ -178,7 +178,12 @@ def test_a_stored_winner_holds_only_for_its_constants(load):
         load().spin[lambda meta: launches.append(1) or (1,)](x, least)
         return x.item(), len(launches) > 1
 
-    assert [turns_and_whether_tuned(least) for least in (0, 0, 2, 2)] == [(1, True), (1, False), (200_000, True), (200_000, False)]
+    assert [turns_and_whether_tuned(least) for least in (0, 0, 2, 2)] == [
+        (1, True),
+        (1, False),
+        (200_000, True),
+        (200_000, False),
+    ]
 
 
 def test_a_model_leaves_the_most_promising(kernels):

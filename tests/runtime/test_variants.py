@@ -43,7 +43,8 @@ def test_variants_go_by_ones_and_multiples_of_16():
     assert assumptions(kernel[(1,)](out, 5000, 2048, 1)) == [16, 1, 16, "one"]
     assert assumptions(kernel[(1,)](out[1:], 0, -6, 4096)) == [1, 16, 1, 16]
     assert out[:2].tolist() == [7049, 4090]
-    assert kernel[(1,)](out, 7, 32, 1) is kernel[(1,)](out, 5000, 2048, 1)
+    assert assumptions(kernel[(1,)](out, 7, 32, 1)) == [16, 1, 16, "one"]
+    assert len(kernel.device_caches[0][0]) == 2
 
 
 def test_do_not_specialize():

@@ -36,5 +36,7 @@ def explain(kernel: "CompiledKernel", target: str, *, with_general: bool = False
     if with_general and kernel._launcher and (general := kernel._launcher.general_tile_if_loaded()):
         codes.append((general, False))
     heading = f"{kernel.name}({', '.join(settings)}) for {target}\n"
-    texts = [heading + _native.explain(tile, target, vars(options), guards) for tile, guards in codes]
+    texts = [
+        heading + _native.explain(tile, target, vars(options), kernel._finer or (), guards) for tile, guards in codes
+    ]
     return "\n".join(dict.fromkeys(texts))

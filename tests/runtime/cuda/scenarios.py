@@ -109,15 +109,12 @@ def test_work_goes_to_its_streams_context(kernel, green):
     x = floats()
     compiled = kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=128)
     stream = make_stream(500, make_context(11, multiprocessors=16, green=green))
-    event = tegula._native.device_at(0).make_event()
     calls()
     with current_context(PRIMARY):
         for on in (stream, 0, stream):
-            compiled[(1,)](x, x, 1.0, 256, 1, stream=on)
-            event.record(on)
-    assert steps("launch", "record") == [(call, at) for at in (11, PRIMARY, 11) for call in ("launch", "record")]
-    del event
-    assert len(calls("destroy_event")) == green  # Another context may be gone by now.
+            tegula._native.Stopwatch(0, on).milliseconds(lambda on=on: compiled[(1,)](x, x, 1.0, 256, 1, stream=on), 1)
+    order = ("record", "launch", "record")
+    assert steps("launch", "record") == [(call, at) for at in (11, PRIMARY, 11) for call in order]
 
 
 def test_context_of_another_gpu_is_left_and_restored(kernel):
@@ -289,7 +286,9 @@ def test_autotuner_times_copies_on_the_device():
     *trials, real = [entry["parameters"] for entry in journal if entry["call"] == "launch"]
     assert real == [x.data_ptr()] * 2
     assert all(source == target != x.data_ptr() for source, target in trials)
-    assert sum(entry["call"] == "free" for entry in journal) == 3  # the copy, the checks' record, and what clears the L2
+    assert (
+        sum(entry["call"] == "free" for entry in journal) == 3
+    )  # the copy, the checks' record, and what clears the L2
 
 
 def test_do_bench_reads_the_device_clock():
