@@ -1,6 +1,5 @@
 """Which accesses become tensor copies, that ordinary launches meet their guards, and that the numbers stay right."""
 
-import sys
 
 import pytest
 import torch
@@ -27,16 +26,12 @@ def device(request, monkeypatch):
 
 
 @pytest.fixture
-def maps(monkeypatch):
+def maps():
     """Launches a kernel and gives the number of its tensor maps, or FALLS_BACK if a guard failed."""
-    module = sys.modules["tegula.compiler.compiler"]
-    recompile, failures = module._recompile, []
-    monkeypatch.setattr(module, "_recompile", lambda *args: failures.append(args) or recompile(*args))
 
     def launch(kernel, grid, *args, **options):
-        failures.clear()
         compiled = tegula.jit(kernel.fn)[grid](*args, **options)
-        if failures:
+        if compiled._launcher.states()[-1] == "loaded":
             return FALLS_BACK
         if "ptx" in compiled.asm:
             return compiled.asm["ptx"].count(".param .align 64")

@@ -131,7 +131,7 @@ def test_inline_ptx_keeps_its_own_rules_for_nan_and_subnormals(device):
         ("2.0**-10 / ", 2.0**120, 2.0**-130, None),
     ],
 )
-def test_fast_functions_flush_subnormals_on_gpus(target, function, x, exact, flushed):
+def test_fast_functions_flush_subnormals_as_the_card_does(target, function, x, exact, flushed):
     flushes = flushed is not None and (target.is_gpu_code or (target.name == "cpu" and "exp" in function))
     got = evaluate(target.device, f"{function}(x)", torch.empty(1), x=torch.tensor([x])).item()
     assert got == pytest.approx(flushed if flushes else exact, rel=0.05, abs=0)

@@ -406,10 +406,10 @@ def test_programs_that_take_a_lock_do_not_race(host):
 
 
 def test_code_is_the_same_when_it_is_off(target):
-    x = torch.zeros(8, device=target.device)
-    checked = copy[(1,)](x, x, 8, 0)
+    x = torch.zeros(16, device=target.device)
+    checked = copy[(1,)](x, x, 16, 0)
     tegula.knobs.compilation.check = False
-    plain = copy[(1,)](x, x, 8, 0)
+    plain = copy[(1,)](x, x, 16, 0)
     assert plain.hash != checked.hash
     assert plain.metadata.plain_abi and not checked.metadata.plain_abi
     assert "check_record" not in "".join(text for text in plain.asm.values() if isinstance(text, str))

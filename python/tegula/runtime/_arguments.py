@@ -249,13 +249,12 @@ def current_stream(place: int) -> int:
 
 
 def borrow_from_torch(place: int, nbytes: int) -> Any:
-    """A tensor of so many bytes, or an empty one if there is no room. None if PyTorch is not using the GPU."""
+    """A tensor of so many bytes; None if there is no room, or PyTorch is not using the GPU."""
     torch = torch_with_cuda() if place >= 0 else None
-    if torch is None:
-        return None
-    with suppress(torch.cuda.OutOfMemoryError):
-        return torch.empty(nbytes, dtype=torch.uint8, device=f"cuda:{place}")
-    return torch.empty(0)
+    if torch:
+        with suppress(torch.cuda.OutOfMemoryError):
+            return torch.empty(nbytes, dtype=torch.uint8, device=f"cuda:{place}")
+    return None
 
 
 def library_paths(libraries: Any) -> list[tuple[str, str]]:
