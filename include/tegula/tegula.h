@@ -29,7 +29,7 @@ typedef struct tegula_tuning {
   size_t config_count;
   const char* const* key;            ///< The parameters whose new values call for tuning again.
   const char* const* reset_to_zero;  ///< Arrays that are cleared for tuning. Each must be the whole of its storage.
-  const char* const* restore_value;  ///< Has no effect, since no trial changes an array.
+  const char* const* restore_value;  ///< Arrays to put back after a trial that can only run in place.
 } tegula_tuning;
 
 /// Gives a new kernel that times the configurations on its first launch with each key, and then runs the fastest.

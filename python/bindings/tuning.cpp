@@ -89,6 +89,8 @@ void bind_tuning(nb::module_& module) {
       .def("note", &Trials::note)
       .def("compile_noted", [](Trials& self) { self.compile_noted(Reader()); })
       .def("load", &Trials::load)
+      .def("declare", &Trials::declare, nb::arg("restored"), nb::arg("between").none())
+      .def_ro_static("untimed", &Trials::untimed)
       .def("run_once", &Trials::run_once)
       .def("time", &Trials::time)
       .def_prop_ro("has_run_all", &Trials::has_run_all)

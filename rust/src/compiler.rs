@@ -15,7 +15,7 @@ pub struct Tuning<'a> {
     pub key: &'a [&'a str],
     /// Arrays that are cleared before each trial, and before the launch after them.
     pub reset_to_zero: &'a [&'a str],
-    /// Has no effect, since no trial changes an array.
+    /// Arrays to put back after a trial that can only run in place.
     pub restore_value: &'a [&'a str],
 }
 

@@ -173,6 +173,7 @@ class Autotuner : public Layer {
     };
 
     launch::Trials trials(&innermost());
+    if (!tuning_.restore_value.empty()) trials.declare(tuning_.restore_value, clear);
     // The identities of the codes hold the kernel's text and all its constants.
     std::string circumstances = spell_key(binding);
     launch::Contest contest{.place = device.place};

@@ -81,7 +81,8 @@ void add_checks(const ir::Function& kernel, ir::Options options, Artifact& artif
 
 Artifact compile_bounds_checks(const ir::Function& kernel, const Target& target, ir::Options options) {
   Artifact artifact{.name = kernel.name, .target = target};
-  options.guards = options.plain_abi = false;
+  options.guards = true;
+  options.plain_abi = false;
   run_passes(kernel, [&] {
     Settled settled = settle(kernel, target, options);
     summarize(kernel, artifact);

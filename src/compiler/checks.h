@@ -13,6 +13,7 @@ bool checks_requested();
 void add_checks(const ir::Function& kernel, ir::Options options, Artifact& artifact);
 
 /// An artifact that is good only for a `runtime::Checker`, and whose checks heed nothing but the bounds of accesses.
+/// They are good only where its disjoint guards hold.
 Artifact compile_bounds_checks(const ir::Function& kernel, const Target& target, ir::Options options);
 
 }  // namespace tegula::compiler

@@ -1,6 +1,7 @@
 #include "gpu/lift_scales.h"
 
 #include <bit>
+#include <cmath>
 #include <map>
 #include <set>
 #include <utility>
@@ -22,7 +23,9 @@ class ScaleLifter : public Rewriter {
   ScaleLifter(const Function& function, Assumptions& assumptions) : Rewriter(function), assumptions_(assumptions) {
     std::set<std::pair<Value, Value>> fused;
     function.walk([&](const Op& op) {
-      if (op.code == Opcode::Fma) fused.emplace(op.operands[0], op.operands[1]);
+      if (op.code != Opcode::Fma) return;
+      fused.emplace(op.operands[0], op.operands[1]);
+      assume_ordinary(op.operands[1]);
     });
     function.walk([&](const Op& op) {
       if (!analysis::is_float_maximum(function, op) || function.type(op.result()).element != Scalar::F32) return;
@@ -38,7 +41,7 @@ class ScaleLifter : public Rewriter {
     });
   }
 
-  bool has_work() const { return !factors_.empty(); }
+  bool has_work() const { return !factors_.empty() || !positives_.empty(); }
 
  private:
   bool may_be_bounded(Value scalar) const {
@@ -59,7 +62,28 @@ class ScaleLifter : public Rewriter {
     return true;
   }
 
+  /// Masked logits are scaled by `where(0 < |c| < inf, |c|, 1)`, and their tile by the rest of `c`, which is mostly 1.
+  void assume_ordinary(Value factor) {
+    if (const Op* negation = source.definition(factor, Opcode::FNeg)) factor = negation->operands[0];
+    const Op* splat = source.definition(factor, Opcode::Splat);
+    const Op* choice = splat ? source.definition(splat->operands[0], Opcode::Select) : nullptr;
+    const Op* size = choice ? source.definition(choice->operands[1], Opcode::FAbs) : nullptr;
+    if (size && source.type(size->result()).element == Scalar::F32 && assume_positive(size->operands[0]))
+      positives_.insert({size->operands[0], size->result()});
+  }
+
+  /// The outcome of comparing a positive, finite scalar with zero or infinity.
+  std::optional<bool> decide(const Op& test) const {
+    std::optional<uint64_t> bound = constant_bits(source, test.operands[1]);
+    auto how = test.get<Compare>(Attr::Compare);
+    if (!positives_.contains(test.operands[0]) || (how != Compare::Lt && how != Compare::Gt)) return std::nullopt;
+    if (bound == 0U) return how == Compare::Gt;
+    return bound == std::bit_cast<uint32_t>(INFINITY) ? std::optional(how == Compare::Lt) : std::nullopt;
+  }
+
   void rewrite(const Op& op) override {
+    if (std::optional<bool> outcome = op.code == Opcode::FCmp ? decide(op) : std::nullopt)
+      return map(op.result(), builder.boolean(*outcome));
     auto found = factors_.find(op.id);
     if (found == factors_.end()) return copy(op);
     auto [tile, scale] = found->second;
@@ -70,6 +94,7 @@ class ScaleLifter : public Rewriter {
   }
 
   Assumptions& assumptions_;
+  std::set<Value> positives_;
   /// By maximum: the tile and the scalar whose product it takes.
   std::map<OpId, std::pair<Value, Value>> factors_;
 };

@@ -4,6 +4,7 @@
 
 #include "analysis/effects.h"
 #include "ir/rewriter.h"
+#include "ir/search.h"
 
 namespace tegula::launch {
 namespace {
@@ -12,6 +13,15 @@ using namespace ir;
 
 bool is_write(const Op& op) {
   return op.code == Opcode::Store || op.code == Opcode::Atomic || op.code == Opcode::CompareExchange;
+}
+
+/// An atomic that adds nothing, or swaps a value for itself, is how programs poll.
+bool changes_memory(const Function& kernel, const Op& op) {
+  if (op.code == Opcode::CompareExchange) return op.operands[2] != op.operands[3];
+  if (op.code != Opcode::Atomic) return op.code == Opcode::Store;
+  auto how = op.get<Combine>(Attr::Combine);
+  return (how != Combine::Add && how != Combine::Or && how != Combine::Xor) ||
+         constant_bits(kernel, op.operands[2]) != 0U;
 }
 
 class Muter : public Rewriter {
@@ -47,13 +57,21 @@ analysis::Roots written_roots(const Function& kernel) {
   std::set<uint16_t> parameters;
   kernel.walk([&](const Op& op) {
     all.unknown |= op.code == Opcode::InlineAsm && op.get<bool>(Attr::Impure);
-    if (!is_write(op)) return;
+    if (!changes_memory(kernel, op)) return;
     analysis::Roots roots = dependences.roots(op.operands[0]);
     all.unknown |= roots.unknown;
     parameters.insert(roots.parameters.begin(), roots.parameters.end());
   });
   for (uint16_t parameter : parameters) all.parameters.push_back(parameter);
   return all;
+}
+
+bool polls(const Function& kernel) {
+  return any_op(kernel, [&](const Op& op) { return analysis::may_poll(kernel, op); });
+}
+
+bool polls_other_devices(const Function& kernel) {
+  return polls(kernel) && any_op(kernel, [](const Op& op) { return op.get<Scope>(Attr::Scope) == Scope::System; });
 }
 
 bool may_be_muted(const Function& kernel) {

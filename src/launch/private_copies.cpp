@@ -11,7 +11,7 @@ using runtime::Storage;
 
 /// A copy's address equals the original's modulo this, so that both lie alike in cache lines and pages.
 constexpr uint64_t period = 4096;
-/// After each copy, for kernels that overrun their arrays a little and get away with it where allocators round up.
+/// After each copy, for kernels that overrun their storage a little and get away with it where allocators round up.
 constexpr uint64_t slack = 4096;
 
 bool is_known(const Storage& bounds) { return bounds.end != Storage().end; }
@@ -45,18 +45,16 @@ std::optional<Footprint> footprint_of(std::span<const Use> uses) {
   Footprint footprint;
   for (size_t first = 0, last = 0; first < known.size(); first = last) {
     Footprint::Region region{extent_of(known[first]), false, {}};
-    bool is_written = false, is_narrowed = false;
+    bool is_written = false;
     for (; last < known.size() && (last == first || extent_of(known[last]).begin < region.bounds.end); ++last) {
       const Use& use = known[last];
       region.bounds.end = std::max(region.bounds.end, extent_of(use).end);
       region.is_read |= use.reads;
       region.slots.push_back(use.slot);
       is_written |= use.writes;
-      is_narrowed |= size_of(extent_of(use)) != size_of(use.storage);
+      region.is_narrowed |= size_of(extent_of(use)) != size_of(use.storage);
     }
-    if (!is_written) continue;
-    footprint.regions.push_back(std::move(region));
-    footprint.is_narrowed |= is_narrowed;
+    if (is_written) footprint.regions.push_back(std::move(region));
   }
   return footprint;
 }
@@ -66,7 +64,7 @@ uint64_t PrivateCopies::address_of(const Footprint::Region& region) const {
   return start + (region.bounds.begin - start) % period;
 }
 
-bool PrivateCopies::redirect(const Footprint& footprint, const Request& request, Words& words, Storages& storage) {
+bool PrivateCopies::reserve(const Footprint& footprint, const Request& request) {
   uint64_t total = 0;
   for (const Footprint::Region& region : footprint.regions) total += size_of(region.bounds);
   if (request.place == on_host && total > spare_host_bytes()) return false;
@@ -75,11 +73,16 @@ bool PrivateCopies::redirect(const Footprint& footprint, const Request& request,
     if (!copy.address) copy = request.caller.borrow(request.place, period + size_of(region.bounds) + slack);
     if (!copy.address) return false;
   }
+  return true;
+}
+
+bool PrivateCopies::redirect(const Footprint& footprint, const Request& request, Words& words, Storages& storage) {
+  if (!reserve(footprint, request)) return false;
   for (const Footprint::Region& region : footprint.regions) {
     uint64_t address = address_of(region);
     for (size_t slot : region.slots) {
       words[slot] += address - region.bounds.begin;
-      storage[slot] = {address, address + size_of(region.bounds) + slack};
+      storage[slot] = {address, address + size_of(region.bounds) + (region.is_narrowed ? 0 : slack)};
     }
   }
   return true;
@@ -89,6 +92,11 @@ void PrivateCopies::fill(const Footprint& footprint, const Request& request) con
   for (const Footprint::Region& region : footprint.regions)
     if (region.is_read)
       device_at(request.place).copy(address_of(region), region.bounds.begin, size_of(region.bounds), request.stream);
+}
+
+void PrivateCopies::put_back(const Footprint& footprint, const Request& request) const {
+  for (const Footprint::Region& region : footprint.regions)
+    device_at(request.place).copy(region.bounds.begin, address_of(region), size_of(region.bounds), request.stream);
 }
 
 }  // namespace tegula::launch

@@ -20,11 +20,11 @@ struct Footprint {
     runtime::Storage bounds;
     bool is_read;
     std::vector<size_t> slots;
+    /// Whether some array is copied without the rest of its storage, which a kernel is free to reach all the same.
+    bool is_narrowed = false;
   };
 
   std::vector<Region> regions;
-  /// Whether some array is copied without the rest of its storage, which a kernel is free to reach all the same.
-  bool is_narrowed = false;
 };
 
 /// Nothing if the extent of a written array is unknown.
@@ -36,8 +36,12 @@ class PrivateCopies {
   /// Points the launch's arrays at copies that are aligned and overlap as they do. Returns false, and changes nothing,
   /// if there is not enough memory.
   bool redirect(const Footprint& footprint, const Request& request, Words& words, Storages& storage);
+  /// Takes the memory alone.
+  bool reserve(const Footprint& footprint, const Request& request);
   /// Brings the copies that the kernel reads up to date, in the stream's order.
   void fill(const Footprint& footprint, const Request& request) const;
+  /// The other way, after a trial in place.
+  void put_back(const Footprint& footprint, const Request& request) const;
 
  private:
   using Bounds = std::pair<uint64_t, uint64_t>;

@@ -75,7 +75,7 @@ void Trials::run_once(const Call& launch) { divert(Mode::Once, launch); }
 Times Trials::time(const Call& launch, double budget) {
   constexpr double usual_budget = 20;
   budget_ = (budget > 0 ? budget : usual_budget) / 1e3;
-  latest_ = {0, 0, 0};
+  latest_ = {untimed, untimed, untimed};
   divert(Mode::Time, launch);
   return latest_;
 }
@@ -112,12 +112,17 @@ const Trials::Extras& Trials::extras_of(const Variant& variant, const Request& r
   if (!compilation) {
     for (const auto& parameter : variant.first().artifact().parameters)
       extras.effects.emplace_back(parameter.read, parameter.written);
-    extras.writes_anywhere = may_write_anywhere(variant);
+    extras.can_be_copied = !may_write_anywhere(variant);
     return extras;
   }
   const ir::Function& function = compilation->function;
-  for (auto [reads, writes] : analysis::parameter_effects(function)) extras.effects.emplace_back(reads, writes);
-  extras.writes_anywhere = written_roots(function).unknown;
+  analysis::Roots written = written_roots(function);
+  // What it only reads stays the user's own if it polls, since another thread may be about to write there.
+  bool is_polling = polls(function);
+  for (auto [reads, writes] : analysis::parameter_effects(function))
+    extras.effects.emplace_back(reads && !is_polling, false);
+  for (uint16_t slot : written.parameters) extras.effects[slot] = {extras.effects[slot].first || is_polling, true};
+  extras.can_be_copied = !written.unknown && !polls_other_devices(function);
   extras.checked = checked_code(compilation);
   if (may_be_muted(function)) {
     extras.muted = muted_code(compilation, finer, true);
@@ -127,7 +132,7 @@ const Trials::Extras& Trials::extras_of(const Variant& variant, const Request& r
 }
 
 std::optional<Footprint> Trials::footprint_for(const Extras& extras, const Request& request) {
-  if (extras.writes_anywhere) return std::nullopt;
+  if (!extras.can_be_copied) return std::nullopt;
   std::vector<Use> uses;
   for (size_t slot = 0; slot < extras.effects.size(); ++slot) {
     auto [reads, writes] = extras.effects[slot];
@@ -147,33 +152,65 @@ void Trials::prepare(const Variant& variant, const Request& request) {
   noted_.emplace_back(variant.shared_from_this(), &variant.fastest(request));
   if (mode_ != Mode::NoteForTrials) return;
   const Extras& extras = extras_of(variant, request);
-  std::optional<Footprint> footprint = footprint_for(extras, request);
-  if (!footprint)
-    noted_.push_back(extras.muted);
-  else if (footprint->is_narrowed || !std::exchange(has_noted_checks_, true))
-    noted_.push_back(extras.checked);
+  noted_.push_back(footprint_for(extras, request) ? extras.checked : extras.muted);
 }
 
 bool Trials::stays_within(const Extras& extras, const Footprint& footprint, const Request& request,
                           const std::string& name, runtime::Launch trial) {
   // The C API has the caller's word for it.
-  if (!extras.checked || footprint.regions.empty()) return !footprint.is_narrowed;
-  // Whether a kernel reaches into other storage, by a distance that it is given, is the same for all configurations.
-  auto [verdict, is_new] = stays_within_.try_emplace(footprint.is_narrowed ? name : "", false);
+  if (!extras.checked || footprint.regions.empty())
+    return std::ranges::none_of(footprint.regions, &Footprint::Region::is_narrowed);
+  auto [verdict, is_new] = stays_within_.try_emplace(name, false);
   if (!is_new) return verdict->second;
+  Storages real = all_storage(*extras.variant, request);
   Storages bounds(trial.storage.size());
   for (const Footprint::Region& region : footprint.regions)
     for (size_t slot : region.slots) bounds[slot] = trial.storage[slot];
   trial.storage = bounds;
   try {
     request.caller.stand_by([&] {
+      const compiler::Artifact& checks = extras.checked->artifact();
+      for (ir::DisjointGuard guard : checks.recipe.disjoint_guards)
+        if (real[guard.first].overlaps(real[guard.second])) return;
       copies_.fill(footprint, request);
-      runtime::Checker(extras.checked->artifact(), device_at(request.place)).run(trial);
+      runtime::Checker(checks, device_at(request.place)).run(trial);
+      verdict->second = true;
     });
-  } catch (const Error&) {
-    return false;
+  } catch (const Error&) {  // It strays, or cannot be checked.
   }
-  return verdict->second = true;
+  return verdict->second;
+}
+
+bool Trials::try_in_place(const Extras& extras, const Request& request, const std::string& name, const Call& run) {
+  if (!between_) return false;
+  std::vector<Use> uses;
+  for (const Slot& slot : extras.variant->outline.slots) {
+    const Operand& operand = request.operands[slot.operand];
+    size_t index = &slot - extras.variant->outline.slots.data();
+    bool is_restored = extras.effects[index].second || std::ranges::count(restored_, slot.name) != 0;
+    if (operand.kind != Operand::Array || operand.bits == 0 || operand.is_read_only || !is_restored) continue;
+    runtime::Storage view = request.caller.view_of(operand.source);
+    if (view.end == runtime::Storage().end) view = request.caller.storage_of(operand.source);
+    uses.push_back({index, view, view, true, true});
+  }
+  std::optional<Footprint> saved = footprint_of(uses);
+  if (!saved || !copies_.reserve(*saved, request)) return false;
+  bool has_run = false;
+  auto undo = [&] {
+    if (std::exchange(has_run, false)) copies_.put_back(*saved, request);
+  };
+  auto prepare = [&] {
+    if (has_run) undo(), between_();
+    copies_.fill(*saved, request);
+  };
+  try {
+    measure(name, request, prepare, [&] { has_run = true, run(); });
+  } catch (...) {
+    undo();
+    throw;
+  }
+  undo();
+  return true;
 }
 
 void Trials::launch(const Variant& variant, const Request& request) {
@@ -182,7 +219,10 @@ void Trials::launch(const Variant& variant, const Request& request) {
   const Code& fastest = variant.fastest(request);
   const runtime::Kernel* code = &fastest.on(request.place, caller);
   variant.check_arrays(request, fastest.artifact());
-  if (std::ranges::count(request.grid, 0) != 0) return;
+  if (std::ranges::count(request.grid, 0) != 0) {
+    has_run_all_ = false;
+    return;
+  }
   // On the CPU, configurations that differ only in warps or stages are one and the same launch.
   std::string name = concat(variant.outline.identity, " ", join(request.grid, " "), " ", join(words, " "));
   if (mode_ == Mode::Time && measured_.contains(name)) {
@@ -206,10 +246,12 @@ void Trials::launch(const Variant& variant, const Request& request) {
     runtime::Launch trial = launch_of(copied_words, copied_storage);
     if (code->admits(trial) && stays_within(extras, *footprint, request, name, trial))
       return measure(
-          name, request, [&] { copies_.fill(*footprint, request); }, [&] { TEGULA_ASSERT(code->launch(trial)); });
+          name, request, [&] { caller.stand_by([&] { copies_.fill(*footprint, request); }); },
+          [&] { TEGULA_ASSERT(code->launch(trial)); });
   }
   if (!extras.muted) {
-    has_run_all_ = false;
+    has_run_all_ &=
+        try_in_place(extras, request, name, [&] { TEGULA_ASSERT(code->launch(launch_of(words, storage))); });
     return;
   }
   words.push_back(0);
@@ -217,7 +259,7 @@ void Trials::launch(const Variant& variant, const Request& request) {
   runtime::Launch trial = launch_of(words, storage);
   code = &extras.muted->on(request.place, caller);
   if (!code->admits(trial)) code = &extras.muted_general->on(request.place, caller);
-  measure(name, request, nullptr, [&] { TEGULA_ASSERT(code->launch(trial)); });
+  measure(name, request, [] {}, [&] { TEGULA_ASSERT(code->launch(trial)); });
 }
 
 void Trials::measure(const std::string& name, const Request& request, const Call& fill, const Call& run) {
@@ -227,19 +269,17 @@ void Trials::measure(const std::string& name, const Request& request, const Call
   constexpr double clear_loss = 1.25;
 
   const Caller& caller = request.caller;
-  Call fill_outside = [&] { fill ? caller.stand_by(fill) : void(); };
   Call run_outside = [&] { caller.stand_by(run); };
-  fill_outside();
+  fill();
   run_outside();
   if (mode_ != Mode::Time) return;
 
   if (!stopwatch_) stopwatch_.emplace(request.place, request.stream, caller);
   std::vector<double> times;
   // The budget pays for filling the copies too, which may take far longer than the kernel.
-  double each = stopwatch_->measure(times, first_samples, caller, run_outside, fill_outside);
+  double each = stopwatch_->measure(times, first_samples, caller, run_outside, fill);
   if (std::ranges::min(times) < clear_loss * best_)
-    stopwatch_->measure(times, static_cast<int>(std::min(budget_ / each, most_samples)), caller, run_outside,
-                        fill_outside);
+    stopwatch_->measure(times, static_cast<int>(std::min(budget_ / each, most_samples)), caller, run_outside, fill);
   best_ = std::min(best_, quantile_of(times, 0.5));
   latest_.clear();
   for (double quantile : {0.5, 0.2, 0.8}) latest_.push_back(quantile_of(times, quantile) * 1e3);

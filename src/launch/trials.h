@@ -11,17 +11,20 @@ namespace tegula::launch {
 /// The median of a launch's times, and their 20% and 80% quantiles, in milliseconds.
 using Times = std::vector<double>;
 
-/// Runs a kernel for the tuner, and never writes the user's memory: putting that back afterwards would undo what other
+/// Runs a kernel for the tuner, and spares the user's memory: putting that back afterwards would undo what other
 /// threads, streams and processes had written meanwhile. It takes the first of these ways that serves.
 ///
 /// 1. The kernel runs on private copies of what it writes, once a run with checks has shown that it stays within them.
 /// 2. It runs with its writes masked off.
-/// 3. It does not run, and all such launches take the same time.
+/// 3. If the user has said how to undo it, it runs in place, as in Triton.
+/// 4. It does not run, and counts as slower than any that does.
 ///
 /// Each function is given a call that launches or prepares the kernel in the usual way, and diverts that.
 class Trials : Diversion {
  public:
   using Call = std::function<void()>;
+  /// The milliseconds of a launch that has not run. Infinity would say that it cannot.
+  static constexpr double untimed = 1e9;
 
   /// `kernel` is as in `Variant::Outline`.
   explicit Trials(const void* kernel) : kernel_(kernel) {}
@@ -33,6 +36,13 @@ class Trials : Diversion {
   void compile_noted(const Caller& caller);
   /// Compiles and loads what the call prepares, and throws what stops that.
   void load(const Call& prepare);
+
+  /// Allows trials in place. The arrays of these parameters are put back after each, with those that the kernel names
+  /// in its writes; and `between` is called from one to the next.
+  void declare(std::vector<std::string> restored, Call between) {
+    restored_ = std::move(restored);
+    between_ = std::move(between);
+  }
 
   /// For a timer of the user's.
   void run_once(const Call& launch);
@@ -48,8 +58,8 @@ class Trials : Diversion {
   /// What a variant needs only for trials with certain arguments. The codes may be null.
   struct Extras {
     std::shared_ptr<const Variant> variant;
-    std::vector<std::pair<bool, bool>> effects;  ///< Whether each slot is read, and written.
-    bool writes_anywhere = false;
+    std::vector<std::pair<bool, bool>> effects;  ///< Whether each slot is read, and written, as far as copies go.
+    bool can_be_copied = true;
     std::shared_ptr<const Code> muted, muted_general, checked;
   };
 
@@ -60,13 +70,15 @@ class Trials : Diversion {
   static std::optional<Footprint> footprint_for(const Extras& extras, const Request& request);
   bool stays_within(const Extras& extras, const Footprint& footprint, const Request& request, const std::string& name,
                     runtime::Launch trial);
+  bool try_in_place(const Extras& extras, const Request& request, const std::string& name, const Call& run);
   void measure(const std::string& name, const Request& request, const Call& fill, const Call& run);
 
   const void* kernel_;
+  std::vector<std::string> restored_;
+  Call between_;  ///< Null unless trials may run in place.
   Mode mode_ = Mode::Note;
   double budget_ = 0;
   std::map<std::pair<const Variant*, std::string>, Extras> extras_;
-  bool has_noted_checks_ = false;
   std::map<std::string, bool> stays_within_;
   std::vector<std::shared_ptr<const Code>> noted_;
   std::string identity_;

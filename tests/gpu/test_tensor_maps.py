@@ -1,6 +1,5 @@
 """Which accesses become tensor copies, that ordinary launches meet their guards, and that the numbers stay right."""
 
-
 import pytest
 import torch
 from common import import_benchmark, small_integers

@@ -60,6 +60,13 @@ def take_tickets(table, out, n, BLOCK: tl.constexpr):
     tl.store(out + ticket, 1)
 
 
+@tegula.autotune(BLOCKS, ["n"], restore_value=["counter"])
+@tegula.jit
+def take_declared_tickets(table, counter, out, n, BLOCK: tl.constexpr):
+    ticket = tl.atomic_add(tl.load(table).to(tl.pointer_type(tl.int32)), 1)
+    tl.store(out + ticket, tl.load(out + ticket) + 1)
+
+
 @tegula.autotune(BLOCKS, ["n"], reset_to_zero=["total"])
 @tegula.jit
 def accumulate(x, total, n, BLOCK: tl.constexpr):

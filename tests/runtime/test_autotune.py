@@ -15,6 +15,7 @@ from tegula.errors import ArgumentError, CompilationError, CompileTimeAssertionF
 from tegula.testing import Benchmark, do_bench, perf_report
 from tegula.tools.tensor_descriptor import TensorDescriptor
 
+UNTIMED = tegula._native.Trials.untimed
 CONFIGS = [Config({"BLOCK": 16}), Config({"BLOCK": 32}, num_warps=2), Config({"BLOCK": 64})]
 
 
@@ -124,9 +125,74 @@ def test_a_view_is_copied_without_its_pool(device, monkeypatch):
     for row, reach in [(5, 0), (6, 64 * 1000), (9, -64 * 2)]:
         tuned = tegula.autotune(CONFIGS, [], rep=1)(halve)
         tuned[lambda meta: (64 // meta["BLOCK"],)](pool[row], reach)
-        assert all(times[0] > 0 for times in tuned.configs_timings.values())
+        assert all(times[0] < UNTIMED for times in tuned.configs_timings.values())
     assert (pool != 8).any(1).nonzero().flatten().tolist() == [5, 7, 1006]
     assert pool[[5, 7, 1006]].unique().tolist() == [4]
+
+
+def test_indices_just_past_a_view_are_the_real_ones():
+    @tegula.jit
+    def follow(links, BLOCK: tl.constexpr):
+        i = tl.arange(0, BLOCK)
+        tl.store(links + i, tl.load(links + tl.load(links + i)) + 1)
+
+    pool = torch.zeros(1 << 23, dtype=torch.int32)
+    tuned = tegula.autotune(CONFIGS, [])(follow)
+    tuned[(1,)](pool[:1])
+    assert pool.sum().item() == tuned.best_config.kwargs["BLOCK"]
+
+
+def test_each_configuration_is_held_to_its_copies():
+    @tegula.jit
+    def bump(a, b, distance, BLOCK: tl.constexpr):
+        tl.atomic_add(b if BLOCK == 16 else a + distance, 1)
+
+    a, pool = torch.zeros(64), torch.zeros(1 << 16)
+    tegula.autotune(CONFIGS, [])(bump)[(1,)](a, pool, (pool.data_ptr() - a.data_ptr()) // 4)
+    assert (pool[0].item(), pool.sum().item(), a.sum().item()) == (1, 1, 0)
+
+
+def test_a_trial_sees_the_flag_that_another_thread_sets():
+    @tegula.jit
+    def await_flag(flag, out, BLOCK: tl.constexpr):
+        while tl.atomic_add(flag, 0) == 0:
+            pass
+        tl.store(out, tl.load(out) + 1)
+
+    def start_timer(meta):
+        if not (meta["flag"][0] or timer.is_alive()):
+            timer.start()
+        return (1,)
+
+    both = np.zeros(2, np.int32)
+    timer = threading.Timer(1, lambda: both[:1].fill(1))
+    tegula.autotune(CONFIGS, [])(await_flag)[start_timer](both[:1], both[1:])
+    assert both.tolist() == [1, 1]
+
+
+def test_restore_value_covers_what_launches_past_the_trials():
+    class OwnBench(tegula.runtime.Autotuner):
+        def _bench(self, *args, config, **meta):
+            named = dict(zip(self.arg_names, args, strict=False))
+            self.pre_hook(named)
+            self.fn.run(*args, **meta, **config.all_kwargs())
+            self.post_hook(named, exception=None)
+            return [1 / config.kwargs["BLOCK"]]
+
+    class WithEpilogue(tegula.runtime.KernelInterface):
+        fn, arg_names = increment, increment.arg_names
+
+        def run(self, x, *args, warmup, **keywords):
+            compiled = self.fn.run(x, *args, warmup=warmup, **keywords)
+            x += 0 if warmup else 10
+            return compiled
+
+    x = torch.zeros(8)
+    tegula.autotune(CONFIGS, [], restore_value=["x"])(WithEpilogue())[grid](x, x, 8)
+    assert x.tolist() == [11] * 8
+    tuned = OwnBench(increment, increment.arg_names, CONFIGS, [], None, ["x"])
+    tuned[grid](x, x, 8)
+    assert (x.tolist(), tuned.best_config) == ([12] * 8, CONFIGS[2])
 
 
 def test_overlapping_arrays_of_unknown_storage():

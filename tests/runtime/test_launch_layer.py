@@ -154,6 +154,13 @@ def test_writes_outside_the_arguments_happen_once(kernels, device):
         assert x.tolist() == [2] * 64 and not other.any()
 
 
+def test_what_is_declared_lets_a_kernel_be_tried_in_place(kernels, device, tmp_path):
+    counter, out = torch.zeros(1, dtype=torch.int32, device=device), torch.zeros(8, device=device)
+    kernels.take_declared_tickets[(3,)](torch.tensor([counter.data_ptr()], device=device), counter, out, 3)
+    assert (counter.item(), out.tolist()) == (3, [1] * 3 + [0] * 5)
+    assert len(list(tmp_path.glob("*/autotune.txt"))) == 1
+
+
 def test_reset_to_zero_clears_once(kernels, device):
     x, total = torch.ones(40, device=device), torch.full((1,), 5.0, device=device)
     for expected in (40, 80):

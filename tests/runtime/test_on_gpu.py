@@ -282,7 +282,7 @@ def test_tuning_on_a_view_of_a_pool_that_fills_the_card(layer):
     bump[lambda meta: (view.shape[1] // meta["BLOCK"], view.shape[0])](view, view.stride(0))
     assert (view.min().item(), view.max().item()) == (1, 1)
     assert sum(part.count_nonzero().item() for part in pool) == view.numel()
-    assert all(times[0] > 0 for times in bump.configs_timings.values())
+    assert all(times[0] < tegula._native.Trials.untimed for times in bump.configs_timings.values())
 
 
 @pytest.fixture(autouse=True)

@@ -12,9 +12,6 @@ from typing import Any
 from tegula import _native
 from tegula.compiler import CompiledKernel
 
-# What a configuration scores that cannot be tried. Infinity would say that it cannot run.
-_UNTIMED = 1e9
-
 
 def protect_arguments(heuristics: ModuleType) -> None:
     """Takes `torch._inductor.runtime.triton_heuristics`."""
@@ -27,7 +24,7 @@ def protect_arguments(heuristics: ModuleType) -> None:
             return bench(tuner, launcher, *args, **kwargs)
         kernel = next((item for item in launcher.__globals__.values() if isinstance(item, CompiledKernel)), None)
         if kernel is None:  # Inductor has been asked to launch it statically, past Tegula.
-            return _UNTIMED
+            return _native.Trials.untimed
         trials = _native.Trials(kernel.src.fn)
 
         @functools.wraps(launcher)
@@ -36,11 +33,12 @@ def protect_arguments(heuristics: ModuleType) -> None:
 
         # Putting these back would undo what others have written meanwhile.
         restored, tuner.mutated_arg_names = tuner.mutated_arg_names, []
+        trials.declare(restored, (lambda: None) if restored else None)
         try:
             time = bench(tuner, launch, *args, **kwargs)
         finally:
             tuner.mutated_arg_names = restored
             trials.finish()
-        return time if trials.has_run_all else _UNTIMED
+        return time if trials.has_run_all else _native.Trials.untimed
 
     tuner_class.bench = bench_as_trials

@@ -180,6 +180,8 @@ class CompiledKernel:
     def _sibling(self, launcher: _native.Launcher, finer: Sequence[int]) -> "CompiledKernel":
         """Describes the same variant's code for other alignment, which may be yet to compile."""
         sibling = CompiledKernel(self.src, self._target, self._options, launcher.facts, finer, launcher)
+        if self.module is not None:
+            sibling.module, sibling.function, sibling.run = launcher, id(launcher), launcher.run
         explanation.collect(sibling)
         return sibling
 

@@ -14,7 +14,7 @@ from tegula import _native, knobs
 from tegula.compiler.compiler import CompiledKernel
 from tegula.errors import ArgumentError, AutotunerError, CompileTimeAssertionFailure, OutOfResources, PTXASError
 from tegula.runtime._arguments import NOWHERE, describe_array
-from tegula.runtime.jit import JITCallable, KernelInterface, MockTensor
+from tegula.runtime.jit import JITCallable, JITFunction, KernelInterface, MockTensor
 
 __all__ = ["Autotuner", "Config", "Heuristics", "OutOfResources", "PTXASError", "autotune", "heuristics"]
 
@@ -76,6 +76,17 @@ def _zero(array: Any) -> None:
         array[...] = 0
 
 
+def _copy_of(array: Any) -> Any:
+    return next(getattr(array, name) for name in ("clone", "copy", "numpy") if hasattr(array, name))()
+
+
+def _overwrite(array: Any, values: Any) -> None:
+    if hasattr(array, "copy_"):
+        array.copy_(values)
+    else:
+        array[...] = values
+
+
 def _this_thread() -> tuple[int, int]:
     return os.getpid(), threading.get_ident()
 
@@ -127,8 +138,8 @@ class Autotuner(KernelInterface[Any]):
         self.restore_value = list(restore_value or ())
         self.user_defined_pre_hook = pre_hook is not None
         self.user_defined_post_hook = post_hook is not None
-        self.pre_hook = pre_hook or self._reset
-        self.post_hook = post_hook or _do_nothing
+        self.pre_hook = pre_hook or self._before_trial
+        self.post_hook = post_hook or self._after_trial
         pruning = prune_configs_by or {}
         self.perf_model = pruning.get("perf_model")
         self.configs_top_k = pruning.get("top_k", 1.0)
@@ -137,9 +148,8 @@ class Autotuner(KernelInterface[Any]):
         self.num_reps = rep
         self.use_cuda_graph = use_cuda_graph
         self._do_bench = do_bench
-        # Hooks and timers of the user's own may do or measure what a stored result cannot stand for.
-        by_default = not (do_bench or pre_hook or post_hook)
-        self.cache_results = cache_results or _native.keeps_choices(by_default)
+        self.cache_results = cache_results
+        self._saved: dict[tuple[int, int], list[tuple[Any, Any]]] = {}
         self._first_machine: str | None = None
         self._nargs: dict[tuple[int, int], dict[str, Any]] = {}
         self._trials: dict[tuple[int, int], _native.Trials] = {}
@@ -230,9 +240,31 @@ class Autotuner(KernelInterface[Any]):
     def _prepare(self, config: Config, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         return self._launch(config, args, {"grid": None, **kwargs, "warmup": True})
 
-    def _reset(self, named: Mapping[str, Any], reset_only: bool = False) -> None:
+    def _reset(self, named: Mapping[str, Any]) -> None:
         for name in self.reset_to_zero:
             _zero(named[name])
+
+    # These two are the default hooks, as in Triton. They serve whatever launches past our own trials.
+
+    def _before_trial(self, named: Mapping[str, Any], reset_only: bool = False) -> None:
+        self._reset(named)
+        if not reset_only:
+            arrays = [named[name] for name in self.restore_value if named[name] is not None]
+            self._saved[_this_thread()] = [(array, _copy_of(array)) for array in arrays]
+
+    def _after_trial(self, named: Mapping[str, Any], exception: Exception | None) -> None:
+        for array, saved in self._saved.pop(_this_thread(), ()):
+            _overwrite(array, saved)
+
+    def _has_own_hooks(self) -> bool:
+        return bool(self.pre_hook != self._before_trial or self.post_hook != self._after_trial)
+
+    def _does_only_launch(self) -> bool:
+        """A wrapper of the user's may write to the arrays in other ways too."""
+        layer = self.fn
+        while getattr(type(layer), "run", None) in (Heuristics.run, Autotuner.run):
+            layer = layer.fn
+        return type(layer) is JITFunction and "run" not in vars(layer)
 
     @contextmanager
     def _trying(self, args: Sequence[Any]) -> Iterator[_native.Trials]:
@@ -301,7 +333,7 @@ class Autotuner(KernelInterface[Any]):
             )
         self.configs_timings = timings = dict(zip(configs, times, strict=True))
         self.bench_time = duration = time.perf_counter() - started
-        self.cache[key] = best = configs[index]
+        best = self.cache.setdefault(key, configs[index])  # Another thread may be using its own winner already.
         self.pre_hook(self._named(best, args, kwargs), reset_only=True)
         if listener := knobs.autotuning.listener:
             listener(
@@ -319,10 +351,19 @@ class Autotuner(KernelInterface[Any]):
         """One configuration's median, 20% and 80% times in milliseconds."""
         named, chosen = self._named(config, args, meta), self._chosen(config, meta)
 
-        def between_hooks(trial: Callable[[Callable[[], object]], Any]) -> Any:
+        needs_hooks = self._has_own_hooks() or not self._does_only_launch()
+
+        def before() -> None:
             if config.pre_hook:
                 config.pre_hook(named)
-            self.pre_hook(named)
+            (self.pre_hook if needs_hooks else self._reset)(named)
+
+        def between() -> None:
+            self.post_hook(named, exception=None)
+            before()
+
+        def between_hooks(trial: Callable[[Callable[[], object]], Any]) -> Any:
+            before()
             try:
                 result = trial(lambda: self.fn.run(*args, **meta, **chosen))
             except Exception as error:
@@ -332,6 +373,7 @@ class Autotuner(KernelInterface[Any]):
             return result
 
         with self._trying(args) as trials:
+            trials.declare(self.restore_value, between if self.restore_value or self._has_own_hooks() else None)
             try:
                 if self._do_bench:
                     return self._do_bench(lambda: between_hooks(trials.run_once), quantiles=_QUANTILES)
@@ -340,6 +382,8 @@ class Autotuner(KernelInterface[Any]):
                 if knobs.autotuning.print:
                     print(f"Autotuning skips {config}: {error}")
                 return [math.inf] * len(_QUANTILES)
+            finally:
+                trials.declare((), None)
 
     def _jit_function(self) -> Any:
         function = self.fn
@@ -349,7 +393,9 @@ class Autotuner(KernelInterface[Any]):
 
     def _circumstances(self, key: tuple[Any, ...], args: Sequence[Any], kwargs: Mapping[str, Any]) -> str:
         """What a stored choice depends on. Empty if none is to be stored."""
-        if not self.cache_results:
+        # Hooks and timers of the user's own may do or measure what a stored result cannot stand for.
+        is_usual = not (self._do_bench or self._has_own_hooks()) and self._bench == Autotuner._bench.__get__(self)
+        if not (self.cache_results or _native.keeps_choices(is_usual)):
             return ""
         function = self._jit_function()
         run_time = {param.name for param in function.params if not param.is_constexpr} | {"grid", "warmup"}
@@ -359,11 +405,7 @@ class Autotuner(KernelInterface[Any]):
             for name, value in sorted(named.items())
             if value is None or name not in run_time
         ]
-        return repr((function.cache_key, key, constants))
-
-
-def _do_nothing(named: Mapping[str, Any], exception: Exception | None) -> None:
-    pass
+        return repr((type(self).__qualname__, function.cache_key, key, constants))
 
 
 def autotune(
@@ -382,7 +424,7 @@ def autotune(
 ) -> Callable[[Any], Autotuner]:
     """Launches a kernel under the fastest of `configs`, found anew when an argument named in `key` has a new value.
 
-    Trial runs never write the arguments. docs/api.md has the other keywords.
+    Trial runs leave the arguments alone. docs/api.md has the other keywords.
     """
 
     def decorate(fn: Any) -> Autotuner:
