@@ -169,9 +169,15 @@ def difference_among_twins(case, target):
     results = run(first, target, kernel)
     for twin in [*case.twins, Twin()]:
         other = case.launched_as(twin)
-        other_results = run(other, target.partition("+")[0] + "+check" if twin.is_checked else target, kernel)
-        if wrong := difference_in_bits(first, results, other, other_results):
-            return f"{wrong} as {twin}"
+        # Other alignment first runs whatever code is ready, and then its own.
+        for _ in range(1 if twin.is_checked or twin == Twin() else 2):
+            # A kernel that has been compiled does not notice checked mode.
+            other_results = (
+                run(other, target.partition("+")[0] + "+check") if twin.is_checked else run(other, target, kernel)
+            )
+            if wrong := difference_in_bits(first, results, other, other_results):
+                return f"{wrong} as {twin}"
+            tegula._native.await_background()
     return None
 
 
