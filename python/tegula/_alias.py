@@ -45,8 +45,8 @@ class _Importer:
             pytorch.check_release()
             pytorch.tag_cached_graphs()
             pytorch.lead_workers_to(_FOLDER)  # Again, since the path may have grown.
-        if name == "torch._inductor.runtime.triton_heuristics":
-            return pytorch.spec_of_heuristics(name, path)
+        if name in pytorch.ADAPTERS:
+            return pytorch.adapted_spec(name, path)
         if name.partition(".")[0] != "triton":
             return None
         real = _real_name(name)
@@ -120,3 +120,5 @@ def install() -> None:
     inherited = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry not in ("", _FOLDER)]
     os.environ["PYTHONPATH"] = os.pathsep.join([_FOLDER, *inherited])
     pytorch.lead_workers_to(_FOLDER)
+    for name in pytorch.ADAPTERS.keys() & sys.modules.keys():
+        pytorch.adapt(sys.modules[name])

@@ -3,6 +3,7 @@
 import copy
 import importlib
 import os
+import pkgutil
 import sys
 import warnings
 from collections.abc import Sequence
@@ -17,6 +18,12 @@ if TYPE_CHECKING:
     from tegula.compiler import CompiledKernel
 
 OLDEST, NEWEST = (2, 11), (2, 16)
+
+# PyTorch's modules that would lose or repeat a kernel's writes, and the function that mends each.
+ADAPTERS = {
+    "torch._inductor.runtime.triton_heuristics": "tegula.compat.trials:protect_arguments",
+    "torch._higher_order_ops.triton_kernel_wrap": "tegula.compat.mutation:find_every_write",
+}
 
 # The scalars that PyTorch's static launcher passes as Tegula's code takes them. It widens 16-bit floats, for one.
 _STATIC_SCALARS = {"constexpr", "fp32", "fp64", *(f"{sign}{bits}" for sign in "iu" for bits in (1, 8, 16, 32, 64))}
@@ -56,10 +63,12 @@ def lead_workers_to(folder: str) -> None:
     os.environ["TORCH_CUSTOM_PYTHONPATH"] = os.pathsep.join([folder, chosen])
 
 
-def spec_of_heuristics(name: str, path: Sequence[str] | None) -> ModuleSpec | None:
-    """Finds the module of Inductor's tuner, and has the tuner adapted as soon as it is loaded."""
-    from tegula.compat.trials import protect_arguments
+def adapt(module: ModuleType) -> None:
+    pkgutil.resolve_name(ADAPTERS[module.__name__])(module)
 
+
+def adapted_spec(name: str, path: Sequence[str] | None) -> ModuleSpec | None:
+    """Finds one of the `ADAPTERS`' modules, and has it adapted as soon as it is loaded."""
     spec: Any = PathFinder.find_spec(name, path)
     if spec is None:
         return None
@@ -67,7 +76,7 @@ def spec_of_heuristics(name: str, path: Sequence[str] | None) -> ModuleSpec | No
 
     def execute_and_adapt(module: ModuleType) -> None:
         execute(module)
-        protect_arguments(module)
+        adapt(module)
 
     spec.loader = copy.copy(spec.loader)
     spec.loader.exec_module = execute_and_adapt

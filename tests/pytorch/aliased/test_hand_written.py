@@ -199,6 +199,38 @@ def test_pytorch_learns_what_is_written(how, written):
 
 
 @triton.jit
+def sum_in_parts(x, total, partial, PARTS: tl.constexpr):
+    tl.static_assert(PARTS < 3)
+    tl.store(total, tl.load(x) + tl.load(x + 1))
+    if PARTS == 2:
+        tl.store(partial, tl.load(x))
+
+
+def test_pytorch_learns_what_any_configuration_writes():
+    tuned = triton.autotune([triton.Config({"PARTS": parts}) for parts in (1, 3, 2)], key=[])(sum_in_parts)
+    arguments = dict.fromkeys(["x", "total", "partial"], torch.zeros(2))
+    assert written_by(tuned, arguments) == written_by(tuned, arguments | {"PARTS": 1}) == {"total", "partial"}
+
+
+@triton.jit
+def put_in_first(arrays):
+    put(arrays[0])
+
+
+def test_a_tensor_that_pytorch_cannot_see_is_refused(device):
+    @torch.library.triton_op("tegula_tests::one", mutates_args=())
+    def one(x: torch.Tensor) -> torch.Tensor:
+        out = torch.zeros_like(x)
+        torch.library.wrap_triton(put_in_first)[(1,)]((out,))
+        return out
+
+    x = torch.zeros(1, device=device)
+    assert one(x).item() == 1
+    with pytest.raises(Exception, match="cannot trace the tensors inside the argument 'arrays'"):
+        torch.compile(lambda x: one(x) + 1, fullgraph=True)(x)
+
+
+@triton.jit
 def double_tiles(source, n, destination):
     at = [tl.program_id(0) * 16, 0]
     destination.store(at, source.load(at) * n)
