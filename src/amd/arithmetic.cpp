@@ -3,6 +3,7 @@
 #include "cpu/arithmetic.h"
 
 #include <llvm-c/Core.h>
+#include <algorithm>
 
 #include <numbers>
 
@@ -137,6 +138,10 @@ Reg float_op(Kernel& kernel, const Op& op, const Regs& operands) {
     for (Reg& operand : in) operand = operand.to(f64);
     return cpu::narrow(rounded(kernel, op.code, rounding, in), format, rounding);
   }
+  // LLVM would work out the answer itself, where another code of the kernel gets the card's approximation.
+  auto is_constant = [](Reg operand) { return LLVMIsConstant(operand.ref) != 0; };
+  if (info(op.code).ulps != 0 && format == Scalar::F32 && std::ranges::all_of(in, is_constant))
+    for (Reg& operand : in) operand = kernel.opaque(operand.bitcast(i32)).bitcast(f32);
   Reg result = wide_float_op(kernel, op, in);
   return result ? cpu::narrow(result, format) : result;
 }

@@ -6,6 +6,7 @@
 #include "analysis/effects.h"
 #include "compiler/pipeline.h"
 #include "compiler/settle.h"
+#include "cpu/compile.h"
 #include "passes/checks/accesses.h"
 #include "passes/checks/promises.h"
 #include "passes/checks/steps.h"
@@ -42,6 +43,11 @@ int warps_for(const ir::Function& rehearsal) {
   return static_cast<int>(std::bit_floor<uint64_t>(most / elements_per_warp));
 }
 
+/// On the CPU, checks must have no say in which way a sum runs.
+ir::Function with_fixed_sums(const ir::Function& kernel, const Target& target) {
+  return target.backend == Backend::Cpu ? cpu::settle_folds(kernel, cpu::host_target()) : kernel;
+}
+
 /// `promising` is the kernel, with or without checks of its promises.
 void add_checks_to(const ir::Function& promising, const ir::Function& kernel, ir::Options options, bool seeks_races,
                    Artifact& artifact) {
@@ -76,7 +82,8 @@ void add_checks_to(const ir::Function& promising, const ir::Function& kernel, ir
 bool checks_requested() { return environment_flag("TEGULA_CHECK"); }
 
 void add_checks(const ir::Function& kernel, ir::Options options, Artifact& artifact) {
-  add_checks_to(passes::check_promises(kernel, artifact.checks.sites), kernel, options, true, artifact);
+  ir::Function promising = passes::check_promises(with_fixed_sums(kernel, artifact.target), artifact.checks.sites);
+  add_checks_to(promising, kernel, options, true, artifact);
 }
 
 Artifact compile_bounds_checks(const ir::Function& kernel, const Target& target, ir::Options options) {
@@ -86,7 +93,7 @@ Artifact compile_bounds_checks(const ir::Function& kernel, const Target& target,
   run_passes(kernel, [&] {
     Settled settled = settle(kernel, target, options);
     summarize(kernel, artifact);
-    add_checks_to(settled.kernel, settled.kernel, settled.options, false, artifact);
+    add_checks_to(with_fixed_sums(settled.kernel, target), settled.kernel, settled.options, false, artifact);
   });
   return artifact;
 }

@@ -61,8 +61,9 @@ std::string as_written(ir::Function kernel) {
   return ir::print(kernel);
 }
 
-void generate_cpu_code(const ir::Function& function, Trace& trace, Artifact& artifact) {
-  auto generate = [&](cpu::Output output) { return cpu::compile(function, cpu::host_target(), output); };
+void generate_cpu_code(const ir::Function& function, bool is_settled, Trace& trace, Artifact& artifact) {
+  cpu::Folds folds = is_settled ? cpu::Folds::Settled : cpu::Folds::Open;
+  auto generate = [&](cpu::Output output) { return cpu::compile(function, cpu::host_target(), output, folds); };
   if (trace.is_dumping()) {
     trace.after_stage("llvm", "ll", generate(cpu::Output::LlvmIr));
     trace.after_stage("assembly", "s", generate(cpu::Output::Assembly));
@@ -145,7 +146,7 @@ Artifact run_pipeline(const ir::Function& written, const Target& target, const i
 
   switch (target.backend) {
     case Backend::Interpreter: artifact.code = as_written(kernel); break;
-    case Backend::Cpu: generate_cpu_code(optimized, trace, artifact); break;
+    case Backend::Cpu: generate_cpu_code(optimized, is_settled, trace, artifact); break;
     case Backend::Amd:
     case Backend::Nvidia:
     case Backend::Simulator: {

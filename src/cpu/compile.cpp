@@ -18,6 +18,7 @@
 #include "cpu/lower.h"
 #include "cpu/orient.h"
 #include "cpu/widen_sums.h"
+#include "passes/optimize.h"
 #include "passes/translate_ptx.h"
 #include "support/error.h"
 
@@ -84,12 +85,20 @@ std::vector<std::string_view> too_slow_for(LLVMModuleRef module) {
   return {"Loop Strength Reduction", "Canonicalize Freeze Instructions in Loops", "machine-sink"};
 }
 
+ir::Function prepare(const ir::Function& function) {
+  return passes::has_inline_ptx(function) ? widen_sums(passes::translate_ptx(function)) : widen_sums(function);
+}
+
 }  // namespace
 
-std::string compile(const ir::Function& function, const Target& target, Output output) {
-  if (passes::has_inline_ptx(function)) return compile(passes::translate_ptx(function), target, output);
+ir::Function settle_folds(const ir::Function& kernel, const Target& target) {
+  return settle_folds(kernel, target.lanes,
+                      [](const ir::Function& copy) { return prepare(passes::optimize(copy, {})); });
+}
+
+std::string compile(const ir::Function& function, const Target& target, Output output, Folds folds) {
   Emitter emitter(target);
-  Needs needs = lower(orient(widen_sums(function), target.lanes), emitter);
+  Needs needs = lower(orient(prepare(function), target.lanes, folds), emitter);
   abi::Description description{
       .parameters = function.parameters.size(),
       .arena_bytes = static_cast<uint64_t>(needs.arena_bytes),

@@ -17,29 +17,20 @@ using ir::Opcode;
 using ir::Value;
 using ir::Values;
 
-class Orienter : public ir::Rewriter {
+/// A reduction or a scan whose result depends on the order of its steps, and so on the way that its tile lies.
+bool is_rounding_fold(const ir::Function& function, const Op& op) {
+  auto holds_floats = [&](Value tile) { return is_float(function.type(tile).element); };
+  return info(op.code).rule == ir::TypeRule::Reduction && std::ranges::any_of(op.operands, holds_floats);
+}
+
+/// Wraps ops in transposes.
+class Turner : public ir::Rewriter {
  public:
-  Orienter(const ir::Function& function, int lanes) : Rewriter(function), orientation_(function, lanes) {}
+  using Rewriter::Rewriter;
 
   bool has_turned() const { return has_turned_; }
 
- private:
-  void rewrite(const Op& op) override {
-    if (op.code == Opcode::For || op.code == Opcode::While || op.code == Opcode::If) return rewrite_control(op);
-    if (op.code == Opcode::Load || op.code == Opcode::Store) {
-      if (std::optional<int> adjacent = orientation_.adjacent_axis(op)) {
-        int last = vector_axis(source.type(op.operands[0]).shape);
-        return *adjacent < last ? rewrite_turned(op, {*adjacent, last}) : copy(op);
-      }
-    }
-    Value anchor = orientation_.anchor(op);
-    if (!orientation_.is_turned(anchor) || op.code == Opcode::Transpose) return copy(op);
-    if (!keeps_order(source, op)) return rewrite_turned(op, *plane_of(source.type(anchor).shape));
-    Plane plane = *plane_of(source.type(op.result()).shape);
-    Value moved = builder.reshape(turn(mapped(op.operands[0])), turn(source.type(op.result()), plane).shape);
-    map(op.result(), turn(moved, plane));
-  }
-
+ protected:
   static ir::Type turn(ir::Type type, Plane plane) {
     std::swap(type.shape[plane[0]], type.shape[plane[1]]);
     return type;
@@ -84,6 +75,45 @@ class Orienter : public ir::Rewriter {
                                                    : turn(results[i], plane));
   }
 
+ private:
+  bool has_turned_ = false;
+};
+
+class FoldTurner : public Turner {
+ public:
+  FoldTurner(const ir::Function& function, std::vector<bool> turned) : Turner(function), turned_(std::move(turned)) {}
+
+ private:
+  void rewrite(const Op& op) override {
+    turned_[op.id.index] ? rewrite_turned(op, *plane_of(source.type(op.operands[0]).shape)) : copy(op);
+  }
+
+  std::vector<bool> turned_;  ///< By op.
+};
+
+class Orienter : public Turner {
+ public:
+  Orienter(const ir::Function& function, int lanes, Folds folds)
+      : Turner(function), orientation_(function, lanes), folds_(folds) {}
+
+ private:
+  void rewrite(const Op& op) override {
+    if (op.code == Opcode::For || op.code == Opcode::While || op.code == Opcode::If) return rewrite_control(op);
+    if (op.code == Opcode::Load || op.code == Opcode::Store) {
+      if (std::optional<int> adjacent = orientation_.adjacent_axis(op)) {
+        int last = vector_axis(source.type(op.operands[0]).shape);
+        return *adjacent < last ? rewrite_turned(op, {*adjacent, last}) : copy(op);
+      }
+    }
+    if (folds_ == Folds::Settled && is_rounding_fold(source, op)) return copy(op);
+    Value anchor = orientation_.anchor(op);
+    if (!orientation_.is_turned(anchor) || op.code == Opcode::Transpose) return copy(op);
+    if (!keeps_order(source, op)) return rewrite_turned(op, *plane_of(source.type(anchor).shape));
+    Plane plane = *plane_of(source.type(op.result()).shape);
+    Value moved = builder.reshape(turn(mapped(op.operands[0])), turn(source.type(op.result()), plane).shape);
+    map(op.result(), turn(moved, plane));
+  }
+
   /// Turns those values at the end of a list whose counterparts among an op's results are turned.
   Values turn_carried(const Op& op, Values values) {
     for (size_t i = 1; i <= std::min(op.results.size(), values.size()); ++i)
@@ -112,15 +142,31 @@ class Orienter : public ir::Rewriter {
   }
 
   Orientation orientation_;
-  bool has_turned_ = false;
+  Folds folds_;
 };
 
 }  // namespace
 
-ir::Function orient(const ir::Function& function, int lanes) {
-  Orienter orienter(function, lanes);
+ir::Function orient(const ir::Function& function, int lanes, Folds folds) {
+  Orienter orienter(function, lanes, folds);
   ir::Function oriented = orienter.run();
   return orienter.has_turned() ? passes::hoist_invariants(oriented) : std::move(oriented);
+}
+
+ir::Function settle_folds(const ir::Function& kernel, int lanes,
+                          const std::function<ir::Function(const ir::Function&)>& prepare) {
+  // Passes keep an op's location, so in this copy a fold's line says which of the kernel's ops it is.
+  ir::Function traced = kernel;
+  kernel.walk([&](const Op& op) {
+    if (is_rounding_fold(kernel, op)) traced.op(op.id).location.line = op.id.index;
+  });
+  ir::Function prepared = prepare(traced);
+  Orientation orientation(prepared, lanes);
+  std::vector<bool> turned(kernel.op_count());
+  prepared.walk([&](const Op& op) {
+    if (is_rounding_fold(prepared, op)) turned.at(op.location.line) = orientation.is_turned(orientation.anchor(op));
+  });
+  return FoldTurner(kernel, std::move(turned)).run();
 }
 
 }  // namespace tegula::cpu

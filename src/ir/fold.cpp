@@ -33,13 +33,11 @@ void put_constant_right(const Function& function, Op& op) {
   if (compares) op.attributes.set({Attr::Compare, mirrored(op.get<Compare>(Attr::Compare))});
 }
 
-/// Which registers are constant depends on a tile's layout, and the host's answer may not be the GPU's.
-bool is_left_to_hardware(const Function& function, const Op& op) {
-  return function.level == Level::Thread && info(op.code).ulps != 0 && !op.get(Attr::Precise);
-}
+/// What is constant depends on alignment, guards and layouts, and the exact answer may not be the target's.
+bool is_left_to_hardware(const Op& op) { return info(op.code).ulps != 0 && !op.get(Attr::Precise); }
 
 Value fold_constants(Builder& builder, const Op& op, const Type& result) {
-  if (is_left_to_hardware(builder.function(), op)) return {};
+  if (is_left_to_hardware(op)) return {};
   uint64_t bits[3];
   const uint64_t* operands[3] = {&bits[0], &bits[1], &bits[2]};
   for (size_t i = 0; i < op.operands.size(); ++i) {

@@ -135,6 +135,12 @@ Operand through_fma(Writer& out, Opcode code, Operand lhs, Operand rhs) {
   return apply(out, "fma.rn.bf16", Operands{rhs, number(code == Opcode::FAdd ? 1 : -1), lhs});
 }
 
+/// A 32-bit constant, mixed with a zero that only the launch knows.
+Operand hidden_from_ptxas(Writer& out, Operand constant) {
+  Operand zero = out.make(Scalar::I32, "shr.u32", {out.make(Scalar::I32, "mov.u32", {"%dynamic_smem_size"}), 31});
+  return out.make(Scalar::I32, "xor.b32", {zero, constant.as_integer()}).as(constant.type);
+}
+
 }  // namespace
 
 Operand integer_arithmetic(Writer& out, Opcode code, std::span<const Operand> in) {
@@ -177,6 +183,12 @@ Operand float_arithmetic(Writer& out, Opcode code, const ir::Attributes& attribu
 
   bool precise = attributes.get<bool>(Attr::Precise) || rounding != Rounding::NearestEven;
   bool may_approximate = type == Scalar::F32 && !precise;
+  if (may_approximate && ir::info(code).ulps != 0 && std::ranges::all_of(in, &Operand::is_constant)) {
+    // ptxas would work out the answer itself, where another code of the kernel gets the card's approximation.
+    Operands unknown;
+    for (Operand operand : in) unknown.push_back(hidden_from_ptxas(out, operand));
+    return float_arithmetic(out, code, attributes, unknown);
+  }
   std::string_view mode = rounding_name(rounding);
   auto emit = [&](std::string_view name, std::string_view modifiers = "") {
     return apply(out, concat(name, modifiers, '.', float_name(type)), in);

@@ -23,6 +23,15 @@ def compile_for_a_card(kernel, **options):
     return tegula.compile(tegula.compiler.ASTSource(kernel, {"x": "*fp32"}), "gfx942", options)
 
 
+def test_llvm_is_not_shown_the_constant_operand_of_an_approximation():
+    @tegula.jit
+    def kernel(x, n):
+        tl.store(x, tl.rsqrt((n & 3).to(tl.float32) + 1.3))
+
+    source = tegula.compiler.ASTSource(kernel, {"x": "*fp32", "n": "i32"}, attrs={(1,): [["tt.divisibility", 4]]})
+    assert "v_rsq_f32" in tegula.compile(source, "gfx942").asm["amdgcn"]
+
+
 @tegula.jit
 def matmul(a, b, out, K, SIZE: tl.constexpr, DEPTH: tl.constexpr):
     i, k = tl.arange(0, SIZE), tl.arange(0, DEPTH)

@@ -1,5 +1,7 @@
 """A result follows from the kernel, its options, and its arguments' values and classes; nothing else changes a bit."""
 
+import re
+
 import pytest
 import torch
 
@@ -151,3 +153,29 @@ def test_a_gpu_orders_the_two_zeros(target, place):
     x[place] = 0.0
     extremes[(1,)](x, out)
     assert torch.equal(bits(out), bits(torch.tensor([0.0, -0.0])))
+
+
+@tegula.jit
+def of_low_bits(out, n):
+    low = (n & 3).to(tl.float32)
+    tl.store(out, tl.exp(low - 100))
+    tl.store(out + 1, tl.sqrt(low + 1e-40))
+    for i in tl.static_range(1, 9):
+        tl.store(out + 2 * i, tl.exp2(low + i / 7))
+        tl.store(out + 2 * i + 1, (low + 1.1) / (low + i + 0.3))
+
+
+def test_an_operand_that_only_one_code_knows_is_approximated_alike(device):
+    results = torch.zeros(2, 18, device=device)
+    for divisor, out in zip((1, 4), results, strict=True):
+        source = ASTSource(of_low_bits, {"out": "*fp32", "n": "i32"}, attrs={(1,): [["tt.divisibility", divisor]]})
+        tegula.compile(source)[(1,)](out, 20)
+    assert torch.equal(bits(results[0]), bits(results[1]))
+    assert results[0, 3].item() == pytest.approx(1.1 / 1.3)
+
+
+def test_no_assembler_is_shown_the_constant_operand_of_an_approximation():
+    source = ASTSource(of_low_bits, {"out": "*fp32", "n": "i32"}, attrs={(1,): [["tt.divisibility", 4]]})
+    sources = re.findall(r"(?:ex2|sqrt|div)\.\S+ [^,]+, (.*);", tegula.compile(source, "sm_90").asm["ptx"])
+    assert len(sources) == 18
+    assert all(operand.startswith("%") for operands in sources for operand in operands.split(", "))

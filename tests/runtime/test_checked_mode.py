@@ -419,3 +419,21 @@ def test_triton_interpret_selects_the_interpreter(monkeypatch):
     monkeypatch.setenv("TRITON_INTERPRET", "1")
     x = torch.zeros(8)
     assert copy[(1,)](x, x, 8, 0).metadata.target.arch == "interpreter"
+
+
+@tegula.jit
+def fold_gathered(x, index, out, ROWS: tl.constexpr, COLUMNS: tl.constexpr, AXIS: tl.constexpr):
+    places = tl.arange(0, ROWS)[:, None] * COLUMNS + tl.arange(0, COLUMNS)[None, :]
+    values = tl.load(x + tl.load(index + places))
+    tl.store(out + places, tl.sum(values, AXIS, keep_dims=True) + tl.cumsum(values, AXIS))
+
+
+@pytest.mark.parametrize(("rows", "columns", "axis"), [(8, 4, 0), (8, 16, 1), (16, 16, 0), (64, 16, 0), (64, 64, 1)])
+def test_checks_of_loaded_addresses_change_no_sum(rows, columns, axis):
+    x, index = torch.randn(4096), torch.randint(0, 4096, (rows, columns), dtype=torch.int32)
+    checked, plain = torch.zeros(2, rows, columns)
+    fold_gathered[(1,)](x, index, checked, rows, columns, axis)
+    tegula.knobs.compilation.check = False
+    fold_gathered[(1,)](x, index, plain, rows, columns, axis)
+    assert torch.equal(checked, plain)
+    torch.testing.assert_close(plain, x[index].sum(axis, keepdim=True) + x[index].cumsum(axis))

@@ -99,6 +99,9 @@ Tensor KernelBuilder::apply(Opcode code, const Tensors& operands, ir::Attributes
   DType working = dtype.is_float8() ? float32 : dtype;
   ir::Values values;
   for (Tensor operand : operands) values.push_back(cast(operand, working).value);
+  // The builder folds only precise ops. What is constant here is so in every code of the kernel, so it may be exact.
+  auto is_constant = [&](ir::Value value) { return ir::constant_bits(ir.function(), value).has_value(); };
+  if (ir::info(code).ulps != 0 && std::ranges::all_of(values, is_constant)) attributes.set({ir::Attr::Precise, 1});
   return cast({ir.apply(code, values, std::move(attributes)), working}, dtype);
 }
 
