@@ -16,7 +16,7 @@ bool is_bool(const Value& value) { return value.number() && value.number()->kind
 }  // namespace
 
 Value Evaluator::evaluate_condition(const Node& node, std::string_view user, bool keeps_false) {
-  Value given = evaluate(node);
+  Value given = evaluate_test(node);
   Value condition = folded(given);
   mark(node);
   if (!condition.tensor()) {

@@ -151,7 +151,14 @@ Value Evaluator::invoke(Function& function, const Variables& arguments) {
     execute(*definition().body);
     const Value& result = hidden(Result);
     if (result.unset() && result.unset()->why) reject("the result of ", definition().name, " ", *result.unset()->why);
-    return result.unset() ? Value() : result;
+    if (result.unset() || result.is_none()) return Value();
+    // Without such a loop Triton accepts the same, and kernels count on one of their tests holding.
+    if (frame_->returning_loop && !identical(hidden(Returned), Value::boolean(true))) {
+      mark(*frame_->returning_loop);
+      reject(definition().name, " returns ", describe(result),
+             " from this loop, but can also reach its end without a value; add a 'return' there");
+    }
+    return result;
   });
 }
 

@@ -100,6 +100,7 @@ class Evaluator {
     Variables variables;  ///< By slot, then the hidden ones.
     Span span;            ///< What is being evaluated.
     int loops = 0;
+    const Node* returning_loop = nullptr;  ///< A run-time loop that may return.
   };
 
   Function& function_of(const Value& callee);
@@ -118,7 +119,10 @@ class Evaluator {
   std::optional<Value> find_global(std::string_view name);
   void append_item(const Node& node, std::vector<Value>& items);
   Value evaluate_call(const Node& node);
-  Value evaluate_logical(Operator op, size_t count, const std::function<Value(size_t)>& operand);
+  /// An expression of which only the truth matters.
+  Value evaluate_test(const Node& node);
+  Value evaluate_logical(const Node& node, bool is_test);
+  Value combine_logically(Operator op, size_t count, const std::function<Value(size_t)>& operand);
   Value evaluate_comparison(const Node& node);
   Value evaluate_conditional(const Node& node);
   Value evaluate_field(const Node& node);

@@ -40,12 +40,12 @@ Value Evaluator::evaluate(const Node& node) {
     case Kind::Call: return evaluate_call(node);
     case Kind::Comparison: return evaluate_comparison(node);
     case Kind::Conditional: return evaluate_conditional(node);
-    case Kind::Logical:
-      return evaluate_logical(node.op, node.children.size(), [&](size_t i) {
-        Value operand = evaluate(node[i]);
-        mark(node);
-        return operand;
-      });
+    case Kind::Logical: return evaluate_logical(node, false);
+    case Kind::Unary: {
+      Value operand = node.op == Operator::Not ? evaluate_test(node[0]) : evaluate(node[0]);
+      mark(node);
+      return unary(node.op, operand);
+    }
     case Kind::Walrus: {
       Value value = materialized(evaluate(node[1]));
       assign(node[0], value);
@@ -87,7 +87,6 @@ Value Evaluator::evaluate(const Node& node) {
     case Kind::Subscript:
       return subscript(parts[0],
                        parts.size() == 2 ? parts[1] : Value::tuple(std::vector(parts.begin() + 1, parts.end())));
-    case Kind::Unary: return unary(node.op, parts[0]);
     case Kind::Binary: return evaluate_operator(node.op, parts[0], parts[1]);
     case Kind::Formatted: {
       std::string text;
@@ -170,8 +169,26 @@ Value Evaluator::evaluate_call(const Node& node) {
   return call(callee, std::move(arguments));
 }
 
+Value Evaluator::evaluate_test(const Node& node) {
+  if (node.kind != Kind::Logical) return evaluate(node);
+  spend();
+  return evaluate_logical(node, true);
+}
+
+Value Evaluator::evaluate_logical(const Node& node, bool is_test) {
+  Tensors tensors;
+  Value result = combine_logically(node.op, node.children.size(), [&](size_t i) {
+    Value operand = is_test ? evaluate_test(node[i]) : evaluate(node[i]);
+    mark(node);
+    if (operand.tensor()) tensors.push_back(*operand.tensor());
+    return operand;
+  });
+  if (!is_test && result.tensor()) check_logical_value(*this, node.op, tensors);
+  return result;
+}
+
 /// Constants short-circuit as in Python. Tensors are all evaluated, and combined element by element.
-Value Evaluator::evaluate_logical(Operator op, size_t count, const std::function<Value(size_t)>& operand) {
+Value Evaluator::combine_logically(Operator op, size_t count, const std::function<Value(size_t)>& operand) {
   std::optional<Tensor> combined;
   Value last;
   for (size_t i = 0; i < count; ++i) {
@@ -193,7 +210,7 @@ Value Evaluator::evaluate_comparison(const Node& node) {
     check_comparison(*this, node, operands);
     return binary(node[i + 1].op, operands[i], operands[i + 1]);
   };
-  return node.children.size() == 2 ? link(0) : evaluate_logical(Operator::And, node.children.size() - 1, link);
+  return node.children.size() == 2 ? link(0) : combine_logically(Operator::And, node.children.size() - 1, link);
 }
 
 Value Evaluator::evaluate_conditional(const Node& node) {

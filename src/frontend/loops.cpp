@@ -40,6 +40,7 @@ class Evaluator::Loop {
     bool counted = range_ && is_false(Stopping);
     Value returned = evaluator_.hidden(Returned);
     Value result = evaluator_.hidden(Result);
+    bool only_returns = enters.number() && always_repeats_ && identical(evaluator_.hidden(Stopping), returned);
     size_t first_exit = next_.size();
     if (!is_false(Returned)) carry_out(Value::tuple(std::vector<Value>{builder_.tensor(*returned.operand()), result}));
     forward_unchanged();
@@ -57,7 +58,9 @@ class Evaluator::Loop {
     if (range_) variables_[node_[0].slot] = index_after_loop(earlier_index);
     if (!may_return) return;
     TEGULA_ASSERT(place == first_exit);
-    returned = Tensor{results[place++], int1};
+    evaluator_.frame_->returning_loop = &node_;
+    returned = only_returns ? Value::boolean(true) : Tensor{results[place], int1};
+    ++place;
     for (Hidden flag : {Skipping, Stopping, Returned}) evaluator_.hidden(flag) = returned;
     evaluator_.hidden(Result) = map_leaves(result, take);
   }
@@ -93,8 +96,10 @@ class Evaluator::Loop {
     evaluator_.hidden(Skipping) = evaluator_.hidden(Stopping);
     if (!range_) {
       evaluator_.hidden(Scratch) = Value::boolean(false);
+      always_repeats_ = true;
       evaluator_.unless_skipping([&] {
         Value repeats = evaluator_.evaluate_condition(node_[0], "'while'");
+        always_repeats_ = repeats.number() && repeats.number()->truth();
         evaluator_.hidden(Scratch) = std::move(repeats);
       });
     }
@@ -213,6 +218,7 @@ class Evaluator::Loop {
   ir::BlockId block_;
   ir::Value index_;
   ir::Value last_index_;
+  bool always_repeats_ = false;  ///< Whether it is a `while` whose condition holds whenever it is tested again.
   // One entry for each carried tensor.
   ir::Values initial_;
   ir::Values arguments_;

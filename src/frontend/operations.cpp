@@ -58,7 +58,7 @@ Tensor index_tile(Evaluator& evaluator, Tensor tile, std::span<const Value> indi
       auto [first, count, step] = resolve_slice(evaluator, *slice, builder.shape(tile)[axis]);
       tile = builder.slice(tile, axis++, first, count, step);
     } else {
-      tile = builder.pick(tile, axis, Given(evaluator, "index", index).operand());
+      tile = builder.pick(tile, axis, Given(evaluator, "index", index).operand(), evaluator.settings.debug);
     }
   }
   return builder.expand_dims(tile, added);

@@ -91,6 +91,15 @@ void check_comparison(Evaluator& evaluator, const Node& comparison, std::span<co
   }
 }
 
+void check_logical_value(Evaluator& evaluator, Operator op, std::span<const Tensor> operands) {
+  if (operands.size() < 2) return;
+  // An earlier operand of `and` is Python's result only where it is zero.
+  for (Tensor operand : op == Operator::And ? operands.last(1) : operands)
+    if (!operand.dtype.is_bool() && !operand.dtype.is_pointer())
+      reject("'", op == Operator::And ? "and" : "or", "' gives int1 for tensors, and not the value of ",
+             evaluator.describe(operand), " as Python would; compare that with 0, or choose with tl.where");
+}
+
 void check_dropped_result(const Definition& function, const Node& expression, const Value& result) {
   if (expression.kind == Kind::Call && compound_of(result, Compound::Kind::BlockPointer) &&
       function.text(expression[0].span).ends_with("advance"))

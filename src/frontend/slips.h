@@ -15,5 +15,7 @@ void check_comparison(Evaluator& evaluator, const Node& comparison, std::span<co
 void check_dropped_result(const Definition& function, const Node& expression, const Value& result);
 void check_item_assignment(const Definition& function, const Node& target, const Value& owner);
 void check_method(Evaluator& evaluator, const Value& owner, std::string_view name, bool is_under_run_time_control);
+/// For the tensors among the operands of an `and` or an `or` whose value is used, and not only its truth.
+void check_logical_value(Evaluator& evaluator, Operator op, std::span<const Tensor> operands);
 
 }  // namespace tegula::frontend

@@ -70,7 +70,7 @@ void Evaluator::execute(const Node& node) {
       if (frame_->loops == 0) reject("this statement is outside any loop");
       return leave(node.kind == Kind::Break ? Stopping : Skipping);
     case Kind::Assert: {
-      std::vector<Value> arguments{evaluate(node[0])};
+      std::vector<Value> arguments{evaluate_test(node[0])};
       arguments.push_back(node.children[1] ? evaluate(node[1])
                                            : Value::string(std::string(definition().text(node[0].span))));
       mark(node);

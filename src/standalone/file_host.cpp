@@ -11,6 +11,16 @@ const Function& function_of(const frontend::Object& jit_function) {
   return *as<Function>(static_cast<const Decorated&>(jit_function).inner());
 }
 
+/// Triton lets a `constexpr` or a function stand in for a local of its name, and none of these.
+bool is_plain(const Value& value) { return value.is_none() || value.number() || value.string() || value.type(); }
+
+bool assigns(const Function& function, std::string_view name) {
+  const frontend::Definition& syntax = function.module.syntax;
+  std::vector<bool> assigned(syntax.names.size());
+  frontend::find_assigned_names(function.node, assigned);
+  return assigned[syntax.slots.at(std::string(name))];
+}
+
 }  // namespace
 
 FileHost::FileHost(Modules& modules)
@@ -36,6 +46,8 @@ frontend::Source FileHost::source(const frontend::Object& jit_function) {
 std::optional<Value> FileHost::global(const frontend::Object& jit_function, std::string_view name) {
   const Function& function = function_of(jit_function);
   std::optional<Value> value = interpreter.find_variable(function.module, function.closure(), std::string(name));
+  if (value && is_plain(*value) && assigns(function, name))
+    reject("'", name, "' has no value here; the function assigns to it, so it is not the global of that name");
   if (!value && (frontend::find_builtin(concat("python.", name)) || find_native(name))) return std::nullopt;
   if (!value && !function.module.wildcard.unset()) return std::nullopt;
   try {

@@ -32,6 +32,8 @@ MISTAKES = {
     "p * 2": "'*' is not defined on pointer<fp32> and int32",
     "i < p": "'<' is not defined on int32[4] and pointer<fp32>; load from the pointer",
     "m[0, 0, 0]": "too many indices for fp32[4, 4]",
+    "y = n or i": "'or' gives int1 for tensors, and not the value of int32 as Python would",
+    "y = i > 0 and x": "'and' gives int1 for tensors, and not the value of fp32[4]",
     "x // 2": "'//' needs integers, not fp32",
     "x ** 2": "'**' needs constants",
     "x + None": "'+' is not defined on fp32[4] and None",
@@ -89,6 +91,31 @@ def test_message(host, mistake):
 def test_a_chain_that_says_what_it_means_is_no_slip(host):
     body = "(1 <= x < 3) + 2 * (0 < (x & 1) < 2).to(tl.int32) + 4 * (0 < 5 & 3 < 2) + 8 * (0 <= x == 3).to(tl.int32)"
     check(host, body, [4, 7, 5, 14], x=torch.arange(4))
+
+
+def test_numbers_may_be_joined_where_only_their_truth_matters(host):
+    body = "(1 if a or (b and a) else 0) + 2 * (not (a and b)) + 4 * (b and a == 0)"
+    for a, b, expected in [(0, 0, 2), (0, 5, 6), (6, 5, 1)]:
+        check(host, body, expected, a=a, b=b)
+
+
+@pytest.mark.parametrize(
+    ("loop", "ending", "result"),
+    [
+        ("for _ in range(n)", "", None),
+        ("while i < n", "", None),
+        ("while True", "        if i == 9:\n            break\n", None),
+        ("for _ in range(n)", "    if n > 3:\n        return 0\n", None),
+        ("for _ in range(n)", "    return -1\n", 3),
+        ("while True", "", 3),
+    ],
+)
+def test_a_function_that_returns_from_a_loop_must_always_return(host, loop, ending, result):
+    source = f"@tegula.jit\ndef root(n):\n    i = 0\n    {loop}:\n        if i * i >= n:\n            return i\n"
+    root = define(source + "        i += 1\n" + ending, "root")
+    refused = pytest.raises(tegula.CompilationError, match="can also reach its end without a value")
+    with nullcontext() if result else refused:
+        check(host, "root(n)", result or 0, {"root": root}, n=7)
 
 
 def test_a_change_to_a_list_that_the_caller_would_miss(host):

@@ -191,3 +191,25 @@ def test_a_pack_holds_what_was_adjacent_in_memory(device, words, use):
     x[64] = 0
     kernel_of(["x", "out"], body)[(1,)](x.to(device), out)
     assert torch.equal(out.cpu().T, mirrored(x[:64]).float())
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64, torch.uint32])
+def test_an_index_out_of_range_gives_zero(device, dtype):
+    body = "tl.store(out + tl.program_id(0), (tl.arange(0, 5) + 10)[tl.load(index + tl.program_id(0))])"
+    index = torch.tensor([0, 4, 5, 7, 9, -1, -5, -6, 2**32 + 1, -(2**31)]).to(dtype)
+    out = torch.ones(len(index), dtype=torch.int32, device=device)
+    kernel_of(["out", "index"], body)[(len(index),)](out, index.to(device))
+    assert out.tolist() == [range(10, 15)[i] if -5 <= i < 5 else 0 for i in index.tolist()]
+
+
+def test_a_gather_out_of_range_gives_zero(device):
+    index = torch.tensor([[2, 3, -1, 0], [4, 1, 2**32, 2]])
+    check(device, "tl.gather(x, i, 1)", [[3, 0, 0, 1], [0, 5, 0, 6]], x=torch.arange(1, 7).view(2, 3), i=index)
+
+
+def test_an_index_out_of_range_fails_under_debug(host):
+    kernel, out = kernel_of(["out", "i"], "tl.store(out, tl.arange(0, 5)[i])"), torch.zeros(1)
+    kernel[(1,)](out, -2, debug=True)
+    assert out.item() == 3
+    with pytest.raises(tegula.errors.KernelFault, match=r"out of range for axis 0 of int32\[5\]"):
+        kernel[(1,)](out, 5, debug=True)

@@ -334,6 +334,14 @@ def test_name_that_needs_python_is_an_error_with_its_line(tmp_path, code):
     assert rest[-2].strip() == "tl.store(out, SIZE)"
 
 
+def test_local_without_a_value_is_not_the_global_of_its_name(tmp_path):
+    kernel = "@triton.jit\ndef kernel(out, ON: tl.constexpr):\n    if ON:\n        n = 2\n    tl.store(out, n)\n"
+    path = write(tmp_path / "plain.py", IMPORTS, "n = 7\n", kernel)
+    assert_same(path, "*fp32, True")
+    assert "'n' has no value here" in emit(path, "*fp32, False", status=1).stderr
+    assert_same(write(tmp_path / "boxed.py", IMPORTS, "n = tl.constexpr(7)\n", kernel), "*fp32, False")
+
+
 def test_kernel_may_depend_on_the_target(tmp_path):
     source = "target = triton.runtime.driver.active.get_current_target()\n"
     source += "SIZE = {'cuda': 11, 'cpu': 22}.get(target.backend) or {'gfx90a': 33}[target.arch]\n"

@@ -143,8 +143,10 @@ class KernelBuilder {
   Tensor permute(Tensor input, std::span<const int64_t> axes);
   Tensor concatenate(Tensor first, Tensor second, int64_t axis);
   Tensor slice(Tensor input, int axis, int64_t first, int64_t count, int64_t step);
-  /// One position along an axis, which the result lacks. A negative index counts from the end.
-  Tensor pick(Tensor input, int axis, const Operand& index);
+  /// One position along an axis, which the result lacks. A negative index counts from the end. `asserts` makes a
+  /// run-time index that is out of range fail the launch.
+  Tensor pick(Tensor input, int axis, const Operand& index, bool asserts = false);
+  /// Zero where the index is out of range.
   Tensor gather(Tensor input, Tensor index, int64_t axis);
   /// Deals the elements out in turn to `hands` one-dimensional tiles, with zeros if they do not come out even.
   Tensors deal(Tensor input, int hands);

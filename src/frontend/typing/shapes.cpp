@@ -20,6 +20,11 @@ void check_size(const Shape& shape) {
   }
 }
 
+ir::Value is_in_range(KernelBuilder& builder, Tensor index, int64_t extent) {
+  ir::Value wide = (index.dtype.bits() < 32 ? builder.cast(index, int32) : index).value;
+  return builder.ir.compare(ir::Compare::ULt, wide, builder.ir.integer(builder.ir.type(wide), extent));
+}
+
 }  // namespace
 
 Shape KernelBuilder::checked_shape(std::span<const int64_t> extents) {
@@ -148,7 +153,7 @@ Tensor KernelBuilder::slice(Tensor input, int axis, int64_t first, int64_t count
   return {ir.create(Opcode::Slice, {input.value}, type, attributes), input.dtype};
 }
 
-Tensor KernelBuilder::pick(Tensor input, int axis, const Operand& index) {
+Tensor KernelBuilder::pick(Tensor input, int axis, const Operand& index, bool asserts) {
   Tensor position = tensor(index);
   if (!position.dtype.is_integer() || rank(position) != 0)
     reject("a tile's index must be an integer scalar, not ", describe(position), "; tl.gather takes a tile of them");
@@ -158,8 +163,11 @@ Tensor KernelBuilder::pick(Tensor input, int axis, const Operand& index) {
       reject("index ", *known, " is out of range for axis ", axis, " of ", describe(input));
     return squeeze(slice(input, axis, static_cast<int64_t>((known->integer + extent) % extent), 1, 1), axis);
   }
-  position = cast(position, int32);
+  if (position.dtype.bits() < 32) position = cast(position, int32);
   position = where(binary(Operator::Lt, position, 0), binary(Operator::Add, position, extent), position);
+  if (asserts)
+    ir.emit(Opcode::Assert, {is_in_range(*this, position, extent)}, {},
+            concat("the index is out of range for axis ", axis, " of ", describe(input)));
   Shape one = shape(input);
   one[axis] = 1;
   return squeeze(gather(input, broadcast_to(position, one), axis), axis);
@@ -174,7 +182,8 @@ Tensor KernelBuilder::gather(Tensor input, Tensor index, int64_t along) {
     reject("cannot gather from ", describe(input), " with ", describe(index), ": all extents but that of axis ", axis,
            " must agree");
   ir::Type type(input.dtype.scalar(), expected);
-  return {ir.create(Opcode::Gather, {input.value, cast(index, int32).value}, type, {{Attr::Axis, axis}}), input.dtype};
+  ir::Value found = ir.create(Opcode::Gather, {input.value, cast(index, int32).value}, type, {{Attr::Axis, axis}});
+  return {ir.select(is_in_range(*this, index, shape(input)[axis]), found, ir.constant(type, 0)), input.dtype};
 }
 
 Tensors KernelBuilder::deal(Tensor input, int hands) {
