@@ -11,9 +11,8 @@ namespace {
 using ir::Op;
 using ir::Opcode;
 
-/// Shallower products spend too long on their sums' way to memory and back, so several are batched into one of
-/// `batch_depth`. Batching deeper ones loses more in the first cache than it gains.
-constexpr int64_t least_depth = 32, batch_depth = 64;
+/// What products of less than `least_depth` are batched up to.
+constexpr int64_t batch_depth = 64;
 
 Reg address_slot(Reg addresses, Reg iteration, int operand) {
   return addresses.advanced((iteration * 2 + operand) * 8);

@@ -118,24 +118,30 @@ class Product : Blocking {
     });
   }
 
-  /// The sums start at zero and meet the addend last, so that its loads overlap the products.
+  /// The sums start at zero and meet the addend last, so that its loads overlap the products. Those of a shallow
+  /// product start from it, so that they round alike whether or not several iterations are batched.
   void multiply_block(Reg row, int height, Reg column, int64_t width) {
     auto vectors = static_cast<int>(ceil_div(width, lanes));
+    auto for_each_sum = [&](auto visit) {
+      for (int i = 0; i < height * vectors; ++i) {
+        int64_t first = int64_t{i % vectors} * lanes;
+        Reg active = width - first < lanes ? emitter_.ramp(int_lane(32), lanes) < width - first : Reg();
+        Cursor cursor(frame_, result_.shape, place(row + i / vectors, column + first, 1), lanes, active);
+        visit(cursor, i);
+      }
+    };
+    auto addend = [&](Cursor& cursor) { return to_sum_type(cursor.at(op_.operands[2], cursor.place()), format_); };
+    bool is_shallow = depth < least_depth;
     for (int r = 0; r < height; ++r) emitter_.prefetch(result_.address(place(row + r, column, 0)), CacheLevel::First);
-    Regs zeros(static_cast<size_t>(height) * vectors, emitter_.constant(lane, 0).splat(lanes));
-    Regs sums = emitter_.loop(emitter_.index(0), terms_.count, 1, zeros, [&](Reg term, const Regs& partial) {
+    Regs sums(static_cast<size_t>(height) * vectors, emitter_.constant(lane, 0).splat(lanes));
+    if (is_shallow) for_each_sum([&](Cursor& cursor, int i) { sums[i] = addend(cursor).splat(lanes); });
+    sums = emitter_.loop(emitter_.index(0), terms_.count, 1, sums, [&](Reg term, const Regs& partial) {
       return add_products(terms_.factors(term), row, column, vectors, partial);
     });
-
-    for (int r = 0; r < height; ++r) {
-      for (int v = 0; v < vectors; ++v) {
-        int64_t first = int64_t{v} * lanes;
-        Reg active = width - first < lanes ? emitter_.ramp(int_lane(32), lanes) < width - first : Reg();
-        Cursor cursor(frame_, result_.shape, place(row + r, column + first, 1), lanes, active);
-        Reg total = to_sum_type(cursor.at(op_.operands[2], cursor.place()), format_) + sums[r * vectors + v];
-        cursor.write(result_, is_float(format_) ? narrow(total, format_) : total.to(result_.lane));
-      }
-    }
+    for_each_sum([&](Cursor& cursor, int i) {
+      Reg total = is_shallow ? sums[i] : addend(cursor) + sums[i];
+      cursor.write(result_, is_float(format_) ? narrow(total, format_) : total.to(result_.lane));
+    });
   }
 
   Frame& frame_;

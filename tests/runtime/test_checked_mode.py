@@ -437,3 +437,23 @@ def test_checks_of_loaded_addresses_change_no_sum(rows, columns, axis):
     fold_gathered[(1,)](x, index, plain, rows, columns, axis)
     assert torch.equal(checked, plain)
     torch.testing.assert_close(plain, x[index].sum(axis, keepdim=True) + x[index].cumsum(axis))
+
+
+@tegula.jit
+def multiply_gathered(x, index, out, steps):
+    places = tl.arange(0, 8)[:, None] * 8 + tl.arange(0, 8)[None, :]
+    total = tl.zeros((8, 8), tl.float32)
+    for step in range(steps):
+        at = tl.load(index + step * 64 + places)
+        total = tl.dot(tl.load(x + at), tl.load(x + 1 + at), total)
+    tl.store(out + places, total)
+
+
+def test_checks_change_no_sum_of_shallow_products():
+    x, index = torch.randn(101), torch.randint(0, 100, (11, 8, 8), dtype=torch.int32)
+    checked, plain = torch.zeros(2, 8, 8)
+    multiply_gathered[(1,)](x, index, checked, 11)
+    tegula.knobs.compilation.check = False
+    multiply_gathered[(1,)](x, index, plain, 11)
+    assert torch.equal(checked, plain)
+    torch.testing.assert_close(plain, (x[index] @ x[index + 1]).sum(0), rtol=1e-4, atol=1e-4)

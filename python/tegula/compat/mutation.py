@@ -120,7 +120,7 @@ def _summarize_all_configurations(wrappers: Any) -> None:
         results = []
         for config in kernel.configs:
             with suppress(CompileTimeAssertionFailure):  # It cannot win.
-                results.append(summarize(kernel.fn, common | config.kwargs, *rest, **keywords))
+                results.append(summarize(kernel.fn, {**common, **config.kwargs}, *rest, **keywords))
         if not results:
             return summarize(kernel, kwargs, *rest, **keywords)
         for summary, _ in results[1:]:
