@@ -52,3 +52,25 @@ def test_chart_draws_each_speed_to_scale(tmp_path):
     }
     widths = [float(bar.get("width")) for bar in rows["matmul"].findall("{*}rect")]
     assert [width / widths[0] for width in widths] == [1, 0.25, 0.5]
+
+
+def test_names_of_triton_that_a_tree_uses(tmp_path):
+    lines = [
+        "import triton.language as tl",
+        "from triton.runtime.driver import driver",
+        "from library.triton_utils import triton",
+        "tl.load, tl.absent.deeper, triton.knobs.runtime.jit_cache_hook",
+        "hasattr(triton, 'perhaps')",
+        "code = 'x = tl.generated(y)'",
+        "try: from triton.optional import thing",
+        "except ImportError: pass",
+    ]
+    (tmp_path / "tree").mkdir()
+    (tmp_path / "tree/kernels.py").write_text("\n".join(lines))
+    result = run("scripts/triton_names.py", tmp_path / "tree")
+    assert result.returncode == 1 and result.stdout.splitlines()[:-1] == [
+        "triton.language.absent.deeper  needed  tree  tree/kernels.py:4",
+        "triton.language.generated  needed  tree  tree/kernels.py:6",
+        "triton.optional.thing  probed  tree  tree/kernels.py:7",
+        "triton.perhaps  probed  tree  tree/kernels.py:5",
+    ]

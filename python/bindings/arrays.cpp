@@ -39,17 +39,25 @@ std::optional<DType> number_type(dlpack::TypeCode code, int bits) {
     case Float8E4M3Fnuz: return frontend::float8e4b8;
     case Float8E5M2: return frontend::float8e5;
     case Float8E5M2Fnuz: return frontend::float8e5b16;
+    // The language has no types for these; `dot_scaled` takes their bytes.
+    case Float8E8M0Fnu:
+    case Float4E2M1Fn: return frontend::integer_dtype(bits, false);
   }
   return std::nullopt;
 }
 
+/// Of the types with several lanes, kernels take only pairs of 4-bit floats.
+std::optional<DType> element_of(const dlpack::Tensor& tensor) {
+  if (tensor.lanes != (tensor.code == dlpack::TypeCode::Float4E2M1Fn ? 2 : 1)) return std::nullopt;
+  return number_type(tensor.code, tensor.bits * tensor.lanes);
+}
+
 std::optional<Array> from_dlpack(const dlpack::Tensor& tensor) {
   using enum dlpack::DeviceType;
-  std::optional<DType> element = number_type(tensor.code, tensor.bits);
+  std::optional<DType> element = element_of(tensor);
   dlpack::DeviceType device = tensor.device_type;
   bool on_gpu = device == Cuda || device == CudaManaged || device == Rocm;
-  if (!element || tensor.lanes != 1 || !(on_gpu || device == Cpu || device == CudaHost || device == RocmHost))
-    return std::nullopt;
+  if (!element || !(on_gpu || device == Cpu || device == CudaHost || device == RocmHost)) return std::nullopt;
   uint64_t address = tensor.address();
   // A fake tensor, or one whose storage was freed, has elements but no address.
   if (!tensor.data && std::ranges::count(std::span(tensor.shape, tensor.rank), 0) == 0)
@@ -103,7 +111,7 @@ enum DescriptionField : uint8_t { Address, Element, Place, StorageBounds, Stream
 
 /// From the lowest element to the end of the highest.
 runtime::Storage view_of(const dlpack::Tensor& tensor) {
-  int64_t bytes = tensor.bits / 8, dense_stride = 1;
+  int64_t bytes = tensor.bits * tensor.lanes / 8, dense_stride = 1;
   runtime::Storage view{tensor.address(), tensor.address() + bytes};
   for (int axis = tensor.rank; axis-- > 0; dense_stride *= tensor.shape[axis]) {
     if (tensor.shape[axis] == 0) return {tensor.address(), tensor.address()};

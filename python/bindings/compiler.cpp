@@ -180,6 +180,7 @@ void bind_compiler(nb::module_& module) {
     return write_file_atomically(path, {content.c_str(), content.size()}, /*is_private=*/true);
   });
   module.def("add_package_folder", nvidia::add_package_folder);
+  module.def("ptxas_paths", [] { return nvidia::find_ptxas().value_or(nvidia::Ptxas()).paths; });
   module.def("run_command", [](const nb::list& words, const std::string& more_verbs) {
     std::vector<const char*> texts;
     for (nb::handle word : words) texts.push_back(nb::cast<nb::bytes>(word).c_str());

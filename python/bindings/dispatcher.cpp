@@ -194,14 +194,18 @@ nb::object subscript(nb::handle, Call call) {
   return make_builtin<launch_on_grid>("launch", checked(PyTuple_Pack(2, call.values[0], call.values[1])));
 }
 
-/// What a variant would take for granted about an argument.
-KernelArgument form_of(nb::handle value) {
+/// What a variant would take for granted about each argument.
+std::vector<KernelArgument> forms_of(const Interface& interface, const nb::tuple& values) {
   nb::list owned;
   ConstantTable constants(owned);
   Reader reader(&constants);
-  Interface interface{"a kernel", {{.name = "value"}}};
-  Binding binding(interface, 1, [&](size_t) { return value.ptr(); });
-  return launch::Call<Reader>(reader, binding).forms()[0];
+  Binding binding(interface, values.size(), [&](size_t index) { return values[index].ptr(); });
+  binding.complete();
+  return launch::Call<Reader>(reader, binding).forms();
+}
+
+KernelArgument form_of(nb::handle value) {
+  return forms_of({"a kernel", {{.name = "value"}}}, nb::make_tuple(value))[0];
 }
 
 }  // namespace
@@ -212,6 +216,8 @@ void bind_dispatcher(nb::module_& module) {
   module.attr("run_method") = checked(PyInstanceMethod_New(native_run.ptr()));
   module.attr("subscript_method") = checked(PyInstanceMethod_New(make_builtin<subscript>("__getitem__").ptr()));
   module.def("form_of", form_of, nb::arg("value").none());
+  module.def("forms_of",
+             [](nb::handle function, const nb::tuple& values) { return forms_of(interface_of(function), values); });
   module.def("forget_compiled_kernels", [] { ++current_epoch; });
   module.def(
       "observe_launches",

@@ -17,6 +17,8 @@ enum class TypeCode : uint8_t {
   Float8E4M3Fnuz = 11,
   Float8E5M2 = 12,
   Float8E5M2Fnuz = 13,
+  Float8E8M0Fnu = 14,
+  Float4E2M1Fn = 17,
 };
 
 struct Tensor {

@@ -55,7 +55,9 @@ launch::Descriptor::Numbers read_integers(nb::handle sequence, std::string_view 
 }
 
 ir::Grid read_grid(std::string_view kernel, nb::handle grid) {
-  return launch::grid_of(kernel, read_integers(grid, kernel, "the grid"));
+  launch::Descriptor::Numbers extents = read_integers(grid, kernel, "the grid");
+  while (extents.size() > std::tuple_size_v<ir::Grid> && extents.back() == 1) extents.pop_back();
+  return launch::grid_of(kernel, extents);
 }
 
 }  // namespace tegula::python

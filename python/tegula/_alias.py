@@ -22,6 +22,8 @@ _MOVED = {
     "triton._utils": "tegula.compat.paths",
     "triton.backends": "tegula.compat.backends",
     "triton.compiler.errors": "tegula.errors",
+    "triton.experimental": "tegula.compat.experimental",
+    "triton.runtime._async_compile": "tegula.compat.async_compile",
     "triton.runtime.cache": "tegula.compat.cache",
     "triton.runtime.errors": "tegula.errors",
     "triton.runtime.interpreter": "tegula.compat.interpreter",

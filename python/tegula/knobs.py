@@ -1,13 +1,17 @@
 """Settings. Most are views of environment variables, so they reach child processes and the native library alike."""
 
+import importlib
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
 from tegula import _native
+from tegula.errors import ArgumentError, UnsupportedError
 
 _T = TypeVar("_T")
+
+_CHANGE_CODE: set[str] = set()
 
 
 class _Variable(Generic[_T]):
@@ -16,7 +20,8 @@ class _Variable(Generic[_T]):
     def __init__(self, name: str, default: _T, *, changes_code: bool = False) -> None:
         self.name = name
         self._default = default
-        self._changes_code = changes_code
+        if changes_code:
+            _CHANGE_CODE.add(name)
         self._last_set = self.__get__(None)
 
     def __get__(self, group: object, owner: type | None = None) -> _T:
@@ -31,7 +36,7 @@ class _Variable(Generic[_T]):
             os.environ[self.name] = str(int(value) if isinstance(value, bool) else value)
         # The variable itself may have been changed since kernels were compiled.
         after = self.__get__(group)
-        if self._changes_code and not after == before == self._last_set:
+        if self.name in _CHANGE_CODE and not after == before == self._last_set:
             _native.forget_compiled_kernels()
         self._last_set = after
 
@@ -88,6 +93,13 @@ class _Group:
             _follow_launch_hooks()
 
 
+class _Amd(_Group):
+    """Libraries turn these off to avoid faults of Triton's. They have no effect here."""
+
+    use_async_copy = _Flag[bool | None]("TRITON_HIP_USE_ASYNC_COPY", None)
+    use_buffer_ops = _Flag("AMDGCN_USE_BUFFER_OPS", True)
+
+
 class _Autotuning(_Group):
     print = _Flag("TRITON_PRINT_AUTOTUNING", False)
     cache = _Flag[bool | None]("TRITON_CACHE_AUTOTUNING", None)
@@ -96,6 +108,7 @@ class _Autotuning(_Group):
 
 class _Cache(_Group):
     _chosen = _Variable[str | None]("TEGULA_CACHE_DIR", None)
+    _manager: type | None = None
 
     @property
     def dir(self) -> str:
@@ -109,8 +122,26 @@ class _Cache(_Group):
     def dir(self) -> None:
         self._chosen = None
 
+    @property
+    def manager_class(self) -> type | None:
+        """What `get_cache_manager` makes, for libraries' own files. Compiled kernels do not pass through it."""
+        path = os.environ.get("TRITON_CACHE_MANAGER")
+        if self._manager or not path:
+            return self._manager
+        module, _, name = path.partition(":")
+        if not name:
+            raise ArgumentError(f"TRITON_CACHE_MANAGER must have the form MODULE:CLASS, not {path!r}")
+        found: type = getattr(importlib.import_module(module), name)
+        return found
+
+    @manager_class.setter
+    def manager_class(self, manager: type | None) -> None:
+        self._manager = manager
+
 
 class _Compilation(_Group):
+    always_compile = _Flag("TRITON_ALWAYS_COMPILE", False)
+    instrumentation_mode = _Variable("TRITON_INSTRUMENTATION_MODE", "")  # It has no effect.
     plain_abi = _Flag("TEGULA_PLAIN_ABI", False, changes_code=True)
     check = _Flag("TEGULA_CHECK", False, changes_code=True)
 
@@ -130,6 +161,7 @@ class _Runtime(_Group):
     interpret = _Flag("TRITON_INTERPRET", False)
     jit_cache_hook: Callable[..., object] | None = None
     jit_post_compile_hook: Callable[..., object] | None = None
+    add_stages_inspection_hook: None = None
     kernel_load_start_hook: Any
     kernel_load_end_hook: Any
     launch_enter_hook: Any
@@ -140,6 +172,9 @@ class _Runtime(_Group):
             vars(self)[f"{event}_hook"] = HookChain()
 
     def __setattr__(self, name: str, value: object) -> None:
+        if name == "add_stages_inspection_hook" and value is not None:
+            # Such a hook may rewrite the code, so kernels would not be the ones that were meant.
+            raise UnsupportedError(f"{name} changes the stages of Triton's compiler, which Tegula does not have")
         super().__setattr__(name, value)
         _follow_launch_hooks()
 
@@ -159,6 +194,7 @@ def _launch_with_hooks(kernel: Any, grid: tuple[int, int, int], stream: int, val
     kernel[grid](*values, stream=stream)
 
 
+amd = _Amd()
 autotuning = _Autotuning()
 cache = _Cache()
 compilation = _Compilation()

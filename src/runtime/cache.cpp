@@ -6,6 +6,7 @@
 #include "ir/text.h"
 #include "support/fork.h"
 #include "support/sha256.h"
+#include "support/system.h"
 #include "support/text.h"
 
 namespace tegula::runtime {
@@ -16,7 +17,8 @@ compiler::Artifact compile_through(const std::string& file, const ir::Function& 
   DelayFork whole;
   // The first line is the file's own name, so that one in the wrong place is not taken for the right one.
   std::string heading = file + "\n";
-  std::string bytes = compiler::dumps_requested() ? "" : read_cached(file).value_or("");
+  bool must_compile = compiler::dumps_requested() || environment_flag("TRITON_ALWAYS_COMPILE");
+  std::string bytes = must_compile ? "" : read_cached(file).value_or("");
   if (bytes.starts_with(heading))
     if (std::optional<compiler::Artifact> stored =
             compiler::deserialize(std::string_view(bytes).substr(heading.size())))

@@ -62,10 +62,84 @@ def test_names_under_the_alias_are_the_same_objects(tmp_path):
         assert isinstance(driver.active.get_current_target(), GPUTarget)
         assert sum(backend.driver.is_active() for backend in triton.backends.backends.values()) == 1
         assert triton.runtime.cache.triton_key().startswith("tegula")
-        assert importlib.util.find_spec("triton") and not importlib.util.find_spec("triton.experimental")
+        assert importlib.util.find_spec("triton") and not importlib.util.find_spec("triton.profiler")
         print(triton.__version__, importlib.metadata.version("triton"))
     """
     assert run_script(tmp_path, source) == "3.7.1 3.7.1"
+
+
+def test_gluon_kernels_can_be_defined_but_not_launched(tmp_path):
+    source = """
+        import numpy, triton
+        from triton.experimental import gluon
+        from triton.experimental.gluon import language as gl
+        from triton.experimental.gluon.language.amd.cdna4 import mfma
+        from triton.experimental.gluon.language.nvidia.ampere import async_copy
+
+        LAYOUT = gl.constexpr(gl.BlockedLayout([1], [32], [4], [0]))
+
+        @triton.aggregate
+        class Stage:
+            tiles: gl.shared_memory_descriptor
+            count: gl.constexpr
+
+        @gluon.jit(do_not_specialize=["n"])
+        def tiled(x, n, BLOCK: gl.constexpr, DTYPE: gl.constexpr = gl.float16):
+            gl.store(x + gl.arange(0, BLOCK, LAYOUT), n)
+
+        assert gl.float16 is triton.language.float16 and tiled.constexprs == [2, 3]
+        x = numpy.zeros(128)
+        tuned = triton.autotune([triton.Config({"BLOCK": block}) for block in (64, 128)], key=[])(tiled)
+        for attempt in (lambda: tiled[(1,)](x, 1, 128), lambda: tiled.warmup(x, 1, 128), lambda: tuned[(1,)](x, 1)):
+            try:
+                attempt()
+            except triton.errors.UnsupportedError as error:
+                print(str(error).partition(",")[0])
+    """
+    assert run_script(tmp_path, source).splitlines() == ["__main__.tiled is a Gluon kernel"] * 3
+
+
+def test_probes_for_gluon_and_proton_fail(tmp_path):
+    source = """
+        import inspect, triton.experimental.gluon.language as gl
+
+        assert "cga_layout" not in inspect.signature(gl.PaddedSharedLayout).parameters
+        for statement in (
+            "import triton.profiler",
+            "from triton.experimental.gluon.language.nvidia import hopper",
+            "from triton.experimental.gluon.language.nvidia.hopper import tma",
+            "from triton.experimental.gluon.nvidia.hopper import TensorDescriptor",
+            "from triton.experimental import tle",
+        ):
+            try:
+                exec(statement)
+                print(statement)
+            except ImportError:
+                pass
+    """
+    assert run_script(tmp_path, source) == ""
+
+
+def test_private_names_that_libraries_import(tmp_path):
+    source = """
+        import triton
+        from triton._C.libtriton import get_cache_invalidating_env_vars
+        from triton.backends.amd.compiler import HIPBackend, get_min_dot_size
+        from triton.backends.nvidia.compiler import min_dot_size
+        from triton.backends.nvidia.driver import CudaUtils
+        from triton.runtime._async_compile import AsyncCompileMode, active_mode
+        from triton.runtime.jit import find_paths_if, get_iterable_path
+        from triton.testing import _summarize_statistics
+        from triton.tools import disasm, ragged_tma
+
+        with AsyncCompileMode(None) as mode, triton.knobs.amd.scope():
+            triton.knobs.amd.use_async_copy = False
+            assert active_mode.get() is mode and triton.knobs.amd.use_async_copy is False
+        assert active_mode.get() is triton.knobs.amd.use_async_copy is None
+        byte = triton.language.int8
+        print(min_dot_size(None)(byte, byte), _summarize_statistics([1, 2, 6], None, "mean"))
+    """
+    assert run_script(tmp_path, source) == "(1, 1, 32) 3.0"
 
 
 def test_children_get_the_alias(tmp_path):

@@ -58,7 +58,7 @@ def test_grid_forms(device):
         tl.atomic_add(out, 1)
 
     grids = [((3,), 3), ([2, 3], 6), ((2, 3, np.int64(4)), 24), ((5, 0), 0), (lambda meta: (meta["BLOCK"], 2), 14)]
-    for grid, programs in grids:
+    for grid, programs in [*grids, ((2, 3, 1, 1, 1), 6)]:
         out = torch.zeros(1, dtype=torch.int32, device=device)
         count[grid](out, BLOCK=7)
         assert out.item() == programs
@@ -70,7 +70,7 @@ def test_grid_forms(device):
         (4, "must be a sequence of integers, not int"),
         (None, "must be a sequence of integers, not NoneType"),
         ((), "1 to 3 extents, not 0"),
-        ((1, 1, 1, 1), "1 to 3 extents, not 4"),
+        ((1, 1, 1, 2), "1 to 3 extents, not 4"),
         ((2.0,), "item 0 is a float"),
         ((1, -1), r"from 0 to 2147483647, not \(1, -1\)"),
         ((2**31,), "from 0 to 2147483647"),

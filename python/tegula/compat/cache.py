@@ -39,4 +39,5 @@ CacheManager = FileCacheManager
 
 
 def get_cache_manager(key: str) -> FileCacheManager:
-    return FileCacheManager(key)
+    manager: FileCacheManager = (knobs.cache.manager_class or FileCacheManager)(key)
+    return manager

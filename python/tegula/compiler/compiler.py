@@ -1,8 +1,6 @@
 """`compile`, and the kernel that it gives."""
 
 import functools
-import os
-import sys
 from collections import namedtuple
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -11,6 +9,7 @@ from tegula import _native, knobs
 from tegula.compat.pytorch import offer_to_static_launcher
 from tegula.compiler import explanation
 from tegula.compiler._parallel import async_mode
+from tegula.compiler._programs import _announce_package_folders as _announce_package_folders
 from tegula.compiler.backend import BINARY_KINDS, make_backend
 from tegula.compiler.options import Options
 from tegula.compiler.source import ASTSource
@@ -26,18 +25,16 @@ def _metadata_class(fields: tuple[str, ...]) -> Any:
     return namedtuple("KernelMetadata", fields)
 
 
-@functools.cache
-def _announce_package_folders() -> None:
-    """NVIDIA's packages of ptxas and libdevice may be installed anywhere on the path."""
-    for folder in sys.path:
-        if os.path.isdir(os.path.join(folder, "nvidia")):
-            _native.add_package_folder(os.path.abspath(folder))
-
-
 class _Listings(dict[str, Any]):
-    """Triton's names for its own IRs lead to the nearest thing here."""
+    """Triton's names for its own IRs lead to the nearest thing here, and "sass" is made when it is asked for."""
+
+    cubin = b""  # Even one that is not offered as an item.
 
     def __missing__(self, name: str) -> Any:
+        if name == "sass" and self.cubin:
+            from tegula.tools.disasm import get_sass
+
+            return self.setdefault(name, get_sass(self.cubin))
         if nearest := {"source": "tile", "ttir": "tile", "ttgir": "optimized"}.get(name):
             return self[nearest]
         raise KeyError(name)
@@ -154,7 +151,9 @@ class CompiledKernel:
         lanes = 64 if "gfx" in self._target else 32
         self.name, self.hash = facts["name"], facts["key"]
         self.n_regs, self.n_spills = facts["registers"], facts["spill_bytes"] // 4
-        self.asm = _Listings(facts.pop("listings"))
+        self.asm = listings = _Listings(facts.pop("listings"))
+        if target.backend == "cuda":
+            listings.cubin = code
         # Whoever takes the binary launches it with the kernel's own parameters and no others.
         if on_gpu and code and facts["plain_abi"]:
             self.asm[BINARY_KINDS[target.backend]] = code

@@ -4,6 +4,7 @@ import enum
 import math
 import numbers
 import os
+import re
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,6 +17,7 @@ from tegula.errors import ArgumentError
 ON_HOST = -1
 NOWHERE = -2
 
+_UNALIGNED_STAND_IN = 1  # The address with which libraries warm a kernel for arrays that are not aligned.
 _LEGACY_STREAM = 1  # What DLPack and the CUDA array interface call the default stream.
 _DLPACK_CUDA, _DLPACK_ROCM = (2, 13), 10
 
@@ -35,6 +37,7 @@ _FLOATS = {
 SPELLINGS = {
     **dict.fromkeys(("bool", "int1", "i1", "u1"), "u1"),
     **_INTEGERS,
+    **dict.fromkeys(("float8_e8m0fnu", "float4_e2m1fn_x2"), "u8"),  # As `dot_scaled` takes them.
     **{spelling: spelling for spelling in _INTEGERS.values()},
     **{name: spelling for spelling, names in _FLOATS.items() for name in (spelling, *names)},
 }
@@ -100,6 +103,8 @@ def describe_array(value: Any) -> Description | None:
         return Description(*ready)
     if hasattr(value, "data_ptr") and hasattr(value, "dtype"):
         address = value.data_ptr()
+        if address == _UNALIGNED_STAND_IN:
+            return _least_aligned(element_of(value.dtype))
         if _lacks_memory(value, address):
             return Description(address, element_of(value.dtype), NOWHERE)
         place = _place_of(value, address)
@@ -118,6 +123,11 @@ def describe_array(value: Any) -> Description | None:
     if interface and (interface.get("stream") or not hasattr(value, "__dlpack__")):
         return _from_cuda_interface(value, interface)
     return _from_dlpack(value) if hasattr(value, "__dlpack__") else None
+
+
+def _least_aligned(element: str) -> Description:
+    bits = int(re.findall(r"\d+", element)[0])
+    return Description(max(bits // 8, 1), element, NOWHERE)
 
 
 def _view(address: int, shape: Sequence[int], strides: Sequence[int] | None, size: int) -> tuple[int, int]:
@@ -178,7 +188,8 @@ def _place_of(value: object, address: int) -> int:
     if kind is None:
         return _native.gpu_of(address)
     if kind == "cuda":
-        return int(getattr(device, "index", None) or 0)
+        index = getattr(device, "index", None)
+        return max(current_place(), 0) if index is None else int(index)
     if kind in ("cpu", "meta"):
         return ON_HOST if kind == "cpu" else NOWHERE
     raise ArgumentError(f"kernels cannot run on device {device}")

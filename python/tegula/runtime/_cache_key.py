@@ -46,7 +46,7 @@ def _read_source(function: Any, reach: Reach) -> None:
     names = set(_names_in(function.fn.__code__))
     original: set[str] = set()
     with suppress(CompilationError):
-        original.update(_words_in("".join(function.raw_src)))
+        original.update(_words_in("".join(function._definition[0])))
     text = unicodedata.normalize("NFKC", function.src)
     reach.packages.add(package_of(function))
     for dotted in dict.fromkeys(re.findall(r"(?<![\w.])[^\W\d][\w.]*", text)):

@@ -1,7 +1,7 @@
 """A variant as text, from which another process can compile it before its first launch."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tegula import language
@@ -27,18 +27,29 @@ def _decode(tagged: dict[str, Any]) -> Any:
     return language.dtype(tagged["dtype"]) if "dtype" in tagged else tuple(tagged["tuple"])
 
 
-def _name_of(function: Any) -> str:
+def name_of(function: Any) -> str:
     return f"{function.module}.{function.__qualname__}"
 
 
-def describe_variant(source: ASTSource, options: Options, finer: Sequence[int]) -> str:
-    tables: list[Any] = [source.signature, source.constants, source.attrs, vars(options)]
-    return json.dumps([_name_of(source.fn), finer, *(_encode(list(table.items())) for table in tables)])
+def serialize_specialization_data(
+    name: str,
+    signature: Mapping[str, Any],
+    constants: Mapping[Any, Any],
+    attrs: Mapping[Any, Any],
+    options: object,
+    key: object = None,
+    target: object = None,
+    *,
+    finer: Sequence[int] | None = None,
+) -> str:
+    """The text leaves out Triton's key and target, since it serves on any device."""
+    tables: list[Any] = [signature, constants, attrs, vars(options)]
+    return json.dumps([name, finer, *(_encode(list(table.items())) for table in tables)])
 
 
-def read_variant(function: Any, text: str) -> tuple[ASTSource, Options, list[int]]:
+def read_variant(function: Any, text: str) -> tuple[ASTSource, Options, list[int] | None]:
     name, finer, *tables = json.loads(text, object_hook=_decode)
-    if name != _name_of(function):
-        raise ArgumentError(f"{_name_of(function)} cannot preload a variant of {name}")
+    if name != name_of(function):
+        raise ArgumentError(f"{name_of(function)} cannot preload a variant of {name}")
     signature, constants, attrs, options = map(dict, tables)
     return ASTSource(function, signature, constants, attrs), Options(options), finer

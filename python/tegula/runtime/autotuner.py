@@ -14,6 +14,7 @@ from tegula import _native, knobs
 from tegula.compiler.compiler import CompiledKernel
 from tegula.errors import ArgumentError, AutotunerError, CompileTimeAssertionFailure, OutOfResources, PTXASError
 from tegula.runtime._arguments import NOWHERE, describe_array
+from tegula.runtime._pickling import PickledByName
 from tegula.runtime.jit import JITCallable, JITFunction, KernelInterface, MockTensor
 
 __all__ = ["Autotuner", "Config", "Heuristics", "OutOfResources", "PTXASError", "autotune", "heuristics"]
@@ -106,7 +107,7 @@ def _progress(name: str) -> Iterator[Callable[[str], None]]:
         overwrite("")
 
 
-class Autotuner(KernelInterface[Any]):
+class Autotuner(KernelInterface[Any], PickledByName):
     """Times a kernel's configurations once for each key, and launches the fastest. See `autotune`."""
 
     def __init__(
@@ -448,7 +449,7 @@ def autotune(
     return decorate
 
 
-class Heuristics(KernelInterface[Any]):
+class Heuristics(KernelInterface[Any], PickledByName):
     """Works out some of a kernel's arguments from the others. See `heuristics`."""
 
     def __init__(self, fn: Any, arg_names: Sequence[str], values: Mapping[str, Callable[..., object]]) -> None:

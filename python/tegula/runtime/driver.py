@@ -179,6 +179,8 @@ class DriverConfig:
     def default(self) -> Driver:
         return self._drivers[_active_backend()]
 
+    _default = default  # PyTorch reads it.
+
     @property
     def active(self) -> Driver:
         return self._active or self.default

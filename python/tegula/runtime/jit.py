@@ -3,19 +3,24 @@
 import copy
 import functools
 import inspect
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from types import MethodType, SimpleNamespace
 from typing import Any, Generic, TypeVar, cast, overload
 
 from tegula import _native, knobs, language
-from tegula.compiler.compiler import CompiledKernel, build
+from tegula.compat.binder import DeviceCache, DeviceCaches, pack_arguments
+from tegula.compat.binder import compute_cache_key as compute_cache_key
+from tegula.compat.paths import find_paths_if as find_paths_if
+from tegula.compat.paths import get_iterable_path as get_iterable_path
+from tegula.compiler.compiler import CompiledKernel, build, compile
 from tegula.compiler.options import Options
 from tegula.compiler.source import ASTSource
 from tegula.errors import ArgumentError
 from tegula.runtime import _arguments, _source
-from tegula.runtime._preload import describe_variant, read_variant
+from tegula.runtime._pickling import PickledByName
+from tegula.runtime._preload import name_of, read_variant
+from tegula.runtime._preload import serialize_specialization_data as serialize_specialization_data
 from tegula.runtime._stand_ins import MockTensor as MockTensor
 from tegula.runtime._stand_ins import TensorWrapper as TensorWrapper
 from tegula.runtime._stand_ins import reinterpret as reinterpret
@@ -97,8 +102,9 @@ class JITCallable:
     def _definition(self) -> tuple[list[str], int]:
         return _source.find_definition(self.fn, self._file_lines)
 
-    @property
+    @functools.cached_property
     def raw_src(self) -> list[str]:
+        """With the decorators. Setting it does not change what is compiled."""
         return self._definition[0]
 
     @functools.cached_property
@@ -154,7 +160,7 @@ class _Variants(dict[str, CompiledKernel]):
         self._function._dispatcher = None
 
 
-class JITFunction(JITCallable, KernelInterface[_T]):
+class JITFunction(JITCallable, KernelInterface[_T], PickledByName):
     """A kernel, or a function that kernels call."""
 
     # Both are native, so a launch of a compiled variant runs no Python code.
@@ -209,9 +215,14 @@ class JITFunction(JITCallable, KernelInterface[_T]):
         return _Variants(self)
 
     @property
-    def device_caches(self) -> dict[object, tuple[_Variants]]:
+    def device_caches(self) -> dict[object, DeviceCache]:
         """As in Triton, `device_caches[device][0]` holds the compiled variants. Here all devices share them."""
-        return defaultdict(lambda: (self._variants,), {0: (self._variants,)})
+        return DeviceCaches(self)
+
+    def _pack_args(
+        self, backend: Any, kwargs: Mapping[str, Any], bound_args: Mapping[str, Any], specialization: Any, options: Any
+    ) -> tuple[Any, ...]:
+        return pack_arguments(self, backend, kwargs, bound_args)
 
     def preload(self, specialization_data: str) -> CompiledKernel:
         """Compiles into the disk cache the variant that a compile hook was told of, in this process or another."""
@@ -273,6 +284,9 @@ class JITFunction(JITCallable, KernelInterface[_T]):
         if hook is None:
             return
         key = source.hash()
+        description = serialize_specialization_data(
+            name_of(self), source.signature, source.constants, source.attrs, options, finer=finer
+        )
         hook(
             key=key,
             repr=f"{self.__name__}{source.signature}",
@@ -282,11 +296,15 @@ class JITFunction(JITCallable, KernelInterface[_T]):
                 "key": key,
                 "signature": source.signature,
                 "constants": source.constants,
-                "specialization_data": describe_variant(source, options, finer),
+                "specialization_data": description,
             },
             is_manual_warmup=False,
             already_compiled=False,
         )
+
+    # Libraries compile through these what `_pack_args` gave them.
+    ASTSource = ASTSource
+    compile = staticmethod(compile)
 
 
 @overload

@@ -39,6 +39,11 @@ def _summary(quantiles: Sequence[float] | None, return_mode: str) -> Callable[[l
     return lambda times: quantiles_of(times, quantiles) if len(quantiles) != 1 else quantiles_of(times, quantiles)[0]
 
 
+def _summarize_statistics(times: list[float], quantiles: Sequence[float] | None, return_mode: str) -> Any:
+    """For libraries that take their own timings."""
+    return _summary(quantiles, return_mode)(times)
+
+
 def _forget_gradients(tensors: Iterable[Any] | None) -> None:
     for tensor in tensors or ():
         tensor.grad = None

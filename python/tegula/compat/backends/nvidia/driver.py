@@ -5,7 +5,9 @@ import os
 from tegula import _native
 from tegula.runtime.driver import CudaDriver
 
-__all__ = ["CudaDriver", "libcuda_dirs"]
+__all__ = ["CudaDriver", "CudaUtils", "libcuda_dirs"]
+
+CudaUtils = CudaDriver
 
 
 def libcuda_dirs() -> list[str]:
