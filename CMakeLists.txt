@@ -101,6 +101,7 @@ if(TEGULA_PYTHON AND binding_sources)
   set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
   if(SKBUILD)
     install(TARGETS tegula _native LIBRARY DESTINATION tegula)
+    install(FILES python/tegula.pth DESTINATION .)
   else()
     # In a checkout, python/ is then a complete package.
     set_target_properties(tegula _native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_SOURCE_DIR}/python/tegula)

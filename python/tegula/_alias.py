@@ -89,7 +89,7 @@ def _refuse_if_late(triton: ModuleType | None) -> None:
     origin = getattr(triton, "__file__", None) or "an unknown place"
     if triton is None and "torch._dynamo" in sys.modules:
         reason = "torch._dynamo is already imported, and remembers that it found no Triton"
-    elif triton is not None and not os.path.realpath(origin).startswith(os.path.realpath(_FOLDER)):
+    elif triton is not None and "tegula" not in vars(triton):  # A stand-in has imported that.
         reason = f"Triton is already imported, from {origin}"
     else:
         return
@@ -124,3 +124,5 @@ def install() -> None:
     pytorch.lead_workers_to(_FOLDER)
     for name in pytorch.ADAPTERS.keys() & sys.modules.keys():
         pytorch.adapt(sys.modules[name])
+    if folder := os.environ.get("TEGULA_RECORD"):  # Set by `tegula record` for all of a program's processes.
+        importlib.import_module("tegula.replay.recorder").start(folder)

@@ -1,64 +1,32 @@
 """The `tegula` command: the verbs that run Python programs, and the native command for the rest."""
 
-import builtins
 import os
-import pkgutil
 import signal
 import sys
-from runpy import _run_module_as_main  # type: ignore[attr-defined]
-from types import ModuleType
 
-import tegula
 from tegula import _native
 from tegula.compiler.compiler import CompiledKernel, _announce_package_folders
 from tegula.compiler.explanation import collecting
 from tegula.errors import TegulaError
+from tegula.switching.program import UsageError, apply_flags, run
 
 USAGE = """\
 usage: tegula run SCRIPT [ARGUMENTS]      run a Python script with `import triton` giving Tegula
        tegula run -m MODULE [ARGUMENTS]   the same for a module
        tegula run -c CODE [ARGUMENTS]     the same for a line of code
+       tegula run COMMAND [ARGUMENTS]     the same for an installed command, such as pytest
        tegula explain [--target NAME] SCRIPT [ARGUMENTS]
                                           run as above, then say what became of each kernel, and why;
-                                          NAME, such as sm_90, needs no device"""
+                                          NAME, such as sm_90, needs no device
+Python's own flags, such as -u or -X dev, may come before the program."""
 VERBS = """\
   run       run a Python program with `import triton` giving Tegula
   explain   run a Python program, then say what became of each kernel
+  compare   run a Python program, then compare its launches' results and times with Triton's
+  record    run a Python program, and keep its launches in a folder
+  replay    compare the launches in such a folder
+  stand-in  write a small package named triton that gives Tegula
 """
-
-
-def run(words: list[str]) -> int:
-    """Runs a program as `python` would with these words."""
-    program, *arguments = words
-    is_script = not program.startswith("-")
-    if not is_script and not (program in ("-m", "-c") and arguments):
-        print(USAGE, file=sys.stderr)
-        return 2
-    if is_script and not os.path.exists(program):
-        print(f"tegula: cannot open '{program}': no such file", file=sys.stderr)
-        return 2
-
-    # The first entry is there for this command; Python would have put the program's folder in its place.
-    if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
-        sys.path[0] = os.path.dirname(os.path.realpath(program)) if is_script else os.getcwd()
-    tegula.install()
-    sys.argv = words if is_script else [program, *arguments[1:]]
-    # It stays `__main__` to the end, since threads and exit handlers may still pickle what it defines.
-    module = sys.modules["__main__"] = ModuleType("__main__")
-    vars(module)["__builtins__"] = builtins
-    if program == "-m":
-        _run_module_as_main(arguments[0])
-    elif program == "-c":
-        exec(arguments[0], vars(module))
-    elif pkgutil.get_importer(program):  # A folder or an archive.
-        sys.path.insert(0, program)
-        _run_module_as_main("__main__", alter_argv=False)
-    else:
-        module.__file__ = path = os.path.abspath(program)
-        with open(path, "rb") as script:
-            code = compile(script.read(), path, "exec")
-        exec(code, vars(module))
-    return 0
 
 
 def explain(words: list[str], target: str | None = None) -> int:
@@ -86,20 +54,36 @@ def _explanation(kernel: CompiledKernel, target: str | None) -> str:
         return f"{kernel.src.fn.__name__} does not compile: {error}\n"
 
 
-def main() -> int:
-    match sys.argv[1:]:
+def _python_verb(line: list[str]) -> int | None:
+    """None if the verb is the native command's."""
+    match line:
         case ["run" | "explain", "--help" | "-h"]:
             print(USAGE)
             return 0
-        case ["run", *words] if words:
-            return run(words)
-        case ["explain", "--target", target, *words] if words:
-            return explain(words, target)
-        case ["explain", *words] if words:
-            return explain(words)
-        case ["run" | "explain"]:
-            print(USAGE, file=sys.stderr)
-            return 2
+        case ["run", *words]:
+            return run(apply_flags(words, ["run"]))
+        case ["explain", "--target", target, *words]:
+            return explain(apply_flags(words, line[:3]), target)
+        case ["explain", *words]:
+            return explain(apply_flags(words, ["explain"]))
+        case ["compare" | "record" | "replay", *_]:
+            from tegula.replay import commands
+
+            return commands.main(line)
+        case ["stand-in", *words]:
+            from tegula.switching import stand_in
+
+            return stand_in.main(words)
+    return None
+
+
+def main() -> int:
+    try:
+        if (status := _python_verb(sys.argv[1:])) is not None:
+            return status
+    except UsageError as error:
+        print(f"tegula: {error}\n{USAGE}", file=sys.stderr)
+        return 2
     _announce_package_folders()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's own handler would wait for the native code to end.
     return _native.run_command([os.fsencode(word) for word in sys.argv[1:]], VERBS)

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -186,3 +187,48 @@ def test_unsupported_pytorch_is_named_when_inductor_starts(tmp_path, version, is
     assert python("-m", "tegula", "run", "-c", "import torch, triton", cwd=tmp_path).stderr == ""
     result = python("-m", "tegula", "run", "-c", "import torch._inductor.compile_fx", cwd=tmp_path)
     assert result.returncode == 0 and (f"this is {version}. Install" in result.stderr) != is_supported
+
+
+SAYS_WHO = "import triton.language, triton; print(triton.__name__)"
+
+
+@pytest.mark.parametrize("flags", [["-O", "-W", "error", "-I", "-c"], ["-OIWerror", "-uc"]])
+def test_pythons_own_flags_take_effect(flags):
+    code = f"import sys; print(sys.flags.optimize, sys.flags.isolated, sys.warnoptions, sys.argv); {SAYS_WHO}"
+    result = python("-m", "tegula", "run", *flags, code, "-O")
+    assert result.stdout == "1 1 ['error'] ['-c', '-O']\ntegula\n", result.stderr
+
+
+@pytest.mark.parametrize(("words", "complaint"), [(["-Z", "x"], "'-Z'"), (["-X"], "needs a value"), (["-u"], "name a")])
+def test_bad_flags(words, complaint):
+    result = python("-m", "tegula", "run", *words)
+    assert result.returncode == 2 and complaint in result.stderr
+
+
+def test_console_script_beside_a_folder_of_its_name(tmp_path):
+    (tmp_path / "pytest").mkdir()
+    (tmp_path / "test_it.py").write_text("import triton\ndef test_it(): assert triton.__name__ == 'triton'\n")
+    result = python("-m", "tegula", "run", "pytest", "test_it.py", cwd=tmp_path)
+    assert result.returncode == 1 and "assert 'tegula' == 'triton'" in result.stdout
+
+
+def test_any_other_command_inherits_the_alias():
+    result = python("-m", "tegula", "run", "sh", "-c", f"{sys.executable} -c '{SAYS_WHO}'; exit 5")
+    assert (result.returncode, result.stdout) == (5, "tegula\n")
+
+
+@pytest.mark.parametrize(("value", "switches"), [("1", True), ("0", False), ("", False)])
+def test_a_variable_switches_python_over_as_it_starts(monkeypatch, value, switches):
+    monkeypatch.setenv("TEGULA_AS_TRITON", value)
+    folder = Path(__file__).parents[2] / "python"
+    code = f"import site, sys; site.addsitedir({str(folder)!r}); print(sys.modules.get('triton', sys).__name__)"
+    assert python("-c", code).stdout == ("tegula\n" if switches else "sys\n")
+
+
+def test_stand_in_meets_a_requirement_and_gives_tegula(tmp_path):
+    wheel = python("-m", "tegula", "stand-in", "3.2.1", "-o", tmp_path).stdout.strip()
+    assert Path(wheel).parent == tmp_path
+    pip = python("-m", "pip", "install", "--no-index", "-f", tmp_path, "-t", tmp_path / "site", "triton==3.2.1")
+    assert pip.returncode == 0, pip.stderr
+    assert python("-c", SAYS_WHO, cwd=tmp_path / "site").stdout == "tegula\n"
+    assert python("-m", "tegula", "stand-in", "newest").returncode == 2

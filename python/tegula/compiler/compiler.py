@@ -43,6 +43,8 @@ class _Listings(dict[str, Any]):
 class LazyDict:
     """What a launch hook is given; `get` works it out."""
 
+    _launch: tuple["CompiledKernel", Any, int | None, tuple[object, ...]]  # With its grid, stream and arguments.
+
     def __init__(self, data: dict[str, Any], more: Callable[[], Mapping[str, Any]] = dict) -> None:
         self.data = data
         self._more = more
@@ -114,11 +116,12 @@ class CompiledKernel:
         return launch
 
     def launch_metadata(self, grid: object, stream: int | None, *args: object) -> LazyDict:
-        data = {"name": self.name, "function": self.function, "stream": stream}
+        details = LazyDict({"name": self.name, "function": self.function, "stream": stream})
+        details._launch = self, grid, stream, args
         if describe := getattr(self.src.fn, "launch_metadata", None):
             named = dict(zip(self.src.fn.arg_names, args, strict=False))
-            return LazyDict(data, lambda: describe(grid, self.metadata, named))
-        return LazyDict(data)
+            details._more = lambda: describe(grid, self.metadata, named)
+        return details
 
     def result(self) -> "CompiledKernel":
         """Waits for a compilation that `AsyncCompileMode` started."""

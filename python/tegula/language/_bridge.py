@@ -70,6 +70,8 @@ def call_foreign(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
     if function is isinstance:
         return _is_instance(*args)
     if takes_symbolic_values(function):
-        parameters = inspect.signature(function).parameters
+        # An aggregate's constructor may be a `constexpr_function`, as Triton wants it to be.
+        constructor = getattr(function.__init__, "fn", None) if inspect.isclass(function) else None
+        parameters = inspect.signature(constructor or function).parameters
         kwargs |= {name: _Semantic() for name in ("_semantic", "_generator") if name in parameters}
     return function(*args, **kwargs)

@@ -1,0 +1,156 @@
+"""`tegula record`, `tegula replay`, and `tegula compare`, which is one after the other."""
+
+import argparse
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tegula.replay import pool, report
+from tegula.replay.pool import CannotReplay, Settings
+from tegula.replay.recording import FOLDER_VARIABLE, Recording
+from tegula.switching.program import split_flags
+
+# Triton goes first, so that a launch which no compiler can replay is not laid at Tegula's door.
+_BOTH = ("triton", "tegula")
+_PROBE = """
+import importlib.util, sys
+missing = [name for name in sys.argv[1:] if not importlib.util.find_spec(name)]
+if not missing and "triton" in sys.argv:
+    import triton
+    missing = ["triton"] * (triton.__name__ != "triton")
+print(*missing)
+"""
+
+
+def main(line: list[str]) -> int:
+    verb, *words = line
+    given, program = _parse(verb, words)
+    try:
+        if verb == "record":
+            return _record_into_new(given.folder, program)
+        settings = Settings([given.under] if given.under else _BOTH, given.timeout, given.triton)
+        _check_installed(settings)
+        if verb == "replay":
+            return _replay(Recording(given.folder), settings, given)
+        with tempfile.TemporaryDirectory(prefix="tegula-") as folder:
+            status = _record(Recording(folder), program)
+            if status != 0 and not any(Path(folder).iterdir()):
+                return status
+            return max(status, _replay(Recording(folder), settings, given))
+    except (CannotReplay, OSError) as error:
+        print(f"tegula: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+
+
+def _parse(verb: str, words: list[str]) -> tuple[argparse.Namespace, list[str]]:
+    """The verb's own options, and the words for `tegula run`."""
+    usage, description = {
+        "compare": ("[OPTIONS] SCRIPT [ARGUMENTS]", "Runs a program as `tegula run` does, and replays its launches."),
+        "record": ("FOLDER SCRIPT [ARGUMENTS]", "Runs a program as `tegula run` does, and keeps its launches."),
+        "replay": ("[OPTIONS] FOLDER", "Compares the results and times of recorded launches under Tegula and Triton."),
+    }[verb]
+    parser = argparse.ArgumentParser(f"tegula {verb}", f"%(prog)s {usage}", description, allow_abbrev=False)
+    if verb != "compare":
+        parser.add_argument("folder", type=Path, metavar="FOLDER")
+    if verb != "record":
+        parser.add_argument("--only", type=_pattern, default="", metavar="REGEX", help="replay kernels of such names")
+        parser.add_argument("--most", type=_positive, default=1000, metavar="N", help="and the N most frequent: 1000")
+        parser.add_argument("--under", choices=("tegula", "triton"), help="time one compiler alone")
+        parser.add_argument("--triton", type=_folder, metavar="FOLDER", help="import Triton from there")
+        parser.add_argument("--timeout", type=_positive, default=60, metavar="SECONDS", help="for each step: 60")
+        parser.add_argument("--json", type=Path, metavar="FILE", help="also write the rows there")
+    if verb == "replay":
+        return parser.parse_args(words), []
+    own = int(verb == "record")
+    while verb == "compare" and own < len(words) and words[own].startswith(("--", "-h")):
+        own += 1 if "=" in words[own] else 2
+    given = parser.parse_args(words[:own])
+    split_flags(words[own:])
+    return given, words[own:]
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"'{text}' is no positive integer")
+    return int(text)
+
+
+def _folder(text: str) -> str:
+    if not os.path.isdir(os.path.join(text, "triton")):
+        raise argparse.ArgumentTypeError(f"'{text}' holds no package named triton")
+    return os.path.abspath(text)
+
+
+def _check_installed(settings: Settings) -> None:
+    """Before the program runs, which may take long."""
+    command = [sys.executable, "-c", _PROBE, "numpy", "torch", *settings.compilers]
+    probe = subprocess.run(command, env=settings.environment(), capture_output=True, text=True)
+    if probe.returncode != 0:
+        raise CannotReplay(f"Triton cannot be imported:\n{probe.stderr}")
+    if missing := probe.stdout.split():
+        advice = "; or pass --triton FOLDER, or --under tegula" if "triton" in missing else ""
+        raise CannotReplay(f"replays need {' and '.join(missing)}: install that{advice}")
+
+
+def _record(recording: Recording, program: list[str]) -> int:
+    environment = os.environ | {FOLDER_VARIABLE: str(recording.folder)}
+    # Ctrl-C ends the program, as it must a server, and what it has launched by then is replayed.
+    before = signal.signal(signal.SIGINT, lambda number, frame: None)
+    try:
+        status = subprocess.call([sys.executable, "-m", "tegula", "run", *program], env=environment)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    return status if status >= 0 else 128 - status
+
+
+def _record_into_new(folder: Path, program: list[str]) -> int:
+    folder.mkdir(parents=True, exist_ok=True)
+    if any(folder.iterdir()):
+        raise CannotReplay(f"'{folder}' is not empty")
+    recording = Recording(folder)
+    status = _record(recording, program)
+    counts = list(map(recording.count, recording.keys()))
+    print(f"tegula: recorded {sum(counts)} launches, {len(counts)} distinct", file=sys.stderr)
+    return status
+
+
+def _replay(recording: Recording, settings: Settings, given: argparse.Namespace) -> int:
+    keys = recording.keys()
+    launches = {key: launch for key in keys if given.only.search((launch := recording.read(key)).name)}
+    if not launches:
+        raise CannotReplay("no kernel has such a name" if keys else "no launch was recorded")
+    counts = {key: recording.count(key) for key in launches}
+    possible = [key for key, launch in launches.items() if not launch.refusal]
+    frequent = set(sorted(possible, key=counts.__getitem__, reverse=True)[: given.most])
+    chosen = {key: launch for key, launch in launches.items() if key in frequent}
+    left = [(key, {"replay_error": launches[key].refusal or "past --most"}) for key in launches if key not in chosen]
+
+    print(f"\n{report.HEADING}", flush=True)
+    rows = []
+    for outcomes in (pool.replay(recording, chosen, settings), left):
+        for key, outcome in outcomes:
+            rows.append(report.row_of(launches[key], counts[key], outcome))
+            if key in chosen or launches[key].refusal:
+                print(report.line_of(rows[-1]), flush=True)
+    print(f"\n{report.totals(rows)}")
+    if "triton" in settings.compilers and any(launch.is_on_host for launch in chosen.values()):
+        print("On the CPU, Triton's results are its interpreter's, which is not timed.")
+    elif len(settings.compilers) == 2:
+        print("A tuned kernel runs under both with the configuration that won under Tegula.")
+    if given.json:
+        given.json.write_text(json.dumps(rows, indent=1))
+    return int(any(map(report.is_bad, rows)))

@@ -1,0 +1,99 @@
+"""Listens to the launches of this process, and keeps the first of each distinct kind."""
+
+import functools
+import os
+import sys
+import threading
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from types import FrameType
+
+from tegula import _native, knobs
+from tegula.compiler.compiler import LazyDict
+from tegula.replay import sampling
+from tegula.replay.recording import Recording, Unrecordable
+from tegula.replay.variant import Variant
+from tegula.runtime._arguments import torch_with_cuda
+
+# Seeds and step counters make every launch distinct. Further ones on like arrays count as the last of these.
+_MOST_INTEGER_SETS = 8
+
+
+def start(folder: str) -> None:
+    os.environ["TORCHINDUCTOR_USE_STATIC_CUDA_LAUNCHER"] = "0"  # That one launches past Tegula.
+    knobs.runtime.launch_enter_hook.add(_Recorder(Recording(folder)))
+
+
+class _Recorder:
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        self._keys: dict[Hashable, dict[Hashable, str]] = defaultdict(dict)  # By all but the integers, then by those.
+        self._variant_of = functools.cache(Variant)
+        self._kept: set[str] = set()
+        self._process = os.getpid(), threading.Lock()
+
+    def __call__(self, details: LazyDict) -> None:
+        kernel, grid, _, values = details._launch
+        if 0 in grid or _is_tuning(sys._getframe()):
+            return
+        if self._process[0] != os.getpid():  # A fork may have left the lock held.
+            self._process = os.getpid(), threading.Lock()
+        try:
+            with self._process[1]:
+                self._note(self._variant_of(kernel), tuple(grid), values)
+        except OSError as error:
+            knobs.runtime.launch_enter_hook.remove(self)
+            print(f"tegula: the recording ends here: {error}", file=sys.stderr)
+
+    def _note(self, variant: Variant, grid: tuple[int, ...], values: Sequence[object]) -> None:
+        launch = variant.launch_on(grid)
+        arrays: list[sampling.Live] = []
+        integers: list[object] = []
+        try:
+            arguments = variant.by_name(values)
+            for leaf in variant.leaves(arguments):
+                if isinstance(leaf, sampling.Live):
+                    arrays.append(leaf)
+                elif not isinstance(leaf, float):
+                    integers.append(leaf)
+        except Exception as error:  # The program goes on, whatever becomes of its recording.
+            launch.refusal = _reason(error)
+
+        key = self._key((launch.variant, grid, sampling.outline(arrays)), tuple(integers))
+        self._recording.tally(key)
+        if key in self._kept:
+            return
+        if not launch.is_on_host and (torch := torch_with_cuda()) and torch.cuda.is_current_stream_capturing():
+            launch.refusal = "it was launched only into a CUDA graph"
+            if not self._recording.has(key):
+                self._recording.add(key, launch)
+            return
+        self._kept.add(key)
+        try:
+            if not launch.refusal:
+                variant.complete(launch, arguments, arrays)
+        except Exception as error:
+            launch.refusal = _reason(error)
+        self._recording.add(key, launch)
+
+    def _key(self, outline: Hashable, integers: Hashable) -> str:
+        """The same in every process."""
+        keys = self._keys[outline]
+        if integers not in keys and len(keys) < _MOST_INTEGER_SETS:
+            keys[integers] = _native.sha256(repr((outline, integers)))[:24]
+        return keys.get(integers) or next(reversed(keys.values()))
+
+
+def _reason(error: Exception) -> str:
+    return str(error) if isinstance(error, Unrecordable) else f"{type(error).__name__}: {error}"
+
+
+def _is_tuning(frame: FrameType | None) -> bool:
+    while frame:
+        name = frame.f_code.co_name
+        if name.startswith(("bench", "_bench", "_tune")):
+            module = frame.f_globals.get("__name__", "")
+            if module == "tegula.runtime.autotuner" or module.startswith("torch._inductor.runtime"):
+                return True
+        frame = frame.f_back
+    return False

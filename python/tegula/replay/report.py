@@ -1,0 +1,68 @@
+"""The table that `tegula compare` and `tegula replay` print."""
+
+from collections.abc import Sequence
+
+from tegula.replay.pool import Row
+from tegula.replay.recording import Launch
+
+_NAME_WIDTH = 44
+HEADING = f"{'kernel':{_NAME_WIDTH}} {'grid':14} {'count':>6} {'Triton us':>10} {'Tegula us':>10} {'speed':>6}  result"
+_FAILURES = {"tegula": "fails under Tegula", "triton": "fails under Triton", "replay": "not replayed"}
+
+
+def row_of(launch: Launch, count: int, outcome: Row) -> Row:
+    arrays = {
+        array.name: {"element": array.element, "shape": array.shape, "strides": array.strides}
+        for array in launch.arrays
+    }
+    failures = [verdict for who, verdict in _FAILURES.items() if f"{who}_error" in outcome]
+    if {"tegula_error", "triton_error"} <= outcome.keys():
+        failures = ["fails under both"]
+    verdict = next(iter(failures), outcome.get("verdict", "ran"))
+    facts = {"kernel": launch.name, "grid": launch.grid, "count": count, "options": launch.options, "arrays": arrays}
+    return facts | outcome | {"verdict": verdict}
+
+
+def is_bad(row: Row) -> bool:
+    return row["verdict"] in ("differs", _FAILURES["tegula"])
+
+
+def line_of(row: Row) -> str:
+    name = row["kernel"]
+    if len(name) > _NAME_WIDTH:  # Inductor's differ at their ends.
+        name = f"{name[: _NAME_WIDTH - 13]}...{name[-10:]}"
+    grid = "x".join(map(str, row["grid"])).removesuffix("x1").removesuffix("x1")
+    theirs, ours = row.get("triton_us"), row.get("tegula_us")
+    times = " ".join(f"{time:10.1f}" if time else f"{'-':>10}" for time in (theirs, ours))
+    speed = f"{theirs / ours:6.2f}" if theirs and ours else f"{'-':>6}"
+    return f"{name:{_NAME_WIDTH}} {grid:14} {row['count']:6} {times} {speed}  {_result(row)}"
+
+
+def _result(row: Row) -> str:
+    verdict: str = row["verdict"]
+    for who in _FAILURES:
+        if message := row.get(f"{who}_error"):
+            first, *rest = message.splitlines()
+            # Triton's errors end with their reason, after the source.
+            return f"{verdict}: {(rest[-1] if rest and who == 'triton' else first).strip()[:160]}"
+    if verdict in ("differs", "varies"):
+        size = f", by up to {row['error']:.1e}" if row["error"] else ""
+        return (
+            f"{verdict}: {row['wrong']} of {max(row['written'], row['wrong'])} elements, as in '{row['array']}'{size}"
+        )
+    return f"{verdict}: {row['error']:.1e}" if verdict == "close" else verdict
+
+
+def totals(rows: Sequence[Row]) -> str:
+    def launches(chosen: Sequence[Row]) -> str:
+        return f"{sum(row['count'] for row in chosen)} launches, {len(chosen)} distinct"
+
+    verdicts = dict.fromkeys(row["verdict"] for row in rows)
+    lines = [f"{verdict}: {launches([row for row in rows if row['verdict'] == verdict])}" for verdict in verdicts]
+    compilers = [name for name in ("triton", "tegula") if any(f"{name}_us" in row for row in rows)]
+    if compilers and (timed := [row for row in rows if all(f"{name}_us" in row for name in compilers)]):
+        sums = {name: sum(row["count"] * row[f"{name}_us"] for row in timed) / 1e3 for name in compilers}
+        times = ", ".join(f"{name.title()} {total:.3f} ms" for name, total in sums.items())
+        speed = f"; Tegula's speed is {sums['triton'] / sums['tegula']:.2f} of Triton's" if len(sums) == 2 else ""
+        lines.append(f"total of {launches(timed)}: {times}{speed}")
+    return "\n".join(lines)

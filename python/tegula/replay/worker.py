@@ -1,0 +1,119 @@
+"""A process that replays launches. It reads one request a line, and answers with lines that add to the launch's row.
+
+Before each step it says whose step that is, so that a crash or a hang is laid at the right door.
+"""
+
+import json
+import os
+import statistics
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+import torch
+
+from tegula import _native
+from tegula.replay.compilers import Compiler
+from tegula.replay.difference import Results, difference
+from tegula.replay.memory import Memory
+from tegula.replay.recording import Launch, Recording
+from tegula.runtime._arguments import ON_HOST, current_place, current_stream
+
+_ROUNDS, _MILLISECONDS_A_ROUND, _MOST_REPEATS = 3, 5, 10
+
+
+class Replay:
+    def __init__(self, launch: Launch, say: Callable[..., None]) -> None:
+        self._launch, self._say = launch, say
+        self._runs: dict[Compiler, Callable[[], object]] = {}
+        self._results: dict[Compiler, Results] = {}
+        self._memory = Memory(launch)
+
+    def measure(self, compilers: Sequence[Compiler]) -> None:
+        for compiler in compilers:
+            with self._step(compiler):
+                self._runs[compiler] = compiler.compile(self._launch, self._memory)
+                self._results[compiler] = self._run(compiler)
+        if len(self._results) == 2:
+            self._judge(*compilers)
+        self._time([compiler for compiler in self._results if not compiler.interprets])
+
+    @contextmanager
+    def _step(self, compiler: Compiler) -> Iterator[None]:
+        self._say(step=compiler.name)
+        try:
+            yield
+        except Exception as error:
+            self._say(**{f"{compiler.name}_error": describe(error)})
+            self._memory.restore(self._memory.changed())  # On a GPU that has faulted, this ends the process.
+        self._say(step="replay")
+
+    def _run(self, compiler: Compiler) -> Results:
+        self._runs[compiler]()
+        if not self._launch.is_on_host:
+            torch.cuda.synchronize()
+        results = {number: self._memory.blocks[number].clone() for number in self._memory.changed()}
+        self._memory.restore(list(results))
+        return results
+
+    def _judge(self, theirs: Compiler, ours: Compiler) -> None:
+        found = difference(self._launch, self._memory, self._results[ours], self._results[theirs])
+        verdict = "differs" if found.wrong else "close" if found.error else "same" if found.written else "no output"
+        if found.wrong and not theirs.interprets:  # Atomics may hand out places in any order.
+            with self._step(theirs):
+                if difference(self._launch, self._memory, self._run(theirs), self._results[theirs]).wrong:
+                    verdict = "varies"
+        error = found.error if found.error < float("inf") else None
+        self._say(verdict=verdict, error=error, wrong=found.wrong, written=found.written, array=found.array)
+
+    def _time(self, compilers: list[Compiler]) -> None:
+        """In turns, each run from the same values."""
+        place = ON_HOST if self._launch.is_on_host else current_place()
+        stopwatch = _native.Stopwatch(place, current_stream(place))
+        written = list({number for results in self._results.values() for number in results})
+        times: dict[Compiler, list[float]] = {compiler: [] for compiler in compilers}
+        _native.await_background()
+        for round_number in range(1 + _ROUNDS):
+            for compiler in compilers[:: 1 if round_number % 2 else -1]:
+                with self._step(compiler):
+                    fit = int(_MILLISECONDS_A_ROUND / max(min(times[compiler], default=1e9), 1e-3))
+                    repeats = min(max(fit, 1), _MOST_REPEATS)
+                    run = self._runs[compiler]
+                    times[compiler] += stopwatch.milliseconds(run, repeats, lambda: self._memory.restore(written))
+        for compiler, taken in times.items():
+            if taken[1:]:
+                self._say(**{f"{compiler.name}_us": 1e3 * statistics.median(taken[1:])})
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".strip()
+
+
+def serve(folder: str, where: str, *names: str) -> None:
+    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)  # Kernels may print.
+
+    def say(**facts: object) -> None:
+        print(json.dumps(facts), file=answers)
+
+    torch.set_num_threads(1)  # Its idle threads would spin on the cores that a kernel is timed on.
+    recording = Recording(folder)
+    compilers = [Compiler(name, is_on_host=where == "host") for name in names]
+    say(done=True)
+    for line in sys.stdin:
+        action, key = line.split()
+        launch = recording.read(key)
+        if action == "compile":
+            for compiler in compilers:
+                with suppress(Exception):  # It comes again in the replay.
+                    compiler.compile(launch, Memory(launch, is_hollow=True))
+        else:
+            try:
+                Replay(launch, say).measure(compilers)
+            except Exception as error:  # The device may be of no further use.
+                return say(failure=describe(error))
+        say(done=True)
+
+
+if __name__ == "__main__":
+    serve(*sys.argv[1:])
