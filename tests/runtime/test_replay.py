@@ -18,7 +18,7 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 needs_triton = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs Triton")
 
 LIBRARY = """
-import dataclasses, enum, typing
+import dataclasses, enum, functools, typing
 import triton, triton.language as tl
 
 FACTOR = tl.constexpr(3)
@@ -31,6 +31,7 @@ class Pair(typing.NamedTuple):
     source: object
     goal: object
 
+@functools.cache
 def twice(n):
     return 2 * n
 
@@ -78,6 +79,7 @@ def plant(fault):
 PROGRAM = f"""
 import sys, torch, triton, triton.language as tl
 from triton.tools.tensor_descriptor import TensorDescriptor
+from triton.tools.ragged_tma import create_ragged_descriptor, load_ragged
 import library
 
 @triton.autotune([triton.Config({{"BLOCK": 256}}), triton.Config({{"BLOCK": 512}})], key=[])
@@ -97,8 +99,8 @@ def make_mapper(offset):
     return mapper
 
 @triton.jit
-def square(tiles, out):
-    x = tiles.load([0, 0])
+def square(tiles, slices, out):
+    x = tiles.load([0, 0]) + load_ragged(slices, 3, 9, [0, 0])
     tl.store(out + tl.arange(0, 16)[:, None] * 16 + tl.arange(0, 16)[None, :], tl.dot(x, x))
 
 @triton.jit
@@ -127,7 +129,8 @@ for _ in range(3):
     gather[lambda meta: (triton.cdiv(1000, meta["BLOCK"]),)](x, torch.randint(len(x), (1000,)), out, 1000)
 mapper = make_mapper(tl.constexpr(0.5))
 mapper[(1,)](library.Pair(x[1:], x[99:]), library.Mode.EXPONENTIAL, library.Tiling(8), tl.float32, library.scale)
-square[(1,)](TensorDescriptor.from_tensor(torch.randn(32, 32, dtype=torch.float16), [16, 16]), out)
+halves = torch.randn(32, 32, dtype=torch.float16)
+square[(1,)](TensorDescriptor.from_tensor(halves, [16, 16]), create_ragged_descriptor(halves, [16, 16]), out)
 add_up[(1,)](x)
 follow[(1,)](torch.tensor([out.data_ptr()]))
 for seed in range(20):
@@ -179,6 +182,16 @@ def test_replay_needs_no_library_and_outlives_a_crash(tmp_path):
     result = tegula(tmp_path, "replay", *options.split(), "launches")
     errors = [row.get("tegula_error", row["verdict"]) for row in rows_in(tmp_path)]
     assert result.returncode == 1 and sorted(errors) == ["crashed: Killed", "ran", "ran"]
+
+
+def test_retuning_tries_every_configuration_even_after_a_choice_is_on_disk(tmp_path):
+    write_program(tmp_path)
+    assert tegula(tmp_path, "run", "program.py").returncode == 0
+    result = tegula(tmp_path, "compare", "--retune", "--under=tegula", "--json=rows.json", "program.py")
+    choices = {row["kernel"]: row["tegula_choice"] for row in rows_in(tmp_path) if "tegula_choice" in row}
+    assert list(choices) == ["gather"] and "retuned: 3 launches, 1 distinct" in result.stdout, result.stdout
+    choice = choices["gather"]
+    assert choice["among"] == 2 and choice["grid"][0] * int(choice["constants"]["BLOCK"]) == 1024
 
 
 def test_a_hang_is_cut_short(tmp_path):

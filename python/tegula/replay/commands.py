@@ -32,13 +32,13 @@ def main(line: list[str]) -> int:
     given, program = _parse(verb, words)
     try:
         if verb == "record":
-            return _record_into_new(given.folder, program)
-        settings = Settings([given.under] if given.under else _BOTH, given.timeout, given.triton)
+            return _record_into_new(given.folder, program, given.retune)
+        settings = Settings([given.under] if given.under else _BOTH, given.timeout, given.triton, given.retune)
         _check_installed(settings)
         if verb == "replay":
             return _replay(Recording(given.folder), settings, given)
         with tempfile.TemporaryDirectory(prefix="tegula-") as folder:
-            status = _record(Recording(folder), program)
+            status = _record(Recording(folder), program, given.retune)
             if status != 0 and not any(Path(folder).iterdir()):
                 return status
             return max(status, _replay(Recording(folder), settings, given))
@@ -53,12 +53,16 @@ def _parse(verb: str, words: list[str]) -> tuple[argparse.Namespace, list[str]]:
     """The verb's own options, and the words for `tegula run`."""
     usage, description = {
         "compare": ("[OPTIONS] SCRIPT [ARGUMENTS]", "Runs a program as `tegula run` does, and replays its launches."),
-        "record": ("FOLDER SCRIPT [ARGUMENTS]", "Runs a program as `tegula run` does, and keeps its launches."),
+        "record": (
+            "[--retune] FOLDER SCRIPT [ARGUMENTS]",
+            "Runs a program, and keeps its launches.",
+        ),
         "replay": ("[OPTIONS] FOLDER", "Compares the results and times of recorded launches under Tegula and Triton."),
     }[verb]
     parser = argparse.ArgumentParser(f"tegula {verb}", f"%(prog)s {usage}", description, allow_abbrev=False)
     if verb != "compare":
         parser.add_argument("folder", type=Path, metavar="FOLDER")
+    parser.add_argument("--retune", action="store_true", help="let each compiler pick a tuned kernel's configuration")
     if verb != "record":
         parser.add_argument("--only", type=_pattern, default="", metavar="REGEX", help="replay kernels of such names")
         parser.add_argument("--most", type=_positive, default=1000, metavar="N", help="and the N most frequent: 1000")
@@ -68,9 +72,10 @@ def _parse(verb: str, words: list[str]) -> tuple[argparse.Namespace, list[str]]:
         parser.add_argument("--json", type=Path, metavar="FILE", help="also write the rows there")
     if verb == "replay":
         return parser.parse_args(words), []
-    own = int(verb == "record")
-    while verb == "compare" and own < len(words) and words[own].startswith(("--", "-h")):
-        own += 1 if "=" in words[own] else 2
+    own = 0
+    while own < len(words) and words[own].startswith(("--", "-h")):
+        own += 1 if "=" in words[own] or words[own] == "--retune" else 2
+    own += verb == "record"
     given = parser.parse_args(words[:own])
     split_flags(words[own:])
     return given, words[own:]
@@ -106,23 +111,26 @@ def _check_installed(settings: Settings) -> None:
         raise CannotReplay(f"replays need {' and '.join(missing)}: install that{advice}")
 
 
-def _record(recording: Recording, program: list[str]) -> int:
+def _record(recording: Recording, program: list[str], retunes: bool) -> int:
     environment = os.environ | {FOLDER_VARIABLE: str(recording.folder)}
     # Ctrl-C ends the program, as it must a server, and what it has launched by then is replayed.
     before = signal.signal(signal.SIGINT, lambda number, frame: None)
     try:
-        status = subprocess.call([sys.executable, "-m", "tegula", "run", *program], env=environment)
+        with tempfile.TemporaryDirectory(prefix="tegula-", ignore_cleanup_errors=True) as empty:
+            if retunes:  # A tuner that finds its choice on disk shows no other configuration.
+                environment |= {"TEGULA_CACHE_DIR": f"{empty}/tegula", "TORCHINDUCTOR_CACHE_DIR": f"{empty}/inductor"}
+            status = subprocess.call([sys.executable, "-m", "tegula", "run", *program], env=environment)
     finally:
         signal.signal(signal.SIGINT, before)
     return status if status >= 0 else 128 - status
 
 
-def _record_into_new(folder: Path, program: list[str]) -> int:
+def _record_into_new(folder: Path, program: list[str], retunes: bool) -> int:
     folder.mkdir(parents=True, exist_ok=True)
     if any(folder.iterdir()):
         raise CannotReplay(f"'{folder}' is not empty")
     recording = Recording(folder)
-    status = _record(recording, program)
+    status = _record(recording, program, retunes)
     counts = list(map(recording.count, recording.keys()))
     print(f"tegula: recorded {sum(counts)} launches, {len(counts)} distinct", file=sys.stderr)
     return status
@@ -149,8 +157,8 @@ def _replay(recording: Recording, settings: Settings, given: argparse.Namespace)
     print(f"\n{report.totals(rows)}")
     if "triton" in settings.compilers and any(launch.is_on_host for launch in chosen.values()):
         print("On the CPU, Triton's results are its interpreter's, which is not timed.")
-    elif len(settings.compilers) == 2:
-        print("A tuned kernel runs under both with the configuration that won under Tegula.")
+    elif len(settings.compilers) == 2 and not settings.retunes:
+        print("A tuned kernel ran with the configuration that won under Tegula. --retune lets Triton pick its own.")
     if given.json:
         given.json.write_text(json.dumps(rows, indent=1))
     return int(any(map(report.is_bad, rows)))

@@ -4,11 +4,12 @@ Parts of the language go by name, as do those of Python, NumPy and PyTorch. Othe
 value, with only those attributes that some packed code mentions.
 """
 
+import ast
 import enum
+import functools
 import io
 import marshal
 import pickle
-import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -28,6 +29,7 @@ _MOST_BYTES = 8 << 20
 _EVERYWHERE = sys.stdlib_module_names - {"__main__"} | {"numpy", "torch", "tegula", "triton"}
 _CLASS_MACHINERY = ("__dict__", "__weakref__", "__slots__", "_abc_impl")
 _DESCRIPTORS = (FunctionType, JITCallable, property, staticmethod, classmethod)
+_CACHED_FUNCTION = type(functools.cache(len))
 _SETTINGS = ("do_not_specialize", "do_not_specialize_on_alignment", "debug", "noinline")
 
 
@@ -82,6 +84,8 @@ class _Packer(pickle.Pickler):
             return self._jit_function(value)
         if isinstance(value, FunctionType) and not _goes_by_name(value.__module__):
             return self._function(value)
+        if isinstance(value, _CACHED_FUNCTION) and not _goes_by_name(value.__module__):
+            return unpacking.uncached, (value.__wrapped__,)
         if isinstance(value, type) and not _goes_by_name(value.__module__):
             return self._class(value)
         if isinstance(value, ModuleType):
@@ -95,6 +99,8 @@ class _Packer(pickle.Pickler):
             return language.constexpr, (value.value,)
         if isinstance(value, TensorDescriptor):
             layout = [list(map(int, part)) for part in (value.shape, value.strides, value.block_shape)]
+            if (axis := getattr(value, "_ragged_dim", None)) is not None:
+                return unpacking.ragged_descriptor, (sys.modules["triton"], value.base, *layout, axis)
             return TensorDescriptor, (value.base, *layout, value.padding, *[True] * value.round_f32_to_tf32)
         if isinstance(value, property):
             return property, (value.fget, value.fset)
@@ -115,12 +121,11 @@ class _Packer(pickle.Pickler):
         """Goes by its text, which may have been replaced."""
         code = unpacking.code_of(function.src, function.file_name)
         mentions = mentions_of(code)
-        self._mentioned.update(mentions.attributes, mentions.texts)
-        # The compiler also evaluates what Python does not: defaults, and the annotations of variables.
-        words = set(re.findall(r"(?<![\w.])[^\W\d]\w*", function.src)) - {function.__name__}
-        names = words.difference(code.co_varnames) | {path[0] for path in mentions.paths}
-        self._mentioned.update(re.findall(r"\.(\w+)", function.src))
-        scope = _among(function.get_capture_scope(), names)
+        # The compiler also evaluates what the code does not: defaults, and annotations.
+        nodes = list(ast.walk(function.parse()))
+        names = {node.id for node in nodes if isinstance(node, ast.Name)}.difference(code.co_varnames)
+        self._mentioned.update(mentions.texts, (node.attr for node in nodes if isinstance(node, ast.Attribute)))
+        scope = _among(function.get_capture_scope(), names | {path[0] for path in mentions.paths})
         annotations, settings, decorator = {}, {}, "constexpr_function"
         if isinstance(function, JITFunction):
             annotations = {p.name: "constexpr" if p.is_constexpr else p.annotation for p in function.params}

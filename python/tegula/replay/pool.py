@@ -31,7 +31,8 @@ class CannotReplay(Exception):
 class Settings:
     compilers: Sequence[str]
     seconds: float  # For each step of a launch.
-    triton_folder: str | None = None
+    triton_folder: str | None
+    retunes: bool
 
     def environment(self) -> dict[str, str]:
         """One in which `import triton` gives Triton."""
@@ -56,11 +57,11 @@ class _Worker:
         self._settings = settings
         self._process: Any = None
 
-    def ask(self, action: str, key: str) -> Row:
+    def ask(self, action: str, subject: str) -> Row:
         if self._process is None:
             self._start()
         with suppress(BrokenPipeError):
-            self._process.stdin.write(f"{action} {key}\n".encode())
+            self._process.stdin.write(f"{action} {subject}\n".encode())
         return self._listen(self._settings.seconds)
 
     def stop(self) -> None:
@@ -100,32 +101,39 @@ class _Worker:
 def replay(recording: Recording, launches: dict[str, Launch], settings: Settings) -> Iterator[tuple[str, Row]]:
     for is_on_host in (False, True):
         chosen = {key: launch for key, launch in launches.items() if launch.is_on_host == is_on_host}
-        variants = deque({launch.variant: key for key, launch in chosen.items()}.values())
+        variants = _variants(chosen, settings)
         count = max(1, min(len(variants) // _VARIANTS_A_WORKER, len(os.sched_getaffinity(0)), _MOST_WORKERS))
-        # On the host only Tegula compiles, and in less time than a worker takes to start.
-        workers = [_Worker(recording, settings, is_on_host) for _ in range(1 if is_on_host else count)]
+        workers = [_Worker(recording, settings, is_on_host) for _ in range(count)]
         try:
             if len(workers) > 1:
                 _compile(workers, variants)
             for worker in workers[1:]:
                 worker.stop()
             for key in chosen:
-                yield key, workers[0].ask("replay", key)
+                yield key, workers[0].ask("retune" if settings.retunes else "replay", key)
         finally:
             for worker in workers:
                 worker.stop()
 
 
-def _compile(workers: list[_Worker], keys: deque[str]) -> None:
+def _variants(launches: dict[str, Launch], settings: Settings) -> deque[str]:
+    """For each, the key of a launch, and then its number if it is among that launch's rivals."""
+    subjects = {launch.variant: key for key, launch in launches.items()}
+    for key, launch in launches.items() if settings.retunes else ():
+        subjects |= {rival.variant: f"{key} {number}" for number, rival in enumerate(launch.rivals)}
+    return deque(subjects.values())
+
+
+def _compile(workers: list[_Worker], variants: deque[str]) -> None:
     """Into the compilers' disk caches."""
 
     def work(worker: _Worker) -> None:
         with suppress(IndexError):
             while True:
-                worker.ask("compile", keys.popleft())
+                worker.ask("compile", variants.popleft())
 
     with ThreadPoolExecutor(len(workers)) as threads:
         try:
             list(threads.map(work, workers))
         finally:
-            keys.clear()
+            variants.clear()

@@ -6,12 +6,13 @@ import sys
 import threading
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from types import FrameType
 
 from tegula import _native, knobs
 from tegula.compiler.compiler import LazyDict
 from tegula.replay import sampling
-from tegula.replay.recording import Recording, Unrecordable
+from tegula.replay.recording import Launch, Recording, Unrecordable
 from tegula.replay.variant import Variant
 from tegula.runtime._arguments import torch_with_cuda
 
@@ -30,22 +31,36 @@ class _Recorder:
         self._keys: dict[Hashable, dict[Hashable, str]] = defaultdict(dict)  # By all but the integers, then by those.
         self._variant_of = functools.cache(Variant)
         self._kept: set[str] = set()
+        # By function, then by variant: those since its last real launch, each with its arrays' layout.
+        self._trials: dict[str, dict[str, tuple[Hashable, Launch]]] = defaultdict(dict)
         self._process = os.getpid(), threading.Lock()
 
     def __call__(self, details: LazyDict) -> None:
         kernel, grid, _, values = details._launch
-        if 0 in grid or _is_tuning(sys._getframe()):
+        if 0 in grid:
             return
+        note = self._note_trial if _is_tuning(sys._getframe()) else self._note
         if self._process[0] != os.getpid():  # A fork may have left the lock held.
             self._process = os.getpid(), threading.Lock()
         try:
             with self._process[1]:
-                self._note(self._variant_of(kernel), tuple(grid), values)
+                note(self._variant_of(kernel), tuple(grid), values)
         except OSError as error:
             knobs.runtime.launch_enter_hook.remove(self)
             print(f"tegula: the recording ends here: {error}", file=sys.stderr)
 
+    def _note_trial(self, variant: Variant, grid: tuple[int, ...], values: Sequence[object]) -> None:
+        trials = self._trials[variant.function_name]
+        if variant.identity not in trials:
+            with suppress(Exception):  # The real launch will fail alike, and say why.
+                launch, arguments = variant.launch_on(grid), variant.by_name(values)
+                arrays = [leaf for leaf in variant.leaves(arguments) if isinstance(leaf, sampling.Live)]
+                variant.add_call(launch, arguments, arrays)
+                trials[variant.identity] = _layout(arrays), launch
+
     def _note(self, variant: Variant, grid: tuple[int, ...], values: Sequence[object]) -> None:
+        trials = self._trials.pop(variant.function_name, {})
+        trials.pop(variant.identity, None)
         launch = variant.launch_on(grid)
         arrays: list[sampling.Live] = []
         integers: list[object] = []
@@ -71,7 +86,9 @@ class _Recorder:
         self._kept.add(key)
         try:
             if not launch.refusal:
-                variant.complete(launch, arguments, arrays)
+                variant.add_call(launch, arguments, arrays)
+                variant.add_memory(launch, arrays)
+                launch.rivals = [rival for layout, rival in trials.values() if layout == _layout(arrays)]
         except Exception as error:
             launch.refusal = _reason(error)
         self._recording.add(key, launch)
@@ -82,6 +99,11 @@ class _Recorder:
         if integers not in keys and len(keys) < _MOST_INTEGER_SETS:
             keys[integers] = _native.sha256(repr((outline, integers)))[:24]
         return keys.get(integers) or next(reversed(keys.values()))
+
+
+def _layout(arrays: Sequence[sampling.Live]) -> Hashable:
+    """Trials may run on copies, so this leaves out where the arrays are."""
+    return tuple((array.name, array.element, array.shape, array.strides) for array in arrays)
 
 
 def _reason(error: Exception) -> str:

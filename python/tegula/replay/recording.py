@@ -60,6 +60,8 @@ class Launch:
     blocks: list[Block] = field(default_factory=list)
     arrays: list[Array] = field(default_factory=list)
     call: bytes = b""  # A packed `Call`.
+    constants: dict[str, str] = field(default_factory=dict)  # To show.
+    rivals: list["Launch"] = field(default_factory=list)  # A tuner's other configurations, which share these arrays.
 
 
 @dataclass

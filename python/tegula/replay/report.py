@@ -19,8 +19,8 @@ def row_of(launch: Launch, count: int, outcome: Row) -> Row:
     if {"tegula_error", "triton_error"} <= outcome.keys():
         failures = ["fails under both"]
     verdict = next(iter(failures), outcome.get("verdict", "ran"))
-    facts = {"kernel": launch.name, "grid": launch.grid, "count": count, "options": launch.options, "arrays": arrays}
-    return facts | outcome | {"verdict": verdict}
+    facts = {"kernel": launch.name, "grid": launch.grid, "count": count, "verdict": verdict}
+    return outcome | facts | {"options": launch.options, "constants": launch.constants, "arrays": arrays}
 
 
 def is_bad(row: Row) -> bool:
@@ -65,4 +65,6 @@ def totals(rows: Sequence[Row]) -> str:
         times = ", ".join(f"{name.title()} {total:.3f} ms" for name, total in sums.items())
         speed = f"; Tegula's speed is {sums['triton'] / sums['tegula']:.2f} of Triton's" if len(sums) == 2 else ""
         lines.append(f"total of {launches(timed)}: {times}{speed}")
+    if retuned := [row for row in rows if "tegula_choice" in row or "triton_choice" in row]:
+        lines.append(f"retuned: {launches(retuned)}")
     return "\n".join(lines)

@@ -80,6 +80,10 @@ def fill_function(function: Any, state: tuple[dict[str, object], dict[int, objec
     set_attributes(function, attributes)
 
 
+def uncached(function: FunctionType) -> FunctionType:
+    return function
+
+
 def set_attributes(owner: object, attributes: Mapping[str, object]) -> None:
     for name, value in attributes.items():
         setattr(owner, name, value)
@@ -113,3 +117,12 @@ def add_methods(cls: type, members: Mapping[str, object]) -> None:
     """To an aggregate. Triton keys its cache by a list of them."""
     set_attributes(cls, members)
     getattr(cls, "hash_attrs", []).extend(member for member in members.values() if hasattr(member, "src"))
+
+
+def ragged_descriptor(
+    compiler: ModuleType, base: Any, shape: list[int], strides: list[int], block_shape: list[int], axis: int
+) -> Any:
+    create = importlib.import_module(f"{compiler.__name__}.tools.ragged_tma").create_ragged_descriptor
+    descriptor = create(base.new_empty_strided(shape, strides, device="meta"), block_shape, axis)
+    descriptor.base = base  # Which is flat.
+    return descriptor

@@ -25,12 +25,13 @@ _OPTIONS = (
 class Variant:
     def __init__(self, kernel: CompiledKernel) -> None:
         self._kernel, self._source = kernel, kernel.src
+        self.function_name = kernel.src.name
         # Constants that give the same code here may not under Triton.
-        self._identity = _native.sha256(repr((kernel.name, kernel.hash, kernel.src.constants)))
+        self.identity = _native.sha256(repr((kernel.name, kernel.hash, kernel.src.constants, vars(kernel._options))))
 
     def launch_on(self, grid: tuple[int, ...]) -> Launch:
-        """Without its arguments, which `complete` adds."""
-        return Launch(self._kernel.name, self._identity, grid, self._kernel.metadata.target.backend == "cpu")
+        """Without its arguments, which `add_call` and `add_memory` add."""
+        return Launch(self._kernel.name, self.identity, grid, self._kernel.metadata.target.backend == "cpu")
 
     def by_name(self, values: Sequence[object]) -> dict[str, Any]:
         given = dict(zip(self._names_by_count[len(values)], values, strict=True))
@@ -42,13 +43,17 @@ class Variant:
         for name, value in arguments.items():
             yield from _leaves(name, self._source.signature.get(name), value)
 
-    def complete(self, launch: Launch, arguments: dict[str, Any], arrays: Sequence[sampling.Live]) -> None:
+    def add_call(self, launch: Launch, arguments: dict[str, Any], arrays: Sequence[sampling.Live]) -> None:
         kernel, source = self._kernel, self._source
         launch.has_dot = " = dot" in kernel.asm["tile"]
         launch.options = {name: getattr(kernel._options, name) for name in _OPTIONS}
         declared = (source.signature, source.constants, source.attrs) if kernel._finer is None else None
         numbers = {id(array.value): number for number, array in enumerate(arrays)}
         launch.call = pack(Call(self._function, arguments, declared), numbers)
+        names = source.fn.arg_names
+        launch.constants = {names[path[0]]: repr(value) for path, value in source.constants.items() if len(path) == 1}
+
+    def add_memory(self, launch: Launch, arrays: Sequence[sampling.Live]) -> None:
         outputs = [array for array in arrays if array.name.partition("[")[0] in self._outputs]
         launch.blocks, launch.arrays = sampling.capture(arrays, outputs)
 

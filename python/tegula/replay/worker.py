@@ -20,6 +20,7 @@ from tegula.replay.recording import Launch, Recording
 from tegula.runtime._arguments import ON_HOST, current_place, current_stream
 
 _ROUNDS, _MILLISECONDS_A_ROUND, _MOST_REPEATS = 3, 5, 10
+_TRIAL_REPEATS = 5
 
 
 class Replay:
@@ -28,15 +29,23 @@ class Replay:
         self._runs: dict[Compiler, Callable[[], object]] = {}
         self._results: dict[Compiler, Results] = {}
         self._memory = Memory(launch)
+        self._written: list[int] = []
+        place = ON_HOST if launch.is_on_host else current_place()
+        self._stopwatch = _native.Stopwatch(place, current_stream(place))
 
-    def measure(self, compilers: Sequence[Compiler]) -> None:
+    def measure(self, compilers: Sequence[Compiler], *, retunes: bool) -> None:
         for compiler in compilers:
             with self._step(compiler):
                 self._runs[compiler] = compiler.compile(self._launch, self._memory)
                 self._results[compiler] = self._run(compiler)
         if len(self._results) == 2:
             self._judge(*compilers)
-        self._time([compiler for compiler in self._results if not compiler.interprets])
+        timed = [compiler for compiler in self._results if not compiler.interprets]
+        self._written = list({number for results in self._results.values() for number in results})
+        if retunes and self._launch.rivals:
+            for compiler in timed:
+                self._retune(compiler)
+        self._time(timed)
 
     @contextmanager
     def _step(self, compiler: Compiler) -> Iterator[None]:
@@ -66,11 +75,27 @@ class Replay:
         error = found.error if found.error < float("inf") else None
         self._say(verdict=verdict, error=error, wrong=found.wrong, written=found.written, array=found.array)
 
+    def _milliseconds(self, run: Callable[[], object], repeats: int) -> list[float]:
+        """Each run starts from the same values."""
+        return self._stopwatch.milliseconds(run, repeats, lambda: self._memory.restore(self._written))
+
+    def _retune(self, compiler: Compiler) -> None:
+        trials = []
+        for launch in (self._launch, *self._launch.rivals):
+            with self._step(compiler):
+                with suppress(Exception):  # As a tuner skips a configuration that is too large.
+                    run = compiler.compile(launch, self._memory)
+                    self._milliseconds(run, 1)
+                    _native.await_background()
+                    trials.append((statistics.median(self._milliseconds(run, _TRIAL_REPEATS)), launch, run))
+                self._memory.restore(self._memory.changed())
+        if trials:
+            _, best, self._runs[compiler] = min(trials, key=lambda trial: trial[0])
+            choice = {"grid": best.grid, "options": best.options, "constants": best.constants, "among": len(trials)}
+            self._say(**{f"{compiler.name}_choice": choice})
+
     def _time(self, compilers: list[Compiler]) -> None:
-        """In turns, each run from the same values."""
-        place = ON_HOST if self._launch.is_on_host else current_place()
-        stopwatch = _native.Stopwatch(place, current_stream(place))
-        written = list({number for results in self._results.values() for number in results})
+        """In turns. The first round only warms up."""
         times: dict[Compiler, list[float]] = {compiler: [] for compiler in compilers}
         _native.await_background()
         for round_number in range(1 + _ROUNDS):
@@ -78,8 +103,7 @@ class Replay:
                 with self._step(compiler):
                     fit = int(_MILLISECONDS_A_ROUND / max(min(times[compiler], default=1e9), 1e-3))
                     repeats = min(max(fit, 1), _MOST_REPEATS)
-                    run = self._runs[compiler]
-                    times[compiler] += stopwatch.milliseconds(run, repeats, lambda: self._memory.restore(written))
+                    times[compiler] += self._milliseconds(self._runs[compiler], repeats)
         for compiler, taken in times.items():
             if taken[1:]:
                 self._say(**{f"{compiler.name}_us": 1e3 * statistics.median(taken[1:])})
@@ -101,15 +125,16 @@ def serve(folder: str, where: str, *names: str) -> None:
     compilers = [Compiler(name, is_on_host=where == "host") for name in names]
     say(done=True)
     for line in sys.stdin:
-        action, key = line.split()
+        action, key, *rival = line.split()
         launch = recording.read(key)
         if action == "compile":
+            chosen = launch.rivals[int(rival[0])] if rival else launch
             for compiler in compilers:
                 with suppress(Exception):  # It comes again in the replay.
-                    compiler.compile(launch, Memory(launch, is_hollow=True))
+                    compiler.compile(chosen, Memory(launch, is_hollow=True))
         else:
             try:
-                Replay(launch, say).measure(compilers)
+                Replay(launch, say).measure(compilers, retunes=action == "retune")
             except Exception as error:  # The device may be of no further use.
                 return say(failure=describe(error))
         say(done=True)

@@ -63,7 +63,7 @@ def run(words: list[str]) -> int:
             _run_module_as_main(arguments[0])
         else:
             exec(arguments[0], vars(module))
-    elif os.path.isfile(program) or os.path.exists(os.path.join(program, "__main__.py")):
+    elif os.path.exists(os.path.join(program, "__main__.py") if os.path.isdir(program) else program):
         _run_script(program, _start(os.path.dirname(os.path.realpath(program)), words))
     else:
         _run_command(program, arguments)

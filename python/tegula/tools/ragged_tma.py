@@ -22,7 +22,9 @@ def create_ragged_descriptor(T: Any, block_shape: Sequence[int], ragged_dim: int
     rank = len(T.shape)
     if not (-rank <= ragged_dim < rank and ragged_dim % rank != rank - 1):
         raise ArgumentError(f"ragged_dim must be an axis before the last of {rank}, not {ragged_dim}")
-    return TensorDescriptor.from_tensor(T, list(block_shape))
+    descriptor = TensorDescriptor.from_tensor(T, list(block_shape))
+    descriptor._ragged_dim = ragged_dim  # For replays, since Triton's have another form.
+    return descriptor
 
 
 # `torch.compile` pastes these into modules of its own, so their annotations name only `tl` and built-ins.
