@@ -175,11 +175,13 @@ nb::object launch_on_grid(nb::handle self, Call call) {
   static PyObject* const run_name = permanent_name("run");
   nb::handle function = PyTuple_GET_ITEM(self.ptr(), 0);
   nb::handle grid = PyTuple_GET_ITEM(self.ptr(), 1);
-  nb::object method = checked(PyObject_GetAttr(function.ptr(), run_name));
-  if (PyMethod_Check(method.ptr()) && PyMethod_GET_FUNCTION(method.ptr()) == native_run.ptr())
-    return dispatch(PyMethod_GET_SELF(method.ptr()), grid, call);
+  // Looking at the class and at the instance apart spares making a bound method.
+  if (checked(PyObject_GetAttr(function.type().ptr(), run_name)).is(native_run) &&
+      PyDict_Contains(checked(PyObject_GenericGetDict(function.ptr(), nullptr)).ptr(), run_name) == 0)
+    return dispatch(function, grid, call);
 
   // Somebody has put their own `run` in its place.
+  nb::object method = checked(PyObject_GetAttr(function.ptr(), run_name));
   nb::dict keywords;
   for (size_t k = 0; k < call.keyword_count(); ++k)
     keywords[nb::handle(call.keyword(k))] = nb::handle(call.keyword_value(k));

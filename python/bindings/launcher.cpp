@@ -13,7 +13,6 @@ namespace tegula::python {
 namespace {
 
 using Kind = KernelArgument::Kind;
-using launch::Operand;
 
 void drop_constants(std::vector<KernelArgument>& forms) {
   for (KernelArgument& form : forms) {
@@ -22,12 +21,11 @@ void drop_constants(std::vector<KernelArgument>& forms) {
   }
 }
 
-Operand scalar_operand(frontend::DType dtype, PyObject* value) {
-  launch::Number number = dtype.is_float()                         ? read_real(value)
-                          : dtype.is_bool()                        ? read_truth(value)
-                          : dtype.is_pointer() && value == Py_None ? read_integer(nb::int_(0))
-                                                                   : read_integer(value);
-  return launch::operand_of(number, dtype, value);
+launch::Number read_scalar(frontend::DType dtype, PyObject* value) {
+  return dtype.is_float()                         ? read_real(value)
+         : dtype.is_bool()                        ? read_truth(value)
+         : dtype.is_pointer() && value == Py_None ? read_integer(nb::int_(0))
+                                                  : read_integer(value);
 }
 
 /// A null value stands for one that the form fixes.
@@ -48,16 +46,15 @@ void gather(const KernelArgument& form, PyObject* value, Reader& reader, launch:
       if (!given || !std::ranges::equal(given->block_shape, form.block_shape))
         fail(ErrorKind::Argument, "expected a tensor descriptor of ", form.dtype, " with block shape [",
              join(form.block_shape, ", "), "]");
-      launch::operand_of(given->base, form.dtype.pointer());
+      launch::check_elements(given->base, form.dtype.pointer());
       launch::add_descriptor(operands, *given);
       aligned = given->shape.back();
       break;
     }
     case Kind::Runtime: {
       bool is_array = form.dtype.is_pointer() && !PyLong_Check(value) && value != Py_None;
-      operands.push_back(is_array ? launch::operand_of(reader.array(value), form.dtype)
-                                  : scalar_operand(form.dtype, value));
-      aligned = operands.back().bits;
+      aligned = is_array ? launch::add_array(operands, reader.array(value), form.dtype).bits
+                         : launch::add_number(operands, read_scalar(form.dtype, value), form.dtype, value).bits;
     }
   }
   if (aligned % form.divisibility != 0) fail(ErrorKind::Argument, "it is less aligned than it was compiled for");

@@ -64,6 +64,41 @@ nb::handle machine_of(const nb::tuple& arguments, const nb::dict& keywords) {
   return name;
 }
 
+/// `str(value.dtype)`, or null. Spelling a type is slow, and a launch's arrays mostly share one.
+nb::object spell_dtype(nb::handle value) {
+  static PyObject* const attribute = permanent_name("dtype");
+  static auto& latest = *new std::pair<nb::object, nb::object>;
+  if (PyLong_CheckExact(value.ptr()) || PyFloat_CheckExact(value.ptr()) || value.is_none()) return {};
+  nb::object dtype = nb::getattr(value, attribute, nb::handle());
+  if (dtype && !dtype.is(latest.first)) latest = std::pair<nb::object, nb::object>(dtype, nb::str(dtype));
+  return dtype ? latest.second : dtype;
+}
+
+/// The values that `keys` names, then the element type of each argument that has one; and the machine.
+nb::tuple tuning_key(nb::handle parameters, nb::handle keys, const nb::tuple& arguments, const nb::dict& keywords) {
+  nb::object names = checked(PySequence_Fast(parameters.ptr(), "the parameters must be a sequence"));
+  std::span<PyObject*> all(PySequence_Fast_ITEMS(names.ptr()), PySequence_Fast_GET_SIZE(names.ptr()));
+  auto index_of = [&](nb::handle name) {
+    auto found = std::ranges::find(all, name.ptr());
+    if (found == all.end())
+      found = std::ranges::find_if(all, [&](PyObject* each) { return name.equal(nb::handle(each)); });
+    return static_cast<size_t>(found - all.begin());
+  };
+  size_t positional = std::min(arguments.size(), all.size());
+  nb::list values;
+  for (nb::handle key : keys) {
+    size_t index = index_of(key);
+    PyObject* named = index < all.size() ? PyDict_GetItem(keywords.ptr(), key.ptr()) : nullptr;
+    if (named || index < positional)
+      values.append(nb::handle(named ? named : PyTuple_GET_ITEM(arguments.ptr(), index)));
+  }
+  for (size_t index = 0; index < positional; ++index)
+    if (nb::object dtype = spell_dtype(PyTuple_GET_ITEM(arguments.ptr(), index))) values.append(dtype);
+  for (auto [name, value] : keywords)
+    if (nb::object dtype = spell_dtype(value); dtype && index_of(name) < all.size()) values.append(dtype);
+  return nb::make_tuple(nb::tuple(values), machine_of(arguments, keywords));
+}
+
 nb::tuple tune(Trials& trials, launch::Place place, std::vector<std::string> configs, std::string circumstances,
                std::function<void(size_t)> note, std::function<bool(size_t)> is_usable,
                std::function<launch::Times(size_t)> measure) {
@@ -102,7 +137,7 @@ void bind_tuning(nb::module_& module) {
       .def_prop_ro("clears_cache", &launch::Stopwatch::clears_cache)
       .def("milliseconds", milliseconds, nb::arg("call"), nb::arg("repeats"), nb::arg("prepare").none() = nb::none());
   module.def("place_of", place_of);
-  module.def("machine_of", machine_of);
+  module.def("tuning_key", tuning_key);
   module.def("keeps_choices", launch::keeps_choices);
   module.def("most_promising", launch::most_promising);
   module.def("quantile_of", launch::quantile_of);

@@ -25,8 +25,8 @@ const std::vector<tegula_device*>& gpus() {
     for (int ordinal = 0; ordinal < runtime::gpu_count(); ++ordinal) {
       runtime::Device& device = runtime::gpu_device(ordinal);
       const std::string& architecture = device.properties().architecture;
-      std::string name = concat(architecture.starts_with("gfx") ? "hip:" : "cuda:", ordinal);
-      found->push_back(new tegula_device{device, name, architecture, static_cast<launch::Place>(ordinal)});
+      auto place = static_cast<launch::Place>(ordinal);
+      found->push_back(new tegula_device{device, launch::name_of(place), architecture, place});
     }
     return found;
   }();

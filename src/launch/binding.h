@@ -55,7 +55,8 @@ class Binding {
   /// An integer may be for a parameter and for an option of the same name.
   void add(std::string_view name, Value value) {
     std::optional<size_t> index = kernel.find(name);
-    std::optional<Option> option = !index || Reader::is_integer(value) ? find_option(name) : std::nullopt;
+    bool may_be_option = !index || (Reader::is_integer(value) && name[0] >= 'a');  // All options are in lower case.
+    std::optional<Option> option = may_be_option ? find_option(name) : std::nullopt;
     if (!index && !option)
       fail(ErrorKind::Argument, kernel.name, " has no parameter '", name, "', and no option has that name");
     if ((index && values[*index]) || (option && has(*option)))

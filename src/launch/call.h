@@ -71,13 +71,15 @@ class Call {
       case ValueKind::Number: {
         Number number = reader_.number(value);
         std::optional<DType> chosen = parameter.annotation ? parameter.annotation : number.dtype;
-        return add(parameter, operand_of(number, chosen ? *chosen : number.natural_type(), value),
-                   !chosen || parameter.folds_one);
+        return classify(parameter, add_number(operands, number, chosen ? *chosen : number.natural_type(), value),
+                        !chosen || parameter.folds_one);
       }
       case ValueKind::Array: {
         Array array = reader_.array(value);
-        return add(parameter,
-                   operand_of(array, parameter.annotation.value_or(array.element.pointer(parameter.is_const))), false);
+        return classify(
+            parameter,
+            add_array(operands, array, parameter.annotation.value_or(array.element.pointer(parameter.is_const))),
+            false);
       }
       case ValueKind::Descriptor: return read_descriptor(value);
       case ValueKind::Tuple: return read_tuple(parameter, value, depth);
@@ -85,14 +87,13 @@ class Call {
     }
   }
 
-  void add(const Parameter& parameter, Operand operand, bool may_be_one) {
+  void classify(const Parameter& parameter, Operand& operand, bool may_be_one) {
     if (parameter.specializes && !operand.dtype.is_float() && !operand.dtype.is_bool()) {
       if (may_be_one && operand.bits == 1)
         operand.known = Operand::One;
       else if (parameter.specializes_on_alignment && operand.bits % 16 == 0)
         operand.known = Operand::MultipleOf16;
     }
-    operands.push_back(operand);
     key.push_back(tagged(RuntimeTag, operand.dtype, operand.known));
   }
 

@@ -4,6 +4,10 @@
 
 namespace tegula::launch {
 
+std::string name_of(Place place) {
+  return place < 0 ? "cpu" : concat(runtime::gpu_vendor() == runtime::GpuVendor::Amd ? "hip:" : "cuda:", place);
+}
+
 void await(runtime::Device& device, runtime::Stream stream) {
   std::unique_ptr<runtime::Event> event = device.make_event();
   event->record(stream);

@@ -17,6 +17,8 @@ inline runtime::Device& device_at(Place place) {
   return place >= 0 ? runtime::gpu_device(place) : runtime::host_device();
 }
 
+/// "cpu", "cuda:0" or "hip:0".
+std::string name_of(Place place);
 /// Returns when the work that the stream has now is done.
 void await(runtime::Device& device, runtime::Stream stream);
 

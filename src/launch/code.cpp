@@ -10,13 +10,16 @@ const compiler::Artifact& Code::compile() const {
 }
 
 const runtime::Kernel& Code::load(Place place, const Caller& caller) const {
+  const uint64_t key[] = {static_cast<uint64_t>(place)};
+  if (const Loaded* known = loaded_.find(key)) return *known->kernel;
   std::unique_ptr<runtime::Kernel> kernel;
   caller.stand_by([&] {
     kernel = load_ ? std::make_unique<runtime::Kernel>(artifact(), load_())
                    : std::make_unique<runtime::Kernel>(artifact(), device_at(place));
   });
-  const uint64_t key[] = {static_cast<uint64_t>(place)};
-  return *loaded_.add(key, std::move(kernel));
+  const Loaded& loaded = loaded_.add(key, {place, std::move(kernel)});
+  latest_.store(&loaded, std::memory_order_release);
+  return *loaded.kernel;
 }
 
 }  // namespace tegula::launch

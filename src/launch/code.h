@@ -23,17 +23,21 @@ class Code {
   explicit Code(Compile compile, Load load = nullptr) : compile_(std::move(compile)), load_(std::move(load)) {}
 
   bool is_compiled() const { return is_compiled_.load(std::memory_order_acquire); }
-  bool is_loaded() const { return loaded_.size() != 0; }
+  bool is_loaded() const { return latest_ != nullptr; }
   /// Waits for another thread that is compiling it.
   const compiler::Artifact& artifact() const { return is_compiled() ? artifact_ : compile(); }
   /// Compiles and loads it, unless that has been done.
   const runtime::Kernel& on(Place place, const Caller& caller) const {
-    const uint64_t key[] = {static_cast<uint64_t>(place)};
-    const auto* loaded = loaded_.find(key);
-    return loaded ? **loaded : load(place, caller);
+    const Loaded* latest = latest_.load(std::memory_order_acquire);
+    return latest && latest->place == place ? *latest->kernel : load(place, caller);
   }
 
  private:
+  struct Loaded {
+    Place place;
+    std::unique_ptr<runtime::Kernel> kernel;
+  };
+
   const compiler::Artifact& compile() const;
   const runtime::Kernel& load(Place place, const Caller& caller) const;
 
@@ -42,7 +46,8 @@ class Code {
   mutable ForkSafeMutex compiling_;
   mutable std::atomic<bool> is_compiled_ = false;
   mutable compiler::Artifact artifact_;
-  mutable LookupTable<std::unique_ptr<runtime::Kernel>> loaded_;
+  mutable LookupTable<Loaded> loaded_;
+  mutable std::atomic<const Loaded*> latest_ = nullptr;  ///< To be loaded. Most code runs on one device.
 };
 
 inline bool has_guards(const compiler::Artifact& artifact) {

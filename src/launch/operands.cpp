@@ -14,15 +14,16 @@ void refuse_type(const Operand& operand, DType dtype) {
   fail(ErrorKind::Argument, "expected ", spell(dtype), ", not ", spell(operand));
 }
 
-void check_elements(const Operand& array, DType dtype) {
-  DType given = array.dtype.pointee();
-  if (array.bits % ir::byte_width(given.scalar()) != 0)
+void check_elements(const Array& array, DType dtype) {
+  DType given = array.element;
+  auto refuse = [&] { refuse_type({.dtype = given.pointer(), .kind = Operand::Array}, dtype); };
+  if (array.address % ir::byte_width(given.scalar()) != 0)
     fail(ErrorKind::Argument, "the array's address is not a multiple of the size of ", given);
-  if (!dtype.is_pointer()) refuse_type(array, dtype);
+  if (!dtype.is_pointer()) refuse();
   // Array libraries have no element type for addresses, and often none for narrow floats.
   DType wanted = dtype.pointee();
   bool holds_bits = given.is_integer() && given.bits() == wanted.bits() && (wanted.is_pointer() || wanted.is_float8());
-  if (given != wanted && !holds_bits) refuse_type(array, dtype);
+  if (given != wanted && !holds_bits) refuse();
 }
 
 void add_descriptor(Operands& operands, const Descriptor& descriptor) {
@@ -46,7 +47,7 @@ void add_descriptor(Operands& operands, const Descriptor& descriptor) {
   if (offsets % 16 != 0)
     fail(ErrorKind::Argument, "a descriptor's base and outer strides must be multiples of 16 bytes");
 
-  operands.push_back(operand_of(base, base.element.pointer()));
+  add_array(operands, base, base.element.pointer());
   for (int64_t extent : shape) operands.push_back({.bits = static_cast<uint64_t>(extent), .dtype = frontend::int32});
   for (int64_t stride : strides) operands.push_back({.bits = static_cast<uint64_t>(stride), .dtype = frontend::int64});
 }

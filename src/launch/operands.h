@@ -76,25 +76,36 @@ struct Descriptor {
 
 /// These three throw an `Error` for a value that cannot stand for `dtype`, or that compiled code could not rely on.
 [[noreturn]] void refuse_type(const Operand& operand, DType dtype);
-void check_elements(const Operand& array, DType dtype);
+void check_elements(const Array& array, DType dtype);
 void add_descriptor(Operands& operands, const Descriptor& descriptor);
 
-inline Operand operand_of(const Number& number, DType dtype, const void* source) {
-  Operand operand{.bits = number.bits, .source = source, .dtype = dtype, .kind = number.kind};
+/// These two fill the operand where it lies, since copying fields that were just written one by one stalls a processor.
+inline Operand& add_number(Operands& operands, const Number& number, DType dtype, const void* source) {
+  operands.resize(operands.size() + 1);
+  Operand& operand = operands.back();
+  operand.bits = number.bits;
+  operand.source = source;
+  operand.dtype = dtype;
+  operand.kind = number.kind;
   operand.is_untyped = number.is_untyped;
   if (number.kind == Operand::Real ? !dtype.is_float() && !dtype.is_bool() : dtype.is_pointer() && !number.is_untyped)
     refuse_type(operand, dtype);
   return operand;
 }
 
-inline Operand operand_of(const Array& array, DType dtype) {
-  Operand operand{array.address, array.source, array.element.pointer(dtype.is_const), Operand::Array};
+inline Operand& add_array(Operands& operands, const Array& array, DType dtype) {
+  if (array.element.pointer(dtype.is_const) != dtype ||
+      (array.address & (ir::byte_width(array.element.scalar()) - 1)) != 0)
+    check_elements(array, dtype);
+  operands.resize(operands.size() + 1);
+  Operand& operand = operands.back();
+  operand.bits = array.address;
+  operand.source = array.source;
+  operand.dtype = dtype;
+  operand.kind = Operand::Array;
   operand.place = array.place;
   operand.is_read_only = array.is_read_only;
   operand.is_untyped = array.is_untyped;
-  if (operand.dtype != dtype || (array.address & (ir::byte_width(array.element.scalar()) - 1)) != 0)
-    check_elements(operand, dtype);
-  operand.dtype = dtype;
   return operand;
 }
 

@@ -57,9 +57,12 @@ Words Variant::words_of(const Operands& operands) const {
   Words words;
   for (const Slot& slot : outline.slots) {
     const Operand& operand = operands[slot.operand];
-    bool is_plain = operand.kind == Operand::Array ||
-                    (operand.kind == Operand::Integer && slot.dtype == frontend::int32 && operand.bits <= INT32_MAX);
-    std::optional<uint64_t> word = is_plain ? operand.bits : word_of(operand, slot.dtype);
+    if (operand.kind == Operand::Array ||
+        (operand.kind == Operand::Integer && slot.dtype == frontend::int32 && operand.bits <= INT32_MAX)) {
+      words.push_back(operand.bits);
+      continue;
+    }
+    std::optional<uint64_t> word = word_of(operand, slot.dtype);
     if (!word) refuse(slot, ": ", spell(operand), " does not fit ", slot.dtype);
     words.push_back(*word);
   }
@@ -75,16 +78,15 @@ void Variant::check_arrays(const Request& request, const compiler::Artifact& art
     if (array.place == request.place || array.place == anywhere) continue;
     if (array.place == nowhere) refuse(slot, " has no memory; it can stand for an array only in `warmup`");
     if (array.bits == 0 || (request.place != on_host && device_at(request.place).can_access(array.bits))) continue;
-    std::string runner = request.place == on_host ? "the CPU" : concat("GPU ", request.place);
+    std::string runner = name_of(request.place);
     if (array.place == on_host)
       refuse(slot, " is in pageable host memory, but the kernel runs on ", runner, "; move it there, or pin it");
-    refuse(slot, " is on GPU ", array.place, ", which ", runner, " cannot reach");
+    refuse(slot, " is on ", name_of(array.place), ", which ", runner, " cannot reach");
   }
 }
 
 Storages Variant::storage_for(const runtime::Kernel& code, const Request& request) const {
   Storages storage;
-  if (code.storage_needed().empty()) return storage;
   // A value that is no pointer reaches no storage; a bare address may reach any.
   for (const Slot& slot : outline.slots)
     storage.push_back(slot.dtype.is_pointer() ? runtime::Storage{} : runtime::Storage{0, 0});
@@ -162,15 +164,18 @@ const Code& Variant::fastest(const Request& request) const {
 }
 
 bool Variant::run(const runtime::Kernel& code, const Request& request, const Words& words) const {
-  Storages storage = storage_for(code, request);
   struct {
     const runtime::Kernel& code;
     runtime::Launch launch;
     bool has_run = false;
-  } job{code, {words, storage, request.grid, request.stream, outline.mode}};
-  // One reference fits within the `std::function`.
-  request.caller.stand_by([&job] { job.has_run = job.code.launch(job.launch); });
-  return job.has_run;
+  } job{code, {words, {}, request.grid, request.stream, outline.mode}};
+  auto run_with = [&](std::span<const runtime::Storage> storage) {
+    job.launch.storage = storage;
+    // One reference fits within the `std::function`.
+    request.caller.stand_by([&job] { job.has_run = job.code.launch(job.launch); });
+    return job.has_run;
+  };
+  return code.storage_needed().empty() ? run_with({}) : run_with(storage_for(code, request));
 }
 
 const runtime::Kernel* Variant::launch(const Request& request) const {

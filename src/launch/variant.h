@@ -104,8 +104,6 @@ class Variant : public std::enable_shared_from_this<Variant> {
   /// use.
   Words words_of(const Operands& operands) const;
   void check_arrays(const Request& request, const compiler::Artifact& artifact) const;
-  /// Of each slot, or of none if the code looks at none.
-  Storages storage_for(const runtime::Kernel& code, const Request& request) const;
 
   const Outline outline;
   const std::shared_ptr<const Compilation> compilation;  ///< Null if it was compiled ahead of time.
@@ -115,6 +113,8 @@ class Variant : public std::enable_shared_from_this<Variant> {
   const Refinement* refinement_for(const Finer& finer, bool& is_new) const;
   const Code& best_compiled(const Finer& finer, const Caller& caller) const;
   const Code& code_meanwhile(const Request& request) const;
+  /// Of each slot. It is unknown where the code does not look at it.
+  Storages storage_for(const runtime::Kernel& code, const Request& request) const;
   bool run(const runtime::Kernel& code, const Request& request, const Words& words) const;
   void prepare_general() const;
   template <typename... Parts>

@@ -1,22 +1,41 @@
 #include "runtime/target_choice.h"
 
+#include <cstring>
+
+#include "support/environment.h"
 #include "support/error.h"
 #include "support/system.h"
 
 namespace tegula::runtime {
 namespace {
 
-std::string_view requested_target() { return environment("TEGULA_TARGET"); }
+struct Wishes {
+  std::string_view target;
+  bool interprets = false;
+};
+
+/// Every launch from Python asks, so one pass over the environment looks for both.
+Wishes read_wishes() {
+  constexpr std::string_view target = "TEGULA_TARGET=", interpret = "TRITON_INTERPRET=";
+  Wishes wishes;
+  for (char** entry = Environment::entries(); entry && *entry; ++entry) {
+    if (**entry != 'T') continue;
+    if (std::strncmp(*entry, target.data(), target.size()) == 0) wishes.target = *entry + target.size();
+    if (std::strncmp(*entry, interpret.data(), interpret.size()) == 0)
+      wishes.interprets = environment_flag("TRITON_INTERPRET");
+  }
+  return wishes;
+}
 
 }  // namespace
 
 compiler::Target choose_target(const Device& device) {
   using compiler::Backend;
-  std::string_view requested = requested_target();
+  auto [requested, interprets] = read_wishes();
   const DeviceProperties& properties = device.properties();
   int card = properties.capability;
   if (properties.architecture.empty()) {
-    if (requested.empty()) return {environment_flag("TRITON_INTERPRET") ? Backend::Interpreter : Backend::Cpu};
+    if (requested.empty()) return {interprets ? Backend::Interpreter : Backend::Cpu};
     compiler::Target target = compiler::parse_target(requested);
     if (!target.runs_on_host())
       fail(ErrorKind::Argument, "TEGULA_TARGET is ", requested, ", but the arrays are in host memory; sim:", requested,
@@ -36,8 +55,8 @@ compiler::Target choose_target(const Device& device) {
 }
 
 bool host_target_requested() {
-  std::string_view requested = requested_target();
-  return requested.empty() ? environment_flag("TRITON_INTERPRET") : compiler::parse_target(requested).runs_on_host();
+  auto [requested, interprets] = read_wishes();
+  return requested.empty() ? interprets : compiler::parse_target(requested).runs_on_host();
 }
 
 }  // namespace tegula::runtime

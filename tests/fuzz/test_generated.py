@@ -81,7 +81,10 @@ def test_shrinking_keeps_the_failure_and_drops_the_rest():
         return "tl.cumsum" in case.source and not any(isinstance(each, Rows) for each in case.arguments.values())
 
     trees = ((choices.tree, generate(choices)) for choices in map(Choices, range(1000)))
-    tree = next(tree for tree, case in trees if fails(case) and case.source.count("\n") > 40)
+    # A matmul keeps the frame of its theme, however far it shrinks.
+    tree = next(
+        tree for tree, case in trees if fails(case) and "tl.dot" not in case.source and case.source.count("\n") > 40
+    )
     small = shrink(tree, generate, fails, 2000)
     assert fails(small) and small.source.count("\n") < 12, small.source
     assert [small.source.count(word) for word in ("tl.load", "tl.cumsum", "tl.store", "for ")] == [1, 1, 1, 0]

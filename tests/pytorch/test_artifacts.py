@@ -26,14 +26,16 @@ def compile_repeat(period, target, factor="fp32", **options):
 
 
 @pytest.mark.parametrize("first", [32, -96])
-def test_general_variant_runs_when_a_guard_fails_and_nothing_compiles(first, monkeypatch):
+def test_general_variant_runs_when_a_guard_fails_and_nothing_compiles(first, monkeypatch, tmp_path):
     """Vector loads are right only while the dividend is not negative."""
     kernel = compile_repeat(48, "sim:sm_90")
     assert kernel.metadata.has_guarded_variant and kernel.metadata.plain_abi
-    monkeypatch.setattr(tegula._native, "Job", None)
+    monkeypatch.setattr(tegula._native, "lower", None)
+    monkeypatch.setenv("TEGULA_CACHE_DIR", str(tmp_path))
     x, out = torch.randn(96), torch.zeros(1024)
     kernel[(2,)](x, out, first, 2.0)
     assert torch.equal(out, 2 * x[48 + (first + torch.arange(1024)).fmod(48)])
+    assert not list(tmp_path.iterdir())
 
 
 @tegula.jit

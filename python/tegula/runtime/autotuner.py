@@ -49,10 +49,15 @@ class Config:
         self.ir_override = None
 
     def all_kwargs(self) -> dict[str, Any]:
-        merged = dict(self.kwargs)
-        for name in ("num_warps", "num_ctas", "num_stages", "maxnreg"):
-            if (value := getattr(self, name)) is not None:
-                merged[name] = value
+        merged = {**self.kwargs}
+        if self.num_warps is not None:
+            merged["num_warps"] = self.num_warps
+        if self.num_ctas is not None:
+            merged["num_ctas"] = self.num_ctas
+        if self.num_stages is not None:
+            merged["num_stages"] = self.num_stages
+        if self.maxnreg is not None:
+            merged["maxnreg"] = self.maxnreg
         return merged
 
     def __str__(self) -> str:
@@ -213,12 +218,9 @@ class Autotuner(KernelInterface[Any], PickledByName):
 
     def _key_of(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         """Libraries build these keys themselves, so on the first machine that the kernel meets the form is Triton's."""
-        names, named = self._parameters, dict(zip(self.arg_names, args, strict=False), **kwargs)
-        values = [named[name] for name in self.keys if name in named and name in names]
-        values += [str(value.dtype) for name, value in named.items() if hasattr(value, "dtype") and name in names]
-        machine = _native.machine_of(args, kwargs)
+        values, machine = _native.tuning_key(self.arg_names, self.keys, args, kwargs)
         self._first_machine = self._first_machine or machine
-        return tuple(values) if machine == self._first_machine else (*values, machine)
+        return values if machine == self._first_machine else (*values, machine)
 
     def _named(self, config: Config, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         return {**dict(zip(self.arg_names, args, strict=False)), **kwargs, **config.all_kwargs()}

@@ -112,9 +112,14 @@ def test_work_goes_to_its_streams_context(kernel, green):
     calls()
     with current_context(PRIMARY):
         for on in (stream, 0, stream):
-            tegula._native.Stopwatch(0, on).milliseconds(lambda on=on: compiled[(1,)](x, x, 1.0, 256, 1, stream=on), 1)
-    order = ("record", "launch", "record")
-    assert steps("launch", "record") == [(call, at) for at in (11, PRIMARY, 11) for call in order]
+            compiled[(1,)](x, x, 1.0, 256, 1, stream=on)
+        assert steps("launch") == [("launch", at) for at in (11, PRIMARY, 11)]
+        tegula._native.Stopwatch(0, stream).milliseconds(lambda: None, 1)
+    journal = calls("record", "destroy_event")
+    assert [entry["context"] for entry in journal if entry["call"] == "record"] == [11, 11]
+    assert (
+        sum(entry["call"] == "destroy_event" for entry in journal) == 2 * green
+    )  # Another context may be gone by now.
 
 
 def test_context_of_another_gpu_is_left_and_restored(kernel):
@@ -182,7 +187,7 @@ def test_arrays_choose_the_gpu_and_the_current_one_stays(kernel):
         kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=128)
     assert [launch["device"] for launch in calls("launch")] == [1, 0, 1]
     assert tegula.device.current() == "cuda:0"
-    with pytest.raises(ArgumentError, match="'out' is on GPU 1, which GPU 0 cannot reach"):
+    with pytest.raises(ArgumentError, match="'out' is on cuda:1, which cuda:0 cannot reach"):
         kernel[(1,)](first, second, 1.0, 256, 1, BLOCK=128)
 
 
@@ -286,9 +291,8 @@ def test_autotuner_times_copies_on_the_device():
     *trials, real = [entry["parameters"] for entry in journal if entry["call"] == "launch"]
     assert real == [x.data_ptr()] * 2
     assert all(source == target != x.data_ptr() for source, target in trials)
-    assert (
-        sum(entry["call"] == "free" for entry in journal) == 3
-    )  # the copy, the checks' record, and what clears the L2
+    # The copy, a record for each run with checks, and what clears the L2.
+    assert sum(entry["call"] == "free" for entry in journal) == 4
 
 
 def test_do_bench_reads_the_device_clock():

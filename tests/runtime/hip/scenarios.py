@@ -152,7 +152,7 @@ def test_arrays_choose_the_gpu_and_the_current_one_stays(kernel):
         kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=128)
     assert [launch["device"] for launch in calls("launch")] == [1, 0, 1]
     assert tegula.device.current() == "cuda:0"
-    with pytest.raises(ArgumentError, match="'out' is on GPU 1, which GPU 0 cannot reach"):
+    with pytest.raises(ArgumentError, match="'out' is on hip:1, which hip:0 cannot reach"):
         kernel[(1,)](first, second, 1.0, 256, 1, BLOCK=128)
 
 
