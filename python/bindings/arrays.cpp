@@ -52,21 +52,23 @@ std::optional<DType> element_of(const dlpack::Tensor& tensor) {
   return number_type(tensor.code, tensor.bits * tensor.lanes);
 }
 
-std::optional<Array> from_dlpack(const dlpack::Tensor& tensor) {
+bool from_dlpack(const dlpack::Tensor& tensor, Array& array) {
   using enum dlpack::DeviceType;
   std::optional<DType> element = element_of(tensor);
   dlpack::DeviceType device = tensor.device_type;
   bool on_gpu = device == Cuda || device == CudaManaged || device == Rocm;
-  if (!element || !(on_gpu || device == Cpu || device == CudaHost || device == RocmHost)) return std::nullopt;
-  uint64_t address = tensor.address();
+  if (!element || !(on_gpu || device == Cpu || device == CudaHost || device == RocmHost)) return false;
+  array.address = tensor.address();
+  array.element = *element;
+  array.place = on_gpu ? static_cast<launch::Place>(tensor.device_id) : on_host;
   // A fake tensor, or one whose storage was freed, has elements but no address.
   if (!tensor.data && std::ranges::count(std::span(tensor.shape, tensor.rank), 0) == 0)
-    return Array{address, *element, nowhere};
-  if (on_gpu && runtime::gpu_vendor() == (device == Rocm ? runtime::GpuVendor::Nvidia : runtime::GpuVendor::Amd))
+    array.place = nowhere;
+  else if (on_gpu && runtime::gpu_vendor() == (device == Rocm ? runtime::GpuVendor::Nvidia : runtime::GpuVendor::Amd))
     fail(ErrorKind::Argument, "the array is on ", device == Rocm ? "an AMD" : "an NVIDIA",
          " GPU, but this process runs kernels on the other vendor's; import the array's library before the first "
          "launch");
-  return Array{address, *element, on_gpu ? static_cast<launch::Place>(tensor.device_id) : on_host};
+  return true;
 }
 
 bool read_view(nb::handle object, const dlpack::ExchangeApi& exchange, dlpack::Tensor& view) {
@@ -75,21 +77,19 @@ bool read_view(nb::handle object, const dlpack::ExchangeApi& exchange, dlpack::T
   return false;
 }
 
-std::optional<Array> from_exchange(nb::handle object, ClassInfo info) {
+bool from_exchange(nb::handle object, ClassInfo info, Array& array) {
   dlpack::Tensor view;
-  std::optional<Array> array = read_view(object, *info.exchange, view) ? from_dlpack(view) : std::nullopt;
-  if (!array) return std::nullopt;
+  if (!read_view(object, *info.exchange, view) || !from_dlpack(view, array)) return false;
   // A view of a tensor without memory has its offset for an address.
-  if (info.has_torch_handle && view.data && array->address == torch_storage_offset(object, view))
-    array->place = nowhere;
-  return array;
+  if (info.has_torch_handle && view.data && array.address == torch_storage_offset(object, view)) array.place = nowhere;
+  return true;
 }
 
-std::optional<Array> from_buffer(nb::handle object) {
+bool from_buffer(nb::handle object, Array& array) {
   Py_buffer buffer;
   if (PyObject_GetBuffer(object.ptr(), &buffer, PyBUF_RECORDS_RO) != 0) {
     PyErr_Clear();
-    return std::nullopt;
+    return false;
   }
   std::string_view format = buffer.format;
   auto is_one_of = [&](std::string_view letters) { return format.size() == 1 && letters.find(format) != letters.npos; };
@@ -100,10 +100,9 @@ std::optional<Array> from_buffer(nb::handle object) {
                                  : is_one_of("BHILQ") ? number_type(UInt, bits)
                                  : is_one_of("?")     ? number_type(Bool, bits)
                                                       : std::nullopt;
-  std::optional<Array> array;
   if (element) array = {reinterpret_cast<uint64_t>(buffer.buf), *element, on_host, buffer.readonly != 0};
   PyBuffer_Release(&buffer);
-  return array;
+  return element.has_value();
 }
 
 /// The fields of `tegula.runtime._arguments.Description`.
@@ -133,12 +132,13 @@ nb::tuple read_capsule(nb::handle capsule) {
   } else if (PyCapsule_IsValid(capsule.ptr(), "dltensor")) {
     tensor = static_cast<dlpack::Tensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
   }
-  std::optional<Array> array = tensor ? from_dlpack(*tensor) : std::nullopt;
-  if (!array) fail(ErrorKind::Argument, "kernels cannot take this DLPack array's element type or device");
+  Array array;
+  if (!tensor || !from_dlpack(*tensor, array))
+    fail(ErrorKind::Argument, "kernels cannot take this DLPack array's element type or device");
   runtime::Storage view = view_of(*tensor);
   // What is written to a copy would be lost.
   bool is_read_only = (flags & (dlpack::read_only_flag | dlpack::is_copied_flag)) != 0;
-  return nb::make_tuple(array->address, concat(array->element).c_str(), array->place, is_read_only,
+  return nb::make_tuple(array.address, concat(array.element).c_str(), array.place, is_read_only,
                         nb::make_tuple(view.begin, view.end));
 }
 
@@ -161,12 +161,11 @@ ClassInfo class_of(nb::handle object) {
   return found->second;
 }
 
-std::optional<Array> read_natively(nb::handle object, ClassInfo info) {
-  std::optional<Array> array;
-  if (info.category == Category::Exchanged) array = from_exchange(object, info);
-  if (info.category == Category::Buffer) array = from_buffer(object);
-  if (array) array->source = object.ptr();
-  return array;
+bool read_natively(nb::handle object, ClassInfo info, Array& array) {
+  bool is_read = info.category == Category::Exchanged ? from_exchange(object, info, array)
+                                                      : info.category == Category::Buffer && from_buffer(object, array);
+  array.source = object.ptr();
+  return is_read;
 }
 
 runtime::Stream current_stream(const dlpack::ExchangeApi& exchange, int gpu) {

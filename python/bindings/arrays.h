@@ -30,8 +30,8 @@ struct ClassInfo {
 /// Asks Python once for each class.
 ClassInfo class_of(nb::handle object);
 
-/// Nothing unless the array's class lets it be read without running Python. Throws if kernels cannot take it.
-std::optional<launch::Array> read_natively(nb::handle object, ClassInfo info);
+/// False unless the array's class lets it be read without running Python. Throws if kernels cannot take it.
+bool read_natively(nb::handle object, ClassInfo info, launch::Array& array);
 /// The stream that such an array's library is now using on a GPU.
 runtime::Stream current_stream(const dlpack::ExchangeApi& exchange, int gpu);
 

@@ -90,11 +90,11 @@ const Dispatcher::Entry& Dispatcher::compile(nb::handle function, Call call, con
 
 nb::object Dispatcher::describe(const Entry& entry, const launch::Operands& operands) {
   const launch::Variant& variant = *entry.variant;
-  launch::Finer finer = launch::finer_of(variant.outline.slots, operands);
   for (const auto& [known, compiled] : entry.by_alignment)
-    if (known == finer) return nb::borrow(compiled);
+    if (launch::is_finer_of(known, variant.outline.slots, operands)) return nb::borrow(compiled);
+  launch::Finer finer = launch::finer_of(variant.outline.slots, operands);
   // Code for the host ignores finer alignment, but `explain` may be asked about a GPU.
-  const launch::Variant::Refinement* own = variant.find(finer);
+  const launch::Variant::Refinement* own = variant.find(operands);
   if (!own && entry.by_alignment.size() >= launch::Variant::most_refinements) return nb::borrow(entry.compiled);
   Launcher launcher = nb::cast<const Launcher&>(entry.compiled.attr("_launcher"));
   launcher.shown = own ? own - variant.refinements().data() : 0;

@@ -70,10 +70,11 @@ launch::Number Reader::number(Value value) {
 
 launch::Array Reader::array(Value value) {
   ClassInfo info = class_of(value);
-  std::optional<launch::Array> array = read_natively(value, info);
-  const dlpack::ExchangeApi* exchange = array ? info.exchange : nullptr;
+  launch::Array array;
+  bool is_native = read_natively(value, info, array);
+  const dlpack::ExchangeApi* exchange = is_native ? info.exchange : nullptr;
   std::optional<runtime::Stream> own_stream;
-  if (!array) {
+  if (!is_native) {
     nb::object description = description_of(value);
     if (description.is_none())
       fail(ErrorKind::Argument, "a ", type_name_of(value),
@@ -81,17 +82,17 @@ launch::Array Reader::array(Value value) {
     array = read_description(description, own_stream);
     kept_.push_back(description.release().ptr());
   }
-  array->is_untyped = true;
-  if (array->place >= 0) {
+  array.is_untyped = true;
+  if (array.place >= 0) {
     // Of several GPUs, the current one reaches into the others.
-    place_ = place_ < 0 || place_ == array->place ? array->place : static_cast<launch::Place>(runtime::current_gpu());
+    place_ = place_ < 0 || place_ == array.place ? array.place : static_cast<launch::Place>(runtime::current_gpu());
     if (!exchange_) exchange_ = exchange;
-    if (exchange && exchange != exchange_) own_stream = current_stream(*exchange, array->place);
+    if (exchange && exchange != exchange_) own_stream = current_stream(*exchange, array.place);
     if (own_stream && std::ranges::count(streams_, *own_stream) == 0) streams_.push_back(*own_stream);
-  } else if (array->place == launch::on_host && place_ == launch::nowhere) {
+  } else if (array.place == launch::on_host && place_ == launch::nowhere) {
     place_ = launch::on_host;
   }
-  return *array;
+  return array;
 }
 
 launch::Descriptor Reader::descriptor(Value value) {

@@ -1,7 +1,5 @@
 #include "launch/options.h"
 
-#include <bit>
-
 #include "support/bits.h"
 #include "support/error.h"
 #include "support/system.h"
@@ -40,7 +38,8 @@ void Options::set(Option option, int64_t number) {
   if (number < 0 || number > largest_count) refuse_option(option, concat(number));
   if (option == Option::NumWarps && !is_power_of_two(number))
     fail(ErrorKind::Argument, "num_warps must be a power of 2, not ", number);
-  numbers_[static_cast<size_t>(option)] = static_cast<uint16_t>(number + 1);
+  auto [word, shift, mask] = field_of(option);
+  numbers_[word] = (numbers_[word] & ~(mask << shift)) | static_cast<uint64_t>(number + 1) << shift;
 }
 
 Options Options::settled() const {
@@ -57,7 +56,7 @@ Options Options::settled() const {
 }
 
 void Options::append_to(Key& key) const {
-  key.append(std::bit_cast<std::array<uint64_t, sizeof numbers_ / sizeof(uint64_t)>>(numbers_));
+  for (uint64_t word : numbers_) key.push_back(word);
   key.push_back(libraries.size() << 1 | uint64_t{!architecture.empty()});
   if (!architecture.empty()) append_letters(key, architecture);
   for (const auto& [name, path] : libraries) {

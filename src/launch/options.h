@@ -84,7 +84,8 @@ class Options {
   void set(Option option, int64_t number);
   /// Nothing if it was not given.
   std::optional<int> get(Option option) const {
-    uint16_t stored = numbers_[static_cast<size_t>(option)];
+    auto [word, shift, mask] = field_of(option);
+    auto stored = static_cast<int>(numbers_[word] >> shift & mask);
     return stored == 0 ? std::nullopt : std::optional(stored - 1);
   }
   /// With a value for every option: what was given, else what the environment says, else the usual one.
@@ -99,7 +100,23 @@ class Options {
   std::vector<std::pair<std::string, std::string>> libraries;  ///< The names and paths of bitcode libraries.
 
  private:
-  std::array<uint16_t, 16> numbers_{};  ///< One more than the value, in whole words.
+  struct Field {
+    int word, shift;
+    uint64_t mask;
+  };
+  /// A count takes 11 bits and a flag 2, and no field straddles the words.
+  static constexpr auto fields = [] {
+    std::array<Field, static_cast<size_t>(Option::Architecture)> all{};
+    for (int index = 0, word = 0, shift = 0; index < all.size(); ++index) {
+      int width = option_rows[index].kind == OptionRow::Flag ? 2 : 11;
+      if (shift + width > 64) ++word, shift = 0;
+      all[index] = {word, std::exchange(shift, shift + width), (uint64_t{1} << width) - 1};
+    }
+    return all;
+  }();
+  static Field field_of(Option option) { return fields[static_cast<size_t>(option)]; }
+
+  std::array<uint64_t, fields.back().word + 1> numbers_{};  ///< Each field holds one more than its value.
 };
 
 }  // namespace tegula::launch

@@ -64,10 +64,20 @@ Slots slots_of(const InterfaceOf<Constant>& kernel, const std::vector<frontend::
   return slots;
 }
 
+inline uint8_t finer_of(const Slot& slot, const Operands& operands) {
+  return 1 << std::countr_zero(operands[slot.operand].bits | slot.finest);
+}
+
 inline Finer finer_of(const Slots& slots, const Operands& operands) {
   Finer finer;
-  for (const Slot& slot : slots) finer.push_back(1 << std::countr_zero(operands[slot.operand].bits | slot.finest));
+  for (const Slot& slot : slots) finer.push_back(finer_of(slot, operands));
   return finer;
+}
+
+/// As `finer == finer_of(slots, operands)`.
+inline bool is_finer_of(const Finer& finer, const Slots& slots, const Operands& operands) {
+  const uint8_t* divisor = finer.data();
+  return std::ranges::all_of(slots, [&](const Slot& slot) { return *divisor++ == finer_of(slot, operands); });
 }
 
 }  // namespace tegula::launch

@@ -115,52 +115,53 @@ void Variant::prepare_general() const {
   });
 }
 
-const Variant::Refinement* Variant::find(const Finer& finer) const {
+const Variant::Refinement* Variant::find(const Operands& operands) const {
+  if (!refine_) return nullptr;
   for (const Refinement& known : refinements())
-    if (known.finer == finer) return &known;
+    if (is_finer_of(known.finer, outline.slots, operands)) return &known;
   return nullptr;
 }
 
-const Variant::Refinement* Variant::refinement_for(const Finer& finer, bool& is_new) const {
-  if (const Refinement* known = find(finer); known || count_ == most_refinements) return known;
+const Variant::Refinement* Variant::refinement_for(const Operands& operands, bool& is_new) const {
+  if (const Refinement* known = find(operands); known || count_ == most_refinements) return known;
   std::lock_guard lock(adding_);
-  if (const Refinement* known = find(finer); known || count_ == most_refinements) return known;
+  if (const Refinement* known = find(operands); known || count_ == most_refinements) return known;
+  Finer finer = finer_of(outline.slots, operands);
   refinements_[count_] = {finer, std::make_shared<Code>(refine_(finer))};
   is_new = true;
   return &refinements_[count_++];
 }
 
-const Code& Variant::best_compiled(const Finer& finer, const Caller& caller) const {
+const Code& Variant::best_compiled(const Request& request) const {
+  Finer finer = finer_of(outline.slots, request.operands);
   const Code* best = nullptr;
   int best_merit = -1;
   for (const Refinement& known : refinements()) {
     int merit = known.code->is_compiled() || &known == refinements_.data() ? merit_of(known.finer, finer) : -1;
     if (merit > best_merit) std::tie(best, best_merit) = std::pair(known.code.get(), merit);
   }
-  if (!best) caller.stand_by([&] { best = &general(); });
+  if (!best) request.caller.stand_by([&] { best = &general(); });
   return *best;
 }
 
 const Code& Variant::fastest(const Request& request) const {
   if (!refine_) return first();
-  Finer finer = finer_of(outline.slots, request.operands);
   bool is_new = false;
-  const Refinement* own = refinement_for(finer, is_new);
-  return own ? *own->code : best_compiled(finer, request.caller);
+  const Refinement* own = refinement_for(request.operands, is_new);
+  return own ? *own->code : best_compiled(request);
 }
 
 [[gnu::noinline]] const Code& Variant::code_meanwhile(const Request& request) const {
   // A graph keeps the code that it is given, so there the best is worth the wait.
   if (device_at(request.place).is_capturing(request.stream)) return fastest(request);
-  Finer finer = finer_of(outline.slots, request.operands);
   bool is_new = false;
-  if (const Refinement* own = refinement_for(finer, is_new); is_new) {
+  if (const Refinement* own = refinement_for(request.operands, is_new); is_new) {
     prepare_general();
     run_in_background([weak = std::weak_ptr(own->code)] {
       if (auto code = weak.lock()) code->artifact();
     });
   }
-  return best_compiled(finer, request.caller);
+  return best_compiled(request);
 }
 
 bool Variant::run(const runtime::Kernel& code, const Request& request, const Words& words) const {
@@ -183,7 +184,7 @@ const runtime::Kernel* Variant::launch(const Request& request) const {
   Words words = words_of(request.operands);
   const Code* own = &first();
   if (refine_) {
-    const Refinement* known = find(finer_of(outline.slots, request.operands));
+    const Refinement* known = find(request.operands);
     own = known && known->code->is_compiled() ? known->code.get() : nullptr;
   }
   const Code& code = own ? *own : code_meanwhile(request);

@@ -92,7 +92,7 @@ class Variant : public std::enable_shared_from_this<Variant> {
     return {refinements_.data(), count_.load(std::memory_order_acquire)};
   }
   /// Null if no launch of this alignment has been given one.
-  const Refinement* find(const Finer& finer) const;
+  const Refinement* find(const Operands& operands) const;
   const Code& first() const { return *refinements_[0].code; }
   /// Waits for the first.
   const Code& general() const;
@@ -110,8 +110,8 @@ class Variant : public std::enable_shared_from_this<Variant> {
 
  private:
   /// Null if there is none, and no room for one. `is_new` says whether it was added just now.
-  const Refinement* refinement_for(const Finer& finer, bool& is_new) const;
-  const Code& best_compiled(const Finer& finer, const Caller& caller) const;
+  const Refinement* refinement_for(const Operands& operands, bool& is_new) const;
+  const Code& best_compiled(const Request& request) const;
   const Code& code_meanwhile(const Request& request) const;
   /// Of each slot. It is unknown where the code does not look at it.
   Storages storage_for(const runtime::Kernel& code, const Request& request) const;

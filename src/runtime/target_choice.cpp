@@ -1,7 +1,5 @@
 #include "runtime/target_choice.h"
 
-#include <cstring>
-
 #include "support/environment.h"
 #include "support/error.h"
 #include "support/system.h"
@@ -16,13 +14,16 @@ struct Wishes {
 
 /// Every launch from Python asks, so one pass over the environment looks for both.
 Wishes read_wishes() {
-  constexpr std::string_view target = "TEGULA_TARGET=", interpret = "TRITON_INTERPRET=";
+  auto value_of = [](const char* entry, std::string_view start) -> const char* {
+    for (char letter : start)
+      if (*entry++ != letter) return nullptr;
+    return entry;
+  };
   Wishes wishes;
   for (char** entry = Environment::entries(); entry && *entry; ++entry) {
     if (**entry != 'T') continue;
-    if (std::strncmp(*entry, target.data(), target.size()) == 0) wishes.target = *entry + target.size();
-    if (std::strncmp(*entry, interpret.data(), interpret.size()) == 0)
-      wishes.interprets = environment_flag("TRITON_INTERPRET");
+    if (const char* target = value_of(*entry, "TEGULA_TARGET=")) wishes.target = target;
+    if (value_of(*entry, "TRITON_INTERPRET=")) wishes.interprets = environment_flag("TRITON_INTERPRET");
   }
   return wishes;
 }
