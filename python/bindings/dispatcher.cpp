@@ -3,6 +3,7 @@
 
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
+#include <structmember.h>
 
 #include <algorithm>
 #include <utility>
@@ -170,11 +171,18 @@ nb::object run(nb::handle, Call call) {
 /// The builtin function behind `JITFunction.run`.
 nb::handle native_run;
 
-/// What `kernel[grid]` is; `self` is the pair of the two.
+/// `kernel[grid]`. One is made for each launch, so it is a single allocation.
+struct Subscripted {
+  PyObject header;
+  vectorcallfunc call;
+  PyObject* function;
+  PyObject* grid;
+};
+
 nb::object launch_on_grid(nb::handle self, Call call) {
   static PyObject* const run_name = permanent_name("run");
-  nb::handle function = PyTuple_GET_ITEM(self.ptr(), 0);
-  nb::handle grid = PyTuple_GET_ITEM(self.ptr(), 1);
+  nb::handle function = reinterpret_cast<Subscripted*>(self.ptr())->function;
+  nb::handle grid = reinterpret_cast<Subscripted*>(self.ptr())->grid;
   // Looking at the class and at the instance apart spares making a bound method.
   if (checked(PyObject_GetAttr(function.type().ptr(), run_name)).is(native_run) &&
       PyDict_Contains(checked(PyObject_GenericGetDict(function.ptr(), nullptr)).ptr(), run_name) == 0)
@@ -190,10 +198,41 @@ nb::object launch_on_grid(nb::handle self, Call call) {
   return checked(PyObject_VectorcallDict(method.ptr(), call.values, call.positional, keywords.ptr()));
 }
 
+PyTypeObject* make_subscripted_class() {
+  auto traverse = +[](Subscripted* self, visitproc visit, void* arg) {
+    for (PyObject* held : {reinterpret_cast<PyObject*>(Py_TYPE(self)), self->function, self->grid}) Py_VISIT(held);
+    return 0;
+  };
+  auto free = +[](Subscripted* self) {
+    PyObject* held[] = {reinterpret_cast<PyObject*>(Py_TYPE(self)), self->function, self->grid};
+    PyObject_GC_UnTrack(self);
+    PyObject_GC_Del(self);
+    for (PyObject* object : held) Py_DECREF(object);
+  };
+  static PyMemberDef members[] = {{"__vectorcalloffset__", T_PYSSIZET, offsetof(Subscripted, call), READONLY}, {}};
+  PyType_Slot slots[] = {{Py_tp_traverse, reinterpret_cast<void*>(traverse)},
+                         {Py_tp_dealloc, reinterpret_cast<void*>(free)},
+                         {Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
+                         {Py_tp_members, members},
+                         {}};
+  PyType_Spec spec{"tegula._native.Subscripted", sizeof(Subscripted), 0,
+                   Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+  return reinterpret_cast<PyTypeObject*>(checked(PyType_FromSpec(&spec)).release().ptr());
+}
+
 /// `JITFunction.__getitem__(self, grid)`
 nb::object subscript(nb::handle, Call call) {
   if (call.positional != 2) fail(ErrorKind::Argument, "a kernel's subscript is its grid");
-  return make_builtin<launch_on_grid>("launch", checked(PyTuple_Pack(2, call.values[0], call.values[1])));
+  static PyTypeObject* const type = make_subscripted_class();
+  Subscripted* made = PyObject_GC_New(Subscripted, type);
+  if (!made) throw nb::python_error();
+  made->call = [](PyObject* self, PyObject* const* values, size_t count, PyObject* keywords) {
+    return enter<launch_on_grid>(self, values, PyVectorcall_NARGS(count), keywords);
+  };
+  made->function = Py_NewRef(call.values[0]);
+  made->grid = Py_NewRef(call.values[1]);
+  PyObject_GC_Track(made);
+  return nb::steal(&made->header);
 }
 
 /// What a variant would take for granted about each argument.

@@ -39,17 +39,21 @@ struct Call {
   PyObject* keyword_value(size_t index) const { return values[positional + index]; }
 };
 
-/// A builtin function that runs `Body(self, call)`.
+/// Runs `Body(self, call)` for Python.
+template <nb::object (*Body)(nb::handle, Call)>
+PyObject* enter(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* keywords) {
+  try {
+    return Body(self, {values, static_cast<size_t>(count), keywords}).release().ptr();
+  } catch (const std::exception&) {
+    raise_in_python(std::current_exception());
+    return nullptr;
+  }
+}
+
+/// A builtin function that does so.
 template <nb::object (*Body)(nb::handle, Call)>
 nb::object make_builtin(const char* name, nb::handle self = {}) {
-  constexpr auto entry = +[](PyObject* bound, PyObject* const* values, Py_ssize_t count, PyObject* keywords) {
-    try {
-      return Body(bound, {values, static_cast<size_t>(count), keywords}).release().ptr();
-    } catch (const std::exception&) {
-      raise_in_python(std::current_exception());
-      return static_cast<PyObject*>(nullptr);
-    }
-  };
+  constexpr auto entry = &enter<Body>;
   static PyMethodDef definition{name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(entry)),
                                 METH_FASTCALL | METH_KEYWORDS, nullptr};
   return checked(PyCFunction_New(&definition, self.ptr()));

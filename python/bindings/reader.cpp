@@ -174,7 +174,6 @@ void Reader::stand_by(const std::function<void()>& work) const {
 
 launch::Scratch Reader::borrow(launch::Place place, size_t bytes) const {
   if (launch::Scratch own = Caller::borrow(place, bytes); own.address != 0) return own;
-  if (launch::Scratch own = Caller::borrow(place, bytes); own.address != 0) return own;
   // PyTorch's cache may hold all the memory that the driver could give.
   nb::object tensor = helper("borrow_from_torch")(place, bytes);
   if (tensor.is_none()) return {};
