@@ -1,6 +1,7 @@
 #include "compiler/settle.h"
 
 #include "compiler/machine.h"
+#include "gpu/constant_divisors.h"
 #include "gpu/pipeline.h"
 #include "gpu/record_orders.h"
 #include "ir/rewriter.h"
@@ -41,7 +42,8 @@ Settled settle(const Function& kernel, const Target& target, const ir::Options& 
   Function numbered = gpu::number_reductions(without_dead_code(kernel));
   Function typical = passes::optimize(without_finer_alignment(passes::fuse_products(numbered, fusion)), {});
   gpu::CommonChoices choices = gpu::choose_for_all_variants(typical, machine_of(target), options);
-  return {passes::fuse_products(gpu::record_orders(numbered, choices.orders), fusion), choices.options};
+  Function fused = passes::fuse_products(gpu::record_orders(numbered, choices.orders), fusion);
+  return {target.is_amd() ? std::move(fused) : gpu::multiply_by_constant_reciprocals(fused), choices.options};
 }
 
 }  // namespace tegula::compiler

@@ -20,6 +20,10 @@ int merit_of(const Finer& assumed, const Finer& given) {
   return merit;
 }
 
+bool has_atomics_that_miss_host_memory(const compiler::Artifact& artifact) {
+  return artifact.listing("llir").find("amdgpu.no.fine.grained.memory") != std::string_view::npos;
+}
+
 }  // namespace
 
 std::atomic<int> Diversion::scopes_ = 0;
@@ -72,11 +76,16 @@ Words Variant::words_of(const Operands& operands) const {
 void Variant::check_arrays(const Request& request, const compiler::Artifact& artifact) const {
   for (const Slot& slot : outline.slots) {
     const Operand& array = request.operands[slot.operand];
-    if (array.is_read_only && artifact.parameters[&slot - outline.slots.data()].written &&
+    const compiler::Artifact::Parameter& parameter = artifact.parameters[&slot - outline.slots.data()];
+    if (array.is_read_only && parameter.written &&
         (slot.is_written_by_name || !artifact.uses_raw_pointers || !array.is_untyped))
       refuse(slot, " is read-only, but the kernel may write to it");
     if (array.place == request.place || array.place == anywhere) continue;
     if (array.place == nowhere) refuse(slot, " has no memory; it can stand for an array only in `warmup`");
+    if (array.place == on_host && parameter.read && parameter.written && has_atomics_that_miss_host_memory(artifact))
+      refuse(slot,
+             " is in host memory, which this kernel's atomics do not reach on an AMD GPU; move it to the GPU, or "
+             "give them scope=\"sys\"");
     if (array.bits == 0 || (request.place != on_host && device_at(request.place).can_access(array.bits))) continue;
     std::string runner = name_of(request.place);
     if (array.place == on_host)

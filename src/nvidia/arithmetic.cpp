@@ -189,6 +189,8 @@ Operand float_arithmetic(Writer& out, Opcode code, const ir::Attributes& attribu
     for (Operand operand : in) unknown.push_back(hidden_from_ptxas(out, operand));
     return float_arithmetic(out, code, attributes, unknown);
   }
+  if (may_approximate && code == Opcode::FDiv && in[1].is_constant)
+    return float_arithmetic(out, code, attributes, Operands{in[0], hidden_from_ptxas(out, in[1])});
   std::string_view mode = rounding_name(rounding);
   auto emit = [&](std::string_view name, std::string_view modifiers = "") {
     return apply(out, concat(name, modifiers, '.', float_name(type)), in);

@@ -179,3 +179,31 @@ def test_no_assembler_is_shown_the_constant_operand_of_an_approximation():
     sources = re.findall(r"(?:ex2|sqrt|div)\.\S+ [^,]+, (.*);", tegula.compile(source, "sm_90").asm["ptx"])
     assert len(sources) == 18
     assert all(operand.startswith("%") for operands in sources for operand in operands.split(", "))
+
+
+@tegula.jit
+def divide_by_low_bits(x, out, n):
+    places = tl.arange(0, 1024)
+    values = tl.load(x + places)
+    for i in tl.static_range(8):
+        tl.store(out + i * 1024 + places, values / ((n & 3).to(tl.float32) + 2 * i + 3))
+
+
+def divide_knowing(divisor, target=None):
+    signature = {"x": "*fp32", "out": "*fp32", "n": "i32"}
+    return tegula.compile(
+        ASTSource(divide_by_low_bits, signature, attrs={(2,): [["tt.divisibility", divisor]]}), target
+    )
+
+
+def test_a_divisor_that_only_one_code_knows_divides_alike(device):
+    x, results = torch.randn(1024, device=device), torch.zeros(2, 8, 1024, device=device)
+    for divisor, out in zip((1, 4), results, strict=True):
+        divide_knowing(divisor)[(1,)](x, out, 20)
+    assert torch.equal(bits(results[0]), bits(results[1]))
+    torch.testing.assert_close(results[0, 0], x / 3)
+
+
+def test_ptxas_is_not_shown_a_divisor_that_only_one_code_knows():
+    divisors = re.findall(r"div\.full\S+ [^,]+, [^,]+, (.*);", divide_knowing(4, "sm_90").asm["ptx"])
+    assert {divisor[0] for divisor in divisors} == {"%"}

@@ -165,6 +165,21 @@ def test_only_pinned_host_memory_joins_device_memory(kernel):
     assert len(calls("launch")) == 1
 
 
+def test_atomics_that_would_miss_pinned_memory_are_refused():
+    @tegula.jit
+    def count(total, SCOPE: tl.constexpr, x):
+        tl.atomic_add(total, tl.load(x), scope=SCOPE)
+
+    x, address = floats(), ctypes.c_void_p()
+    LIBRARY.hipHostMalloc(ctypes.byref(address), ctypes.c_size_t(4), 0)
+    total = np.frombuffer((ctypes.c_char * 4).from_address(address.value), np.float32)
+    with pytest.raises(ArgumentError, match="'total' is in host memory, which this kernel's atomics do not reach"):
+        count[(1,)](total, "gpu", x)
+    count[(1,)](total, "sys", x)
+    count[(1,)](x, "gpu", total)
+    assert len(calls("launch")) == 2
+
+
 @pytest.mark.parametrize("other", ["gfx90a", "sm_90"])
 def test_code_for_another_chip_is_refused(kernel, other, monkeypatch):
     x = floats()
