@@ -18,11 +18,13 @@ class SmallVector {
  public:
   using value_type = T;
 
-  SmallVector() = default;
-  explicit SmallVector(size_t count, const T& item = T()) { resize(count, item); }
-  SmallVector(std::initializer_list<T> items) { append({items.begin(), items.size()}); }
-  SmallVector(std::span<const T> items) { append(items); }
-  SmallVector(const SmallVector& other) { append(other); }
+  SmallVector() {
+    if constexpr (is_short) std::memset(inline_, 0, sizeof inline_);
+  }
+  explicit SmallVector(size_t count, const T& item = T()) : SmallVector() { resize(count, item); }
+  SmallVector(std::initializer_list<T> items) : SmallVector() { append({items.begin(), items.size()}); }
+  SmallVector(std::span<const T> items) : SmallVector() { append(items); }
+  SmallVector(const SmallVector& other) : SmallVector() { append(other); }
   SmallVector(SmallVector&& other) noexcept { take(other); }
   ~SmallVector() { release(); }
 
@@ -90,6 +92,9 @@ class SmallVector {
   }
 
  private:
+  /// Short ones are cleared and moved whole. For the long ones of a launch, that would take a twentieth of its time.
+  static constexpr bool is_short = N * sizeof(T) <= 256;
+
   void reserve(size_t count) {
     if (count > capacity_) grow(2 * count);
   }
@@ -107,7 +112,7 @@ class SmallVector {
     heap_ = other.heap_;
     size_ = other.size_;
     capacity_ = other.capacity_;
-    std::memcpy(inline_, other.inline_, sizeof inline_);
+    if (is_short || !heap_) std::memcpy(inline_, other.inline_, is_short ? sizeof inline_ : size_ * sizeof(T));
     other.heap_ = nullptr;
     other.size_ = 0;
     other.capacity_ = N;
@@ -116,7 +121,7 @@ class SmallVector {
   T* heap_ = nullptr;
   uint32_t size_ = 0;
   uint32_t capacity_ = N;
-  alignas(T) std::byte inline_[N * sizeof(T)]{};
+  alignas(T) std::byte inline_[N * sizeof(T)];
 };
 
 }  // namespace tegula
