@@ -27,10 +27,10 @@ std::vector<std::string> performance_notes(std::string_view log) {
   return notes;
 }
 
-Binary run_first_able(const Ptxas& ptxas, std::string_view ptx, int capability) {
+Binary run_first_able(const Ptxas& ptxas, std::string_view ptx, int capability, const char* level) {
   for (const std::string& path : ptxas.paths) {
     try {
-      return make_binary({path, "--verbose", "--gpu-name", architecture_name(capability), "--output-file",
+      return make_binary({path, "--verbose", level, "--gpu-name", architecture_name(capability), "--output-file",
                           "/proc/self/fd/1", "/proc/self/fd/0"},
                          ptx);
     } catch (const Error& error) {
@@ -41,10 +41,8 @@ Binary run_first_able(const Ptxas& ptxas, std::string_view ptx, int capability) 
   return {};
 }
 
-}  // namespace
-
-Assembly assemble(const Ptxas& ptxas, std::string_view ptx, int capability) {
-  auto [cubin, log] = run_first_able(ptxas, ptx, capability);
+Assembly assemble_at(const char* level, const Ptxas& ptxas, std::string_view ptx, int capability) {
+  auto [cubin, log] = run_first_able(ptxas, ptx, capability, level);
   Assembly assembly{.cubin = std::move(cubin), .log = std::move(log)};
   std::string_view summary = assembly.log;
   assembly.spill_bytes = number_before(summary, " bytes spill stores");
@@ -52,6 +50,16 @@ Assembly assemble(const Ptxas& ptxas, std::string_view ptx, int capability) {
   assembly.registers = number_before(summary, " registers");
   assembly.performance_notes = performance_notes(assembly.log);
   return assembly;
+}
+
+}  // namespace
+
+Assembly assemble(const Ptxas& ptxas, std::string_view ptx, int capability) {
+  // Clearing registers for an accumulator among this many spills, ptxas may read a value from where it no longer is.
+  constexpr int most_spill_bytes_beside_wgmma = 2048;
+  Assembly assembly = assemble_at("-O3", ptxas, ptx, capability);
+  if (assembly.spill_bytes <= most_spill_bytes_beside_wgmma || ptx.find("wgmma.mma_async") == ptx.npos) return assembly;
+  return assemble_at("-O1", ptxas, ptx, capability);
 }
 
 }  // namespace tegula::nvidia
