@@ -52,15 +52,15 @@ def test_rows_of_a_product_that_nothing_uses(target):
         assert ptx.count("wgmma.mma_async") == 64 // 16
 
 
-@pytest.mark.parametrize(("size", "levels"), [(64, {"-O3"}), (256, {"-O3", "-O1"})])
-def test_heavy_spills_beside_wgmma_are_assembled_cautiously(size, levels, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("rows", "levels"), [(64, {"-O3"}), (512, {"-O3", "-O1"})])
+def test_heavy_spills_beside_wgmma_are_assembled_cautiously(rows, levels, tmp_path, monkeypatch):
     @tegula.jit
-    def kernel(x, out, n, SIZE: tl.constexpr):
-        wide, deep = tl.arange(0, SIZE), tl.arange(0, 16)
-        total = tl.zeros((SIZE, SIZE), tl.float32)
+    def kernel(x, out, n, ROWS: tl.constexpr):
+        tall, wide, deep = tl.arange(0, ROWS), tl.arange(0, 256), tl.arange(0, 16)
+        total = tl.zeros((ROWS, 256), tl.float32)
         for k in range(n):
-            total += tl.dot(tl.load(x + wide[:, None] * n + deep + k), tl.load(x + deep[:, None] * n + wide + k))
-        tl.store(out + wide[:, None] * SIZE + wide, total)
+            total += tl.dot(tl.load(x + tall[:, None] * n + deep + k), tl.load(x + deep[:, None] * n + wide + k))
+        tl.store(out + tall[:, None] * 256 + wide, total)
 
     try:
         ptxas = get_ptxas(90).path
@@ -70,6 +70,6 @@ def test_heavy_spills_beside_wgmma_are_assembled_cautiously(size, levels, tmp_pa
     spy.write_text(f'#!/bin/sh\necho "$@" >> "{tmp_path}/calls"\nexec "{ptxas}" "$@"\n')
     spy.chmod(0o755)
     monkeypatch.setenv("TEGULA_PTXAS", str(spy))
-    source = tegula.compiler.ASTSource(kernel, {"x": "*fp16", "out": "*fp32", "n": "i32"}, {"SIZE": size})
+    source = tegula.compiler.ASTSource(kernel, {"x": "*fp16", "out": "*fp32", "n": "i32"}, {"ROWS": rows})
     assert "wgmma" in tegula.compile(source, "sm_90").asm["ptx"]
     assert set(re.findall(r"-O\d", (tmp_path / "calls").read_text())) == levels
