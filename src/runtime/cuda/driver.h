@@ -16,7 +16,7 @@ enum class DeviceAttribute {
   CapabilityMinor = 76,
   OptInSharedBytesPerBlock = 97,
 };
-enum class JitOption { ErrorLog = 5, ErrorLogBytes = 6 };
+enum class JitOption { ErrorLog = 5, ErrorLogBytes = 6, OptimizationLevel = 7 };
 enum class LaunchAttributeId { Cooperative = 2, ProgrammaticStreamSerialization = 6 };
 
 enum class MapElement { U8 = 0, U16 = 1, U32 = 2, U64 = 4 };

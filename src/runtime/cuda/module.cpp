@@ -104,9 +104,28 @@ class CudaModule final : public GpuModule {
     ModuleHandle module = nullptr;
     if (!cubin_.empty() && driver_.load_module(&module, cubin_.data(), 0, nullptr, nullptr) == success) return module;
 
+    // The driver's assembler shares the fault of ptxas among heavy spills, but tells only the size of the stack.
+    constexpr int most_stack_bytes_beside_wgmma = 1536;
+    constexpr uintptr_t default_level = 4;
+    module = assemble_at(default_level);
+    bool has_wgmma = ptx_.find("wgmma.mma_async") != std::string::npos;
+    return has_wgmma && stack_bytes(module) > most_stack_bytes_beside_wgmma ? assemble_at(1) : module;
+  }
+
+  int stack_bytes(ModuleHandle module) const {
+    FunctionHandle function = nullptr;
+    int bytes = 0;
+    context_.check(driver_.module_function(&function, module, entry_.c_str()), "finding the kernel");
+    context_.check(driver_.function_attribute(&bytes, FunctionAttribute::LocalBytes, function),
+                   "inspecting the kernel");
+    return bytes;
+  }
+
+  ModuleHandle assemble_at(uintptr_t level) const {
+    ModuleHandle module = nullptr;
     char log[4096] = {};
-    JitOption options[] = {JitOption::ErrorLog, JitOption::ErrorLogBytes};
-    void* values[] = {log, reinterpret_cast<void*>(sizeof log - 1)};
+    JitOption options[] = {JitOption::ErrorLog, JitOption::ErrorLogBytes, JitOption::OptimizationLevel};
+    void* values[] = {log, reinterpret_cast<void*>(sizeof log - 1), reinterpret_cast<void*>(level)};
     Result result = driver().load_module(&module, ptx_.c_str(), std::size(options), options, values);
     if (result != success && log[0] != '\0')
       fail(ErrorKind::Assembler, "the driver could not assemble ", name_, ": ", driver().describe(result), "\n", log);

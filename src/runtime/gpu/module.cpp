@@ -10,10 +10,10 @@ namespace tegula::runtime {
 GpuModule::GpuModule(const compiler::Artifact& artifact, GpuContext& context, const DeviceProperties& device)
     : context_(context),
       name_(artifact.name),
+      entry_(artifact.entry),
       threads_(artifact.threads),
       shared_bytes_(artifact.shared_bytes),
       device_(device),
-      entry_(artifact.entry),
       action_(concat("launching ", artifact.name)),
       content_(concat(sha256(artifact.code.empty() ? artifact.listing("ptx") : std::string_view(artifact.code)), ' ',
                       entry_, ' ', threads_, ' ', shared_bytes_)),

@@ -50,6 +50,7 @@ class GpuModule : public Module {
 
   GpuContext& context_;
   std::string name_;
+  std::string entry_;
   int threads_;
   int shared_bytes_;
 
@@ -68,7 +69,6 @@ class GpuModule : public Module {
   void connect_asserts(ModuleHandle module) const;
 
   const DeviceProperties& device_;
-  std::string entry_;
   std::string action_;
   std::string content_;  ///< Equal for kernels that can share their code.
   bool has_asserts_;

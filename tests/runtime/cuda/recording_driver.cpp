@@ -82,6 +82,7 @@ extern "C" {
 // What tests may set and read.
 int driver_version = 13000;
 int refuse_cubins = 0;
+int stack_bytes = 8;
 int blocks_per_multiprocessor = 2;
 int sticky_error = 0;
 int captured_stream = -1;
@@ -134,9 +135,9 @@ int cuThreadExchangeStreamCaptureMode(int* mode) {
   return std::swap(*mode, current), 0;
 }
 
-int cuModuleLoadDataEx(uintptr_t* module, const char* image, unsigned, int*, void**) {
+int cuModuleLoadDataEx(uintptr_t* module, const char* image, unsigned count, int*, void** values) {
   bool is_cubin = std::memcmp(image, "\177ELF", 4) == 0;
-  note("load", field("cubin", int{is_cubin}));
+  note("load", field("cubin", int{is_cubin}) + field("level", count == 3 ? reinterpret_cast<uintptr_t>(values[2]) : 0));
   if (is_cubin ? refuse_cubins != 0 : !std::strstr(image, ".entry")) return invalid_image;
   return context ? (*module = owner_of(context), 0) : invalid_context;
 }
@@ -147,7 +148,7 @@ int cuModuleGetGlobal_v2(uint64_t** address, size_t* bytes, uintptr_t, const cha
   return *address = &module_global, *bytes = sizeof module_global, 0;
 }
 int cuFuncGetAttribute(int* value, int attribute, uintptr_t) {
-  return *value = attribute == 0 ? 1024 : attribute == 3 ? 8 : attribute == 4 ? 40 : -1, 0;
+  return *value = attribute == 0 ? 1024 : attribute == 3 ? stack_bytes : attribute == 4 ? 40 : -1, 0;
 }
 int cuFuncSetAttribute(uintptr_t, int attribute, int value) {
   return note("set_attribute", field("attribute", attribute) + field("value", value)), 0;

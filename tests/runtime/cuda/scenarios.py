@@ -23,7 +23,7 @@ PRIMARY = 1  # The handle of GPU 0's primary context.
 
 @pytest.fixture(autouse=True)
 def _fresh_driver():
-    configure(refuse_cubins=0, blocks_per_multiprocessor=2, sticky_error=0, recorded_parameters=0)
+    configure(refuse_cubins=0, stack_bytes=8, blocks_per_multiprocessor=2, sticky_error=0, recorded_parameters=0)
     gc.collect()
     calls()
 
@@ -217,6 +217,15 @@ def test_driver_assembles_without_ptxas(kernel, monkeypatch):
     x = floats()
     kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=128)
     assert [load["cubin"] for load in calls("load")] == [0]
+
+
+@pytest.mark.parametrize(("stack_bytes", "stages", "levels"), [(8, 2, [4]), (2832, 3, [4, 1])])
+def test_driver_assembles_heavy_spills_beside_wgmma_cautiously(stack_bytes, stages, levels, monkeypatch):
+    monkeypatch.setenv("TEGULA_PTXAS", "")
+    configure(stack_bytes=stack_bytes)
+    a, c = (DeviceArray((64, 64), np.float16) for _ in range(2))
+    matmul[1, 1](a, a, c, 64, 64, 64, B=64, num_stages=stages)
+    assert [load["level"] for load in calls("load")] == levels
 
 
 @pytest.mark.skipif(not HAS_PTXAS, reason="needs ptxas")
