@@ -71,11 +71,20 @@ def test_single_configuration_is_not_timed():
     assert (clock.calls, tuned.best_config) == (0, CONFIGS[0])
 
 
-def test_configurations_that_give_one_launch_are_timed_once():
-    configs = [Config({"BLOCK": block}, num_warps=warps) for block in (16, 32) for warps in (1, 2, 4)]
-    tuned = tegula.autotune(configs, [], rep=1)(increment)
-    tuned[grid](torch.zeros(8), torch.zeros(8), 8)
-    assert len({tuple(times) for times in tuned.configs_timings.values()}) == 2
+def test_configurations_that_give_one_launch_are_timed_once(capfd):
+    @tegula.jit
+    def announce(BLOCK: tl.constexpr):
+        tl.device_print("block", BLOCK)
+
+    def blocks_run(*all_warps):
+        configs = [Config({"BLOCK": block}, num_warps=warps) for block in (16, 32) for warps in all_warps]
+        tegula.autotune(configs, [], rep=1e-9)(announce)[(1,)]()  # With no budget, each takes the fewest samples.
+        *trials, _winner = (line.split()[-1] for line in capfd.readouterr().out.splitlines())
+        return trials
+
+    alone = blocks_run(1)
+    assert set(alone) == {"16", "32"}
+    assert blocks_run(1, 2, 4) == alone
 
 
 def test_trials_leave_no_trace(device):
