@@ -1,6 +1,6 @@
 """Draws the figures that `compare.py --json FILE` wrote, as an SVG picture.
 
-Usage: chart.py FILE --machine TEXT [--output docs/speed.svg] [PART_OF_A_NAME ...]
+Usage: chart.py FILE --machine TEXT [--output docs/manual/speed.svg] [PART_OF_A_NAME ...]
 """
 
 import argparse
@@ -94,7 +94,7 @@ def main() -> None:
     parser.add_argument("file", type=Path)
     parser.add_argument("only", nargs="*")
     parser.add_argument("--machine", required=True, help='completes "Speed on ...", as "an H100" does')
-    parser.add_argument("--output", type=Path, default=Path(__file__).resolve().parents[1] / "docs/speed.svg")
+    parser.add_argument("--output", type=Path, default=Path(__file__).resolve().parents[1] / "docs/manual/speed.svg")
     args = parser.parse_intermixed_args()
 
     results = json.loads(args.file.read_text())

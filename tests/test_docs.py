@@ -11,16 +11,16 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
-CHAPTERS = sorted(ROOT.glob("docs/tutorial/[0-9]*.md"))
+CHAPTERS = sorted(ROOT.glob("docs/manual/tutorial/[0-9]*.md"))
 TUTORIAL = ROOT / "examples/tutorial"
 
 # Each page, the languages of the blocks that it quotes, and the folder that they are from.
 QUOTING = [
     *((chapter, "python", TUTORIAL) for chapter in CHAPTERS),
     (ROOT / "CONTRIBUTING.md", "cpp", ROOT / "src"),
-    (ROOT / "docs/c.md", "c|cmake|python", ROOT / "examples/c"),
-    (ROOT / "docs/cpp.md", "cpp", ROOT / "examples/cpp"),
-    (ROOT / "docs/rust.md", "rust", ROOT / "rust/examples"),
+    (ROOT / "docs/manual/c.md", "c|cmake|python", ROOT / "examples/c"),
+    (ROOT / "docs/manual/cpp.md", "cpp", ROOT / "examples/cpp"),
+    (ROOT / "docs/manual/rust.md", "rust", ROOT / "rust/examples"),
 ]
 
 

@@ -11,7 +11,7 @@ namespace {
 
 using namespace tegula;
 
-/// With the size and checksum put right, so that a mutation gets past them. docs/bundles.md has the offsets.
+/// With the size and checksum put right, so that a mutation gets past them. docs/manual/bundles.md has the offsets.
 std::string sealed(std::string bytes) {
   constexpr size_t size_at = 12;
   constexpr size_t digest_at = size_at + 8;

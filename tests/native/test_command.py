@@ -141,6 +141,6 @@ def test_python_command_has_the_same_verbs():
 
 def test_commands_in_the_manual_run_when_installed(installed, tmp_path):
     shutil.copy(KERNELS, tmp_path)
-    (script,) = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/cli.md").read_text(), re.DOTALL)
+    (script,) = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/manual/cli.md").read_text(), re.DOTALL)
     installed.run("sh", "-ec", script, cwd=tmp_path, env={"TEGULA_CACHE_DIR": str(tmp_path / "cache")})
     assert (tmp_path / "kernels.tegula").stat().st_size > (tmp_path / "add.ptx").stat().st_size > 0

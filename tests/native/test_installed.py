@@ -47,8 +47,9 @@ def test_c_example_runs_from_source_and_from_a_bundle(installed, tmp_path):
     build = installed.build_project(ROOT / "examples/c", tmp_path)
     assert installed.run(build / "vector_add", cwd=tmp_path).stdout.endswith(", 0 wrong\n")
 
-    # As docs/c.md has it.
-    command = re.search(r"^tegula compile .*", (ROOT / "docs/c.md").read_text().replace("\\\n", ""), re.MULTILINE)
+    # As docs/manual/c.md has it.
+    page = (ROOT / "docs/manual/c.md").read_text().replace("\\\n", "")
+    command = re.search(r"^tegula compile .*", page, re.MULTILINE)
     installed.run("sh", "-c", command[0], cwd=tmp_path)
     assert installed.run(build / "vector_add_from_bundle", "add.tegula", cwd=tmp_path).stdout.endswith(", 0 wrong\n")
 

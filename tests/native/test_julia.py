@@ -33,6 +33,6 @@ def test_package(julia, installed):
 
 def test_manual_shows_the_example():
     example = "".join(file.read_text() for file in (ROOT / "examples/julia").glob("*.*"))
-    blocks = re.findall(r"```(?:julia|python)\n(.*?)```", (ROOT / "docs/julia.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```(?:julia|python)\n(.*?)```", (ROOT / "docs/manual/julia.md").read_text(), re.DOTALL)
     assert blocks
     assert [block for block in blocks if block not in example] == []

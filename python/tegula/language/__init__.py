@@ -1,4 +1,4 @@
-"""The kernel language, usually imported as `tl`. See docs/language.md."""
+"""The kernel language, usually imported as `tl`. See docs/manual/language.md."""
 
 # ruff: noqa: F401
 # mypy: implicit-reexport
