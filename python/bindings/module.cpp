@@ -1,6 +1,7 @@
 #include "bindings/host.h"
 #include "bindings/interop.h"
 #include "bindings/observations.h"
+#include "bindings/profiling.h"
 #include "bindings/without_gil.h"
 #include "support/error.h"
 
@@ -80,4 +81,5 @@ NB_MODULE(_native, module) {
   bind_launcher(module);
   bind_dispatcher(module);
   bind_tuning(module);
+  bind_profiling(module);
 }

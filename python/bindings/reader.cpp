@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "bindings/profiling.h"
 #include "bindings/without_gil.h"
 
 namespace tegula::python {
@@ -200,7 +201,7 @@ void Reader::launch(const launch::Variant& variant, const launch::Request& reque
   // A graph is replayed whenever its owner says, and can wait for nothing outside it.
   if (device && device->is_capturing(request.stream)) others.clear();
   for (runtime::Stream other : others) device->order(other, request.stream);
-  variant.launch(request);
+  launch_in_view(variant, request);
   for (runtime::Stream other : others) device->order(request.stream, other);
 }
 

@@ -126,3 +126,5 @@ def install() -> None:
         pytorch.adapt(sys.modules[name])
     if folder := os.environ.get("TEGULA_RECORD"):  # Set by `tegula record` for all of a program's processes.
         importlib.import_module("tegula.replay.recorder").start(folder)
+    if folder := os.environ.get("TEGULA_PROFILE"):  # And this by `tegula profile`.
+        importlib.import_module("tegula.profiling.collector").Collector(folder).listen()

@@ -22,6 +22,7 @@ Python's own flags, such as -u or -X dev, may come before the program."""
 VERBS = """\
   run       run a Python program with `import triton` giving Tegula
   explain   run a Python program, then say what became of each kernel
+  profile   run a Python program, then say where its kernels' time went, and how far each is from the limit
   compare   run a Python program, then compare its launches' results and times with Triton's
   record    run a Python program, and keep its launches in a folder
   replay    compare the launches in such a folder
@@ -70,6 +71,10 @@ def _python_verb(line: list[str]) -> int | None:
             from tegula.replay import commands
 
             return commands.main(line)
+        case ["profile", *words]:
+            from tegula.profiling import command
+
+            return command.main(words)
         case ["stand-in", *words]:
             from tegula.switching import stand_in
 

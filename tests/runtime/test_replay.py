@@ -226,7 +226,9 @@ compiled(torch.randn(9, 100, device="{DEVICE}"))
         ("compare --only ( x.py", 2, "--only"),
         ("compare --triton . x.py", 2, "holds no package named triton"),
         ("compare --under tegula absent.py", 2, "cannot open 'absent.py'"),
-        ("replay --under tegula absent", 1, "no launch was recorded"),
+        ("compare --json absent/rows.json x.py", 2, "cannot write 'absent/rows.json'"),
+        ("replay --under tegula absent", 1, "is no folder"),
+        ("replay --under tegula .", 1, "no launch was recorded"),
         ("record .. -c pass", 1, "is not empty"),
     ],
 )

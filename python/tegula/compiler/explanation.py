@@ -27,15 +27,20 @@ def collect(kernel: "CompiledKernel") -> None:
         kernels.append(kernel)
 
 
-def explain(kernel: "CompiledKernel", target: str, *, with_general: bool = False) -> str:
+def heading_of(kernel: "CompiledKernel", target: str) -> str:
     options, names = kernel._options, kernel.src.fn.arg_names
     settings = [f"{names[path[0]]}={value!r}" for path, value in kernel.src.constants.items() if len(path) == 1]
     if "sm_" in target or "gfx" in target:
         settings += [f"num_warps={options.num_warps}", f"num_stages={options.num_stages}"]
+    return f"{kernel.name}({', '.join(settings)}) for {target}"
+
+
+def explain(kernel: "CompiledKernel", target: str, *, with_general: bool = False) -> str:
+    options = kernel._options
     codes = [(kernel.asm["tile"], True)]
     if with_general and kernel._launcher and (general := kernel._launcher.general_tile_if_loaded()):
         codes.append((general, False))
-    heading = f"{kernel.name}({', '.join(settings)}) for {target}\n"
+    heading = f"{heading_of(kernel, target)}\n"
     texts = [
         heading + _native.explain(tile, target, vars(options), kernel._finer or (), guards) for tile, guards in codes
     ]

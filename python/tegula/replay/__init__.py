@@ -5,4 +5,6 @@ with code from `packing` and memory from `sampling`.
 
 `pool` hands launches to `worker` processes, which rebuild them with `unpacking` and `memory`, run them through
 `compilers`, and judge them with `difference`. Only the `tegula` command imports this.
+
+`tegula profile` shares `command_line` and `listening`.
 """

@@ -11,9 +11,9 @@ import tempfile
 from pathlib import Path
 
 from tegula.replay import pool, report
+from tegula.replay.command_line import output_file, parse_before_program, positive, run_in_child
 from tegula.replay.pool import CannotReplay, Settings
 from tegula.replay.recording import FOLDER_VARIABLE, Recording
-from tegula.switching.program import split_flags
 
 # Triton goes first, so that a launch which no compiler can replay is not laid at Tegula's door.
 _BOTH = ("triton", "tegula")
@@ -30,6 +30,7 @@ print(*missing)
 def main(line: list[str]) -> int:
     verb, *words = line
     given, program = _parse(verb, words)
+    status = 0
     try:
         if verb == "record":
             return _record_into_new(given.folder, program, given.retune)
@@ -37,14 +38,15 @@ def main(line: list[str]) -> int:
         _check_installed(settings)
         if verb == "replay":
             return _replay(Recording(given.folder), settings, given)
-        with tempfile.TemporaryDirectory(prefix="tegula-") as folder:
+        with tempfile.TemporaryDirectory(prefix="tegula-", ignore_cleanup_errors=True) as folder:
             status = _record(Recording(folder), program, given.retune)
             if status != 0 and not any(Path(folder).iterdir()):
                 return status
-            return max(status, _replay(Recording(folder), settings, given))
+            verdict = _replay(Recording(folder), settings, given)
+            return status or verdict
     except (CannotReplay, OSError) as error:
         print(f"tegula: {error}", file=sys.stderr)
-        return 1
+        return status or 1
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
 
@@ -53,10 +55,7 @@ def _parse(verb: str, words: list[str]) -> tuple[argparse.Namespace, list[str]]:
     """The verb's own options, and the words for `tegula run`."""
     usage, description = {
         "compare": ("[OPTIONS] SCRIPT [ARGUMENTS]", "Runs a program as `tegula run` does, and replays its launches."),
-        "record": (
-            "[--retune] FOLDER SCRIPT [ARGUMENTS]",
-            "Runs a program, and keeps its launches.",
-        ),
+        "record": ("[--retune] FOLDER SCRIPT [ARGUMENTS]", "Runs a program, and keeps its launches."),
         "replay": ("[OPTIONS] FOLDER", "Compares the results and times of recorded launches under Tegula and Triton."),
     }[verb]
     parser = argparse.ArgumentParser(f"tegula {verb}", f"%(prog)s {usage}", description, allow_abbrev=False)
@@ -65,20 +64,14 @@ def _parse(verb: str, words: list[str]) -> tuple[argparse.Namespace, list[str]]:
     parser.add_argument("--retune", action="store_true", help="let each compiler pick a tuned kernel's configuration")
     if verb != "record":
         parser.add_argument("--only", type=_pattern, default="", metavar="REGEX", help="replay kernels of such names")
-        parser.add_argument("--most", type=_positive, default=1000, metavar="N", help="and the N most frequent: 1000")
+        parser.add_argument("--most", type=positive, default=1000, metavar="N", help="and the N most frequent: 1000")
         parser.add_argument("--under", choices=("tegula", "triton"), help="time one compiler alone")
         parser.add_argument("--triton", type=_folder, metavar="FOLDER", help="import Triton from there")
-        parser.add_argument("--timeout", type=_positive, default=60, metavar="SECONDS", help="for each step: 60")
-        parser.add_argument("--json", type=Path, metavar="FILE", help="also write the rows there")
+        parser.add_argument("--timeout", type=positive, default=60, metavar="SECONDS", help="for each step: 60")
+        parser.add_argument("--json", type=output_file, metavar="FILE", help="also write the rows there")
     if verb == "replay":
         return parser.parse_args(words), []
-    own = 0
-    while own < len(words) and words[own].startswith(("--", "-h")):
-        own += 1 if "=" in words[own] or words[own] == "--retune" else 2
-    own += verb == "record"
-    given = parser.parse_args(words[:own])
-    split_flags(words[own:])
-    return given, words[own:]
+    return parse_before_program(parser, words, switches=["--retune"], positionals=int(verb == "record"))
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -86,12 +79,6 @@ def _pattern(text: str) -> re.Pattern[str]:
         return re.compile(text)
     except re.error as error:
         raise argparse.ArgumentTypeError(str(error)) from error
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) == 0:
-        raise argparse.ArgumentTypeError(f"'{text}' is no positive integer")
-    return int(text)
 
 
 def _folder(text: str) -> str:
@@ -112,17 +99,11 @@ def _check_installed(settings: Settings) -> None:
 
 
 def _record(recording: Recording, program: list[str], retunes: bool) -> int:
-    environment = os.environ | {FOLDER_VARIABLE: str(recording.folder)}
-    # Ctrl-C ends the program, as it must a server, and what it has launched by then is replayed.
-    before = signal.signal(signal.SIGINT, lambda number, frame: None)
-    try:
-        with tempfile.TemporaryDirectory(prefix="tegula-", ignore_cleanup_errors=True) as empty:
-            if retunes:  # A tuner that finds its choice on disk shows no other configuration.
-                environment |= {"TEGULA_CACHE_DIR": f"{empty}/tegula", "TORCHINDUCTOR_CACHE_DIR": f"{empty}/inductor"}
-            status = subprocess.call([sys.executable, "-m", "tegula", "run", *program], env=environment)
-    finally:
-        signal.signal(signal.SIGINT, before)
-    return status if status >= 0 else 128 - status
+    settings = {FOLDER_VARIABLE: str(recording.folder)}
+    with tempfile.TemporaryDirectory(prefix="tegula-", ignore_cleanup_errors=True) as empty:
+        if retunes:  # A tuner that finds its choice on disk shows no other configuration.
+            settings |= {"TEGULA_CACHE_DIR": f"{empty}/tegula", "TORCHINDUCTOR_CACHE_DIR": f"{empty}/inductor"}
+        return run_in_child(program, settings)
 
 
 def _record_into_new(folder: Path, program: list[str], retunes: bool) -> int:
@@ -137,6 +118,8 @@ def _record_into_new(folder: Path, program: list[str], retunes: bool) -> int:
 
 
 def _replay(recording: Recording, settings: Settings, given: argparse.Namespace) -> int:
+    if not recording.folder.is_dir():
+        raise CannotReplay(f"'{recording.folder}' is no folder")
     keys = recording.keys()
     launches = {key: launch for key in keys if given.only.search((launch := recording.read(key)).name)}
     if not launches:

@@ -7,6 +7,7 @@ value, with only those attributes that some packed code mentions.
 import ast
 import enum
 import functools
+import importlib
 import io
 import marshal
 import pickle
@@ -90,7 +91,7 @@ class _Packer(pickle.Pickler):
             return self._class(value)
         if isinstance(value, ModuleType):
             if _goes_by_name(value.__name__):
-                return unpacking.import_module, (value.__name__,)
+                return importlib.import_module, (value.__name__,)
             attributes = self._mentioned_of(vars(value))
             return unpacking.empty_module, (value.__name__,), attributes, None, None, unpacking.set_attributes
         if isinstance(value, enum.Enum) and value.name in type(value).__members__:

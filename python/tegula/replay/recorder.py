@@ -7,11 +7,10 @@ import threading
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from types import FrameType
 
 from tegula import _native, knobs
 from tegula.compiler.compiler import LazyDict
-from tegula.replay import sampling
+from tegula.replay import listening, sampling
 from tegula.replay.recording import Launch, Recording, Unrecordable
 from tegula.replay.variant import Variant
 from tegula.runtime._arguments import torch_with_cuda
@@ -21,8 +20,7 @@ _MOST_INTEGER_SETS = 8
 
 
 def start(folder: str) -> None:
-    os.environ["TORCHINDUCTOR_USE_STATIC_CUDA_LAUNCHER"] = "0"  # That one launches past Tegula.
-    knobs.runtime.launch_enter_hook.add(_Recorder(Recording(folder)))
+    listening.listen(_Recorder(Recording(folder)))
 
 
 class _Recorder:
@@ -33,17 +31,19 @@ class _Recorder:
         self._kept: set[str] = set()
         # By function, then by variant: those since its last real launch, each with its arrays' layout.
         self._trials: dict[str, dict[str, tuple[Hashable, Launch]]] = defaultdict(dict)
-        self._process = os.getpid(), threading.Lock()
+        self._renew_lock()
+        os.register_at_fork(after_in_child=self._renew_lock)  # Another thread may have held it.
+
+    def _renew_lock(self) -> None:
+        self._lock = threading.Lock()
 
     def __call__(self, details: LazyDict) -> None:
         kernel, grid, _, values = details._launch
         if 0 in grid:
             return
-        note = self._note_trial if _is_tuning(sys._getframe()) else self._note
-        if self._process[0] != os.getpid():  # A fork may have left the lock held.
-            self._process = os.getpid(), threading.Lock()
+        note = self._note_trial if listening.is_tuning() else self._note
         try:
-            with self._process[1]:
+            with self._lock:
                 note(self._variant_of(kernel), tuple(grid), values)
         except OSError as error:
             knobs.runtime.launch_enter_hook.remove(self)
@@ -108,14 +108,3 @@ def _layout(arrays: Sequence[sampling.Live]) -> Hashable:
 
 def _reason(error: Exception) -> str:
     return str(error) if isinstance(error, Unrecordable) else f"{type(error).__name__}: {error}"
-
-
-def _is_tuning(frame: FrameType | None) -> bool:
-    while frame:
-        name = frame.f_code.co_name
-        if name.startswith(("bench", "_bench", "_tune")):
-            module = frame.f_globals.get("__name__", "")
-            if module == "tegula.runtime.autotuner" or module.startswith("torch._inductor.runtime"):
-                return True
-        frame = frame.f_back
-    return False

@@ -27,15 +27,17 @@ def is_bad(row: Row) -> bool:
     return row["verdict"] in ("differs", _FAILURES["tegula"])
 
 
+def name_column(name: str) -> str:
+    """Inductor's long names differ at their ends."""
+    return name.ljust(_NAME_WIDTH) if len(name) <= _NAME_WIDTH else f"{name[: _NAME_WIDTH - 13]}...{name[-10:]}"
+
+
 def line_of(row: Row) -> str:
-    name = row["kernel"]
-    if len(name) > _NAME_WIDTH:  # Inductor's differ at their ends.
-        name = f"{name[: _NAME_WIDTH - 13]}...{name[-10:]}"
     grid = "x".join(map(str, row["grid"])).removesuffix("x1").removesuffix("x1")
     theirs, ours = row.get("triton_us"), row.get("tegula_us")
     times = " ".join(f"{time:10.1f}" if time else f"{'-':>10}" for time in (theirs, ours))
     speed = f"{theirs / ours:6.2f}" if theirs and ours else f"{'-':>6}"
-    return f"{name:{_NAME_WIDTH}} {grid:14} {row['count']:6} {times} {speed}  {_result(row)}"
+    return f"{name_column(row['kernel'])} {grid:14} {row['count']:6} {times} {speed}  {_result(row)}"
 
 
 def _result(row: Row) -> str:

@@ -10,7 +10,6 @@ import types
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from importlib import import_module as import_module
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 

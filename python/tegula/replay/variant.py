@@ -11,7 +11,7 @@ from tegula.compiler.compiler import CompiledKernel
 from tegula.compiler.source import ASTSource
 from tegula.replay import sampling
 from tegula.replay.packing import pack
-from tegula.replay.recording import Call, Launch, Unrecordable
+from tegula.replay.recording import Call, Launch, Unrecordable, is_float
 from tegula.runtime.jit import JITCallable
 from tegula.tools.tensor_descriptor import TensorDescriptor
 
@@ -101,7 +101,7 @@ def _leaves(name: str, spelling: Any, value: Any) -> Iterator[object]:
         yield (*map(int, value.shape), *map(int, value.strides))
     elif spelling.startswith("*"):
         yield sampling.Live(name, value)
-    elif "f" in spelling:
+    elif is_float(spelling):
         yield float(value)
     elif int(value) in sampling.ADDRESSES:
         raise Unrecordable(f"'{name}' is an address")

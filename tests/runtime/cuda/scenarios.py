@@ -16,6 +16,9 @@ import tegula
 import tegula.language as tl
 from tegula import DeviceArray
 from tegula.errors import ArgumentError, DeviceError, KernelFault, OutOfResources
+from tegula.profiling.collector import Collector
+from tegula.profiling.log import read_launches
+from tegula.profiling.summary import summarize
 
 HAS_PTXAS = os.environ["HAS_PTXAS"] == "1"
 PRIMARY = 1  # The handle of GPU 0's primary context.
@@ -367,3 +370,29 @@ def test_launch_follows_the_stream_of_an_array_and_is_ordered_with_the_others(ke
     kernel[(1,)](x, out, 1.0, 256, 1, BLOCK=128)
     steps = [(entry["call"], entry["stream"]) for entry in calls("launch", "record", "wait")]
     assert steps == [("record", 88), ("wait", 77), ("launch", 77), ("record", 77), ("wait", 88)]
+
+
+def test_profile_counts_once_and_puts_events_around_the_launch_alone(kernel, tmp_path):
+    x, collector = floats(), Collector(str(tmp_path))
+    launch = kernel.warmup(x, x, 1.0, 256, 1, BLOCK=128, grid=(2,))[(2,)]
+    with tegula.knobs.runtime.scope():
+        tegula.knobs.runtime.launch_enter_hook = collector.before_launch
+        tegula.knobs.runtime.launch_exit_hook = collector.after_launch
+        launch(x, x, 1.0, 256, 1)
+        assert [entry["call"] for entry in calls("launch", "copy")] == ["copy", "launch", "copy", "launch"]
+        launch(x, x, 2.0, 256, 1)
+        assert [entry["call"] for entry in calls("record", "launch", "copy")] == [
+            "record",
+            "record",
+            "launch",
+            "record",
+        ]
+        configure(captured_stream=8)
+        launch(x, x, 1.0, 100 * 16, 1, stream=8)
+        configure(captured_stream=-1)
+        assert [entry["call"] for entry in calls("record", "launch", "copy")] == ["launch"]
+    collector.finish()
+    summary = summarize(read_launches(tmp_path))
+    row, (device,) = summary.kernels[0].figures(), summary.devices
+    assert (row["launches"], row["counted_launches"], row["captured_launches"], row["seconds"]) == (2, 2, 1, 5e-3)
+    assert (round(device["bytes"] / 1e9), round(device["operations"]["dot16"] / 1e12)) == (3352, 1071)
