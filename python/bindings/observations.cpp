@@ -49,7 +49,12 @@ nb::object stored_attribute(PyObject* owner, PyObject* name) {
 nb::object items_of(PyObject* owner) {
   if (!PyDict_Check(owner)) return or_absent(PySequence_Tuple(owner));
   nb::list items;
-  for (auto [key, value] : nb::borrow<nb::dict>(owner)) {
+  // An `OrderedDict` keeps its order apart from its items.
+  nb::dict ordered =
+      PyODict_Check(owner)
+          ? nb::steal<nb::dict>(nb::handle(reinterpret_cast<PyObject*>(&PyDict_Type))(nb::handle(owner)).release())
+          : nb::borrow<nb::dict>(owner);
+  for (auto [key, value] : ordered) {
     items.append(key);
     items.append(value);
   }
@@ -82,7 +87,7 @@ bool holds(PyObject* observation) {
   auto place = static_cast<Place>(PyLong_AsLong(PyTuple_GET_ITEM(observation, 0)));
   PyObject* owner = PyTuple_GET_ITEM(observation, 1);
   PyObject* value = PyTuple_GET_ITEM(observation, 3);
-  if (place == Place::Items && PyDict_Check(owner)) return dict_has_items(owner, value);
+  if (place == Place::Items && PyDict_Check(owner) && !PyODict_Check(owner)) return dict_has_items(owner, value);
   return place != Place::Unknown && is_same(look(place, owner, PyTuple_GET_ITEM(observation, 2)).ptr(), value);
 }
 

@@ -63,6 +63,14 @@ CHANGES = {
     "computed name": ("o = Box(x1=2)\ndef f(n): return getattr(o, f'x{n}')", "f(1)", "o.x1 = 3"),
     "lazy default": ("x = None\ndef f():\n    global x\n    x = x or 2\n    return x", "f()", "x = 3"),
     "callee's default": ("d = [2]\n@tegula.jit\ndef f(p=d):\n    return p[0]", "f()", "d[0] = 3"),
+    "counter": ("class C(Box):\n    def __call__(s): s.x += 1\n    def f(s): return s.x\no = C(x=2)", "o.f()", "o()"),
+    "context manager": (
+        "class C(Box):\n    def __enter__(s): s.n += 1\n    x = property(lambda s: s.n)\no = C(n=2)",
+        "o.x",
+        "o.__enter__()",
+    ),
+    "order": ("d = collections.OrderedDict(a=2, b=3)\ndef f(): return [*d.values()][0]", "f()", "d.move_to_end('a')"),
+    "getenv": ("os.environ['GAIN'] = '2'\ndef f(): return int(os.getenv('GAIN'))", "f()", "os.environ['GAIN'] = '3'"),
     "array": ("a = np.array([2, 0])", "a[0]", "a[0] = 3"),
     "array's row": ("a = np.full((2, 2), 2).T", "a[1][0]", "a[1, 0] = 3"),
     "large array": ("a = np.full(1 << 17, 2)", "a[99]", "a[99] = 3"),
@@ -206,6 +214,24 @@ def test_constant_with_a_counter_settles_on_a_variant():
     kernel, make = with_constant("", "o.x")
     constant = make("Box(x=2)")
     assert len({stored(kernel, constant) for constant.step in range(40)}) < 8
+
+
+def test_constant_that_counts_its_steps_is_followed():
+    definitions = "class C:\n    n = 0\n    x = property(lambda s: s.n)\n    def __call__(s): s.n += 1"
+    kernel, make = with_constant(definitions, "o.x")
+    constant = make("C()")
+    assert [constant() or stored(kernel, constant)[1] for _ in range(12)] == list(range(1, 13))
+
+
+def test_property_of_a_restless_constant_is_followed():
+    kernel, make = with_constant("class C(Box):\n    y = property(lambda s: s.x)", "o.y")
+    constant = make("C()")
+    assert [stored(kernel, constant)[1] for constant.x in range(12)] == list(range(12))
+
+
+def test_ranges_of_the_same_items_are_told_apart():
+    kernel, _ = with_constant("", "o.step")
+    assert [stored(kernel, range(0, 4, step))[1] for step in (8, 16)] == [8, 16]
 
 
 def test_constant_that_takes_turns_keeps_its_variants():

@@ -32,7 +32,10 @@ def key_of(function: Any) -> tuple[str, Grounds]:
         _read_source(current, reach)
         sources.append(observe(Place.ATTRIBUTE, current, "src"))
         reach.finish()
-    grounds = Grounds(sources + reach.observations)
+    # A variable that is counted up is a log of calls, which would change the key at each compilation.
+    grounds = Grounds(
+        sources + reach.observations + [found for found in reach.counters if found.place is Place.ATTRIBUTE]
+    )
     grounds += [found for array in reach.arrays for found in observe_array(array)]
     lines = [_describe_observation(found) for found in grounds]
     lines += [_describe(helper.__code__) for helper in reach.functions]

@@ -111,6 +111,8 @@ class Fingerprint:
             return self._key_of((value.__func__, value.__self__))
         if kind is functools.partial:
             return self._key_of((value.func, value.args, value.keywords))
+        if kind is range:  # Those of the same items are equal.
+            return value.start, value.stop, value.step
         if kind is MappingProxyType:
             self.observations.append(NEVER)
             return self._key_of(tuple(value.items()))

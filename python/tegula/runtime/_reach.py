@@ -59,6 +59,7 @@ class Reach:
         self.packages = set(packages)  # The installed ones whose code is followed as the user's own is.
         self.observations: list[Observation] = []
         self.variables: list[Observation] = []  # Those of globals and cells that the code does not assign.
+        self.counters: list[Observation] = []  # Of places that some of the code updates, as by `+=`.
         self.functions: list[FunctionType] = []
         self.jit_functions: list[JITFunction[Any]] = []
         self.arrays: list[Any] = []
@@ -106,7 +107,7 @@ class Reach:
                 break
             for owner in self._owners:
                 self._read_attributes(owner)
-        # A count of calls would make every kernel stale at every compilation.
+        self.counters += [found for found in self.observations if found.key in self._counters]
         self.observations = [found for found in self.observations if found.key not in self._counters]
         self.variables = [found for found in self.variables if found.key not in self._assigned]
 
@@ -137,7 +138,7 @@ class Reach:
             if issubclass(kind, type):
                 self._meet_methods(value, _CONSTRUCTORS)
             self.has_hidden_state |= issubclass(kind, (threading.local, contextvars.ContextVar))
-            self.meet(observe(Place.ATTRIBUTE, value, "__wrapped__").value)
+            self.meet(os.environ if value is os.getenv else observe(Place.ATTRIBUTE, value, "__wrapped__").value)
             self._meet_methods(kind, _UNNAMED_METHODS)
             if issubclass(kind, ModuleType):
                 self.meet(vars(value).get("__getattr__"))

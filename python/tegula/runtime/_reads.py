@@ -55,7 +55,8 @@ class _Question:
 
     @property
     def key(self) -> Hashable:
-        return self.operation, _key_of(self.operands)
+        # An object that has since been pinned must be watched in full.
+        return self.operation, _key_of(self.operands), frozenset(self.covered)
 
     def reach(self) -> Reach:
         reach = Reach(self.packages)
@@ -87,6 +88,8 @@ class _Question:
             self.observations = [NEVER]
             return reach.observations
         found = reach.observations + [found for array in reach.arrays for found in observe_array(array)]
+        if self.is_repeatable:  # Or else a count of calls would make the kernel stale at every compilation.
+            found += reach.counters
         self.observations = list(_beyond(self.covered, found))
         return found
 
@@ -100,8 +103,10 @@ class _Question:
             return True
         if self.observations[0] is NEVER:
             return self.has_same_answer()
-        self.observe(self.reach())
-        if not self.has_same_answer():
+        changed = {found.address for found in self.observations if not found.holds()}
+        self.observe(reach := self.reach())
+        # Code that numbers its own calls never answers alike, and no compilation could satisfy it.
+        if not self.has_same_answer() and changed - {found.address for found in reach.counters if not found.holds()}:
             self.observations = [NEVER]
             return False
         # The rest the code changes itself, as it would a log of its calls.
