@@ -301,6 +301,8 @@ DOUBTS = {
     "sizes = [1]\npush = sizes.append\npush(input())\nSIZE = sizes[-1]": (3, "'input'"),
     "T = [1]\nHOOKS = [lambda: T.append(ascii(1))]\nHOOKS[0]()\nSIZE = T[-1]": (2, "'ascii'"),
     "SIZE = 1\nglobals()['SIZE'] = 7": (2, "'globals'"),
+    "import heapq\nT = [3]\nheapq.heappush(T, 1)\nSIZE = T[0]": (3, "heappush"),
+    "from bisect import insort\nT = [3]\ninsort(T, 1)\nSIZE = T[0]": (1, "insort"),
     "SIZE = 1\nvars().update(SIZE=7)": (2, "'vars'"),
     "SIZE = 1\nwith open('f') as file:\n    SIZE = 2": (2, "'with'"),
     "SIZE = 1\nmatch 2:\n    case SIZE: pass": (2, "'match'"),

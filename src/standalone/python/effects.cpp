@@ -11,6 +11,13 @@ namespace {
 
 using Kind = Node::Kind;
 
+/// Of the standard library's functions.
+bool changes_first_argument(std::string_view function) {
+  return is_among(function,
+                  " heapify heappop heappush heappushpop heapreplace insort insort_left insort_right shuffle setitem"
+                  " delitem iadd iconcat imul ior setattr delattr ");
+}
+
 struct Scanner : Effects {
   const frontend::Definition& module;
   bool enters_functions;
@@ -59,7 +66,12 @@ struct Scanner : Effects {
         attributes.insert(node.text);
         if (is_mutator(node.text)) scan_change(node);
         break;
-      case Kind::Call: calls = true; break;
+      case Kind::Call:
+        calls = true;
+        if (parts.size() > 1 &&
+            changes_first_argument(node[0].kind == Kind::Name ? module.names[node[0].slot] : node[0].text))
+          scan_change(node[1]);
+        break;
       case Kind::Yield: yields = true; break;
       case Kind::Alias: ++bound[bound_name(module, node)]; return;
       case Kind::Global:
