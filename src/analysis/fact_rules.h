@@ -25,6 +25,6 @@ void tighten(ValueFacts& facts, const ir::Type& type);
 ValueFacts elementwise_facts(const ir::Function& function, const ir::Op& op, std::span<const ValueFacts> known);
 /// For the ops that rearrange tiles.
 ValueFacts shaping_facts(const ir::Function& function, const ir::Op& op, std::span<const ValueFacts> known);
-ValueFacts hinted_facts(const ir::Function& function, const ir::Op& hint, ValueFacts operand);
+ValueFacts hinted_facts(const ir::Function& function, const ir::Op& hint, ValueFacts operand, bool trusts_contiguity);
 
 }  // namespace tegula::analysis

@@ -67,8 +67,10 @@ struct Promise {
 
 class Solver {
  public:
-  Solver(const Function& function, std::vector<ValueFacts>& facts)
-      : function_(function), facts_(facts), promises_(function.value_count()) {}
+  Solver(const Function& function, std::vector<ValueFacts>& facts, bool trusts_contiguity)
+      : function_(function), facts_(facts), promises_(function.value_count()), trusts_contiguity_(trusts_contiguity) {
+    facts.resize(function.value_count());
+  }
 
   void run() {
     function_.walk([&](const Op& op) {
@@ -200,7 +202,7 @@ class Solver {
       case Opcode::ThreadId: return {{0, max_threads - 1}};
       case Opcode::SharedBase: return {{0, INT32_MAX}, 1024};
       case Opcode::Iota: return {{0, type.shape[0] - 1}, 1, {{full_run(type.shape[0]), 1, max_divisibility}}};
-      case Opcode::Hint: return hinted_facts(function_, op, of(op.operands[0]));
+      case Opcode::Hint: return hinted_facts(function_, op, of(op.operands[0]), trusts_contiguity_);
       case Opcode::ConvertLayout: return of(op.operands[0]);
       case Opcode::If: {
         auto side = [&](size_t which) -> const ValueFacts& {
@@ -215,11 +217,17 @@ class Solver {
   const Function& function_;
   std::vector<ValueFacts>& facts_;
   std::vector<Promise> promises_;
+  bool trusts_contiguity_;
 };
 
 }  // namespace
 
-Facts::Facts(const Function& function) : facts_(function.value_count()) { Solver(function, facts_).run(); }
+Facts::Facts(const Function& function) {
+  Solver(function, facts_, true).run();
+  if (any_op(function,
+             [](const Op& op) { return op.code == Opcode::Hint && !op.attributes.list(Attr::Contiguity).empty(); }))
+    Solver(function, sure_, false).run();
+}
 
 int64_t access_width(const Facts& facts, const Function& function, Value pointer, Value mask, int element_bytes,
                      int axis) {

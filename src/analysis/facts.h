@@ -48,9 +48,13 @@ class Facts {
   explicit Facts(const ir::Function& function);
 
   const ValueFacts& of(ir::Value value) const { return facts_[value.index]; }
+  /// The same without promises of contiguity. Well-known kernels overstate those at their edges, as in
+  /// `max_contiguous(i % n, BLOCK)`, so they may widen an access but never stand in for an address or a mask.
+  const ValueFacts& surely_of(ir::Value value) const { return (sure_.empty() ? facts_ : sure_)[value.index]; }
 
  private:
   std::vector<ValueFacts> facts_;
+  std::vector<ValueFacts> sure_;  ///< Empty if there is no such promise.
 };
 
 /// How many adjacent elements along an axis one aligned access with one predicate may cover: a power of two that

@@ -73,14 +73,14 @@ ValueFacts shaping_facts(const Function& function, const Op& op, std::span<const
   }
 }
 
-ValueFacts hinted_facts(const Function& function, const Op& hint, ValueFacts facts) {
+ValueFacts hinted_facts(const Function& function, const Op& hint, ValueFacts facts, bool trusts_contiguity) {
   const Type& type = function.type(hint.result());
   for (size_t i = 0; i < facts.axes.size(); ++i) {
     AxisFacts& axis = facts.axes[i];
     if (int64_t run = promised_run(hint, Attr::Constancy, i, type.shape[i]); run > facts.constancy(i))
       axis = {run, 0, facts.divisibility};
     std::optional<int64_t> step = contiguous_step(function, hint.operands[0], axis);
-    int64_t run = promised_run(hint, Attr::Contiguity, i, type.shape[i]);
+    int64_t run = trusts_contiguity ? promised_run(hint, Attr::Contiguity, i, type.shape[i]) : 1;
     if (step && run > axis.run && (axis.run == 1 || axis.step == step)) axis = {run, step, axis.divisibility};
   }
   if (is_float(type.element)) return facts;

@@ -94,7 +94,7 @@ class BarrierInserter : public Rewriter {
     const Shape& shape = source.type(pointer).shape;
     std::vector<std::pair<uint64_t, int32_t>> steps;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
-      const analysis::AxisFacts& along = facts_.of(pointer).axes[axis];
+      const analysis::AxisFacts& along = facts_.surely_of(pointer).axes[axis];
       if (shape[axis] == 1) continue;
       if (along.run < shape[axis] || !along.step || *along.step < INT32_MIN || *along.step > INT32_MAX) return false;
       steps.emplace_back(std::abs(*along.step), shape[axis]);

@@ -36,8 +36,8 @@ struct InteriorFinder {
     const Shape& shape = source.type(tile).shape;
     int counting = 0;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
-      const analysis::AxisFacts& along = facts.of(tile).axes[axis];
-      if (shape[axis] == 1 || facts.of(tile).constancy(static_cast<int>(axis)) >= shape[axis]) continue;
+      const analysis::AxisFacts& along = facts.surely_of(tile).axes[axis];
+      if (shape[axis] == 1 || facts.surely_of(tile).constancy(static_cast<int>(axis)) >= shape[axis]) continue;
       counting += along.step == 1 && along.run >= shape[axis] ? 1 : 2;
     }
     return counting;

@@ -66,7 +66,7 @@ class LoadShrinker : public Rewriter {
   bool counts_groups(const Op& op, int32_t group) const {
     bool shifts = op.code == Opcode::LShr || op.code == Opcode::AShr;
     if (!shifts && op.code != Opcode::UDiv && op.code != Opcode::SDiv) return false;
-    const analysis::AxisFacts& dividend = facts_.of(op.operands[0]).axes[0];
+    const analysis::AxisFacts& dividend = facts_.surely_of(op.operands[0]).axes[0];
     int32_t extent = source.type(op.result()).shape[0];
     return constant_integer(source, op.operands[1]) == (shifts ? log2_of(group) : group) && dividend.step == 1 &&
            dividend.run >= extent && dividend.divisibility >= extent;

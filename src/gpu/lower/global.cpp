@@ -44,7 +44,7 @@ std::vector<Piece> cut_into_pieces(Lowering& lowering, const Op& op) {
   SmallVector<int64_t, 8> distances(layout.registers.size(), 0);
   int by_distance = 0;
   for (int axis = 0; axis < static_cast<int>(shape.size()); ++axis) {
-    const analysis::AxisFacts& along = lowering.facts.of(pointer).axes[axis];
+    const analysis::AxisFacts& along = lowering.facts.surely_of(pointer).axes[axis];
     for (int64_t step = 1; step < shape[axis]; step *= 2) {
       int bit = find_basis(layout.registers, step * axis_stride(shape, axis));
       if (bit < 0) continue;
