@@ -9,6 +9,7 @@
 #include "cli/command.h"
 #include "compiler/checks.h"
 #include "compiler/explain.h"
+#include "compiler/machine.h"
 #include "ir/text.h"
 #include "launch/workers.h"
 #include "nvidia/ptxas.h"
@@ -164,14 +165,17 @@ void bind_compiler(nb::module_& module) {
       .def("compile", compile, nb::arg("general") = false)
       .def("effects", [](const Lowered& self) {
         nb::list effects;
-        for (auto [reads, writes] : analysis::parameter_effects(self.compilation->function))
-          effects.append(nb::make_tuple(reads, writes));
+        for (const analysis::ParameterEffects& each : analysis::parameter_effects(self.compilation->function))
+          effects.append(nb::make_tuple(each.reads, each.writes));
         return effects;
       });
   module.def("lower", lower, nb::arg("function"), nb::arg("arguments"), nb::arg("target"), nb::arg("options"),
              nb::arg("name").none() = nb::none());
   module.def("settle_options", settle_options);
   module.def("explain", explain);
+  module.def("shared_bytes_of", [](const std::string& gpu) {
+    return compiler::machine_of(compiler::parse_target(gpu)).shared_bytes_per_block;
+  });
   module.def("parse_target", [](const std::string& name) { return concat(compiler::parse_target(name)); });
   module.def("cache_folder", runtime::cache_folder);
   module.def("build_id", [] { return std::string(build_id()); });

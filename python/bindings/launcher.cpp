@@ -29,16 +29,21 @@ launch::Number read_scalar(frontend::DType dtype, PyObject* value) {
 }
 
 /// A null value stands for one that the form fixes.
-void gather(const KernelArgument& form, PyObject* value, Reader& reader, launch::Operands& operands) {
+void gather(const KernelArgument& form, PyObject* value, Reader& reader, launch::Operands& operands,
+            const launch::Variant& variant) {
   uint64_t aligned = 0;
   switch (form.kind) {
     case Kind::Constexpr: return;
-    case Kind::One: return operands.push_back({.bits = 1});
+    case Kind::One:
+      // A launch's variant for 1 has that folded in. PyTorch passes anything for what it has declared constant.
+      if (value && variant.compilation && read_integer(value).bits != 1)
+        fail(ErrorKind::Argument, "it was compiled for the value 1");
+      return operands.push_back({.bits = 1});
     case Kind::Tuple:
       if (!PyTuple_Check(value) || PyTuple_GET_SIZE(value) != form.items.size())
         fail(ErrorKind::Argument, "expected a tuple of ", form.items.size(), " items");
       for (size_t i = 0; i < form.items.size(); ++i)
-        gather(form.items[i], PyTuple_GET_ITEM(value, i), reader, operands);
+        gather(form.items[i], PyTuple_GET_ITEM(value, i), reader, operands, variant);
       return;
     case Kind::Descriptor: {
       std::optional<launch::Descriptor> given;
@@ -46,6 +51,9 @@ void gather(const KernelArgument& form, PyObject* value, Reader& reader, launch:
       if (!given || !std::ranges::equal(given->block_shape, form.block_shape))
         fail(ErrorKind::Argument, "expected a tensor descriptor of ", form.dtype, " with block shape [",
              join(form.block_shape, ", "), "]");
+      if (given->pads_with_nan != form.pads_with_nan || given->rounds_to_tf32 != form.rounds_to_tf32)
+        fail(ErrorKind::Argument,
+             "it was compiled for a descriptor with another padding or rounding: ", launch::spell_type(form));
       launch::check_elements(given->base, form.dtype.pointer());
       launch::add_descriptor(operands, *given);
       aligned = given->shape.back();
@@ -55,6 +63,7 @@ void gather(const KernelArgument& form, PyObject* value, Reader& reader, launch:
       bool is_array = form.dtype.is_pointer() && !PyLong_Check(value) && value != Py_None;
       aligned = is_array ? launch::add_array(operands, reader.array(value), form.dtype).bits
                          : launch::add_number(operands, read_scalar(form.dtype, value), form.dtype, value).bits;
+      if (form.dtype.is_pointer() && !variant.first().artifact().target.is_gpu()) return;
     }
   }
   if (aligned % form.divisibility != 0) fail(ErrorKind::Argument, "it is less aligned than it was compiled for");
@@ -148,11 +157,7 @@ void Launcher::call(std::span<PyObject* const> values, ir::Grid grid, std::optio
   for (const KernelArgument& form : forms_) {
     bool is_given = has_all || (has_ones ? varies(form) : is_passed(form));
     try {
-      PyObject* value = is_given ? values[position] : nullptr;
-      // A launch's variant for 1 has that folded in. PyTorch passes anything for what it has declared constant.
-      if (value && form.kind == Kind::One && variant->compilation && read_integer(value).bits != 1)
-        fail(ErrorKind::Argument, "it was compiled for the value 1");
-      gather(form, value, reader, operands);
+      gather(form, is_given ? values[position] : nullptr, reader, operands, *variant);
     } catch (const Error& error) {
       fail(error.kind(), name, ": argument ", position, ": ", error.what());
     }

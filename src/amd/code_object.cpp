@@ -158,7 +158,7 @@ void initialize_llvm() {
 }
 
 CodeObject build_code_object(const ir::Function& function, int chip, const ir::Options& options) {
-  if (holds_ptx(function)) return build_code_object(passes::translate_ptx(function), chip, options);
+  if (holds_ptx(function)) return build_code_object(passes::translate_ptx(function, wave_lanes), chip, options);
   std::string errors;
   Machine machine = create_machine(chip);
   Kernel kernel(function, chip, options);

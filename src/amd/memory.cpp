@@ -205,6 +205,7 @@ Regs translate_memory(Kernel& kernel, const Op& op, const Regs& in) {
                                     LLVMAtomicOrderingMonotonic, scope_named(kernel, "workgroup"));
       });
       return {};
+    case Opcode::Fence: fence(kernel, Ordering::AcqRel, ""); return {};
     case Opcode::Atomic:
     case Opcode::CompareExchange:
     case Opcode::AddGlobal: return atomic(kernel, op, in);

@@ -130,7 +130,8 @@ bool is_fence(const Op& op) {
   switch (op.code) {
     case Opcode::Atomic:
     case Opcode::CompareExchange:
-    case Opcode::Barrier: return true;
+    case Opcode::Barrier:
+    case Opcode::Fence: return true;
     case Opcode::InlineAsm: return op.get<bool>(Attr::Impure);
     default: return op.get<bool>(Attr::Volatile);
   }

@@ -19,7 +19,8 @@ Roots reach_of(const Dependences& dependences, const Op& op) {
     case Opcode::CopyTile:
     case Opcode::LoadGlobal:
     case Opcode::StoreGlobal: return dependences.roots(op.operands[0]);
-    case Opcode::Barrier: return {};
+    case Opcode::Barrier:
+    case Opcode::Fence: return {};
     default: return {.unknown = true};
   }
 }
@@ -33,7 +34,10 @@ std::vector<ParameterEffects> parameter_effects(const Function& function) {
   function.walk([&](const Op& op) {
     unsigned traits = op.regions.empty() ? traits_of(function, op) : 0;
     if (!(traits & (Reads | Writes))) return;
+    bool is_atomic = op.code == Opcode::Atomic || op.code == Opcode::CompareExchange;
     auto touch = [&](size_t parameter) {
+      effects[parameter].has_atomics |= is_atomic || op.code == Opcode::InlineAsm;
+      effects[parameter].has_device_atomics |= is_atomic && op.get<Scope>(Attr::Scope) != Scope::System;
       effects[parameter].reads |= (traits & Reads) != 0;
       effects[parameter].writes |= (traits & Writes) != 0;
     };

@@ -10,6 +10,8 @@ namespace tegula::analysis {
 struct ParameterEffects {
   bool reads = false;
   bool writes = false;
+  bool has_atomics = false;
+  bool has_device_atomics = false;  ///< Any whose scope is less than the whole system.
 
   friend bool operator==(const ParameterEffects&, const ParameterEffects&) = default;
 };

@@ -90,8 +90,8 @@ bundle::GpuCode gpu_code_of(const compiler::Artifact& artifact) {
 bundle::Build build_for(const NamedTarget& target, const Compilation& compilation) {
   bundle::Build build{.target = target.name()};
   if (target.processor) {
-    for (auto [reads, writes] : analysis::parameter_effects(optimized(compilation)))
-      build.effects.push_back({reads, writes});
+    for (const analysis::ParameterEffects& effects : analysis::parameter_effects(optimized(compilation)))
+      build.effects.push_back({effects.reads, effects.writes});
     build.image = cpu::link(compile_for_cpu(compilation, *target.processor, cpu::Output::Object));
     return build;
   }

@@ -126,7 +126,8 @@ bool Shortcut::suits(const tegula_launch& given) const {
 
 bool Shortcut::launch(const tegula_launch& given) const {
   uint64_t words[most_words];
-  if (!read(given, words) || (given.grid[0] | given.grid[1] | given.grid[2]) > INT32_MAX) return false;
+  if (!read(given, words) || given.grid[0] > INT32_MAX || (given.grid[1] | given.grid[2]) > ir::longest_later_axis)
+    return false;
   for (auto [index, word] : fixed_words_) words[index] = word;
   runtime::Launch launch{
       {words, word_count_}, {}, {given.grid[0], given.grid[1], given.grid[2]}, address_of(given.stream), mode_};

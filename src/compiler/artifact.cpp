@@ -8,7 +8,7 @@ namespace tegula::compiler {
 namespace {
 
 // The format is this line, the SHA-256 of the rest, and the fields below in order. Change the number with them.
-constexpr std::string_view format_line = "tegula artifact 3\n";
+constexpr std::string_view format_line = "tegula artifact 4\n";
 constexpr size_t digest_bytes = 64;
 
 // The records, for writing and for reading. A structured binding must name every field, so none can be forgotten.
@@ -22,7 +22,7 @@ void visit_fields(Record& record, Archive& archive) {
   // clang-format off
   FIELDS(Artifact, name, entry, target, code, listings, parameters, uses_raw_pointers, assert_messages, recipe, checks,
          threads, shared_bytes, max_registers, registers, spill_bytes)
-  FIELDS(Artifact::Parameter, name, is_pointer, read, written)
+  FIELDS(Artifact::Parameter, name, is_pointer, read, written, has_atomics, has_device_atomics)
   FIELDS(Artifact::Listing, name, text)
   FIELDS(Artifact::Checks, artifact, sites, is_rehearsal, finds_races)
   FIELDS(passes::CheckSite, action, file, line, column, bytes, roots)

@@ -20,6 +20,8 @@ struct Artifact {
     bool is_pointer = false;
     bool read = false;
     bool written = false;
+    bool has_atomics = true;
+    bool has_device_atomics = false;  ///< Any whose scope is less than the whole system.
   };
   /// A stage of the compilation, to read: "tile", "optimized", "ptx".
   struct Listing {

@@ -61,7 +61,7 @@ void add_checks_to(const ir::Function& promising, const ir::Function& kernel, ir
   };
 
   bool is_independent = !analysis::communicates(kernel);
-  bool is_for_gpu = artifact.target.backend != Backend::Cpu && artifact.target.backend != Backend::Interpreter;
+  bool is_for_gpu = artifact.target.is_gpu();
   checks.finds_races = seeks_races && is_independent && !is_for_gpu;
   ir::Function checked;
   if (is_independent && is_for_gpu) {

@@ -1,5 +1,6 @@
 #include "compiler/pipeline.h"
 
+#include <algorithm>
 #include <set>
 
 #include "amd/code_object.h"
@@ -20,6 +21,7 @@
 #include "nvidia/ptxas.h"
 #include "nvidia/target.h"
 #include "passes/optimize.h"
+#include "passes/shift_programs.h"
 #include "support/build_id.h"
 #include "support/environment.h"
 #include "support/error.h"
@@ -50,15 +52,10 @@ bool makes_raw_pointer(const ir::Function& function, const ir::Op& op) {
   using enum ir::Opcode;
   if (op.code != Load && op.code != Bitcast && op.code != Atomic && op.code != CompareExchange && op.code != InlineAsm)
     return false;
-  for (ir::Value result : op.results)
-    if (function.type(result).element == ir::Scalar::Ptr) return true;
-  return false;
-}
-
-/// The reference runs no pass's output, so that it can show a pass to be wrong.
-std::string as_written(ir::Function kernel) {
-  ir::remove_dead_code(kernel);
-  return ir::print(kernel);
+  auto holds = [&](const ir::Values& values, ir::Scalar element) {
+    return std::ranges::any_of(values, [&](ir::Value value) { return function.type(value).element == element; });
+  };
+  return holds(op.results, ir::Scalar::Ptr) || (op.get(ir::Attr::Impure) && holds(op.operands, ir::Scalar::I64));
 }
 
 void generate_cpu_code(const ir::Function& function, bool is_settled, Trace& trace, Artifact& artifact) {
@@ -139,13 +136,15 @@ Artifact run_pipeline(const ir::Function& written, const Target& target, const i
   observe("front end", written);
 
   auto [kernel, options] = is_settled ? Settled{written, asked} : settle(written, target, asked);
+  if (asked.shifts_programs) kernel = passes::shift_programs(kernel);
   observe("settle", kernel);
   ir::Function optimized = passes::optimize(kernel, observe);
   artifact.listings.push_back({"optimized", ir::print(optimized)});
   summarize(optimized, artifact);
 
   switch (target.backend) {
-    case Backend::Interpreter: artifact.code = as_written(kernel); break;
+    // The reference runs no pass's output, so that it can show a pass to be wrong.
+    case Backend::Interpreter: artifact.code = ir::print(kernel); break;
     case Backend::Cpu: generate_cpu_code(optimized, is_settled, trace, artifact); break;
     case Backend::Amd:
     case Backend::Nvidia:
@@ -175,7 +174,9 @@ void summarize(const ir::Function& function, Artifact& artifact) {
     artifact.parameters.push_back({.name = function.parameters[i].name,
                                    .is_pointer = function.type(values[i]).element == ir::Scalar::Ptr,
                                    .read = effects[i].reads,
-                                   .written = effects[i].writes});
+                                   .written = effects[i].writes,
+                                   .has_atomics = effects[i].has_atomics,
+                                   .has_device_atomics = effects[i].has_device_atomics});
   function.walk([&](const ir::Op& op) {
     artifact.uses_raw_pointers |= makes_raw_pointer(function, op);
     if (op.code == ir::Opcode::Assert)
@@ -207,7 +208,8 @@ std::string describe_compilation(const Target& target, const ir::Options& option
   if (target.backend == Backend::Cpu) text += concat("instructions ", cpu::host_target().name, "\n");
   if (target.is_amd())
     text += concat("waves ", options.waves_per_eu, "\ninstruction_rows ", options.matrix_instr_nonkdim, "\n");
-  if (target.capability != 0 || target.is_amd())
+  if (options.shifts_programs) text += "shifts_programs\n";
+  if (target.is_gpu())
     text += concat("warps ", options.num_warps, "\nstages ", options.num_stages, "\nregisters ", options.max_registers,
                    "\nguards ", int{options.guards}, "\nplain_abi ", int{options.plain_abi}, "\n");
   if (needs_gpu_binary(target) && target.is_amd()) text += amd::describe_installation();

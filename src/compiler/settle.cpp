@@ -33,7 +33,7 @@ Function settle_for_cpu(const Function& kernel, const cpu::Target& processor, co
 }
 
 Settled settle(const Function& kernel, const Target& target, const ir::Options& options) {
-  if (target.backend == Backend::Interpreter) return {kernel, options};
+  if (target.backend == Backend::Interpreter) return {without_dead_code(kernel), options};
   if (target.backend == Backend::Cpu) return {settle_for_cpu(kernel, cpu::host_target(), options), options};
   passes::Fusion fusion{
       .singles = options.fp_fusion, .halves = options.fp_fusion && !target.is_amd(), .softmax_of_dots = true};

@@ -19,6 +19,8 @@ struct Target {
   int gfx = 0;         ///< AMD's chip, such as 0x942, simulated or not. The other two are then 0.
 
   bool is_amd() const { return gfx != 0; }
+  /// Real or simulated.
+  bool is_gpu() const { return capability != 0 || is_amd(); }
   bool runs_on_host() const { return backend != Backend::Nvidia && backend != Backend::Amd; }
   friend bool operator==(const Target&, const Target&) = default;
 };

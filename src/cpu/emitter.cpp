@@ -196,7 +196,10 @@ void Emitter::prefetch(Reg address, CacheLevel level) {
             {word(0), word(level == CacheLevel::First ? 3 : 2), word(1)});  // Data, to read.
 }
 
-void Emitter::fence() { LLVMBuildFence(builder_, LLVMAtomicOrderingAcquireRelease, false, ""); }
+void Emitter::fence(bool is_total) {
+  LLVMBuildFence(builder_, is_total ? LLVMAtomicOrderingSequentiallyConsistent : LLVMAtomicOrderingAcquireRelease,
+                 false, "");
+}
 
 Reg Emitter::atomic(ir::Combine how, ir::Ordering ordering, Reg address, Reg value) {
   Reg bits = value.bitcast(int_lane(value.lane().bits));

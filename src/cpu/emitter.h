@@ -157,7 +157,8 @@ class Emitter {
   Reg host_has(const std::string& symbol);
   Reg call_intrinsic(std::string_view name, std::span<const LLVMTypeRef> overloads, const Regs& arguments);
   void prefetch(Reg address, CacheLevel level = CacheLevel::Second);
-  void fence();
+  /// Only a total one keeps a later load behind an earlier store.
+  void fence(bool is_total = false);
   /// Both give the old value.
   Reg atomic(ir::Combine how, ir::Ordering ordering, Reg address, Reg value);
   Reg compare_exchange(ir::Ordering ordering, Reg address, Reg expected, Reg value);

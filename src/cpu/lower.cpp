@@ -85,6 +85,7 @@ class Lowering {
       case Opcode::Atomic:
       case Opcode::CompareExchange: return lower_atomic(frame_, op);
       case Opcode::Barrier: return emitter_.fence();
+      case Opcode::Fence: return emitter_.fence(true);
       case Opcode::Assert: return lower_assert(frame_, op);
       case Opcode::Print: return lower_print(frame_, op);
       case Opcode::For:
@@ -223,6 +224,23 @@ class Lowering {
         unequal(round & (rounds_between_pauses - 1), 0), [] { return Regs(); }, [&] { return pause(false), Regs(); });
   }
 
+  /// In stretches, so that a long loop can be interrupted and yet has no call in it.
+  Regs count_with_pauses(Reg count, const Regs& initial, const Emitter::Step& step) {
+    constexpr int64_t stretch = 1024;
+    if (count.constant() && *count.constant() <= stretch) return emitter_.loop(count.like(0), count, 1, initial, step);
+    Regs start{count.like(0)};
+    start.append(initial);
+    Regs last = emitter_.repeat(start, [&](const Regs& carried) {
+      Reg end = carried[0] + minimum(count - carried[0], count.like(stretch));
+      Regs next{end};
+      next.append(emitter_.loop(carried[0], end, 1, carried.from(1), step));
+      emitter_.when(unequal(end, count), [&] { pause(false); });
+      next.push_back(unequal(end, count));
+      return next;
+    });
+    return last.from(1);
+  }
+
   /// A carried tile keeps one buffer from before the loop until after it.
   void lower_loop(const Op& op) {
     bool counts = op.code == Opcode::For;
@@ -244,7 +262,7 @@ class Lowering {
     };
     Reg control = frame_.scalar(op.operands[0]);
     auto count_up = [&] {
-      return emitter_.loop(control.like(0), control, 1, initial, [&](Reg index, const Regs& carried) {
+      return count_with_pauses(control, initial, [&](Reg index, const Regs& carried) {
         frame_.scalar(arguments[0]) = index;
         return iterate(carried);
       });

@@ -107,6 +107,7 @@ class Interpreter {
       case Opcode::While: return run_while(op);
       case Opcode::If: return assign(op.results, run_region(op.regions[scalar(op.operands[0]) ? 0 : 1], {}));
       case Opcode::Barrier:
+      case Opcode::Fence:
       case Opcode::Assume:
       case Opcode::Yield: return;
       default: {

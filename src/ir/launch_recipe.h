@@ -12,6 +12,8 @@
 namespace tegula::ir {
 
 using Grid = std::array<uint32_t, 3>;
+/// The most programs that one launch on a GPU has along axis 1 or 2.
+inline constexpr uint32_t longest_later_axis = 65535;
 
 /// One step of integer arithmetic that the launcher does for a kernel. It is evaluated over intervals, so it can
 /// bound a value that depends on the program id or a loop index; one that depends on arguments alone comes out exact.

@@ -24,6 +24,8 @@ struct Options {
   bool plain_abi = false;
   /// Checked mode: a launch reports stray accesses and false promises instead of making them; see docs/debugging.md.
   bool checked = false;
+  /// For a grid that is launched in parts; see passes/shift_programs.h.
+  bool shifts_programs = false;
 
   friend bool operator==(const Options&, const Options&) = default;
 };

@@ -5,6 +5,7 @@
 
 #include "compiler/libraries.h"
 #include "launch/muting.h"
+#include "passes/mark_polls.h"
 #include "runtime/cache.h"
 #include "support/error.h"
 #include "support/sha256.h"
@@ -33,14 +34,22 @@ compiler::Target retargeted(const compiler::Target& device, std::string_view arc
   return compiler::parse_target(concat("sm_", capability, runs_on_card ? concat("@sm_", device.card) : ""));
 }
 
+std::shared_ptr<const Compilation> for_parts_of_a_grid(const Compilation& whole) {
+  Environment::Scope as_it_stood(&whole.environment);
+  auto parts = std::make_shared<Compilation>(whole);
+  parts->options.shifts_programs = true;
+  parts->key = runtime::cache_key(whole.function, whole.target, parts->options);
+  return parts;
+}
+
 }  // namespace
 
 frontend::Settings settings_for(const compiler::Target& target, const Options& options) {
   Options all = options.settled();
   frontend::Settings settings{.debug = all.get(Option::Debug) == 1,
-                              .backend = target.runs_on_host() ? "cpu"
-                                         : target.is_amd()     ? "hip"
-                                                               : "cuda",
+                              .backend = target.is_amd()          ? "hip"
+                                         : target.capability != 0 ? "cuda"
+                                                                  : "cpu",
                               .architecture = target.is_amd() ? target.gfx : target.capability,
                               .num_warps = *all.get(Option::NumWarps)};
   settings.checks_overflow = settings.debug && all.get(Option::SanitizeOverflow) == 1;
@@ -80,6 +89,11 @@ Compilation::Compilation(const Lower& lower, const Options& given, const compile
       mode(given.mode()),
       function(lower(settings_for(target, given))) {
   options.checked = checks;
+  passes::mark_polls(function);
+  // The host's code gains nothing from aligned arrays, so it works at any address, whatever was promised.
+  const ir::Values& values = function.block(ir::Function::body()).arguments;
+  for (size_t index = 0; !target.is_gpu() && index < values.size(); ++index)
+    if (function.type(values[index]).element == ir::Scalar::Ptr) function.parameters[index].divisibility = 1;
   if (!target.runs_on_host()) compiler::attach_libraries(function, given.libraries);
   key = runtime::cache_key(function, target, options);
 }
@@ -100,16 +114,20 @@ compiler::Artifact Compilation::general() const {
 
 std::shared_ptr<Variant> make_variant(std::shared_ptr<const Compilation> compilation, Slots slots, Finer finer,
                                       const void* kernel) {
-  TEGULA_ASSERT(slots.size() == compilation->function.parameters.size());
+  TEGULA_ASSERT(slots.size() >= compilation->function.parameters.size());
   for (uint16_t slot : written_roots(compilation->function).parameters) slots[slot].is_written_by_name = true;
   if (!compilation->refines()) finer.clear();
   Variant::Refine refine = [=](const Finer& other) { return [=] { return compilation->guarded(other); }; };
   auto first = std::make_shared<Code>(refine(finer));
   if (finer.empty() || std::ranges::all_of(slots, [](const Slot& slot) { return slot.finest == 1; })) refine = nullptr;
-  return std::make_shared<Variant>(
-      Variant::Outline{compilation->function.name, std::move(slots), compilation->mode, compilation->key, kernel},
-      std::move(first), std::move(finer), std::make_shared<Code>([=] { return compilation->general(); }),
-      std::move(refine), compilation);
+  Variant::Outline outline{compilation->function.name, std::move(slots), compilation->mode, compilation->key, kernel};
+  if (compilation->target.is_gpu() && !compilation->mode.cooperative)
+    outline.shift = [=](Slots longer, Finer its_finer) {
+      return make_variant(for_parts_of_a_grid(*compilation), std::move(longer), std::move(its_finer), kernel);
+    };
+  return std::make_shared<Variant>(std::move(outline), std::move(first), std::move(finer),
+                                   std::make_shared<Code>([=] { return compilation->general(); }), std::move(refine),
+                                   compilation);
 }
 
 }  // namespace tegula::launch

@@ -31,7 +31,7 @@ class Compilation {
   /// The name of the guarded code's entry there.
   std::string key_for(const Finer& finer) const;
   /// Whether its code can gain from finer alignment.
-  bool refines() const { return !options.plain_abi && (target.capability != 0 || target.is_amd()); }
+  bool refines() const { return !options.plain_abi && target.is_gpu(); }
 
   compiler::Target target;  ///< Which the option `arch` may have changed.
   ir::Options options;

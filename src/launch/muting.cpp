@@ -3,6 +3,7 @@
 #include <set>
 
 #include "analysis/effects.h"
+#include "analysis/influence.h"
 #include "ir/rewriter.h"
 #include "ir/search.h"
 
@@ -49,6 +50,30 @@ const Op& outermost_loop(const Function& kernel, const Op& op) {
   return *found;
 }
 
+/// Arguments may overlap, so a load may see any earlier write of its type, and one of another through its own argument.
+Values loads_of_own_writes(const Function& kernel) {
+  analysis::Dependences dependences(kernel);
+  auto may_meet = [&](const Op& load, const Op& write) {
+    auto read = dependences.roots(load.operands[0]).parameters,
+         written = dependences.roots(write.operands[0]).parameters;
+    return kernel.type(load.result()).element == kernel.type(write.operands[2]).element ||
+           std::ranges::find_first_of(read, written) != read.end();
+  };
+  std::vector<const Op*> accesses;
+  kernel.walk([&](const Op& op) {
+    if (op.code == Opcode::Load || is_write(op)) accesses.push_back(&op);
+  });
+  Values loaded;
+  for (const Op* const& load : accesses)
+    if (load->code == Opcode::Load && std::ranges::any_of(accesses, [&](const Op* const& write) {
+          return is_write(*write) &&
+                 (&load > &write || &outermost_loop(kernel, *load) == &outermost_loop(kernel, *write)) &&
+                 may_meet(*load, *write);
+        }))
+      loaded.push_back(load->result());
+  return loaded;
+}
+
 }  // namespace
 
 analysis::Roots written_roots(const Function& kernel) {
@@ -76,22 +101,15 @@ bool polls_other_devices(const Function& kernel) {
 
 bool may_be_muted(const Function& kernel) {
   if (analysis::communicates(kernel)) return false;
-  // Arguments may overlap, so any load may see an earlier write of its type. Floats can steer only a `while`.
-  std::vector<const Op*> accesses;
-  bool has_while = false;
-  kernel.walk([&](const Op& op) {
-    if (op.code == Opcode::Load || is_write(op)) accesses.push_back(&op);
-    has_while |= op.code == Opcode::While;
+  // What it would have read back must decide no address, mask or branch.
+  analysis::Influence stale(kernel, loads_of_own_writes(kernel));
+  return !any_op(kernel, [&](const Op& op) {
+    bool is_access = info(op.code).rule == TypeRule::Memory;
+    bool decides =
+        is_access || op.code == Opcode::If || op.code == Opcode::Assert || info(op.code).rule == TypeRule::Loop;
+    return (decides && stale.reaches(op.operands[0])) || (is_access && stale.reaches(op.operands[1])) ||
+           (op.code == Opcode::While && stale.reaches(kernel.terminator(op.regions[0]).operands[0]));
   });
-  auto element_of = [&](const Op* access) { return kernel.type(access->operands[2]).element; };
-  for (const Op* const& write : accesses) {
-    if (!is_write(*write) || (is_float(element_of(write)) && !has_while)) continue;
-    for (const Op* const& load : accesses)
-      if (load->code == Opcode::Load && element_of(load) == element_of(write) &&
-          (&load > &write || &outermost_loop(kernel, *load) == &outermost_loop(kernel, *write)))
-        return false;
-  }
-  return true;
 }
 
 Function mute_writes(const Function& kernel) { return Muter(kernel).run(); }

@@ -17,8 +17,6 @@ void refuse_type(const Operand& operand, DType dtype) {
 void check_elements(const Array& array, DType dtype) {
   DType given = array.element;
   auto refuse = [&] { refuse_type({.dtype = given.pointer(), .kind = Operand::Array}, dtype); };
-  if (array.address % ir::byte_width(given.scalar()) != 0)
-    fail(ErrorKind::Argument, "the array's address is not a multiple of the size of ", given);
   if (!dtype.is_pointer()) refuse();
   // Array libraries have no element type for addresses, and often none for narrow floats.
   DType wanted = dtype.pointee();

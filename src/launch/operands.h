@@ -34,6 +34,7 @@ struct Operand {
   Class known = Other;
   Place place = anywhere;
   bool is_read_only = false;
+  bool is_misaligned = false;  ///< An array whose address is no multiple of its elements' size.
   /// From a language without unsigned integers, pointers and constness. There -1 may be a mask and a number an address,
   /// and nobody promises that a loaded address misses a read-only array.
   bool is_untyped = false;
@@ -94,9 +95,7 @@ inline Operand& add_number(Operands& operands, const Number& number, DType dtype
 }
 
 inline Operand& add_array(Operands& operands, const Array& array, DType dtype) {
-  if (array.element.pointer(dtype.is_const) != dtype ||
-      (array.address & (ir::byte_width(array.element.scalar()) - 1)) != 0)
-    check_elements(array, dtype);
+  if (array.element.pointer(dtype.is_const) != dtype) check_elements(array, dtype);
   operands.resize(operands.size() + 1);
   Operand& operand = operands.back();
   operand.bits = array.address;
@@ -105,6 +104,7 @@ inline Operand& add_array(Operands& operands, const Array& array, DType dtype) {
   operand.kind = Operand::Array;
   operand.place = array.place;
   operand.is_read_only = array.is_read_only;
+  operand.is_misaligned = (array.address & (ir::byte_width(array.element.scalar()) - 1)) != 0;
   operand.is_untyped = array.is_untyped;
   return operand;
 }

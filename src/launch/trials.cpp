@@ -119,8 +119,8 @@ const Trials::Extras& Trials::extras_of(const Variant& variant, const Request& r
   analysis::Roots written = written_roots(function);
   // What it only reads stays the user's own if it polls, since another thread may be about to write there.
   bool is_polling = polls(function);
-  for (auto [reads, writes] : analysis::parameter_effects(function))
-    extras.effects.emplace_back(reads && !is_polling, false);
+  for (const analysis::ParameterEffects& effects : analysis::parameter_effects(function))
+    extras.effects.emplace_back(effects.reads && !is_polling, false);
   for (uint16_t slot : written.parameters) extras.effects[slot] = {extras.effects[slot].first || is_polling, true};
   extras.can_be_copied = !written.unknown && !polls_other_devices(function);
   extras.checked = checked_code(compilation);
@@ -219,7 +219,7 @@ void Trials::launch(const Variant& variant, const Request& request) {
   const Code& fastest = variant.fastest(request);
   const runtime::Kernel* code = &fastest.on(request.place, caller);
   variant.check_arrays(request, fastest.artifact());
-  if (std::ranges::count(request.grid, 0) != 0) {
+  if (std::ranges::count(request.grid, 0) != 0 || variant.needs_parts(request.grid)) {
     has_run_all_ = false;
     return;
   }

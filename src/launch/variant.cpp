@@ -20,10 +20,6 @@ int merit_of(const Finer& assumed, const Finer& given) {
   return merit;
 }
 
-bool has_atomics_that_miss_host_memory(const compiler::Artifact& artifact) {
-  return artifact.listing("llir").find("amdgpu.no.fine.grained.memory") != std::string_view::npos;
-}
-
 }  // namespace
 
 std::atomic<int> Diversion::scopes_ = 0;
@@ -80,9 +76,12 @@ void Variant::check_arrays(const Request& request, const compiler::Artifact& art
     if (array.is_read_only && parameter.written &&
         (slot.is_written_by_name || !artifact.uses_raw_pointers || !array.is_untyped))
       refuse(slot, " is read-only, but the kernel may write to it");
+    // Weights that are mapped from a file may lie anywhere, and the host's loads and stores do not mind.
+    if (array.is_misaligned && (artifact.target.is_gpu() || parameter.has_atomics))
+      refuse(slot, " is at an address that is not a multiple of the size of ", array.dtype.pointee(), "; copy it");
     if (array.place == request.place || array.place == anywhere) continue;
     if (array.place == nowhere) refuse(slot, " has no memory; it can stand for an array only in `warmup`");
-    if (array.place == on_host && parameter.read && parameter.written && has_atomics_that_miss_host_memory(artifact))
+    if (array.place == on_host && parameter.has_device_atomics && artifact.target.backend == compiler::Backend::Amd)
       refuse(slot,
              " is in host memory, which this kernel's atomics do not reach on an AMD GPU; move it to the GPU, or "
              "give them scope=\"sys\"");
@@ -188,8 +187,33 @@ bool Variant::run(const runtime::Kernel& code, const Request& request, const Wor
   return code.storage_needed().empty() ? run_with({}) : run_with(storage_for(code, request));
 }
 
+void Variant::launch_in_parts(const Request& request) const {
+  constexpr int added = 4;
+  Operands operands = request.operands;
+  operands.resize(operands.size() + added);
+  std::span<Operand> places(operands.end() - added, added);
+  {
+    Slots slots = outline.slots;
+    for (Operand& place : places) {
+      place.dtype = frontend::int32;
+      slots.push_back({static_cast<uint32_t>(&place - operands.data()), place.dtype, 1, "grid"});
+    }
+    std::lock_guard lock(adding_);
+    if (!for_parts_) for_parts_ = outline.shift(slots, finer_of(slots, operands));
+  }
+  auto [x, y, z] = request.grid;
+  for (uint32_t first_z = 0; first_z < z; first_z += ir::longest_later_axis)
+    for (uint32_t first_y = 0; first_y < y; first_y += ir::longest_later_axis) {
+      Operand* place = places.data();
+      for (uint32_t value : {first_y, first_z, y, z}) place++->bits = value;
+      ir::Grid part{x, std::min(y - first_y, ir::longest_later_axis), std::min(z - first_z, ir::longest_later_axis)};
+      for_parts_->launch({operands, request.caller, request.place, part, request.stream});
+    }
+}
+
 const runtime::Kernel* Variant::launch(const Request& request) const {
   if (Diversion* diversion = Diversion::of(outline.kernel)) return diversion->launch(*this, request), nullptr;
+  if (needs_parts(request.grid)) return launch_in_parts(request), nullptr;
   Words words = words_of(request.operands);
   const Code* own = &first();
   if (refine_) {

@@ -68,6 +68,8 @@ class Variant : public std::enable_shared_from_this<Variant> {
     const void* kernel = nullptr;  ///< What a `Diversion` knows it by.
     /// For trials of code that was compiled ahead of time and has kept its IR.
     std::function<std::shared_ptr<const Compilation>()> revive;
+    /// Gives the variant that runs a part of a grid; see passes/shift_programs.h. Null if there can be none.
+    std::function<std::shared_ptr<const Variant>(Slots, Finer)> shift;
   };
   /// Gives the code for other finer alignment.
   using Refine = std::function<Code::Compile(const Finer&)>;
@@ -97,6 +99,8 @@ class Variant : public std::enable_shared_from_this<Variant> {
   /// Waits for the first.
   const Code& general() const;
   const Code& fastest(const Request& request) const;
+  /// Whether the grid is too long for one launch on a GPU.
+  bool needs_parts(const ir::Grid& grid) const { return (grid[1] | grid[2]) > ir::longest_later_axis && outline.shift; }
   /// The general one comes last, even if it is never needed.
   std::vector<const Code*> codes() const;
 
@@ -116,6 +120,7 @@ class Variant : public std::enable_shared_from_this<Variant> {
   /// Of each slot. It is unknown where the code does not look at it.
   Storages storage_for(const runtime::Kernel& code, const Request& request) const;
   bool run(const runtime::Kernel& code, const Request& request, const Words& words) const;
+  void launch_in_parts(const Request& request) const;
   void prepare_general() const;
   template <typename... Parts>
   [[noreturn]] void refuse(const Slot& slot, const Parts&... why) const;
@@ -126,6 +131,7 @@ class Variant : public std::enable_shared_from_this<Variant> {
   mutable ForkSafeMutex adding_;
   mutable std::atomic<size_t> count_ = 1;
   mutable std::array<Refinement, most_refinements> refinements_;
+  mutable std::shared_ptr<const Variant> for_parts_;  ///< Made by the first launch that needs it.
 };
 
 }  // namespace tegula::launch

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "nvidia/ptx.h"
+#include "nvidia/spill_fault.h"
 #include "support/error.h"
 #include "support/programs.h"
 
@@ -55,11 +56,8 @@ Assembly assemble_at(const char* level, const Ptxas& ptxas, std::string_view ptx
 }  // namespace
 
 Assembly assemble(const Ptxas& ptxas, std::string_view ptx, int capability) {
-  // Clearing registers for an accumulator among this many spills, ptxas may read a value from where it no longer is.
-  constexpr int most_spill_bytes_beside_wgmma = 2048;
   Assembly assembly = assemble_at("-O3", ptxas, ptx, capability);
-  if (assembly.spill_bytes <= most_spill_bytes_beside_wgmma || ptx.find("wgmma.mma_async") == ptx.npos) return assembly;
-  return assemble_at("-O1", ptxas, ptx, capability);
+  return risks_spill_fault(ptx, assembly.spill_bytes, 0) ? assemble_at("-O1", ptxas, ptx, capability) : assembly;
 }
 
 }  // namespace tegula::nvidia

@@ -4,7 +4,7 @@
 
 #include "ir/rewriter.h"
 #include "ir/search.h"
-#include "passes/ptx/instructions.h"
+#include "passes/ptx/control.h"
 #include "support/bits.h"
 #include "support/error.h"
 
@@ -19,7 +19,7 @@ using ir::Values;
 
 class PtxTranslator : public ir::Rewriter {
  public:
-  using Rewriter::Rewriter;
+  PtxTranslator(const ir::Function& function, int lanes) : Rewriter(function), lanes_(lanes) {}
 
  private:
   void rewrite(const ir::Op& op) override {
@@ -31,8 +31,9 @@ class PtxTranslator : public ir::Rewriter {
     ptx::Registers registers(builder, pack_ == 1 ? shape_ : ir::Shape{groups_});
 
     // The results' registers are numbered first.
-    int number = 0;
-    for (Value result : op.results) number += static_cast<int>(ceil_div(pack_, per_register(result)));
+    int results = 0;
+    for (Value result : op.results) results += static_cast<int>(ceil_div(pack_, per_register(result)));
+    int number = results;
     for (Value operand : op.operands) {
       Values members = split_groups(mapped(operand));
       for (size_t first = 0; first < members.size(); first += per_register(operand)) {
@@ -40,9 +41,10 @@ class PtxTranslator : public ir::Rewriter {
         registers.write(concat('$', number++), ptx::join_parts(builder, parts));
       }
     }
-    for (const ptx::Statement& statement :
-         ptx::split_statements(std::string_view(op.text).substr(op.text.find('\n') + 1)))
-      ptx::translate_statement(builder, registers, statement);
+    // The language wants a result even of code that is only there for its effects.
+    for (int result = 0; op.get(Attr::Impure) && result < results; ++result)
+      registers.write(concat('$', result), registers.read("0", ir::Scalar::I64));
+    ptx::translate_code(builder, registers, std::string_view(op.text).substr(op.text.find('\n') + 1), lanes_);
     number = 0;
     for (Value result : op.results) map(result, collect(registers, number, result));
   }
@@ -87,6 +89,7 @@ class PtxTranslator : public ir::Rewriter {
     return builder.reshape(merged, shape_);
   }
 
+  int lanes_;
   int32_t pack_ = 1;
   int32_t groups_ = 1;
   ir::Shape shape_;
@@ -96,6 +99,6 @@ class PtxTranslator : public ir::Rewriter {
 
 bool has_inline_ptx(const ir::Function& function) { return has_op(function, Opcode::InlineAsm); }
 
-ir::Function translate_ptx(const ir::Function& function) { return PtxTranslator(function).run(); }
+ir::Function translate_ptx(const ir::Function& function, int lanes) { return PtxTranslator(function, lanes).run(); }
 
 }  // namespace tegula::passes

@@ -213,6 +213,7 @@ class Cluster {
         warp.clock.wait(Stream::Wgmma, op.get(Attr::Count));
         return forward(warp, Register::plain);
 
+      case Opcode::Fence:
       case Opcode::MbarrierWait:
       case Opcode::PrefetchTensorMap:
       case Opcode::PrefetchMapRoom:
@@ -328,7 +329,7 @@ std::vector<uint64_t> bind_parameters(const ir::Function& function, const Launch
 void run(const ir::Function& function, const Launch& launch) {
   TEGULA_ASSERT(function.level == ir::Level::Thread);
   ir::verify(function);
-  if (passes::has_inline_ptx(function)) return run(passes::translate_ptx(function), launch);
+  if (passes::has_inline_ptx(function)) return run(passes::translate_ptx(function, lanes_of(launch.machine)), launch);
   check_resources(function, launch);
   check_instructions(function, launch.machine);
   Grid(function, launch, bind_parameters(function, launch)).run();

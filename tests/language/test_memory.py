@@ -184,3 +184,70 @@ def test_an_offset_far_past_a_small_descriptor_reads_padding(device):
 def test_a_host_descriptor_over_2_31_is_refused(host):
     with pytest.raises(ValueError, match="must be under 2\\^31"):
         kernel_of(["descriptor"], "pass")[(1,)](TensorDescriptor(torch.ones(16), [2**31], [1], [16]))
+
+
+@pytest.mark.parametrize("edge", ["i % n", "tl.where(i < n, i, 0)"])
+def test_overstated_contiguity_reaches_no_further_than_a_vector(device, edge):
+    body = f"""
+        i = tl.program_id(0) * 1024 + tl.arange(0, 1024)
+        j = tl.max_contiguous(tl.multiple_of({edge}, 1024), 1024)
+        tl.store(out + i, tl.load(x + j))
+    """
+    x, out = torch.arange(1040.0, device=device), torch.zeros(2048, device=device)
+    kernel_of(["out", "x", "n"], body)[(2,)](out, x, 1040)
+    assert torch.equal(out[:1040], x)
+    assert out[1040:].max() <= (1007 if "%" in edge else 3)
+
+
+def test_overstated_contiguity_of_rows_changes_no_address(device):
+    body = """
+        rows = tl.max_contiguous(tl.multiple_of(tl.arange(0, 128) % n, 128), 128)
+        columns = tl.arange(0, 32)
+        tl.store(out + tl.arange(0, 128)[:, None] * 32 + columns, tl.load(x + rows[:, None] * 32 + columns))
+    """
+    x, out = torch.randn(5, 32, device=device), torch.zeros(128, 32, device=device)
+    kernel_of(["out", "x", "n"], body)[(1,)](out, x, 5)
+    assert torch.equal(out, x[torch.arange(128) % 5])
+
+
+def at_odd_address(values):
+    size = values.numel() * values.element_size()
+    return torch.frombuffer(bytearray(size + 1), dtype=values.dtype, offset=1).view(values.shape).copy_(values)
+
+
+def test_host_arrays_may_lie_at_any_address(target):
+    body = """
+        at = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)
+        tl.store(out + at, tl.dot(tl.load(x + at), tl.load(x + at, at % 3 == 0, 0.0), input_precision="ieee"))
+    """
+    kernel, x = kernel_of(["out", "x"], body), torch.randint(-9, 9, (64, 64)).float()
+    out = at_odd_address(torch.zeros(64, 64))
+    if target.name.startswith("sim:"):
+        with pytest.raises(tegula.errors.ArgumentError, match=r"'out' .* not a multiple of the size of fp32"):
+            kernel[(1,)](out, x)
+    elif not target.is_gpu_code:
+        promise = {(0,): [["tt.divisibility", 16]], (1,): [["tt.divisibility", 16]]}  # As Inductor does, unasked.
+        source = tegula.compiler.ASTSource(kernel, {"out": "*fp32", "x": "*fp32"}, attrs=promise)
+        for launcher in (kernel, tegula.compile(source, target.name)):
+            launcher[(1, 1, 1)](out.zero_(), at_odd_address(x))
+            assert torch.equal(out, x @ (x * (torch.arange(4096).view(64, 64) % 3 == 0)))
+
+
+def test_atomics_need_an_aligned_address():
+    kernel = kernel_of(["total", "x"], "tl.atomic_add(total, tl.load(x))")
+    total, odd = torch.zeros(1), at_odd_address(torch.ones(1))
+    kernel[(2,)](total, odd)
+    assert total.item() == 2
+    with pytest.raises(tegula.errors.ArgumentError, match=r"'total' .* not a multiple of the size of fp32"):
+        kernel[(1,)](odd, total)
+
+
+@pytest.mark.parametrize("grid", [(1, 65540, 1), (1, 1, 65537)])
+def test_a_later_axis_of_the_grid_may_be_long(device, grid):
+    body = """
+        place = tl.program_id(2) * tl.num_programs(1) + tl.program_id(1)
+        tl.store(out + place, place + tl.num_programs(2))
+    """
+    out = torch.zeros(math.prod(grid), dtype=torch.int32, device=device)
+    kernel_of(["out"], body)[grid](out, num_warps=1)
+    assert torch.equal(out.cpu(), torch.arange(len(out), dtype=torch.int32) + grid[2])

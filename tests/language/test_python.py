@@ -3,6 +3,7 @@
 import copy
 import importlib.util
 import inspect
+import os
 import pickle
 import types
 from typing import NamedTuple
@@ -220,6 +221,31 @@ def test_questions_about_the_target_work_outside_kernels(host):
     info = tl.target_info
     assert info.current_target().backend == "cpu"
     assert [info.is_cuda(), info.is_hip(), info.is_hip_cdna3(), info.cuda_capability_geq(8)] == [False] * 4
+
+
+def test_a_simulator_answers_as_its_card_does(target):
+    driver, info = tegula.runtime.driver.active, tl.target_info
+    if target.name == "cuda":
+        pytest.skip("any card may be there")
+    card, capability, shared = {
+        "sim:sm_90": (("cuda", 90, 32), (9, 0), 227),
+        "sim:sm_80": (("cuda", 80, 32), (8, 0), 163),
+        "sim:gfx942": (("hip", "gfx942", 64), (9, 4), 64),
+        "sim:gfx90a": (("hip", "gfx90a", 64), (9, 0), 64),
+    }.get(target.name, (("cpu", os.uname().machine, 32), (0, 0), 163))
+    assert (driver.get_current_target(), driver.get_device_capability()) == (card, capability)
+    assert driver.get_device_properties(0)["max_shared_mem"] == shared * 1024
+    assert driver.get_active_torch_device().type == "cpu"
+
+    kernel = kernel_of(
+        ["out"], "tl.store(out, info.is_cuda() + 2 * info.cuda_capability_geq(9) + 4 * info.is_hip())", info=info
+    )
+    compiled = tegula.compile(tegula.compiler.ASTSource(kernel, {"out": "*i32"}), driver.get_current_target())
+    for launcher in (kernel, compiled):
+        out = torch.full((1,), -1, dtype=torch.int32)
+        launcher[(1, 1, 1)](out)
+        assert out.item() == (card[0] == "cuda") + 2 * (card[1] == 90) + 4 * (card[0] == "hip")
+    assert compiled.metadata.target.backend == card[0]
 
 
 def test_every_value_has_a_type(host):

@@ -95,6 +95,21 @@ def test_trials_leave_no_trace(device):
     assert x.tolist() == [2] * 40
 
 
+def test_a_trial_never_indexes_by_floats_that_it_has_not_stored():
+    @tegula.jit
+    def resample(table, x, scratch, BLOCK: tl.constexpr):
+        i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+        tl.store(scratch + i, tl.load(x + i) / 2)
+        out = tl.load(table).to(tl.pointer_type(tl.float32))
+        tl.store(out + i, tl.load(x + tl.load(scratch + i).to(tl.int32)))
+
+    x, out, scratch = torch.arange(64.0), torch.zeros(64), torch.linspace(-2e9, 2e9, 64)
+    tegula.autotune(CONFIGS, [])(resample)[lambda meta: (64 // meta["BLOCK"],)](
+        torch.tensor([out.data_ptr()]), x, scratch
+    )
+    assert torch.equal(out, x // 2)
+
+
 def test_numpy_views_are_restored():
     whole = np.zeros(50, np.float32)
     tegula.autotune(CONFIGS, ["n"], do_bench=timer(1))(increment)[grid](whole[10:], whole[10:], 40)

@@ -98,7 +98,6 @@ def test_bad_grid_is_refused(grid, message):
         ((-(2**63) - 1,), {}, "does not fit 64 bits"),
         ((torch.zeros(1, dtype=torch.complex64),), {}, "cannot take an array of torch.complex64"),
         ((np.zeros(1, ">f4"),), {}, "cannot take an array of >f4"),
-        ((np.zeros(9, np.uint8)[1:5].view(np.float32),), {}, "not a multiple of the size of fp32"),
         ((1.0,), {"num_warps": 3}, "num_warps must be a power of 2"),
         ((1.0,), {"num_stages": "2"}, "num_stages must be an integer"),
     ],
@@ -329,9 +328,9 @@ def test_warm_launch_runs_no_python():
 
 def test_target_is_read_on_each_launch(monkeypatch):
     out = torch.zeros(8)
-    for name in ("interpreter", "sim:sm_80", "interpreter"):
+    for name, arch in [("interpreter", "interpreter"), ("sim:sm_80", 80), ("interpreter", "interpreter")]:
         monkeypatch.setenv("TEGULA_TARGET", name)
-        assert fill[(1,)](out, 1.0).metadata.target.arch == name
+        assert fill[(1,)](out, 1.0).metadata.target.arch == arch
     for name, message in [("gpu", "unknown target 'gpu'"), ("sm_90", "sim:sm_90 simulates")]:
         monkeypatch.setenv("TEGULA_TARGET", name)
         with pytest.raises(ArgumentError, match=message):

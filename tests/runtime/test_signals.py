@@ -57,7 +57,17 @@ def endless_wait(x, n):
         pass
 
 
-@pytest.mark.parametrize(("kernel", "programs"), [(long_grid, 2**31 - 1), (endless_loop, 2), (endless_wait, 50)])
+@tegula.jit(do_not_specialize=["n"])
+def long_loop(x, n):
+    a = 0.0
+    for _ in range(n.to(tl.int64) << 40):
+        a = tl.sin(a) + 1.0
+    tl.store(x, 1, a < 0)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "programs"), [(long_grid, 2**31 - 1), (long_loop, 1), (endless_loop, 2), (endless_wait, 50)]
+)
 def test_ctrl_c_stops_a_launch(host, kernel, programs):
     x = np.zeros(1024, np.int32)
     kernel[(2,)](x, 0)

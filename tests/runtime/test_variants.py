@@ -14,6 +14,7 @@ import tegula
 import tegula.language as tl
 from tegula.compiler import ASTSource
 from tegula.errors import ArgumentError
+from tegula.tools.tensor_descriptor import TensorDescriptor
 
 LIBDEVICE = Path("/usr/local/cuda/nvvm/libdevice/libdevice.10.bc")
 
@@ -226,6 +227,19 @@ def test_source_is_that_of_the_import(tmp_path):
     assert (out.item(), module.kernel.file_name, module.kernel.starting_line_number) == (4, str(path), 4)
 
 
+def test_compiled_kernel_refuses_what_it_was_not_compiled_for():
+    @tegula.jit
+    def pick(out, rows, steps):
+        tl.store(out + tl.arange(0, 8) * steps[0], rows.load([0]))
+
+    out, rows = torch.zeros(24), functools.partial(TensorDescriptor, torch.ones(4), [4], [1], [8])
+    compiled = pick[(1,)](out, rows(), (1,))
+    with pytest.raises(ArgumentError, match="argument 2: it was compiled for the value 1"):
+        compiled[(1,)](out, rows(), (3,))
+    with pytest.raises(ArgumentError, match="argument 1: it was compiled for a descriptor with another padding"):
+        compiled[(1,)](out, rows(padding="nan"), (1,))
+
+
 def test_compiled_kernel_takes_all_arguments_or_the_run_time_ones():
     @tegula.jit
     def scaled(out, SCALE: tl.constexpr, a, step):
@@ -238,8 +252,8 @@ def test_compiled_kernel_takes_all_arguments_or_the_run_time_ones():
         assert out.item() == want
     with pytest.raises(ArgumentError, match="takes 4 arguments"):
         compiled[(1,)](out)
-    with pytest.raises(ArgumentError, match="argument 0: it is less aligned"):
-        compiled[(1,)](torch.zeros(2)[1:], 8, 1)
+    with pytest.raises(ArgumentError, match="argument 1: it is less aligned"):
+        scaled.warmup(torch.float32, 10, 32, 1, grid=(1,))[(1,)](out, 8, 1)
     with pytest.raises(ArgumentError, match="argument 2: it was compiled for the value 1"):
         compiled[(1,)](out, 8, 2)
     with pytest.raises(ArgumentError, match=r"argument 0: expected \*fp32, not \*fp16"):

@@ -40,6 +40,21 @@ def test_programs_meet_at_a_barrier(target, cooperative):
     assert out.tolist() == [n * n for n in reversed(range(count))]
 
 
+@pytest.mark.parametrize("cache", ["", ".cv"])
+def test_a_load_that_is_waited_on_need_not_be_volatile(target, cache):
+    @tegula.jit
+    def meet(arrived, out, CACHE: tl.constexpr):
+        tl.atomic_add(arrived, 1)
+        while tl.load(arrived, cache_modifier=CACHE) < tl.num_programs(0):
+            if not CACHE:
+                tl.atomic_add(arrived + 1, 0, sem="acquire")
+        tl.store(out + tl.program_id(0), 1)
+
+    arrived, out = counters(target, 2, 40)
+    meet[(40,)](arrived, out, cache)
+    assert out.tolist() == [1] * 40
+
+
 def test_cooperative_grid_that_cannot_be_resident_is_refused(target):
     with pytest.raises(ArgumentError, match="cooperative"):
         swap_ends[(100_000,)](*counters(target, 1, 100_000, 100_000), launch_cooperative_grid=True)

@@ -208,8 +208,6 @@ TEST(Api, RefusesBadLaunchesBeforeAnythingRuns) {
   EXPECT_THAT(launching({1, 2, 64}), is_refused("no argument says which device"));
 
   Argument odd = x;
-  odd.value.address = reinterpret_cast<char*>(x.data()) + 2;
-  EXPECT_THAT(launching({odd, out, 64}), is_refused("not a multiple of the size of fp32"));
   odd.value.address = out.data() + 4;
   EXPECT_THAT(launching({odd, out, 64}), is_refused("outside its own storage"));
   odd.kind = 77;

@@ -150,12 +150,11 @@ class CompiledKernel:
         facts = dict(await_facts())
         code = facts.pop("code")
         target = target_named(self._target)
-        on_gpu = target.backend != "cpu"
-        lanes = 64 if "gfx" in self._target else 32
+        on_gpu, lanes = not target.runs_on_host, target.warp_size
         self.name, self.hash = facts["name"], facts["key"]
         self.n_regs, self.n_spills = facts["registers"], facts["spill_bytes"] // 4
         self.asm = listings = _Listings(facts.pop("listings"))
-        if target.backend == "cuda":
+        if on_gpu and target.backend == "cuda":
             listings.cubin = code
         # Whoever takes the binary launches it with the kernel's own parameters and no others.
         if on_gpu and code and facts["plain_abi"]:
@@ -189,7 +188,7 @@ class CompiledKernel:
 
     def _init_handles(self) -> None:
         if self.module is None:
-            on_host = target_named(self._target).backend == "cpu"
+            on_host = target_named(self._target).runs_on_host
             self._load(_arguments.ON_HOST if on_host else max(_arguments.current_place(), 0))
 
     def _load(self, place: int) -> None:

@@ -31,7 +31,7 @@ class Variant:
 
     def launch_on(self, grid: tuple[int, ...]) -> Launch:
         """Without its arguments, which `add_call` and `add_memory` add."""
-        return Launch(self._kernel.name, self.identity, grid, self._kernel.metadata.target.backend == "cpu")
+        return Launch(self._kernel.name, self.identity, grid, self._kernel.metadata.target.runs_on_host)
 
     def by_name(self, values: Sequence[object]) -> dict[str, Any]:
         given = dict(zip(self._names_by_count[len(values)], values, strict=True))

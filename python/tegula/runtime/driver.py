@@ -15,6 +15,16 @@ class GPUTarget(NamedTuple):
     arch: int | str  # For "cuda" the compute capability, such as 90; for "hip" the chip, such as "gfx942".
     warp_size: int
 
+    @property
+    def runs_on_host(self) -> bool:
+        return self.backend == "cpu" or isinstance(self, SimulatedCard)
+
+
+class SimulatedCard(GPUTarget):
+    """Equals the real card, so that libraries take its branches. What is compiled for it runs in the simulator."""
+
+    __slots__ = ()
+
 
 def target_name(target: GPUTarget | str | None) -> str:
     """The compiler's name for a target, or for the current device's."""
@@ -22,6 +32,8 @@ def target_name(target: GPUTarget | str | None) -> str:
         return target
     if target is None or target.backend == "cpu":
         return _native.device_at(_arguments.ON_HOST if target else _arguments.current_place()).target
+    if isinstance(target, SimulatedCard):
+        return f"sim:{target_name(GPUTarget(*target))}"
     if target.backend == "cuda":
         return f"sm_{target.arch}"
     if target.backend != "hip":
@@ -33,9 +45,19 @@ def target_name(target: GPUTarget | str | None) -> str:
 
 def target_named(name: str) -> GPUTarget:
     """The inverse of `target_name`."""
+    if name.startswith("sim:"):
+        return SimulatedCard(*target_named(name.removeprefix("sim:")))
     if name.startswith("sm_"):
         return GPUTarget("cuda", int(name.partition("@")[0].removeprefix("sm_")), 32)
     return GPUTarget("hip", name, 64) if name.startswith("gfx") else GPUTarget("cpu", name, 32)
+
+
+def _capability(card: GPUTarget) -> tuple[int, int]:
+    """As PyTorch gives it: (9, 0) for sm_90, and (9, 4) for gfx942."""
+    if isinstance(card.arch, int):
+        return divmod(card.arch, 10)
+    digits = card.arch.removeprefix("gfx")
+    return int(digits[:-2]), int(digits[-2], 16)
 
 
 def _active_backend() -> str:
@@ -88,7 +110,7 @@ class Driver:
     def get_device_interface(self) -> Any:
         import torch
 
-        return torch.cpu if self.get_current_target().backend == "cpu" else torch.cuda
+        return torch.cpu if self._place(None) == _arguments.ON_HOST else torch.cuda
 
     def get_benchmarker(self) -> Callable[..., Any]:
         from tegula.testing import do_bench
@@ -139,9 +161,7 @@ class HIPDriver(_GpuDriver):
         return _active_backend() == "hip"
 
     def get_device_capability(self, device: int | None = None) -> tuple[int, int]:
-        """The chip's generation and revision, as PyTorch gives them: (9, 4) for gfx942."""
-        digits = self.get_device_properties(device)["arch"].removeprefix("gfx")
-        return int(digits[:-2]), int(digits[-2], 16)
+        return _capability(target_named(self.get_device_properties(device)["arch"]))
 
     def get_device_properties(self, device: int | None = None) -> dict[str, Any]:
         architecture = _native.device_at(self._place(device)).properties.architecture
@@ -149,14 +169,27 @@ class HIPDriver(_GpuDriver):
 
 
 class CpuDriver(Driver):
-    """Stands for all the targets that run on host memory."""
+    """Stands for all the targets that run on host memory. Under a simulator it describes the simulated card."""
 
     @classmethod
     def is_active(cls) -> bool:
         return _active_backend() == "cpu"
 
     def get_current_target(self) -> GPUTarget:
-        return GPUTarget("cpu", os.uname().machine, 32)
+        target = target_named(_native.device_at(_arguments.ON_HOST).target)
+        return target if isinstance(target, SimulatedCard) else GPUTarget("cpu", os.uname().machine, 32)
+
+    def get_device_capability(self, device: int | None = None) -> tuple[int, int]:
+        card = self.get_current_target()
+        return (0, 0) if card.backend == "cpu" else _capability(card)
+
+    def get_device_properties(self, device: int | None = None) -> dict[str, Any]:
+        facts, card = super().get_device_properties(device), self.get_current_target()
+        if card.backend == "hip":
+            facts["arch"] = card.arch
+        if card.backend != "cpu":
+            facts |= {"max_shared_mem": _native.shared_bytes_of(target_name(card)), "warpSize": card.warp_size}
+        return facts
 
     def get_current_device(self) -> int:
         return 0

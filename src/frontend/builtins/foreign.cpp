@@ -1,5 +1,7 @@
 // Code that is not in the language: inline PTX, and functions of a bitcode library.
 
+#include <cctype>
+
 #include "frontend/builtins/call.h"
 
 namespace tegula::frontend {
@@ -19,10 +21,18 @@ Tensors create_foreign(KernelBuilder& builder, ir::Op op, Tensors operands, std:
   return results;
 }
 
+/// Whether the code has an address in brackets. AMD's brackets hold numbers.
+bool touches_memory(std::string_view code) {
+  for (size_t at = code.find('['); at != std::string_view::npos; at = code.find('[', at + 1))
+    if (size_t next = code.find_first_not_of(' ', at + 1); next < code.size() && !std::isdigit(code[next])) return true;
+  return false;
+}
+
+/// A pure op may be moved past a store or out of a branch, so code that touches memory never counts as one.
 Tensors create_assembly(Call& call, std::string_view code, std::string_view constraints, const Tensors& operands,
                         std::span<const DType> dtypes, bool pure, int64_t pack) {
   ir::Op op{.code = Opcode::InlineAsm,
-            .attributes = {{Attr::Pack, pack}, {Attr::Impure, !pure}},
+            .attributes = {{Attr::Pack, pack}, {Attr::Impure, !pure || touches_memory(code)}},
             .text = concat(constraints, "\n", code)};
   return create_foreign(call.builder, std::move(op), operands, dtypes);
 }

@@ -1,9 +1,11 @@
-#include "passes/ptx/instructions.h"
+// Inline PTX that computes on registers.
 
 #include <algorithm>
+#include <cmath>
 
+#include "passes/ptx/instruction.h"
 #include "support/bits.h"
-#include "support/error.h"
+#include "support/text.h"
 
 namespace tegula::passes::ptx {
 namespace {
@@ -16,38 +18,6 @@ using ir::Value;
 using ir::Values;
 using enum ir::Scalar;
 
-struct PtxType {
-  std::string_view name;
-  Scalar element;
-  bool is_signed = false;
-  int parts = 1;
-};
-
-constexpr PtxType ptx_types[] = {
-    {"pred", I1},
-    {"b8", I8},
-    {"b16", I16},
-    {"b32", I32},
-    {"b64", I64},
-    {"u8", I8},
-    {"u16", I16},
-    {"u32", I32},
-    {"u64", I64},
-    {"s8", I8, true},
-    {"s16", I16, true},
-    {"s32", I32, true},
-    {"s64", I64, true},
-    {"f16", F16},
-    {"bf16", BF16},
-    {"tf32", F32},
-    {"f32", F32},
-    {"f64", F64},
-    {"f16x2", F16, false, 2},
-    {"bf16x2", BF16, false, 2},
-    {"e4m3x2", F8E4M3, false, 2},
-    {"e5m2x2", F8E5M2, false, 2},
-};
-
 struct BinaryInteger {
   std::string_view name;
   Opcode if_unsigned;
@@ -59,44 +29,23 @@ constexpr BinaryInteger binary_integer_ops[] = {
     {"and", Opcode::And, Opcode::And},   {"or", Opcode::Or, Opcode::Or},      {"xor", Opcode::Xor, Opcode::Xor},
 };
 
-class Instruction {
+class Arithmetic : Instruction {
  public:
-  Instruction(ir::Builder& builder, Registers& registers, const Statement& statement)
-      : b_(builder), registers_(registers), statement_(statement) {
-    for (std::string_view suffix : statement.suffixes) {
-      const PtxType* type = std::ranges::find(ptx_types, suffix, &PtxType::name);
-      type != std::end(ptx_types) ? types_.push_back(type) : modifiers_.push_back(suffix);
-    }
-    if (types_.empty() || statement.operands.empty() || statement.operands[0].empty()) refuse();
-  }
+  explicit Arithmetic(const Instruction& instruction) : Instruction(instruction) {}
 
   void translate() {
+    if (types_.empty()) refuse();
     flushes_ = accept("ftz");
     if (is_float(types_[0]->element) && !is_float8(types_[0]->element)) clamp_ = accept_any({"relu", "sat"});
     Value result = flushed(compute());
     if (!modifiers_.empty()) refuse();
-    Value guard = statement_.guard.empty() ? Value() : read(statement_.guard, I1);
-    if (statement_.guard_is_negated) guard = b_.logical_not(guard);
-    const Operand& targets = statement_.operands[0];
-    if (targets.size() == 1) return registers_.write(targets[0], result, guard);
+    const Operand& targets = operand(0);
+    if (targets.size() == 1) return registers_.write(targets[0], result, guard());
     Scalar part = part_type(element(result), targets.size());
-    for (int i = 0; i < targets.size(); ++i) registers_.write(targets[i], part_of(b_, result, i, part), guard);
+    for (int i = 0; i < targets.size(); ++i) registers_.write(targets[i], part_of(b_, result, i, part), guard());
   }
 
  private:
-  [[noreturn]] void refuse() const {
-    fail(ErrorKind::Unsupported, b_.function().describe(b_.location), ": the inline PTX `", statement_.text,
-         "` runs only on an NVIDIA GPU; write it with the language's own operations");
-  }
-
-  bool is(std::string_view name) const { return statement_.name == name; }
-  /// Every modifier must be accepted by the end, so none is silently ignored.
-  bool accept(std::string_view modifier) { return std::erase(modifiers_, modifier) != 0; }
-  /// The place of the one that is present, or -1.
-  int accept_any(std::initializer_list<std::string_view> choices) {
-    const auto* found = std::ranges::find_if(choices, [&](std::string_view choice) { return accept(choice); });
-    return found == choices.end() ? -1 : static_cast<int>(found - choices.begin());
-  }
   ir::Attribute rounding() { return {Attr::Rounding, std::max(accept_any({"rn", "rz", "rm", "rp"}), 0)}; }
 
   Scalar element(Value value) const { return b_.type(value).element; }
@@ -131,19 +80,12 @@ class Instruction {
     return b_.create(std::move(op), {&b_.type(argument), 1})[0];
   }
 
-  Value read(std::string_view name, Scalar type) {
-    if (type == I1 && name.starts_with('!')) return b_.logical_not(read(name.substr(1), I1));
-    Value value = registers_.read(name, type);
-    if (!value) refuse();
-    return value;
-  }
   Value in(size_t index, Scalar type) {
-    if (index >= statement_.operands.size()) refuse();
-    const Operand& operand = statement_.operands[index];
-    if (operand.size() == 1) return flushed(read(operand[0], type));
-    Scalar part = part_type(type, operand.size());
+    const Operand& names = operand(index);
+    if (names.size() == 1) return flushed(read(names[0], type));
+    Scalar part = part_type(type, names.size());
     Values parts;
-    for (std::string_view name : operand) parts.push_back(read(name, part));
+    for (std::string_view name : names) parts.push_back(read(name, part));
     return from_bits(b_, join_parts(b_, parts), type);
   }
   /// One half of an operand of a paired type, or the whole of another.
@@ -159,18 +101,39 @@ class Instruction {
     if (is("mov") && type.parts == 1) return in(1, type);
     if (is("selp") && type.parts == 1) return b_.select(in(3, I1), in(1, type), in(2, type));
     if (is("setp") && type.parts == 1) return test(type);
+    if (is("testp") && is_float(type.element) && type.parts == 1) return classify(in(1, type));
     if (is_integer(type.element)) return compute_integer(type);
 
     ir::Attribute how = rounding();
     bool nan_wins = accept("NaN");
+    bool multiplies_signs = (is("min") || is("max")) && accept("xorsign") && accept("abs");
     accept_any({"approx", "full"});
     Values parts;
     for (int part = 0; part < type.parts; ++part) {
       Values operands;
       for (size_t i = 1; i < statement_.operands.size(); ++i) operands.push_back(in(i, type, part));
-      parts.push_back(clamped(compute_float(operands, how, nan_wins)));
+      parts.push_back(
+          clamped(multiplies_signs ? extreme_magnitude(operands, nan_wins) : compute_float(operands, how, nan_wins)));
     }
     return join_parts(b_, parts);
+  }
+
+  /// `min` or `max` of two magnitudes, with the product of their signs.
+  Value extreme_magnitude(const Values& operands, bool nan_wins) {
+    if (operands.size() != 2) refuse();
+    Value size = compute_float({b_.apply(Opcode::FAbs, {operands[0]}), b_.apply(Opcode::FAbs, {operands[1]})},
+                               rounding(), nan_wins);
+    Value signs = b_.apply(Opcode::Xor, {bits_of(b_, operands[0]), bits_of(b_, operands[1])});
+    return b_.select(b_.compare(Compare::Lt, signs, b_.integer(b_.type(signs), 0)), b_.apply(Opcode::FNeg, {size}),
+                     size);
+  }
+
+  Value classify(Value number) {
+    int kind = accept_any({"finite", "infinite", "number", "notanumber"});
+    if (kind < 0) refuse();
+    if (kind >= 2) return b_.compare(kind == 2 ? Compare::Eq : Compare::Ne, number, number);
+    return b_.compare(kind == 0 ? Compare::Lt : Compare::Eq, b_.apply(Opcode::FAbs, {number}),
+                      b_.floating(b_.type(number), INFINITY));
   }
 
   Value test(const PtxType& type) {
@@ -330,20 +293,12 @@ class Instruction {
     return b_.select(b_.compare(Compare::Eq, number, number), from_bits(b_, rounded, F32), number);
   }
 
-  ir::Builder& b_;
-  Registers& registers_;
-  const Statement& statement_;
-  std::vector<const PtxType*> types_;
-  std::vector<std::string_view> modifiers_;
   bool flushes_ = false;
   int clamp_ = -1;
 };
 
 }  // namespace
 
-void translate_statement(ir::Builder& builder, Registers& registers, const Statement& statement) {
-  bool declares_registers = statement.name.empty() && !statement.suffixes.empty() && statement.suffixes[0] == "reg";
-  if (!declares_registers) Instruction(builder, registers, statement).translate();
-}
+void translate_arithmetic(const Instruction& instruction) { Arithmetic(instruction).translate(); }
 
 }  // namespace tegula::passes::ptx

@@ -81,4 +81,15 @@ void Registers::write(std::string_view name, Value value, Value guard) {
   values_[key_of(name)] = old ? builder_.select(guard, value, old) : value;
 }
 
+ir::Values Registers::all() const {
+  ir::Values values;
+  for (const auto& [name, value] : values_) values.push_back(value);
+  return values;
+}
+
+void Registers::set_all(std::span<const Value> values) {
+  auto next = values.begin();
+  for (auto& [name, value] : values_) value = *next++;
+}
+
 }  // namespace tegula::passes::ptx

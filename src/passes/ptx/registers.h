@@ -26,6 +26,9 @@ class Registers {
   ir::Value read(std::string_view name, ir::Scalar type);
   /// Only where `guard` holds, if there is one.
   void write(std::string_view name, ir::Value value, ir::Value guard = {});
+  /// Those that have been written, in an order that depends on their names alone.
+  ir::Values all() const;
+  void set_all(std::span<const ir::Value> values);
 
  private:
   ir::Builder& builder_;

@@ -33,20 +33,35 @@ void skip(std::string_view& text, std::string_view marks = "") {
   }
 }
 
-std::string_view take_word(std::string_view& text) {
-  // An operand may also be written ${1}.
-  if (text.starts_with("${")) {
-    std::string_view word = text.substr(0, std::min(text.find('}'), text.size()) + 1);
-    text.remove_prefix(word.size());
-    return word;
+std::string_view take_word(std::string_view& text, std::string_view stops = " \t\r\n,;{}") {
+  const char* start = text.data();
+  // An operand may also be written ${1}, and a label may hold ${:uid}.
+  while (take_until(text, stops).ends_with('$') && text.starts_with('{')) {
+    take_until(text, "}");
+    accept(text, "}");
   }
-  return take_until(text, " \t\r\n,;{}");
+  return {start, text.data()};
+}
+
+void take_address(std::string_view& code, Statement& statement) {
+  constexpr std::string_view stops = " \t\r\n,;{}+]";
+  statement.has_address = true;
+  skip(code);
+  statement.operands.push_back({take_word(code, stops)});
+  skip(code, "+");
+  statement.offset = take_word(code, stops);
+  skip(code);
+  if (!accept(code, "]")) statement.has_address = false;
 }
 
 Statement take_statement(std::string_view& code) {
+  std::string_view rest = code;
+  std::string_view label = take_word(rest, " \t\r\n,;{}.:");
+  skip(rest);
+  if (!label.empty() && accept(rest, ":")) return code = rest, Statement{.text = label, .label = label};
+
   Statement statement{.text = code.substr(0, code.find(';'))};
   if (accept(code, "@")) {
-    statement.guard_is_negated = accept(code, "!");
     statement.guard = take_word(code);
     skip(code);
   }
@@ -57,6 +72,8 @@ Statement take_statement(std::string_view& code) {
   for (skip(code, ","); !code.empty() && !accept(code, ";"); skip(code, ",")) {
     if (accept(code, "}")) {
       in_braces = false;
+    } else if (accept(code, "[")) {
+      take_address(code, statement);
     } else if (accept(code, "{")) {
       in_braces = true;
       statement.operands.emplace_back();

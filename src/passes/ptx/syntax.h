@@ -8,14 +8,16 @@ namespace tegula::passes::ptx {
 /// A register or a literal, or several in braces.
 using Operand = std::vector<std::string_view>;
 
-/// `@!guard name.suffix.suffix operand, operand;`
+/// `@!guard name.suffix.suffix operand, [operand + offset];`, or `label:` and nothing else.
 struct Statement {
   std::string_view text;
-  std::string_view guard;
-  bool guard_is_negated = false;
-  std::string_view name;  ///< Empty for a directive.
+  std::string_view label;
+  std::string_view guard;  ///< With its `!`.
+  std::string_view name;   ///< Empty for a directive.
   std::vector<std::string_view> suffixes;
   std::vector<Operand> operands;
+  bool has_address = false;
+  std::string_view offset;
 };
 
 /// Drops comments and the braces of scopes. Never fails: what is not PTX gives a statement that means nothing.

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "nvidia/spill_fault.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/gpu/module.h"
 
@@ -57,11 +58,10 @@ class CudaModule final : public GpuModule {
   void run(const Launch& launch, std::span<const ir::TensorMap> tensor_maps) const override {
     // Most launches need none of the rest, and take as long as the code that they pass through.
     constexpr size_t most_parameters = 64;
-    constexpr uint32_t always_allowed = 65535;
     auto [x, y, z] = launch.grid;
     size_t count = launch.arguments.size();
     if (!tensor_maps.empty() || launch.mode.cooperative || launch.mode.overlapping || count > most_parameters ||
-        (y | z) > always_allowed)
+        (y | z) > ir::longest_later_axis)
       return run_in_full(launch, tensor_maps);
     void* parameters[most_parameters];
     for (size_t i = 0; i < count; ++i) parameters[i] = const_cast<uint64_t*>(&launch.arguments[i]);
@@ -104,21 +104,10 @@ class CudaModule final : public GpuModule {
     ModuleHandle module = nullptr;
     if (!cubin_.empty() && driver_.load_module(&module, cubin_.data(), 0, nullptr, nullptr) == success) return module;
 
-    // The driver's assembler shares the fault of ptxas among heavy spills, but tells only the size of the stack.
-    constexpr int most_stack_bytes_beside_wgmma = 1536;
     constexpr uintptr_t default_level = 4;
     module = assemble_at(default_level);
-    bool has_wgmma = ptx_.find("wgmma.mma_async") != std::string::npos;
-    return has_wgmma && stack_bytes(module) > most_stack_bytes_beside_wgmma ? assemble_at(1) : module;
-  }
-
-  int stack_bytes(ModuleHandle module) const {
-    FunctionHandle function = nullptr;
-    int bytes = 0;
-    context_.check(driver_.module_function(&function, module, entry_.c_str()), "finding the kernel");
-    context_.check(driver_.function_attribute(&bytes, FunctionAttribute::LocalBytes, function),
-                   "inspecting the kernel");
-    return bytes;
+    int stack_bytes = attribute_of(find_function(module), FunctionAttribute::LocalBytes);
+    return nvidia::risks_spill_fault(ptx_, 0, stack_bytes) ? assemble_at(1) : module;
   }
 
   ModuleHandle assemble_at(uintptr_t level) const {

@@ -54,20 +54,27 @@ const GpuModule::Loaded& GpuModule::load_for(Stream stream) const {
   return loaded;
 }
 
+FunctionHandle GpuModule::find_function(ModuleHandle module) const {
+  FunctionHandle function = nullptr;
+  context_.check(context_.driver.module_function(&function, module, entry_.c_str()), "finding the kernel");
+  return function;
+}
+
+int GpuModule::attribute_of(FunctionHandle function, FunctionAttribute which) const {
+  int value = 0;
+  context_.check(context_.driver.function_attribute(&value, which, function), "inspecting the kernel");
+  return value;
+}
+
 void GpuModule::prepare(Loaded& loaded) const {
   const GpuDriver& driver = context_.driver;
-  FunctionHandle function = nullptr;
-  context_.check(driver.module_function(&function, loaded.module, entry_.c_str()), "finding the kernel");
+  FunctionHandle function = find_function(loaded.module);
   reserve_shared_memory(function);
-  auto attribute = [&](FunctionAttribute which) {
-    int value = 0;
-    context_.check(driver.function_attribute(&value, which, function), "inspecting the kernel");
-    return value;
-  };
-  loaded.usage = {attribute(FunctionAttribute::Registers), attribute(FunctionAttribute::LocalBytes)};
+  loaded.usage = {attribute_of(function, FunctionAttribute::Registers),
+                  attribute_of(function, FunctionAttribute::LocalBytes)};
   context_.check(driver.occupancy(&loaded.blocks_per_multiprocessor, function, threads_, shared_bytes_),
                  "finding the occupancy");
-  if (loaded.blocks_per_multiprocessor == 0 || threads_ > attribute(FunctionAttribute::MaxThreadsPerBlock))
+  if (loaded.blocks_per_multiprocessor == 0 || threads_ > attribute_of(function, FunctionAttribute::MaxThreadsPerBlock))
     fail(ErrorKind::OutOfResources, name_, " needs ", threads_, " threads with ", loaded.usage.registers,
          " registers each, more than a block has on the ", device_.name, "; use fewer warps");
   int limit = driver.multiprocessor_limit();
@@ -94,10 +101,10 @@ void GpuModule::connect_asserts(ModuleHandle module) const {
 }
 
 GpuModule::Parameters GpuModule::parameters_of(const Launch& launch) {
-  constexpr uint32_t max_grid_y_and_z = 65535;
-  if (launch.grid[1] > max_grid_y_and_z || launch.grid[2] > max_grid_y_and_z)
-    fail(ErrorKind::Argument, "the grid (", join(launch.grid, ", "), ") is too large: a GPU allows at most ",
-         max_grid_y_and_z, " programs along axes 1 and 2");
+  if (launch.grid[1] > ir::longest_later_axis || launch.grid[2] > ir::longest_later_axis)
+    fail(ErrorKind::Argument, "the grid (", join(launch.grid, ", "),
+         ") is too large: a kernel from a bundle, or a cooperative launch, may have at most ", ir::longest_later_axis,
+         " programs along axes 1 and 2");
   // The driver copies as many bytes as each parameter has, and those come first in a little-endian word.
   Parameters parameters;
   for (const uint64_t& word : launch.arguments) parameters.push_back(const_cast<uint64_t*>(&word));

@@ -46,6 +46,8 @@ class GpuModule : public Module {
     context_.check(launch(function), action_.c_str());
   }
   /// Checks the grid, and returns the address of each argument, which is how drivers take them.
+  FunctionHandle find_function(ModuleHandle module) const;
+  int attribute_of(FunctionHandle function, FunctionAttribute which) const;
   static Parameters parameters_of(const Launch& launch);
 
   GpuContext& context_;

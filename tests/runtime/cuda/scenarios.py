@@ -145,12 +145,13 @@ def test_persistent_grid_fits_the_multiprocessors_of_its_context(green):
     assert [launch["grid"] for launch in calls("launch")] == [[2 * count, 1, 1] for count in (132, 16, 16, 132)]
 
 
-def test_empty_and_oversized_grids_launch_nothing(kernel):
+def test_an_empty_grid_launches_nothing_and_a_long_one_is_cut(kernel):
     x = floats()
     kernel[4, 0](x, x, 1.0, 256, 1, BLOCK=128)
     with pytest.raises(ArgumentError, match="at most 65535"):
-        kernel[1, 65536](x, x, 1.0, 256, 1, BLOCK=128)
-    assert calls("launch") == []
+        kernel[1, 65536](x, x, 1.0, 256, 1, BLOCK=128, launch_cooperative_grid=True)
+    kernel[2, 65536, 3](x, x, 1.0, 256, 1, BLOCK=128)
+    assert [launch["grid"] for launch in calls("launch")] == [[2, 65535, 3], [2, 1, 3]]
 
 
 def test_launch_attributes_and_stream(kernel):

@@ -120,8 +120,6 @@ def test_code_is_loaded_once_and_stays():
 def test_empty_and_oversized_grids_launch_nothing(kernel):
     x = floats()
     kernel[4, 0](x, x, 1.0, 256, 1, BLOCK=256)
-    with pytest.raises(ArgumentError, match="at most 65535"):
-        kernel[1, 65536](x, x, 1.0, 256, 1, BLOCK=256)
     with pytest.raises(ArgumentError, match="at most 16777215 programs along axis 0"):
         kernel[(1 << 24,)](x, x, 1.0, 256, 1, BLOCK=256)
     assert calls("launch") == []
