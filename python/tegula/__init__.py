@@ -1,10 +1,11 @@
 """Tegula compiles kernels in Triton's tile language for NVIDIA and AMD GPUs and for CPUs."""
 
+import sys
+
 from tegula import runtime  # First: `compiler` needs some of its modules, and the others need `compiler`.
 
 # isort: split
-from tegula import compiler, errors, knobs, language, testing, tools
-from tegula._alias import install
+from tegula import _alias, compiler, errors, knobs, language, testing, tools
 from tegula.compiler import compile
 from tegula.compiler._parallel import AsyncCompileMode
 from tegula.compiler.compiler import CompiledKernel as FutureKernel
@@ -64,6 +65,11 @@ __all__ = [
     "testing",
     "tools",
 ]
+
+
+def install() -> None:
+    """From here on `import triton` gives Tegula, in child processes too. Call it before anything imports Triton."""
+    _alias.answer_as_triton(sys.modules[__name__])
 
 
 @constexpr_function

@@ -10,33 +10,10 @@ from types import ModuleType
 from typing import Any
 
 from tegula.compat import pytorch
+from tegula.compat.names import ALIAS_FOLDER, TRITON_VERSION, real_name
 
-TRITON_VERSION = "3.7.1"
-
-# It holds a package named `triton` that calls `install`. Child processes get it through their path.
-_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "compat", "alias")
-
-# Triton's modules that have another name here, submodules included.
-_MOVED = {
-    "triton._C": "tegula.compat.native",
-    "triton._utils": "tegula.compat.paths",
-    "triton.backends": "tegula.compat.backends",
-    "triton.compiler.errors": "tegula.errors",
-    "triton.experimental": "tegula.compat.experimental",
-    "triton.runtime._async_compile": "tegula.compat.async_compile",
-    "triton.runtime.cache": "tegula.compat.cache",
-    "triton.runtime.errors": "tegula.errors",
-    "triton.runtime.interpreter": "tegula.compat.interpreter",
-}
 # Those that `import triton` alone makes reachable as attributes.
 _EAGER = ("triton._C", "triton.backends", "triton.compiler.errors", "triton.runtime.cache", "triton.runtime.errors")
-
-
-def _real_name(alias: str) -> str:
-    for theirs, ours in _MOVED.items():
-        if alias == theirs or alias.startswith(theirs + "."):
-            return ours + alias.removeprefix(theirs)
-    return "tegula" + alias.removeprefix("triton")
 
 
 class _Importer:
@@ -46,12 +23,12 @@ class _Importer:
         if name == "torch._inductor.compile_fx":
             pytorch.check_release()
             pytorch.tag_cached_graphs()
-            pytorch.lead_workers_to(_FOLDER)  # Again, since the path may have grown.
+            pytorch.lead_workers_to(ALIAS_FOLDER)  # Again, since the path may have grown.
         if name in pytorch.ADAPTERS:
             return pytorch.adapted_spec(name, path)
         if name.partition(".")[0] != "triton":
             return None
-        real = _real_name(name)
+        real = real_name(name)
         if real not in sys.modules and importlib.util.find_spec(real) is None:
             return None
         return ModuleSpec(name, self)  # type: ignore[arg-type]
@@ -61,7 +38,7 @@ class _Importer:
 
     def exec_module(self, placeholder: ModuleType) -> None:
         # Returning the real module from `create_module` would let the import system overwrite its spec.
-        sys.modules[placeholder.__name__] = importlib.import_module(_real_name(placeholder.__name__))
+        sys.modules[placeholder.__name__] = importlib.import_module(real_name(placeholder.__name__))
 
     def find_distributions(self, context: Any) -> Iterator[Any]:
         """Answers `importlib.metadata.version("triton")`."""
@@ -99,9 +76,7 @@ def _refuse_if_late(triton: ModuleType | None) -> None:
     )
 
 
-def install() -> None:
-    """From here on `import triton` gives Tegula, in child processes too. Call it before anything imports Triton."""
-    package = sys.modules["tegula"]
+def answer_as_triton(package: ModuleType) -> None:
     loaded = sys.modules.get("triton")
     if loaded is package:
         return
@@ -117,11 +92,13 @@ def install() -> None:
     _rename_language()
     vars(package)["__version__"] = TRITON_VERSION
 
-    if _FOLDER not in sys.path:
-        sys.path.insert(0, _FOLDER)
-    inherited = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry not in ("", _FOLDER)]
-    os.environ["PYTHONPATH"] = os.pathsep.join([_FOLDER, *inherited])
-    pytorch.lead_workers_to(_FOLDER)
+    if ALIAS_FOLDER not in sys.path:
+        sys.path.insert(0, ALIAS_FOLDER)
+    inherited = [
+        entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry not in ("", ALIAS_FOLDER)
+    ]
+    os.environ["PYTHONPATH"] = os.pathsep.join([ALIAS_FOLDER, *inherited])
+    pytorch.lead_workers_to(ALIAS_FOLDER)
     for name in pytorch.ADAPTERS.keys() & sys.modules.keys():
         pytorch.adapt(sys.modules[name])
     if folder := os.environ.get("TEGULA_RECORD"):  # Set by `tegula record` for all of a program's processes.

@@ -4,7 +4,7 @@ import os
 from importlib.metadata import Distribution
 from pathlib import Path
 
-from tegula._alias import TRITON_VERSION
+from tegula.compat.names import ALIAS_FOLDER, TRITON_VERSION
 
 
 class TritonDistribution(Distribution):
@@ -12,4 +12,4 @@ class TritonDistribution(Distribution):
         return f"Metadata-Version: 2.1\nName: triton\nVersion: {TRITON_VERSION}\n" if filename == "METADATA" else None
 
     def locate_file(self, path: str | os.PathLike[str]) -> Path:
-        return Path(__file__).with_name("alias") / path
+        return Path(ALIAS_FOLDER, path)

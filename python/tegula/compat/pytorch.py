@@ -1,4 +1,4 @@
-"""Which PyTorch releases `torch.compile` works with, and what their workers and launchers need."""
+"""Which PyTorch releases `torch.compile` works with, and what their workers need."""
 
 import copy
 import importlib
@@ -9,13 +9,9 @@ import warnings
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
-from tegula import _native
 from tegula.compat.cache import triton_key
-
-if TYPE_CHECKING:
-    from tegula.compiler import CompiledKernel
 
 OLDEST, NEWEST = (2, 11), (2, 16)
 
@@ -25,8 +21,6 @@ ADAPTERS = {
     "torch._higher_order_ops.triton_kernel_wrap": "tegula.compat.mutation:find_every_write",
 }
 
-# The scalars that PyTorch's static launcher passes as Tegula's code takes them. It widens 16-bit floats, for one.
-_STATIC_SCALARS = {"constexpr", "fp32", "fp64", *(f"{sign}{bits}" for sign in "iu" for bits in (1, 8, 16, 32, 64))}
 _CUSTOM_PATH = os.environ.get("TORCH_CUSTOM_PYTHONPATH")
 
 
@@ -81,15 +75,3 @@ def adapted_spec(name: str, path: Sequence[str] | None) -> ModuleSpec | None:
     spec.loader = copy.copy(spec.loader)
     spec.loader.exec_module = execute_and_adapt
     return cast(ModuleSpec, spec)
-
-
-def offer_to_static_launcher(kernel: "CompiledKernel", kind: str) -> None:
-    """If Inductor finds a binary at this path, it launches that itself, with the kernel's arguments and no others."""
-    folder, name = os.environ.get("TRITON_CACHE_DIR"), kernel.src.name
-    spellings = kernel.src.signature.values()
-    fits = all(isinstance(item, str) and (item in _STATIC_SCALARS or item.startswith("*")) for item in spellings)
-    is_best = kind in kernel.asm and not kernel.metadata.has_guarded_variant
-    if folder and fits and is_best and kernel._facts["entry"] == name:
-        path = os.path.join(folder, kernel.hash, f"{name}.{kind}")
-        if not os.path.exists(path):
-            _native.write_file(path, kernel.asm[kind])

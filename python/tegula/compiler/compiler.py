@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tegula import _native, knobs
-from tegula.compat.pytorch import offer_to_static_launcher
 from tegula.compiler import explanation
 from tegula.compiler._parallel import async_mode
 from tegula.compiler._programs import _announce_package_folders as _announce_package_folders
+from tegula.compiler._static_launcher import offer_to_static_launcher
 from tegula.compiler.backend import BINARY_KINDS, make_backend
 from tegula.compiler.options import Options
 from tegula.compiler.source import ASTSource
@@ -32,7 +32,7 @@ class _Listings(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         if name == "sass" and self.cubin:
-            from tegula.tools.disasm import get_sass
+            from tegula.compiler._disassembly import get_sass  # Late, since `subprocess` is slow to import.
 
             return self.setdefault(name, get_sass(self.cubin))
         if nearest := {"source": "tile", "ttir": "tile", "ttgir": "optimized"}.get(name):
@@ -174,8 +174,9 @@ class CompiledKernel:
         }
         self.metadata = _metadata_class(tuple(fields))(**fields)
         self._facts = facts
-        if on_gpu and self._finer is None:
-            offer_to_static_launcher(self, BINARY_KINDS[target.backend])
+        kind = BINARY_KINDS.get(target.backend, "")
+        if self._finer is None and kind in listings and "guarded" not in facts and facts["entry"] == self.src.name:
+            offer_to_static_launcher(self.src, self.hash, kind, listings[kind])
         vars(self).pop("_await_facts", None)
 
     def _sibling(self, launcher: _native.Launcher, finer: Sequence[int]) -> "CompiledKernel":

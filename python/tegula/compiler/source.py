@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from tegula import _native
+from tegula.compiler._summary import Effect, Summary
 from tegula.errors import ArgumentError
 from tegula.runtime.driver import target_name
 
@@ -70,9 +71,24 @@ class ASTSource:
 
     def make_ir(self, target: Any, options: object, codegen_fns: object, module_map: object, context: object) -> Any:
         """What `torch.compile` walks to find the arguments that the kernel writes."""
-        from tegula.compat.mutation import Summary
+        passed = [name for index, name in enumerate(self.fn.arg_names) if (index,) not in self.constants]
+        return Summary(self.name, self._effects(target_name(target)), passed)
 
-        return Summary(self, target_name(target))
+    def _effects(self, target: str) -> dict[str, list[Effect]]:
+        """By parameter, what the kernel may do through each of its operands."""
+        # PyTorch makes up values for the run-time scalars. Folding them could hide a store.
+        spellings = [self.signature[name] for name in self.fn.arg_names]
+        constants = {
+            path: value
+            for path, value in self.constants.items()
+            if spellings[path[0]] == "constexpr" or isinstance(spellings[path[0]], tuple)
+        }
+        general = ASTSource(self.fn, self.signature, constants)
+        lowered = _native.lower(general.fn, general._arguments(), target, {})
+        effects: dict[str, list[Effect]] = {name: [] for name in self.fn.arg_names}
+        for (name, _), effect in zip(general._operands({}), lowered.effects(), strict=True):
+            effects[name].append(effect)
+        return effects
 
     def _chosen_name(self) -> str:
         """What the kernel's `repr` function calls this variant, as an identifier."""

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import functools
 import inspect
-import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from tegula import _native
+from tegula.language import _dtypes
 from tegula.language._constexpr import define_operators
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -42,7 +42,7 @@ class Builtin:
     @functools.cached_property
     def __signature__(self) -> inspect.Signature:
         scope: dict[str, Any] = {}
-        exec(_native.builtin_source(self._name), {"tl": sys.modules["tegula.language"]}, scope)
+        exec(_native.builtin_source(self._name), {"tl": _dtypes}, scope)  # A default may be an element type.
         parameters = inspect.signature(scope.popitem()[1]).parameters.values()
         context = inspect.Parameter("_semantic", inspect.Parameter.KEYWORD_ONLY, default=None)
         return inspect.Signature([*parameters, context])

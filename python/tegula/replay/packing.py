@@ -19,7 +19,7 @@ from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
 from tegula import language
-from tegula._alias import _real_name
+from tegula.compat.names import real_name
 from tegula.replay import unpacking
 from tegula.replay.recording import Unrecordable
 from tegula.runtime._mentions import mentions_of
@@ -50,7 +50,7 @@ def _homes_in_language() -> dict[int, list[tuple[str, str]]]:
     """By `id`: each module and name that an object has under `triton`. Triton may know only some of them."""
     homes = defaultdict(list)
     for name in sorted(sys.modules, key=len):
-        if name.partition(".")[0] == "triton" and "._" not in name and _real_name(name) in sys.modules:
+        if name.partition(".")[0] == "triton" and "._" not in name and real_name(name) in sys.modules:
             homes[id(sys.modules[name])].append((name, ""))
             for attribute, item in vars(sys.modules[name]).items():
                 if callable(item) or isinstance(item, language.dtype):

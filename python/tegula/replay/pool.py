@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from tegula._alias import _FOLDER
+from tegula.compat.names import ALIAS_FOLDER
 from tegula.replay.recording import FOLDER_VARIABLE, Launch, Recording
 
 _SECONDS_TO_START = 300
@@ -38,7 +38,7 @@ class Settings:
         """One in which `import triton` gives Triton."""
         path = [self.triton_folder, *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
         kept = {name: text for name, text in os.environ.items() if name not in (FOLDER_VARIABLE, "TEGULA_AS_TRITON")}
-        return kept | {"PYTHONPATH": os.pathsep.join(entry for entry in path if entry and entry != _FOLDER)}
+        return kept | {"PYTHONPATH": os.pathsep.join(entry for entry in path if entry and entry != ALIAS_FOLDER)}
 
 
 class _Worker:

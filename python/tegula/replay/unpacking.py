@@ -13,7 +13,7 @@ from contextlib import suppress
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
-from tegula._alias import _real_name
+from tegula.compat.names import real_name
 
 
 def unpack(packed: bytes, compiler: ModuleType, array: Callable[[int], object]) -> Any:
@@ -29,7 +29,7 @@ def unpack(packed: bytes, compiler: ModuleType, array: Callable[[int], object]) 
 def _find(compiler: ModuleType, homes: list[tuple[str, str]]) -> object:
     for module_name, name in homes:
         with suppress(ImportError, AttributeError):
-            module = importlib.import_module(_real_name(module_name) if compiler.__name__ == "tegula" else module_name)
+            module = importlib.import_module(real_name(module_name) if compiler.__name__ == "tegula" else module_name)
             return getattr(module, name) if name else module
     raise AttributeError(f"there is no {'.'.join(filter(None, homes[0]))}")
 

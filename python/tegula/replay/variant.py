@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from tegula import _native
-from tegula.compat.mutation import _effects_by_parameter
 from tegula.compiler.compiler import CompiledKernel
 from tegula.compiler.source import ASTSource
 from tegula.replay import sampling
@@ -75,7 +74,7 @@ class Variant:
         """The parameters through which nothing is read."""
         signature = dict.fromkeys(self._function.arg_names, "constexpr") | self._source.signature
         source = ASTSource(self._function, signature, self._source.constants)
-        effects = _effects_by_parameter(source, self._kernel._target)
+        effects = source._effects(self._kernel._target)
         return {name for name, each in effects.items() if not any(is_read for is_read, _ in each)}
 
 

@@ -9,15 +9,15 @@ from types import MethodType, SimpleNamespace
 from typing import Any, Generic, TypeVar, cast, overload
 
 from tegula import _native, knobs, language
-from tegula.compat.binder import DeviceCache, DeviceCaches, pack_arguments
-from tegula.compat.binder import compute_cache_key as compute_cache_key
-from tegula.compat.paths import find_paths_if as find_paths_if
-from tegula.compat.paths import get_iterable_path as get_iterable_path
+from tegula._utils import find_paths_if as find_paths_if
+from tegula._utils import get_iterable_path as get_iterable_path
 from tegula.compiler.compiler import CompiledKernel, build, compile
 from tegula.compiler.options import Options
 from tegula.compiler.source import ASTSource
 from tegula.errors import ArgumentError
 from tegula.runtime import _arguments, _source
+from tegula.runtime._binder import DeviceCache, DeviceCaches, pack_arguments
+from tegula.runtime._binder import compute_cache_key as compute_cache_key
 from tegula.runtime._pickling import PickledByName
 from tegula.runtime._preload import name_of, read_variant
 from tegula.runtime._preload import serialize_specialization_data as serialize_specialization_data

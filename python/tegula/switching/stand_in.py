@@ -9,7 +9,7 @@ from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, requires
 from pathlib import Path
 
-from tegula._alias import TRITON_VERSION
+from tegula.compat.names import TRITON_VERSION
 
 _RELEASE = r"\d+(?:\.\d+)*"
 _PACKAGE = '"""Stands in for Triton, and puts Tegula in its own place."""\n\nimport tegula\n\ntegula.install()\n'

@@ -1,43 +1,5 @@
-"""A cubin's machine code as text, by way of NVIDIA's `nvdisasm`."""
+"""A cubin's machine code as text."""
 
-import os
-import re
-import subprocess
-import tempfile
-
-from tegula.compiler._programs import find_nvdisasm
-from tegula.errors import ArgumentError, UnsupportedError
+from tegula.compiler._disassembly import extract, get_sass
 
 __all__ = ["extract", "get_sass"]
-
-_SECTION = re.compile(r"^\s*\.section\s+\.text\.([^,\s]+).*$", re.MULTILINE)
-_INSTRUCTION_OR_LABEL = re.compile(r"^\s*/\*[0-9a-f]+\*/\s*(.*?)\s*;|^(\.L\w+:)", re.MULTILINE)
-
-
-def extract(file_path: str | os.PathLike[str], fun: str | None = None) -> str:
-    """The instructions and labels of the function of that name, or of all."""
-    program = find_nvdisasm()
-    if program is None:
-        raise UnsupportedError(
-            "there is no nvdisasm; install nvidia-cuda-nvdisasm, or name one in TRITON_NVDISASM_PATH"
-        )
-    result = subprocess.run([program, "--print-code", os.path.abspath(file_path)], capture_output=True, text=True)
-    if result.returncode != 0:
-        raise ArgumentError(f"cannot disassemble {file_path}: {result.stderr.strip()}")
-    _, *parts = _SECTION.split(result.stdout)
-    bodies = dict(zip(parts[::2], parts[1::2], strict=True))
-    if fun is not None and fun not in bodies:
-        raise ArgumentError(f"the cubin has no function {fun!r}, only {', '.join(bodies)}")
-    lines = []
-    for name in bodies if fun is None else [fun]:
-        lines.append(f"Function:{name}")
-        lines += [label or f"\t{instruction};" for instruction, label in _INSTRUCTION_OR_LABEL.findall(bodies[name])]
-    return "\n".join([*lines, ""])
-
-
-def get_sass(cubin_asm: bytes, fun: str | None = None) -> str:
-    """As `extract`, from a cubin's bytes."""
-    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
-        file.write(cubin_asm)
-        file.flush()
-        return extract(file.name, fun)
