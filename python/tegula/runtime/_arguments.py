@@ -12,6 +12,9 @@ from typing import Any, NamedTuple
 
 from tegula import _native
 from tegula.errors import ArgumentError
+from tegula.language import constexpr
+from tegula.runtime._decorated import Decorated
+from tegula.tools.tensor_descriptor import TensorDescriptor
 
 # A place is a GPU's ordinal, or one of these.
 ON_HOST = -1
@@ -71,14 +74,10 @@ class Description(NamedTuple):
 
 
 def categorize(cls: type) -> int:
-    from tegula.language import constexpr
-    from tegula.runtime.jit import JITCallable
-    from tegula.tools.tensor_descriptor import TensorDescriptor
-
     numpy = sys.modules.get("numpy")
     table: list[tuple[Any, Category]] = [
         (constexpr, Category.WRAPPER),
-        (JITCallable, Category.FUNCTION),
+        (Decorated, Category.FUNCTION),
         (TensorDescriptor, Category.DESCRIPTOR),
         (numpy.ndarray if numpy else (), Category.BUFFER),
         (numpy.bool_ if numpy else (), Category.BOOLEAN),

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from tegula.errors import CompilationError
 from tegula.language._dtypes import dtype
+from tegula.runtime._decorated import Decorated
 from tegula.runtime._observations import (
     ABSENT,
     CONTAINERS,
@@ -29,7 +30,6 @@ from tegula.runtime._observations import (
     observe_array,
     stored_attributes,
 )
-from tegula.runtime.jit import JITCallable, JITFunction
 
 _MOST_RECENT = 64
 _MOST_PARTS = 512
@@ -95,8 +95,8 @@ class Fingerprint:
             self._read(observe(Place.ATTRIBUTE, value, "__class__"))
         if kind.__dictoffset__:
             self.covered[id(value)] = value
-        if issubclass(kind, JITCallable):
-            text = self._read(observe(Place.ATTRIBUTE, value, "src")) if kind is JITFunction else None
+        if issubclass(kind, Decorated):
+            text = self._read(observe(Place.ATTRIBUTE, value, "src")) if kind._is_compiled else None
             return kind, self._key_of(value.fn), text
         return kind, self._contents_of(value), *map(self._read, stored_attributes(value))
 
@@ -144,9 +144,9 @@ def goes_by_identity(value: Any) -> bool:
         return True
     if kind is FunctionType:
         return "<" not in value.__qualname__  # Lambdas and local functions are made again and again.
-    if issubclass(kind, JITCallable):
+    if issubclass(kind, Decorated):
         with suppress(CompilationError):
-            return value.fn is None or goes_by_identity(value.fn) or (kind is JITFunction and not value.src)
+            return value.fn is None or goes_by_identity(value.fn) or (kind._is_compiled and not value.src)
         return True
     return value is ABSENT or (_has_no_equality(value) and kind is not functools.partial and _has_hidden_state(kind))
 

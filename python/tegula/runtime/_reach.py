@@ -17,6 +17,7 @@ from types import FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 from tegula.language._constexpr import BINARY_OPERATORS, COMPARISONS, UNARY_OPERATORS, constexpr
+from tegula.runtime._decorated import Decorated
 from tegula.runtime._mentions import mentions_of
 from tegula.runtime._observations import (
     ABSENT,
@@ -30,7 +31,6 @@ from tegula.runtime._observations import (
     observe,
     stored_attributes,
 )
-from tegula.runtime.jit import JITCallable, JITFunction
 
 _MOST_PLACES, _MOST_FUNCTIONS = 1 << 16, 256
 _STANDARD_LIBRARY = (os.path.dirname(os.__file__), "<frozen")
@@ -61,7 +61,7 @@ class Reach:
         self.variables: list[Observation] = []  # Those of globals and cells that the code does not assign.
         self.counters: list[Observation] = []  # Of places that some of the code updates, as by `+=`.
         self.functions: list[FunctionType] = []
-        self.jit_functions: list[JITFunction[Any]] = []
+        self.jit_functions: list[Decorated] = []
         self.arrays: list[Any] = []
         self.is_reflective = False
         self.has_hidden_state = False  # Whether it may read what no observation shows.
@@ -119,9 +119,9 @@ class Reach:
         kind = type(value)
         if is_inert(value) or (issubclass(kind, ModuleType) and not self._is_followed(vars(value))):
             return
-        if issubclass(kind, JITFunction):
+        if issubclass(kind, Decorated) and kind._is_compiled:
             self.jit_functions.append(value)
-        elif issubclass(kind, JITCallable):
+        elif issubclass(kind, Decorated):
             self.packages.add(package_of(value.fn))
             self.meet(value.fn)
         elif issubclass(kind, constexpr):

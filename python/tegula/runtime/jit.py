@@ -14,10 +14,11 @@ from tegula._utils import get_iterable_path as get_iterable_path
 from tegula.compiler.compiler import CompiledKernel, build, compile
 from tegula.compiler.options import Options
 from tegula.compiler.source import ASTSource
-from tegula.errors import ArgumentError
-from tegula.runtime import _arguments, _source
+from tegula.runtime import _arguments
 from tegula.runtime._binder import DeviceCache, DeviceCaches, pack_arguments
 from tegula.runtime._binder import compute_cache_key as compute_cache_key
+from tegula.runtime._cache_key import key_of
+from tegula.runtime._decorated import Decorated
 from tegula.runtime._pickling import PickledByName
 from tegula.runtime._preload import name_of, read_variant
 from tegula.runtime._preload import serialize_specialization_data as serialize_specialization_data
@@ -78,54 +79,19 @@ class KernelInterface(Generic[_T]):
         return self.run(*map(MockTensor.wrap_dtype, args), grid=grid, warmup=True, **kwargs)
 
 
-class JITCallable:
-    """A Python function that the compiler reads or calls. Making one is cheap: the source is parsed on first use."""
+class JITCallable(Decorated):
+    """A decorated function with a key, which covers all that it names."""
 
     def __init__(self, fn: Callable[..., Any]) -> None:
-        if not hasattr(fn, "__code__"):
-            raise ArgumentError(f"expected a Python function, not {type(fn).__name__}")
-        self.fn = fn
-        self.__name__ = fn.__name__
-        self.__qualname__ = fn.__qualname__
-        self.__module__ = fn.__module__
-        self.__doc__ = fn.__doc__
-        self.__globals__ = fn.__globals__
-        self.file_name = inspect.unwrap(fn).__code__.co_filename
-        self._file_lines = _source.lines_of_file(fn)
+        super().__init__(fn)
         self.hash: str | None = None
         self._hash_grounds: list[Any] = []
         # PyTorch clears these two before it pickles a kernel.
         self.used_global_vals: dict[object, object] | None = {}
         self._hash_lock = None
 
-    @functools.cached_property
-    def _definition(self) -> tuple[list[str], int]:
-        return _source.find_definition(self.fn, self._file_lines)
-
-    @functools.cached_property
-    def raw_src(self) -> list[str]:
-        """With the decorators. Setting it does not change what is compiled."""
-        return self._definition[0]
-
-    @functools.cached_property
-    def src(self) -> str:
-        """Dedented, from the `def` on."""
-        lines, start = self._definition
-        return _source.dedent(lines[start:])
-
-    @functools.cached_property
-    def starting_line_number(self) -> int:
-        """Of the `def`."""
-        return int(inspect.unwrap(self.fn).__code__.co_firstlineno) + self._definition[1]
-
-    @functools.cached_property
-    def signature(self) -> inspect.Signature:
-        return inspect.signature(self.fn)
-
     @property
     def cache_key(self) -> str:
-        from tegula.runtime._cache_key import key_of
-
         if self.hash is None or (self.fn is not None and not _native.all_hold(self._hash_grounds)):
             self.hash, self._hash_grounds = key_of(self)
         return self.hash
@@ -162,6 +128,8 @@ class _Variants(dict[str, CompiledKernel]):
 
 class JITFunction(JITCallable, KernelInterface[_T], PickledByName):
     """A kernel, or a function that kernels call."""
+
+    _is_compiled = True
 
     # Both are native, so a launch of a compiled variant runs no Python code.
     run = _native.run_method
