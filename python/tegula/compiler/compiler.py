@@ -2,7 +2,8 @@
 
 import functools
 from collections import namedtuple
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from tegula import _native, knobs
@@ -135,7 +136,11 @@ class CompiledKernel:
         """
         _announce_package_folders()
         name = self._target if target is None else target_name(target)
-        return explanation.explain(self, name, with_general=_with_general)
+        codes = [(self.asm["tile"], True)]
+        if _with_general and self._launcher and (general := self._launcher.general_tile_if_loaded()):
+            codes.append((general, False))
+        heading = explanation.heading_of(self.name, self.src, self._options, name)
+        return explanation.explain(heading, codes, name, self._options, self._finer or ())
 
     def close(self) -> None:
         """Forgets the handles. A later launch sets them again."""
@@ -184,7 +189,7 @@ class CompiledKernel:
         sibling = CompiledKernel(self.src, self._target, self._options, launcher.facts, finer, launcher)
         if self.module is not None:
             sibling.module, sibling.function, sibling.run = launcher, id(launcher), launcher.run
-        explanation.collect(sibling)
+        _collect(sibling)
         return sibling
 
     def _init_handles(self) -> None:
@@ -211,6 +216,24 @@ class CompiledKernel:
         return _native.Launcher.stored(
             facts["artifact"], facts.get("guarded"), src.fn, src._arguments(), vars(self._options)
         )
+
+
+_collections: list[list[CompiledKernel]] = []
+
+
+@contextmanager
+def collecting() -> Iterator[list[CompiledKernel]]:
+    """Gives a list that receives each kernel compiled inside the block, on any thread."""
+    _collections.append([])
+    try:
+        yield _collections[-1]
+    finally:
+        _collections.pop()
+
+
+def _collect(kernel: CompiledKernel) -> None:
+    for kernels in _collections:
+        kernels.append(kernel)
 
 
 def _with_general(lowered: _native.Lowered, await_facts: Callable[[], dict[str, Any]]) -> dict[str, Any]:
@@ -247,7 +270,7 @@ def build(
     compiled = CompiledKernel(src, lowered.target, options, facts, finer, launcher)
     if waits and not mode:
         compiled._finish()
-    explanation.collect(compiled)
+    _collect(compiled)
     return compiled, lowered
 
 

@@ -73,7 +73,8 @@ class Collector:
                 self._numbers[kernel] = number = len(self._numbers)
                 source = {"name": kernel.name, "file": kernel.src.fn.file_name, "tile": kernel.asm["tile"]}
                 code = {"target": kernel._target, "options": vars(kernel._options), "finer": kernel._finer or ()}
-                self._log.add([{"number": number, "heading": heading_of(kernel, kernel._target), **source, **code}])
+                heading = heading_of(kernel.name, kernel.src, kernel._options, kernel._target)
+                self._log.add([{"number": number, "heading": heading, **source, **code}])
             return self._numbers[kernel]
 
     def _read(self, count: int) -> None:

@@ -1,10 +1,10 @@
 """The simplest kernels that keep a core's memory, or its multipliers, busy."""
 
-import tegula
 import tegula.language as tl
+from tegula.runtime.jit import jit
 
 
-@tegula.jit
+@jit
 def update(x, span, rounds, BLOCK: tl.constexpr):
     own = x + tl.program_id(0) * span + tl.arange(0, BLOCK)
     for _ in range(rounds):
@@ -12,7 +12,7 @@ def update(x, span, rounds, BLOCK: tl.constexpr):
             tl.store(own + first, tl.load(own + first) + 1)
 
 
-@tegula.jit
+@jit
 def multiply(x, rounds, SIDE: tl.constexpr):
     own = x + (tl.program_id(0) * SIDE + tl.arange(0, SIDE)[:, None]) * SIDE + tl.arange(0, SIDE)[None, :]
     tile = tl.load(own)
