@@ -7,10 +7,12 @@ import torch
 from op_testing import assert_same, bf16, blank, e4m3, f16, f32, i8, i32, on, whole
 from random_schedule import OUTPUT_PITCH, PROGRAMS, SIDE, RandomSchedule
 
-from tegula.errors import OutOfResources, PTXASError
+from tegula.errors import OutOfResources
 
 DTYPES = {"float16": f16, "bfloat16": bf16, "float32": f32, "int8": i8, "float8e4nv": e4m3}
 SEEDS = [seed if seed < 12 else pytest.param(seed, marks=pytest.mark.slow) for seed in range(300)]
+# Their tiles do not fit in shared memory. Any other that does not is a step back.
+TOO_LARGE = {"sim:sm_80": {254}, "amd": {5, 120, 196, 217, 223, 238}}
 
 
 def load_kernel(path, source):
@@ -39,14 +41,11 @@ def test_random_schedule(target, seed, tmp_path, monkeypatch):
     plan = RandomSchedule(seed)
     kernel = load_kernel(tmp_path / f"random_{seed}.py", plan.source)
     inputs = whole((2, SIDE, SIDE), -2, 2)
-    try:
-        outputs = run(kernel, plan, inputs, target.device)
-    except OutOfResources:
-        pytest.skip("its tiles do not fit in shared memory")
-    except PTXASError as error:
-        if "insufficient register" not in str(error):
-            raise
-        pytest.skip("its tiles do not fit in registers")
+    if seed in TOO_LARGE.get("amd" if target.is_amd else target.name, ()):
+        with pytest.raises(OutOfResources, match="shared memory"):
+            run(kernel, plan, inputs, target.device)
+        return
+    outputs = run(kernel, plan, inputs, target.device)
     monkeypatch.setenv("TEGULA_TARGET", "interpreter")
     for got, want in zip(outputs, run(kernel, plan, inputs, "cpu"), strict=True):
         assert_same(got, want, f"{plan.options} {plan.scalars}\n{plan.source}")
