@@ -17,7 +17,6 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 from amd_listing import Counts, count
@@ -35,31 +34,26 @@ def processor_seconds() -> float:
 
 def compile_workloads(only: list[str], every_config: bool, stages: int | None = 2) -> Iterator[tuple[str, Any, float]]:
     """Yields a label, the compiled kernel or None if it does not fit, and the seconds that it took."""
-    import torch
     import triton
     import workloads
+    from compile_only import compiling_only
 
-    compiled = []
-    run = triton.JITFunction.run
-    triton.JITFunction.run = lambda *arguments, **keywords: compiled.append(
-        run(*arguments, **keywords | {"warmup": True})
-    )
-    torch.cuda.get_device_properties = lambda _: SimpleNamespace(multi_processor_count=MULTIPROCESSORS)
-    workloads.add("meta", 64).launch(BLOCK=64)  # starts the compiler
-    for name, make in workloads.WORKLOADS["cuda"].items():
-        if only and not any(part in name for part in only):
-            continue
-        work = make("meta")
-        configs = [config | {"num_stages": stages} if stages else config for config in work.configs]
-        for label, config in {"/".join(map(str, config.values())): config for config in configs}.items():
-            start = processor_seconds()
-            try:
-                work.launch(**config)
-            except triton.OutOfResources:
-                compiled.append(None)
-            yield f"{name} {label}", compiled[-1], processor_seconds() - start
-            if not every_config:
-                break
+    with compiling_only(MULTIPROCESSORS) as compiled:
+        workloads.add("meta", 64).launch(BLOCK=64)  # starts the compiler
+        for name, make in workloads.WORKLOADS["cuda"].items():
+            if only and not any(part in name for part in only):
+                continue
+            work = make("meta")
+            configs = [config | {"num_stages": stages} if stages else config for config in work.configs]
+            for label, config in {"/".join(map(str, config.values())): config for config in configs}.items():
+                start = processor_seconds()
+                try:
+                    work.launch(**config)
+                except triton.OutOfResources:
+                    compiled.append(None)
+                yield f"{name} {label}", compiled[-1], processor_seconds() - start
+                if not every_config:
+                    break
 
 
 def measure(options: argparse.Namespace) -> dict[str, dict | None]:

@@ -135,7 +135,8 @@ def expert_matmul(device, tokens, experts, top, N, K, dtype):
     weights = torch.randn(experts, N, K, device=device, dtype=dtype)
     routing = torch.rand(tokens, experts, generator=torch.Generator().manual_seed(0)).topk(top)
     gates, chosen = (tensor.flatten().to(device) for tensor in routing)
-    count, order, sizes = tokens * top, chosen.argsort(stable=True), chosen.bincount(minlength=experts).tolist()
+    count, order = tokens * top, chosen.argsort(stable=True)
+    sizes = routing.indices.flatten().bincount(minlength=experts).tolist()
     rows, ends = order // top, offsets(sizes, device)[1:].clone()
     out = fenced(count, N, like=x)
 

@@ -40,6 +40,7 @@ def has_ptxas():
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the tests that are marked slow")
+    parser.addoption("--refresh", action="store_true", help="rewrite the snapshots of schedules")
 
 
 def pytest_collection_modifyitems(config, items):
