@@ -166,6 +166,8 @@ class CompiledKernel:
             self.asm[BINARY_KINDS[target.backend]] = code
         elif self._target.startswith("sim:"):
             self.asm["thread"] = code.decode()
+        elif self._target == "cpu":
+            self.asm["o"] = code
         fields = vars(self._options) | {
             "name": self.name,
             "hash": self.hash,
