@@ -427,7 +427,7 @@ def autotune(
 ) -> Callable[[Any], Autotuner]:
     """Launches a kernel under the fastest of `configs`, found anew when an argument named in `key` has a new value.
 
-    Trial runs leave the arguments alone. docs/manual/api.md has the other keywords.
+    Trial runs leave the arguments alone. docs/manual/autotuning.md has the other keywords.
     """
 
     def decorate(fn: Any) -> Autotuner:
