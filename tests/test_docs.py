@@ -78,6 +78,29 @@ def test_paths_in_the_guide_for_contributors_exist():
     assert [path for path in paths if not (ROOT / path).exists()] == []
 
 
+def variables_read_by(source):
+    """Quoted names that have our prefix or Triton's, or that stand on a line which reads the environment."""
+    reads = r"environment(_flag)?\(|Environment::find|getenv|environ\.get|in os\.environ|env::var|ENV\b"
+    declares = r"\bvariable\b|_Flag|_Variable"
+    return {
+        name
+        for line in source.splitlines()
+        for name in re.findall(r'"([A-Z][A-Z0-9_]+[A-Z0-9])=?"', line)
+        if name.startswith(("TEGULA_", "TRITON_")) or re.search(f"{reads}|{declares}", line)
+    }
+
+
+def test_every_environment_variable_is_in_the_table():
+    folders = "src", "include", "python", "stdlib", "rust/src", "julia/src"
+    suffixes = ".cpp", ".h", ".hpp", ".py", ".pth", ".rs", ".jl"
+    files = [file for folder in folders for file in (ROOT / folder).rglob("*") if file.suffix in suffixes]
+    read = set().union(*(variables_read_by(file.read_text()) for file in [*files, ROOT / "rust/build.rs"]))
+    set_by_cargo = {"CLIPPY_ARGS", "OUT_DIR"}
+
+    first_cells = re.findall(r"^\| ([^|]*)", (ROOT / "docs/manual/environment.md").read_text(), re.MULTILINE)
+    assert sorted(re.findall(r"`(\w+)", " ".join(first_cells))) == sorted(read - set_by_cargo)
+
+
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
