@@ -1,1 +1,1 @@
-"""Random, well-defined kernels, run on every target and compared with the interpreter; see docs/manual/debugging.md."""
+"""Random, well-defined kernels, run on every target and compared with the interpreter (docs/internals/fuzzing.md)."""
