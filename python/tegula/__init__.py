@@ -2,10 +2,7 @@
 
 import sys
 
-from tegula import runtime  # First: `compiler` needs some of its modules, and the others need `compiler`.
-
-# isort: split
-from tegula import _alias, compiler, errors, knobs, language, testing, tools
+from tegula import _alias, compiler, errors, knobs, language, runtime, testing, tools
 from tegula.compiler import compile
 from tegula.compiler._parallel import AsyncCompileMode
 from tegula.compiler.compiler import CompiledKernel as FutureKernel

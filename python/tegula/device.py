@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tegula import _native
+from tegula._devices.places import ON_HOST, current_place
 from tegula.errors import ArgumentError
 from tegula.runtime import _arguments
 
@@ -17,7 +18,7 @@ def current() -> str:
 
     AMD's GPUs go by "cuda" too, as they do in PyTorch.
     """
-    return _name_of(_arguments.current_place())
+    return _name_of(current_place())
 
 
 def name(device: str | None = None) -> str:
@@ -31,15 +32,15 @@ def synchronize(device: str | None = None) -> None:
 
 
 def _name_of(place: int) -> str:
-    return "cpu" if place == _arguments.ON_HOST else f"cuda:{place}"
+    return "cpu" if place == ON_HOST else f"cuda:{place}"
 
 
 def _place_of(device: str | None) -> int:
     if device is None:
-        return _arguments.current_place()
+        return current_place()
     match device.split(":"):
         case ["cpu"]:
-            return _arguments.ON_HOST
+            return ON_HOST
         case ["cuda"]:
             return _native.current_gpu()
         case ["cuda", ordinal] if ordinal.isdecimal():

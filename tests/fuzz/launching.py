@@ -16,8 +16,9 @@ import numpy as np
 
 import tegula
 import tegula.language
+from tegula._devices.places import ON_HOST
 from tegula.device import DeviceArray
-from tegula.runtime._arguments import ON_HOST, Description, element_of
+from tegula.runtime._arguments import Description, element_of
 from tegula.tools.tensor_descriptor import TensorDescriptor
 
 from .case import Addresses, Alias, Descriptor, Twin, difference, difference_from_python, difference_in_bits

@@ -16,6 +16,7 @@ from running import check, define, kernel_of
 import tegula
 import tegula.language as tl
 from tegula import _native
+from tegula.language._symbolic import marker
 
 
 def test_byte_order_mark_crlf_tabs_and_unicode(host, tmp_path):
@@ -173,6 +174,7 @@ def test_every_builtin_is_exported_and_parses():
         if "." not in name and not name.startswith("_"):
             assert hasattr(tl, name) or hasattr(tl.core, name), name
         assert _native.builtin_source(name).startswith("def ")
+        assert "_semantic" in inspect.signature(marker(name)).parameters
     assert list(inspect.signature(tl.dot).parameters)[:3] == ["input", "other", "acc"]
     with pytest.raises(ValueError, match="inside a @jit function"):
         tl.program_id(0)

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from tegula import _native
+from tegula._devices.targets import GPUTarget
 from tegula.compiler.options import Options
-from tegula.runtime.driver import GPUTarget
 
 BINARY_KINDS = {"cuda": "cubin", "hip": "hsaco"}
 

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from tegula import _native, knobs
+from tegula._devices.places import ON_HOST, current_place
+from tegula._devices.targets import GPUTarget, target_name, target_named
 from tegula.compiler import explanation
 from tegula.compiler._parallel import async_mode
 from tegula.compiler._programs import _announce_package_folders as _announce_package_folders
@@ -15,8 +17,6 @@ from tegula.compiler.backend import BINARY_KINDS, make_backend
 from tegula.compiler.options import Options
 from tegula.compiler.source import ASTSource
 from tegula.errors import ArgumentError
-from tegula.runtime import _arguments
-from tegula.runtime.driver import GPUTarget, target_name, target_named
 
 __all__ = ["ASTSource", "CompiledKernel", "GPUTarget", "compile", "make_backend"]
 
@@ -197,7 +197,7 @@ class CompiledKernel:
     def _init_handles(self) -> None:
         if self.module is None:
             on_host = target_named(self._target).runs_on_host
-            self._load(_arguments.ON_HOST if on_host else max(_arguments.current_place(), 0))
+            self._load(ON_HOST if on_host else max(current_place(), 0))
 
     def _load(self, place: int) -> None:
         launcher = self._launcher = self._launcher or self._make_launcher()

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 from typing import Any
 
 from tegula import _native
+from tegula._devices.targets import target_name
 from tegula.compiler._summary import Effect, Summary
 from tegula.errors import ArgumentError
-from tegula.runtime.driver import target_name
 
 Path = tuple[int, ...]
 

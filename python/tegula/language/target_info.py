@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from tegula._devices.driver import driver
 from tegula.language._symbolic import Builtin, marker
 
 
 def current_target() -> Any:
-    from tegula.runtime import driver
-
     return driver.active.get_current_target()
 
 

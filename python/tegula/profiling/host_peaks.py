@@ -5,8 +5,9 @@ import weakref
 from collections.abc import Callable
 
 from tegula import _native
+from tegula._devices.places import ON_HOST
 from tegula.profiling import host_kernels
-from tegula.runtime._arguments import ON_HOST, Description
+from tegula.runtime._arguments import Description
 
 _BLOCK, _SIDE, _FLOAT_BYTES = 1024, 64, 4
 _MOST_BYTES = 1 << 29  # Past any cache.

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from tegula import _native, language
+from tegula._devices.places import ON_HOST
 from tegula.profiling import host_peaks
 from tegula.profiling.log import Entry
-from tegula.runtime._arguments import ON_HOST
 from tegula.testing import peaks
 
 _DOTS = {"dot8": language.int8, "dot16": language.float16, "dot32": language.float32}

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from tegula._devices.places import ON_HOST
 from tegula.profiling import limits
 from tegula.profiling.log import Entry
-from tegula.runtime._arguments import ON_HOST
 
 _COUNTS = ("bytes", "loaded_bytes", "stored_bytes")
 

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from tegula._devices.places import ON_HOST
 from tegula.profiling.log import Entry
-from tegula.runtime._arguments import ON_HOST
 
 _SHOWN = ("grid", "bytes", "operations", "obstacle")
 

@@ -9,10 +9,10 @@ from typing import Any
 import torch
 
 from tegula import language
+from tegula._devices.targets import GPUTarget
 from tegula.replay.memory import Memory, dtype_of
 from tegula.replay.recording import Call, Launch, is_float
 from tegula.replay.unpacking import unpack
-from tegula.runtime.driver import GPUTarget
 
 
 class Compiler:

@@ -9,11 +9,11 @@ from collections.abc import Hashable, Sequence
 from contextlib import suppress
 
 from tegula import _native, knobs
+from tegula._devices.places import torch_with_cuda
 from tegula.compiler.compiler import LazyDict
 from tegula.replay import listening, sampling
 from tegula.replay.recording import Launch, Recording, Unrecordable
 from tegula.replay.variant import Variant
-from tegula.runtime._arguments import torch_with_cuda
 
 # Seeds and step counters make every launch distinct. Further ones on like arrays count as the last of these.
 _MOST_INTEGER_SETS = 8

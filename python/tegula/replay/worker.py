@@ -13,11 +13,11 @@ from contextlib import contextmanager, suppress
 import torch
 
 from tegula import _native
+from tegula._devices.places import ON_HOST, current_place, current_stream
 from tegula.replay.compilers import Compiler
 from tegula.replay.difference import Results, difference
 from tegula.replay.memory import Memory
 from tegula.replay.recording import Launch, Recording
-from tegula.runtime._arguments import ON_HOST, current_place, current_stream
 
 _ROUNDS, _MILLISECONDS_A_ROUND, _MOST_REPEATS = 3, 5, 10
 _TRIAL_REPEATS = 5

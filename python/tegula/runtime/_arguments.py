@@ -11,14 +11,13 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tegula import _native
+from tegula._devices.places import NOWHERE, ON_HOST, torch_with_cuda
+from tegula._devices.places import current_place as current_place  # The native module looks for these two here.
+from tegula._devices.places import current_stream as current_stream
 from tegula.errors import ArgumentError
 from tegula.language import constexpr
 from tegula.runtime._decorated import Decorated
 from tegula.tools.tensor_descriptor import TensorDescriptor
-
-# A place is a GPU's ordinal, or one of these.
-ON_HOST = -1
-NOWHERE = -2
 
 _UNALIGNED_STAND_IN = 1  # The address with which libraries warm a kernel for arrays that are not aligned.
 _LEGACY_STREAM = 1  # What DLPack and the CUDA array interface call the default stream.
@@ -218,44 +217,6 @@ def _numpy_storage(value: Any) -> tuple[int, int] | None:
 
 def _numpy_bounds(array: Any) -> tuple[int, int]:
     return array.ctypes.data, array.ctypes.data + array.nbytes
-
-
-def _expect_pytorchs_hip() -> None:
-    """A build of PyTorch for ROCm brings its own HIP. Ours must be that copy, even if PyTorch is imported later."""
-    for folder in sys.path:
-        if os.path.isdir(os.path.join(folder, "torch", "lib")):
-            for library in ("torch/lib/libamdhip64.so", "_rocm_sdk_core/lib/libamdhip64.so.7"):
-                if os.path.exists(path := os.path.join(folder, library)):
-                    return _native.expect_hip_library(os.path.abspath(path))
-            return
-
-
-_expect_pytorchs_hip()
-
-
-def torch_with_cuda() -> Any:
-    """PyTorch, if the program has used a GPU through it."""
-    torch = sys.modules.get("torch")
-    return torch if torch and hasattr(torch, "cuda") and torch.cuda.is_initialized() else None
-
-
-def current_place() -> int:
-    """Where work goes when no array decides."""
-    if _native.host_target_requested():
-        return ON_HOST
-    if torch := torch_with_cuda():
-        return int(torch.cuda.current_device())
-    return _native.current_gpu() if _native.gpu_count() else ON_HOST
-
-
-def current_stream(place: int) -> int:
-    """PyTorch's if the program has used a GPU through that, else CuPy's, else the default one."""
-    if place < 0:
-        return 0
-    if torch := torch_with_cuda():
-        return int(torch.cuda.current_stream(place).cuda_stream)
-    cupy = sys.modules.get("cupy")
-    return int(cupy.cuda.get_current_stream(place).ptr) if cupy else 0
 
 
 def borrow_from_torch(place: int, nbytes: int) -> Any:

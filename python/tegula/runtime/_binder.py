@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tegula import _native
+from tegula._devices.driver import driver
+from tegula._devices.targets import GPUTarget
 from tegula.compiler.backend import Backend, make_backend
 from tegula.compiler.options import Options
 from tegula.compiler.source import ASTSource
-from tegula.runtime.driver import GPUTarget, driver
 
 
 class DeviceCache(NamedTuple):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from tegula._devices.places import NOWHERE
 from tegula.errors import ArgumentError
 from tegula.runtime import _arguments
 
@@ -13,7 +14,7 @@ class MockTensor:
     def __init__(self, dtype: object, shape: Iterable[int] | None = None) -> None:
         self.dtype = dtype
         self.shape = list(shape or [1])
-        self.__tegula_array__ = _arguments.Description(0, _arguments.element_of(dtype), _arguments.NOWHERE)
+        self.__tegula_array__ = _arguments.Description(0, _arguments.element_of(dtype), NOWHERE)
 
     @staticmethod
     def wrap_dtype(value: object) -> object:

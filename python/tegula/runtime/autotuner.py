@@ -11,9 +11,11 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from tegula import _native, knobs
+from tegula._devices.places import NOWHERE
+from tegula._devices.timing import do_bench
 from tegula.compiler.compiler import CompiledKernel
 from tegula.errors import ArgumentError, AutotunerError, CompileTimeAssertionFailure, OutOfResources, PTXASError
-from tegula.runtime._arguments import NOWHERE, describe_array
+from tegula.runtime._arguments import describe_array
 from tegula.runtime._pickling import PickledByName
 from tegula.runtime.jit import JITCallable, JITFunction, KernelInterface, MockTensor
 
@@ -174,8 +176,6 @@ class Autotuner(KernelInterface[Any], PickledByName):
 
     @property
     def do_bench(self) -> Callable[..., Any]:
-        from tegula.testing import do_bench
-
         return self._do_bench or do_bench
 
     @do_bench.setter

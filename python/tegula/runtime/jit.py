@@ -9,6 +9,7 @@ from types import MethodType, SimpleNamespace
 from typing import Any, Generic, TypeVar, cast, overload
 
 from tegula import _native, knobs, language
+from tegula._devices.targets import target_name
 from tegula._utils import find_paths_if as find_paths_if
 from tegula._utils import get_iterable_path as get_iterable_path
 from tegula.compiler.compiler import CompiledKernel, build, compile
@@ -25,7 +26,6 @@ from tegula.runtime._preload import serialize_specialization_data as serialize_s
 from tegula.runtime._stand_ins import MockTensor as MockTensor
 from tegula.runtime._stand_ins import TensorWrapper as TensorWrapper
 from tegula.runtime._stand_ins import reinterpret as reinterpret
-from tegula.runtime.driver import target_name
 
 _T = TypeVar("_T")
 _Function = TypeVar("_Function", bound=Callable[..., Any])

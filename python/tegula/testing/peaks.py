@@ -1,8 +1,9 @@
 """A GPU's nominal limits, to hold measurements against."""
 
 from tegula import _native
+from tegula._devices.places import current_place
 from tegula.errors import ArgumentError
-from tegula.runtime._arguments import current_place, element_of
+from tegula.runtime._arguments import element_of
 
 
 def _properties(device: int | None) -> _native.DeviceProperties:

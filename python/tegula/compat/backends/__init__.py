@@ -2,9 +2,9 @@
 
 from types import SimpleNamespace
 
+from tegula._devices.driver import CpuDriver, CudaDriver, HIPDriver
+from tegula._devices.driver import Driver as DriverBase
 from tegula.compiler.backend import Backend as BaseBackend
-from tegula.runtime.driver import CpuDriver, CudaDriver, HIPDriver
-from tegula.runtime.driver import Driver as DriverBase
 
 from . import compiler
 

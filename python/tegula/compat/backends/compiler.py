@@ -1,6 +1,6 @@
 """`triton.backends.compiler`."""
 
+from tegula._devices.targets import GPUTarget
 from tegula.compiler.backend import Backend as BaseBackend
-from tegula.runtime.driver import GPUTarget
 
 __all__ = ["BaseBackend", "GPUTarget"]

@@ -1,5 +1,5 @@
 """`triton.backends.amd.driver`."""
 
-from tegula.runtime.driver import HIPDriver
+from tegula._devices.driver import HIPDriver
 
 __all__ = ["HIPDriver"]

@@ -3,7 +3,7 @@
 import os
 
 from tegula import _native
-from tegula.runtime.driver import CudaDriver
+from tegula._devices.driver import CudaDriver
 
 __all__ = ["CudaDriver", "CudaUtils", "libcuda_dirs"]
 
