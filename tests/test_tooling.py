@@ -33,6 +33,34 @@ def test_includes_must_point_one_way(file, included, complaint, tmp_path):
     assert (result.returncode, result.stdout.strip()) == (bool(complaint), complaint)
 
 
+@pytest.mark.parametrize(
+    ("text", "circle"),
+    [
+        ("import os, json.decoder", ""),
+        ("from pack import leaf", ""),  # The package's own `__init__.py` has started already.
+        ("is_ours = __name__.startswith('pack')", ""),
+        ("import pack.high", "low high"),
+        ("from . import high", "low high"),
+        ("from .high import thing", "low high"),
+        ("def late(): from pack.high import thing", "low high"),
+        ("if TYPE_CHECKING: from pack.high import thing", "low high"),
+        ("importlib.import_module('.high', __package__)", "low high"),
+        ("ADAPTERS = {'torch': 'pack.high:adapt'}", "low high"),
+        ("from pack import thing", "low __init__ high"),
+        ("sys.modules['pack']", "low __init__ high"),
+        ("import pack.folder.leaf", "low folder/__init__ high"),
+    ],
+)
+def test_imports_must_not_form_a_circle(text, circle, tmp_path):
+    files = {"low": text, "high": "import pack.low", "leaf": "", "folder/leaf": ""}
+    (tmp_path / "pack/folder").mkdir(parents=True)
+    for name, content in (files | dict.fromkeys(["__init__", "folder/__init__"], "import pack.high")).items():
+        (tmp_path / f"pack/{name}.py").write_text(content)
+    result = run("scripts/check_imports.py", tmp_path / "pack")
+    places = {step.partition(": imports ")[0] for step in result.stdout.splitlines()[1:]}
+    assert (result.returncode, places) == (bool(circle), {f"pack/{name}.py:1" for name in circle.split()})
+
+
 def test_chart_draws_each_speed_to_scale(tmp_path):
     ours = {"seconds": 1e-3, "library_seconds": 2e-3, "flops": 6e11, "traffic": 0}
     results = {
