@@ -5,6 +5,8 @@ set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Where the libraries go, under the prefi
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
+# Raise it when a change to the C API breaks linked programs. A wheel's library is private, and has none.
+set_target_properties(tegula tegula_runtime PROPERTIES SOVERSION 0)
 set_target_properties(tegula_runtime PROPERTIES EXPORT_NAME runtime)
 install(TARGETS tegula tegula_runtime EXPORT Tegula INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/tegula TYPE INCLUDE)

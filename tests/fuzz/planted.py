@@ -79,9 +79,11 @@ def build_with(bug, package):
     original = words[words.index("-o") + 1]
     swaps = {str(path): source, original: compiled}
     subprocess.run([*(swaps.get(word, word) for word in words), "-w", "-O1"], cwd=BUILD, check=True)
-    link = subprocess.check_output(["ninja", "-t", "commands", "tegula"], cwd=BUILD, text=True).splitlines()[-1]
+    commands = subprocess.check_output(["ninja", "-t", "commands", "tegula"], cwd=BUILD, text=True).splitlines()
+    link = next(command for command in commands if " -shared " in command)
     words = [word for word in shlex.split(link.split("&&")[1]) if "--dependency-file" not in word]
-    swaps[words[words.index("-o") + 1]] = package / "libtegula.so"
+    library = words[words.index("-o") + 1]
+    swaps[library] = package / Path(library).name
     subprocess.run([swaps.get(word, word) for word in words], cwd=BUILD, check=True)
 
 

@@ -38,6 +38,28 @@ def test_full_library_has_both_headers_and_no_python(installed):
     assert "python" not in installed.run("llvm-readelf", "--needed-libs", library).stdout
 
 
+@pytest.mark.parametrize(("name", "headers"), [("tegula", "runtime tegula"), ("tegula_runtime", "runtime")])
+def test_program_linked_against_release_0_1_still_loads(installed, tmp_path, name, headers):
+    library = installed.prefix / f"lib/lib{name}.so"
+    assert f"soname: [{library.name}.0]" in installed.run("llvm-readelf", "--dynamic", library).stdout
+
+    # All that a linker saw of that release's library: these functions, and a soname without a version.
+    lists = [ROOT / f"tests/native/exports_0.1/{header}.txt" for header in headers.split()]
+    functions = [function for file in lists for function in file.read_text().split()]
+    (tmp_path / "stub.c").write_text("".join(f"void {function}(void) {{}}" for function in functions))
+    installed.run("clang", "-shared", "stub.c", f"-Wl,-soname,{library.name}", "-o", "stub.so", cwd=tmp_path)
+    (tmp_path / "program.c").write_text(
+        "#include <stdio.h>\n"
+        + "".join(f"char* {function}(void); void* uses_{function} = {function};" for function in functions)
+        + "int main(void) { puts(tegula_version()); }"
+    )
+    installed.run("clang", "program.c", "stub.so", "-o", "program", cwd=tmp_path)
+
+    assert library.name in installed.run("llvm-readelf", "--needed-libs", tmp_path / "program").stdout.split()
+    output = installed.run(tmp_path / "program", env={"LD_LIBRARY_PATH": str(library.parent)}).stdout
+    assert re.fullmatch(r"\d+\.\d+\.\d+\n", output)
+
+
 def test_nothing_installed_names_the_checkout(installed):
     for file in (installed.prefix / "lib").glob("*/**/*.*"):
         assert str(ROOT) not in file.read_text()
