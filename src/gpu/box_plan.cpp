@@ -65,6 +65,17 @@ int widest_safe_factors(const analysis::IndexForms& forms, const Polynomial& pol
   return 0;
 }
 
+bool is_in_scope(const Function& function, Value value, const Op& user) {
+  BlockId block = function.block_of(value);
+  if (!function.encloses(block, user.block)) return false;
+  const Op* definition = function.definition(value);
+  if (!definition) return true;
+  const Op* holder = &user;
+  while (holder->block != block) holder = &function.op(function.block(holder->block).owner);
+  const auto& ops = function.block(block).ops;
+  return std::ranges::find(ops, definition->id) < std::ranges::find(ops, holder->id);
+}
+
 }  // namespace
 
 /// Who fills in a map: the launcher, whose guards the kernel's tests may add to, or the kernel.
@@ -128,7 +139,9 @@ class BoxPlanner::Attempt {
       if (known.within(range.least, range.most)) return true;
       if (known.most < range.least || known.least > range.most) return false;
     }
-    if (!may_test_ || !std::ranges::all_of(value.monomials(), is_linear)) return false;
+    // What proves a tile's edge unobserved is a later mask, which may speak of values that the load cannot see.
+    auto is_unseen = [&](Factor factor) { return factor.is_scalar() && !is_in_scope(function_, factor.value, access_); };
+    if (!may_test_ || !std::ranges::all_of(value.monomials(), is_linear) || value.any_factor(is_unseen)) return false;
     int bits = is_remade_ ? widest_safe_factors(forms_, value) : 32;
     if (is_remade_ ? bits == 0 : terms_.of(value) || !claim_.require(terms_.loosely(value), Interval::of_width(63)))
       return false;

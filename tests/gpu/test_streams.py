@@ -175,3 +175,23 @@ def test_each_job_reads_what_the_one_before_stored(target, jobs, num_warps):
     compiled = kernel[(1,)](table, shift, 64, num_warps=num_warps)
     assert torch.equal(tiles, want)
     assert count_on_hopper(compiled, target, "cp_async_arrive") != 0
+
+
+@tegula.jit
+def shifted_product(a, b, out, sizes, K):
+    """The store hides the rows that wrap. Its mask also has a shift, which is loaded after the loop."""
+    m, n, k = tl.program_id(0) * 64 + tl.arange(0, 64), tl.arange(0, 64), tl.arange(0, 64)
+    rows = tl.load(sizes)
+    total = tl.zeros((64, 64), tl.float32)
+    for start in range(0, K, 64):
+        left = tl.load(a + (m % rows)[:, None] * K + start + k[None, :])
+        total = tl.dot(left, tl.load(b + (start + k)[:, None] * 64 + n[None, :]), total)
+    columns = tl.load(sizes + 1) + n
+    tl.store(out + m[:, None] * 64 + columns[None, :], total, (m < rows)[:, None] & (columns < 64)[None, :])
+
+
+def test_a_later_mask_with_values_that_the_loop_cannot_see(device):
+    a, b = small_integers(40, 128, device=device), small_integers(128, 64, device=device)
+    out = torch.zeros(40, 64, device=device)
+    shifted_product[(1,)](a, b, out, torch.tensor([40, 3], dtype=torch.int32, device=device), 128)
+    assert torch.equal(out[:, 3:], (a.float() @ b.float())[:, :-3]) and not out[:, :3].any()
