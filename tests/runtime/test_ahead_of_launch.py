@@ -36,6 +36,16 @@ def test_a_hook_s_description_preloads_the_same_variant(target):
         kernel.preload(described[0].replace("fill", "other"))
 
 
+def test_a_hook_is_told_where_a_renamed_kernel_can_be_found():
+    kernel, events = tegula.jit(fill), []
+    kernel.__module__, kernel.__qualname__ = "library", "renamed"
+    with tegula.knobs.runtime.scope():
+        tegula.knobs.runtime.jit_cache_hook = lambda **event: events.append(event)
+        first = kernel.warmup(torch.zeros(1), (1, 32), tl.int8)
+    assert (events[0]["fn"].module, events[0]["fn"].name) == ("library", "renamed")
+    assert kernel.preload(events[0]["compile"]["specialization_data"]).hash == first.hash
+
+
 SOURCE = ASTSource(tegula.jit(fill), {"x": "*fp32", "pair": ("i32", "i32")}, {"DTYPE": tl.int8})
 
 

@@ -123,6 +123,18 @@ def test_clearing_the_device_caches_compiles_again(compilations):
 # Kernels as objects
 
 
+def test_a_kernel_made_from_text_may_name_its_template_s_file():
+    def made(out):
+        pass
+
+    kernel = tegula.jit(made)
+    kernel._unsafe_update_src("def made(out):\n    tl.store(out, unknown)\n")
+    kernel.starting_line_number = 17
+    kernel.fn.__code__ = kernel.fn.__code__.replace(co_filename="template.py")
+    with pytest.raises(tegula.CompilationError, match=r"template\.py:18:"):
+        kernel[(1,)](torch.zeros(1))
+
+
 def test_a_kernel_made_from_text_follows_its_globals(monkeypatch):
     def template(out):
         pass

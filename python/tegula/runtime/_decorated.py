@@ -23,8 +23,13 @@ class Decorated:
         self.__module__ = fn.__module__
         self.__doc__ = fn.__doc__
         self.__globals__ = fn.__globals__
-        self.file_name = inspect.unwrap(fn).__code__.co_filename
+        self._first_file_name = inspect.unwrap(fn).__code__.co_filename
         self._file_lines = _source.lines_of_file(fn)
+
+    @property
+    def file_name(self) -> str:
+        """Libraries that make a kernel from a template give its code the template's file afterwards."""
+        return str(inspect.unwrap(self.fn).__code__.co_filename if vars(self)["fn"] else self._first_file_name)
 
     @functools.cached_property
     def _definition(self) -> tuple[list[str], int]:

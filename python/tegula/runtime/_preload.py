@@ -28,7 +28,7 @@ def _decode(tagged: dict[str, Any]) -> Any:
 
 
 def name_of(function: Any) -> str:
-    return f"{function.module}.{function.__qualname__}"
+    return f"{function.__module__}.{function.__qualname__}"
 
 
 def serialize_specialization_data(

@@ -258,7 +258,7 @@ class JITFunction(JITCallable, KernelInterface[_T], PickledByName):
         hook(
             key=key,
             repr=f"{self.__name__}{source.signature}",
-            fn=SimpleNamespace(module=self.module, name=self.__qualname__, jit_function=self),
+            fn=SimpleNamespace(module=self.__module__, name=self.__qualname__, jit_function=self),
             compile={
                 **vars(options),
                 "key": key,
