@@ -44,6 +44,9 @@ bool is_innermost(const ir::Function& function, ir::BlockId block);
 
 int most_dots_in_a_block(const ir::Function& function);
 
+/// Whether an op is element-wise, or pure inline assembly, which is so but for its packs.
+bool maps_elements(const ir::Op& op);
+
 /// By value index: whether a value reaches an operand of a dot through element-wise and shape ops alone.
 std::vector<bool> find_dot_feeders(const ir::Function& function);
 

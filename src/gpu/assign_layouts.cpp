@@ -58,9 +58,12 @@ class LayoutAssigner : public Rewriter {
     for (Value version : versions_[value.index])
       if (builder.type(version) == type && std::ranges::count(open_blocks_, target.block_of(version))) return version;
     Location user = builder.location;
-    Value version = build(*source.definition(value), Layout(target.layout_of(type)))[0];
+    const Op& op = *source.definition(value);
+    Values built = build(op, LayoutChoice::nearest_layout(op, target.layout_of(type)));
+    for (size_t i = 0; i < built.size(); ++i) versions_[op.results[i].index].push_back(built[i]);
+    Value version = converted(built[source.position(value)], type);
     builder.location = user;
-    versions_[value.index].push_back(version);
+    if (version != built[source.position(value)]) versions_[value.index].push_back(version);
     return version;
   }
 

@@ -24,10 +24,7 @@ constexpr int64_t most_copies_per_thread = 32;
 constexpr int64_t most_copies_between_stores = 16;
 
 /// Either axis may turn out to be the contiguous one, and a swizzle needs eight rows.
-bool fits_slabs(const Type& type) {
-  int shorter = type.rank() == 2 ? std::min(type.shape[0], type.shape[1]) : 0;
-  return shorter >= swizzled_rows && shorter * stored_bytes(type) >= 16;
-}
+bool fits_slabs(const Type& type) { return type.rank() == 2 && std::ranges::min(type.shape) >= swizzled_rows; }
 
 /// In a loop a box store waits for the one before, which costs nothing only if much work lies between them.
 bool is_seldom(const Function& function, const Op& store) {
@@ -44,7 +41,7 @@ bool streams_in_loop(const Function& function) {
 std::string_view obstacle_to(const Function& function, const Op& access, AccessOrder& order, ProducerReach& producer,
                              bool is_side = false) {
   if (!is_side && !fits_slabs(function.type(access.operands[2])))
-    return "it is not a matrix of at least 8 rows and 8 columns, and 16 bytes each way";
+    return "it is not a matrix of at least 8 rows and 8 columns";
   if (access.code == Opcode::Store) {
     if (!is_seldom(function, access)) return "it is in an innermost loop, where it would wait for the one before";
     return order.may_store_late(access) ? "" : "another access may touch the same memory";

@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "gpu/access_order.h"
 #include "gpu/box_shapes.h"
 #include "gpu/square_dots.h"
 #include "gpu/streams.h"
@@ -55,13 +56,13 @@ LayoutChoice::LayoutChoice(const Function& function, Team team)
     dots += is_dot(op);
     has_scans_ |= op.code == Opcode::Scan;
     whole_rows_ |= dots > 1 || op.code == Opcode::Reduce;
-    if (op.results.size() != 1 || !has_layout(op.result())) return;
+    if (op.results.empty() || !has_layout(op.result())) return;
     bool is_free = op.code == Opcode::Iota || op.code == Opcode::Splat || op.code == Opcode::Broadcast ||
                    op.code == Opcode::FromShared;
-    bool follows = has_trait(op.code, Elementwise) || op.code == Opcode::Hint || op.code == Opcode::Transpose ||
+    bool follows = maps_elements(op) || op.code == Opcode::Hint || op.code == Opcode::Transpose ||
                    op.code == Opcode::Reshape;
-    recomputed_[op.result().index] =
-        is_free || (follows && std::ranges::all_of(op.operands, [&](Value v) { return is_recomputed(v); }));
+    bool is_rebuilt = is_free || (follows && std::ranges::all_of(op.operands, [&](Value v) { return is_recomputed(v); }));
+    for (Value result : op.results) recomputed_[result.index] = is_rebuilt;
   });
   function.walk([&](const Op& op) { find_families(op); });
   function.walk([&](const Op& op) {
@@ -155,7 +156,7 @@ void LayoutChoice::wish(Value value, const Layout& layout) {
     wished_[value.index] = true;
     const Op& op = *function_.definition(value);
     for (size_t i = 0; i < op.operands.size(); ++i)
-      if (has_layout(op.operands[i])) wish(op.operands[i], operand_layout(op, i, layout));
+      if (has_layout(op.operands[i])) wish(op.operands[i], operand_layout(op, i, nearest_layout(op, layout)));
   }
 }
 
@@ -255,18 +256,20 @@ Layout LayoutChoice::access_layout(const Op& access) const {
   return has_scans_ ? layout : with_warps_interleaved(layout, shape, wanted.axis);
 }
 
+Layout LayoutChoice::nearest_layout(const Op& op, const Layout& wanted) {
+  return op.code == Opcode::InlineAsm ? with_whole_runs(wanted, op.get(Attr::Pack)) : wanted;
+}
+
 Layout LayoutChoice::working_layout(const Op& op) const {
   if (is_access(op)) return access_layout(op);
   if (is_dot(op) && unit_of(function_, op) == DotUnit::Square)
     return square_result_layout(function_, op, team_, whole_rows_);
   if (is_dot(op))
     return dot_result_layout(unit_of(function_, op), function_.type(op.result()).shape, team_, whole_rows_);
-  if (op.code == Opcode::InlineAsm && op.get(Attr::Pack) > 1 && !op.results.empty())
-    return with_whole_runs(home(op.results[0]), op.get(Attr::Pack));
   if (op.code == Opcode::BoxStore)
     return layout_for_stored_boxes(home_or_default(op.operands[0]), function_.type(op.operands[0]),
                                    op.get<int>(Attr::Axis), team_);
-  if (op.code != Opcode::Reduce && !op.results.empty() && has_layout(op.result())) return home(op.result());
+  if (op.code != Opcode::Reduce && !op.results.empty() && has_layout(op.result())) return nearest_layout(op, home(op.result()));
   if (Value operand = first_with_home(op)) return home(operand);
   if (op.code == Opcode::ToShared) {
     const Type& shared = function_.type(op.result());

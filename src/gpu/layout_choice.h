@@ -20,6 +20,8 @@ class LayoutChoice {
   bool is_recomputed(ir::Value value) const { return recomputed_[value.index]; }
   const Layout& home(ir::Value value) const { return *layouts_[family(value)]; }
 
+  /// The layout in which an op can give results that are wanted in another. Only packs of inline assembly restrict it.
+  static Layout nearest_layout(const ir::Op& op, const Layout& wanted);
   /// The layout in which an op that is not recomputed does its work: that of its results, or for a reduction and for
   /// an op without results, of its operands.
   Layout working_layout(const ir::Op& op) const;

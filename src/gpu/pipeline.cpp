@@ -27,6 +27,7 @@
 #include "gpu/prefetch_loads.h"
 #include "gpu/release_slots.h"
 #include "gpu/scratch.h"
+#include "gpu/share_registers.h"
 #include "gpu/shrink_loads.h"
 #include "gpu/side_loads.h"
 #include "gpu/sink_into_branches.h"
@@ -176,8 +177,11 @@ class Pipeline {
     int asked = std::max(options_.num_stages, 2);
     prepared.function.walk([&](const ir::Op& op) { asked = std::max(asked, op.get<int>(ir::Attr::Stages)); });
     if (why_no_producer(prepared.function, target_, team_).empty())
-      for (int stages = asked; stages >= 2; --stages)
-        if (Schedule candidate = schedule_with_producer(prepared, stages); fits(candidate)) return candidate;
+      for (int stages = asked; stages >= 2; --stages) {
+        Schedule candidate = schedule_with_producer(prepared, stages);
+        if (starves_dots(candidate.function, team_)) break;
+        if (fits(candidate)) return candidate;
+      }
     if (!target_.has_async_copies) asked = 2;
     int needed = 0;
     for (int stages = asked; stages >= 1; --stages) {

@@ -74,7 +74,7 @@ class DotPlacer : public Rewriter {
         sources_(function.value_count()),
         wanted_axes_(function.value_count()) {
     function.walk([&](const Op& op) {
-      trace_sources(op);
+      for (Value result : op.results) sources_[result.index] = sources_of(op);
       if (op.code != Opcode::Dot) return;
       for (int side : {0, 1})
         if (Placement place = placement(op, side); place.kind == Placement::Stored) {
@@ -100,14 +100,12 @@ class DotPlacer : public Rewriter {
     const Op* load = nullptr;  ///< One of the same shape.
   };
 
-  void trace_sources(const Op& op) {
-    if (op.results.size() != 1) return;
-    Sources& found = sources_[op.result().index];
-    found = {.ring = op.code == Opcode::FromShared,
-             .dot = op.code == Opcode::Dot,
-             .load = op.code == Opcode::Load ? &op : nullptr};
+  Sources sources_of(const Op& op) const {
+    Sources found{.ring = op.code == Opcode::FromShared,
+                  .dot = op.code == Opcode::Dot,
+                  .load = op.code == Opcode::Load ? &op : nullptr};
     bool rearranges = op.code == Opcode::Transpose || op.code == Opcode::Reshape || op.code == Opcode::Broadcast;
-    if (!rearranges && !has_trait(op.code, Elementwise)) return;
+    if (!rearranges && !maps_elements(op)) return found;
     for (Value operand : op.operands) {
       const Sources& inner = sources_[operand.index];
       found.ring |= inner.ring;
@@ -115,6 +113,7 @@ class DotPlacer : public Rewriter {
       found.rearranged_dot |= inner.rearranged_dot;
       (rearranges ? found.rearranged_dot : found.dot) |= inner.dot;
     }
+    return found;
   }
 
   /// Whether an operand can be computed in its own layout. A ring delivers tiles in any, and a dot in the left one's.

@@ -8,6 +8,7 @@
 #include "gpu/access_order.h"
 #include "gpu/rings.h"
 #include "gpu/streams.h"
+#include "ir/search.h"
 
 namespace tegula::gpu {
 namespace {
@@ -19,6 +20,7 @@ constexpr int usual_producer_registers = 40;
 constexpr int fewest_producer_registers = 24;
 constexpr int registers_for_remade_maps = 32;
 constexpr int registers_beside_sums = 56;
+constexpr int fewest_registers_beside_dot = 24;
 
 struct Dots {
   int64_t sums = 0;  ///< Of the largest, per thread.
@@ -68,6 +70,17 @@ Attributes share_registers(const Function& function, const Target& target, Team 
   int kept = producer_registers(dots, producer, (total - groups * (dots.sums + registers_beside_sums)) / 8 * 8);
   int32_t shares[] = {(total - kept) / groups / 8 * 8, kept};
   return Attributes{{Attr::Warps, group_warps}}.set_list(Attr::Registers, shares);
+}
+
+bool starves_dots(const Function& scheduled, Team team) {
+  BlockId producer = producer_region(scheduled);
+  if (!producer) return false;
+  SmallVector<int32_t> shares = scheduled.op(scheduled.block(producer).owner).attributes.list(Attr::Registers);
+  return !shares.empty() && any_op(scheduled, [&](const Op& op) {
+    if (op.code != Opcode::DotAsync || scheduled.type(op.operands[0]).storage != Storage::Registers) return false;
+    int64_t bytes = tile_bytes(scheduled.type(op.operands[0])) + tile_bytes(scheduled.type(op.result()));
+    return bytes / (4 * team.threads()) + fewest_registers_beside_dot > shares[0];
+  });
 }
 
 }  // namespace tegula::gpu

@@ -17,4 +17,8 @@ struct ProducerNeeds {
 ir::Attributes share_registers(const ir::Function& function, const Target& target, Team team,
                                const ProducerNeeds& producer, bool may_trade);
 
+/// Whether the computing warps' share is too small for some dot's sums and its operand in registers. `ptxas` would then
+/// spill, or run the instructions one at a time.
+bool starves_dots(const ir::Function& scheduled, Team team);
+
 }  // namespace tegula::gpu

@@ -71,12 +71,12 @@ class LoadedAxes {
     if (op.code == Opcode::Broadcast) return axes[axis];
     if (op.code == Opcode::Transpose) return static_cast<int32_t>(std::ranges::find(axes, axis) - axes.begin());
     if (op.code != Opcode::Reshape) return axis;
-    // The axis that now takes the step from one neighbour to the next.
+    // The axis along which they are still neighbours, if there is one.
     const Shape& from = function_.type(op.operands[0]).shape;
     const Shape& to = function_.type(op.result()).shape;
     int64_t step = element_count(Shape(from.from(axis + 1)));
     for (auto inner = static_cast<int32_t>(to.size()); inner-- > 0;)
-      if (element_count(Shape(to.from(inner))) > step) return inner;
+      if (to[inner] > 1 && element_count(Shape(to.from(inner + 1))) == step) return inner;
     return {};
   }
 

@@ -73,3 +73,79 @@ def test_weights_that_repeat(device, dtype, down, across, rows, depth, columns, 
     b = w.repeat_interleave(down, 0).repeat_interleave(across, 1)[:depth] * scales.repeat_interleave(32, 0)[:depth]
     b[:, columns:] = 0
     assert torch.equal(out.double(), a.double() @ b.double())
+
+
+@tegula.jit
+def flat_byte_matmul(a, w, out, K):
+    m, k, n = tl.arange(0, 64), tl.arange(0, 128), tl.arange(0, 8)
+    total = tl.zeros((64, 8), tl.float32)
+    for start in range(0, K, 128):
+        weights = tl.load(w + n[:, None] * K + start + k[None, :])
+        total += tl.dot(tl.load(a + m[:, None] * K + start + k[None, :]), weights.T.to(tl.float16))
+    tl.store(out + m[:, None] * 8 + n[None, :], total)
+
+
+def test_eight_rows_of_bytes_ride_in_the_ring(target, device):
+    a, w = small_integers(64, 384, device=device), small_integers(8, 384, device=device, dtype=torch.int8)
+    out = torch.empty(64, 8, device=device)
+    compiled = flat_byte_matmul[(1,)](a, w, out, 384)
+    assert torch.equal(out, a.float() @ w.float().T)
+    if target.name == "sim:sm_90":
+        assert any("from w:" in line and "producer" in line for line in compiled.explain().splitlines())
+
+
+# Four bytes hold eight fields of four bits. A field below these bits makes the float16 1024 + field.
+UNPACK = tl.constexpr("""{
+    .reg .b32 field;
+    and.b32 field, $4, 0x0f0f0f0f;
+    prmt.b32 $0, field, 0x64646464, 0x4140;
+    prmt.b32 $1, field, 0x64646464, 0x4342;
+    shr.b32 field, $4, 4;
+    and.b32 field, field, 0x0f0f0f0f;
+    prmt.b32 $2, field, 0x64646464, 0x4140;
+    prmt.b32 $3, field, 0x64646464, 0x4342;
+}""")
+
+
+@tegula.jit
+def unpacking_matmul(w, x, rows, out, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr, SHUFFLED: tl.constexpr):
+    """If SHUFFLED, the fields of each four bytes lie where one thread of a tensor core wants them."""
+    m, n, k, byte = tl.arange(0, BM), tl.arange(0, BN), tl.arange(0, BK), tl.arange(0, BK // 2)
+    gathered = tl.load(rows + n)
+    total = tl.zeros((BM, BN), tl.float32)
+    for start in range(0, K, BK):
+        packed = tl.load(w + m[:, None] * (K // 2) + tl.multiple_of(start // 2, 16) + byte[None, :])
+        low, high = tl.inline_asm_elementwise(UNPACK, "=r,=r,=r,=r,r", [packed], (tl.float16, tl.float16), True, 4)
+        weights = tl.join(low, high)
+        if SHUFFLED:
+            weights = weights.reshape(BM, BK // 32, 4, 4, 2).permute(0, 1, 3, 2, 4)
+        right = tl.load(x + gathered[None, :] * K + start + k[:, None])
+        total = tl.dot(weights.reshape(BM, BK) - 1024, right, total)
+    tl.store(out + m[:, None] * BN + n[None, :], total)
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.parametrize(("rows", "columns"), [(64, 16), (16, 32)])
+def test_weights_that_inline_ptx_unpacks(device, rows, columns, shuffled):
+    depth = 64
+    w = torch.randint(0, 256, (rows, depth), dtype=torch.uint8, device=device)
+    x, order = small_integers(columns, 2 * depth, device=device), torch.randperm(columns, device=device)
+    out = torch.empty(rows, columns, device=device)
+    unpacking_matmul[(1,)](w, x, order.int(), out, 2 * depth, rows, columns, depth, shuffled)
+    weights = torch.stack([w & 15, w >> 4], -1)
+    if shuffled:
+        weights = weights.view(rows, -1, 4, 4, 2).transpose(2, 3)
+    assert torch.equal(out, weights.reshape(rows, -1).float() @ x[order].float().T)
+
+
+@pytest.mark.parametrize(("rows", "columns", "has_producer"), [(128, 16, True), (256, 128, False)])
+def test_unpacked_weights_go_from_a_ring_to_registers(monkeypatch, rows, columns, has_producer):
+    """The larger sums and operand leave no registers for a producer that copies."""
+    monkeypatch.setenv("TEGULA_TARGET", "sim:sm_90")
+    kernel = unpacking_matmul.warmup(
+        torch.uint8, f16, torch.int32, torch.float32, 256, rows, columns, 128, True, num_warps=8
+    )
+    words = kernel.explain()
+    assert any("from w:" in line and "ring" in line for line in words.splitlines())
+    assert "with one operand in registers" in words and "through shared memory and a barrier, in each" not in words
+    assert ("a producer of" in words) == has_producer

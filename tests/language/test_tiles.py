@@ -160,6 +160,11 @@ def test_a_pack_holds_neighbours_in_any_shape(device, shape):
     check(device, MIRROR.format("x"), mirrored(x), x=x)
 
 
+def test_a_pack_lies_along_the_last_axis_once_neighbours_are_parted(device):
+    x = torch.randint(256, (16, 8), dtype=torch.uint8)
+    check(device, MIRROR.format("x.T.reshape(32, 4)"), mirrored(x.T.reshape(32, 4)), x=x)
+
+
 def test_a_pack_of_three(device):
     x = torch.randint(1000, (8, 8), dtype=torch.int32)
     code = "mov.b32 $0, $5; mov.b32 $1, $4; mov.b32 $2, $3;"
