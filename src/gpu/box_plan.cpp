@@ -140,7 +140,9 @@ class BoxPlanner::Attempt {
       if (known.most < range.least || known.least > range.most) return false;
     }
     // What proves a tile's edge unobserved is a later mask, which may speak of values that the load cannot see.
-    auto is_unseen = [&](Factor factor) { return factor.is_scalar() && !is_in_scope(function_, factor.value, access_); };
+    auto is_unseen = [&](Factor factor) {
+      return factor.is_scalar() && !is_in_scope(function_, factor.value, access_);
+    };
     if (!may_test_ || !std::ranges::all_of(value.monomials(), is_linear) || value.any_factor(is_unseen)) return false;
     int bits = is_remade_ ? widest_safe_factors(forms_, value) : 32;
     if (is_remade_ ? bits == 0 : terms_.of(value) || !claim_.require(terms_.loosely(value), Interval::of_width(63)))

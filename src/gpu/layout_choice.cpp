@@ -59,9 +59,10 @@ LayoutChoice::LayoutChoice(const Function& function, Team team)
     if (op.results.empty() || !has_layout(op.result())) return;
     bool is_free = op.code == Opcode::Iota || op.code == Opcode::Splat || op.code == Opcode::Broadcast ||
                    op.code == Opcode::FromShared;
-    bool follows = maps_elements(op) || op.code == Opcode::Hint || op.code == Opcode::Transpose ||
-                   op.code == Opcode::Reshape;
-    bool is_rebuilt = is_free || (follows && std::ranges::all_of(op.operands, [&](Value v) { return is_recomputed(v); }));
+    bool follows =
+        maps_elements(op) || op.code == Opcode::Hint || op.code == Opcode::Transpose || op.code == Opcode::Reshape;
+    bool is_rebuilt =
+        is_free || (follows && std::ranges::all_of(op.operands, [&](Value v) { return is_recomputed(v); }));
     for (Value result : op.results) recomputed_[result.index] = is_rebuilt;
   });
   function.walk([&](const Op& op) { find_families(op); });
@@ -269,7 +270,8 @@ Layout LayoutChoice::working_layout(const Op& op) const {
   if (op.code == Opcode::BoxStore)
     return layout_for_stored_boxes(home_or_default(op.operands[0]), function_.type(op.operands[0]),
                                    op.get<int>(Attr::Axis), team_);
-  if (op.code != Opcode::Reduce && !op.results.empty() && has_layout(op.result())) return nearest_layout(op, home(op.result()));
+  if (op.code != Opcode::Reduce && !op.results.empty() && has_layout(op.result()))
+    return nearest_layout(op, home(op.result()));
   if (Value operand = first_with_home(op)) return home(operand);
   if (op.code == Opcode::ToShared) {
     const Type& shared = function_.type(op.result());
