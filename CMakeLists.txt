@@ -48,34 +48,38 @@ function(tegula_self_contained target symbols)
 endfunction()
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER library_sources EXCLUDE REGEX "/src/(cli/main|bundle/without_compiler).cpp$")
+list(FILTER library_sources EXCLUDE REGEX "/src/(cli/main|runtime/without_compiler).cpp$")
 # Only the layers above the runtime see the public headers.
 set(api_sources ${library_sources})
-list(FILTER api_sources INCLUDE REGEX "/src/(api|builder|bundle|cli)/[^/]*$")
+list(FILTER api_sources INCLUDE REGEX "/src/(api|bundle|capi|cli)/")
 set_source_files_properties(${api_sources} PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/include)
-set_source_files_properties(src/api/kernel.cpp PROPERTIES COMPILE_DEFINITIONS TEGULA_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(src/capi/runtime/kernels.cpp src/bundle/ahead_of_time.cpp PROPERTIES
+  COMPILE_DEFINITIONS TEGULA_VERSION="${PROJECT_VERSION}")
 
-# What both libraries hold: all that loading a bundle and launching its kernels takes.
-include(cmake/RuntimeSources.cmake)
-list(REMOVE_ITEM library_sources ${runtime_sources})
-add_library(tegula_core OBJECT ${runtime_sources})
-add_library(tegula SHARED ${library_sources})
-add_library(tegula_runtime SHARED src/bundle/without_compiler.cpp)
+# The small library is the entry points in src/capi/runtime, with what the linker finds that they need of the rest.
+file(GLOB runtime_entry_sources CONFIGURE_DEPENDS src/capi/runtime/*.cpp)
+list(REMOVE_ITEM library_sources ${runtime_entry_sources})
+add_library(tegula_entries OBJECT ${runtime_entry_sources})
+add_library(tegula_parts OBJECT ${library_sources})
+add_library(tegula_archive STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:tegula_parts>)
+add_library(tegula SHARED $<TARGET_OBJECTS:tegula_entries> $<TARGET_OBJECTS:tegula_parts>)
+add_library(tegula_runtime SHARED $<TARGET_OBJECTS:tegula_entries> src/runtime/without_compiler.cpp)
 # For `#embed "stdlib/..."`. A relative path lets ccache share objects between checkouts.
 file(RELATIVE_PATH source_from_build ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR})
-foreach(target tegula_core tegula tegula_runtime)
+foreach(target tegula_entries tegula_parts tegula tegula_runtime)
   tegula_compile_options(${target})
   target_compile_options(${target} PRIVATE --embed-dir=${source_from_build})
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
 endforeach()
 
 tegula_self_contained(tegula library.symbols)
-target_link_libraries(tegula PRIVATE tegula_core StaticLLVM ${CMAKE_DL_LIBS})
+target_link_libraries(tegula_parts PRIVATE StaticLLVM)
+target_link_libraries(tegula PRIVATE StaticLLVM ${CMAKE_DL_LIBS})
 # The build id is part of every cache key; see support/build_id.h.
 target_link_options(tegula PRIVATE -Wl,--build-id=sha1)
 
 tegula_self_contained(tegula_runtime runtime.symbols)
-target_link_libraries(tegula_runtime PRIVATE tegula_core ${CMAKE_DL_LIBS} -pthread)
+target_link_libraries(tegula_runtime PRIVATE tegula_archive ${CMAKE_DL_LIBS} -pthread)
 target_link_options(tegula_runtime PRIVATE -Wl,--no-undefined $<$<CONFIG:Release>:-s>)
 
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/main.cpp)

@@ -16,4 +16,4 @@ endfunction()
 
 tegula_fuzzer(source frontend/syntax/*.cpp standalone/*.cpp standalone/python/*.cpp)
 tegula_fuzzer(ir ir/text_*.cpp ir/verify.cpp ir/type_rules.cpp ir/op_form.cpp ir/function.cpp ir/attributes.cpp)
-tegula_fuzzer(bundle bundle/encoding.cpp bundle/check.cpp cpu/image.cpp ir/launch_recipe.cpp ir/interval.cpp)
+tegula_fuzzer(bundle bundle/encoding.cpp bundle/check.cpp runtime/cpu/image.cpp ir/launch_recipe.cpp ir/interval.cpp)

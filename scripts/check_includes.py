@@ -1,4 +1,4 @@
-"""Checks that includes point one way. Usage: check_includes.py [ROOT]"""
+"""Checks that includes point one way, and that no folder is crowded. Usage: check_includes.py [ROOT]"""
 
 import re
 import sys
@@ -14,20 +14,23 @@ BUILDS_ON = {
     "analysis": "ir",
     "passes": "analysis",
     "interpreter": "passes",
-    "cpu": "interpreter",
+    "llvm": "interpreter",
+    "cpu": "llvm",
     "gpu": "passes",
     "nvidia": "gpu",
-    "amd": "gpu cpu",  # It shares the CPU's ways of building LLVM IR.
+    "amd": "gpu llvm",
     "simulator": "interpreter",  # Never `gpu`, whose mistakes it must be able to see.
-    "compiler": "nvidia amd",
+    "compiler": "cpu nvidia amd",
     "runtime": "compiler frontend simulator",
     "standalone": "frontend",
     "launch": "runtime",
-    "api": "tegula launch standalone bundle",
-    "bundle": "api",  # These two are one layer: a bundle is made by the API, and loads as its kernels.
-    "cli": "api",
+    "api": "tegula launch standalone",
+    "bundle": "api",
+    "capi": "bundle",
+    "cli": "bundle",
     "bindings": "cli",
 }
+MOST_FILES = 45
 INCLUDE = re.compile(r'#\s*include\s*(?:"|<(?=tegula/))([^">/]+)/')
 
 
@@ -43,6 +46,9 @@ def violations(root: Path) -> Iterator[str]:
         if folder.name not in BUILDS_ON:
             yield f"{folder.relative_to(root)}: give this folder its place in scripts/check_includes.py"
             continue
+        for inner in (folder, *folder.rglob("*/")):
+            if sum(path.is_file() for path in inner.iterdir()) > MOST_FILES:
+                yield f"{inner.relative_to(root)}: over {MOST_FILES} files; give some of them a folder of their own"
         allowed = reach(folder.name)
         # The public headers name one another by relative paths.
         beside = {"..", *(path.name for path in folder.glob("*/"))} if folder.name == "tegula" else set()

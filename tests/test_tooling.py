@@ -19,8 +19,8 @@ def run(script, *arguments):
     ("file", "included", "complaint"),
     [
         ("src/gpu/lower/dot.cpp", '"ir/function.h"', ""),
-        ("src/ir/fold.cpp", '"passes/simplify.h"', "src/ir/fold.cpp:1: ir may not include passes"),
-        ("src/simulator/warp.h", '"gpu/layout.h"', "src/simulator/warp.h:1: simulator may not include gpu"),
+        ("src/ir/fold.cpp", '"passes/simplify.cpp"', "src/ir/fold.cpp:1: ir may not include passes"),
+        ("src/simulator/warp.h", '"gpu/layout/layout.h"', "src/simulator/warp.h:1: simulator may not include gpu"),
         ("src/runtime/kernel.h", "<tegula/runtime.h>", "src/runtime/kernel.h:1: runtime may not include tegula"),
         ("include/tegula/tegula.h", '"ir/type.h"', "include/tegula/tegula.h:1: tegula may not include ir"),
         ("src/metal/kernel.cpp", "<vector>", "src/metal: give this folder its place in scripts/check_includes.py"),

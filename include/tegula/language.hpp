@@ -1,4 +1,4 @@
-// Kernels as plain C++20 functions over typed tiles. docs/cpp.md is the guide.
+// Kernels as plain C++20 functions over typed tiles. docs/manual/cpp.md is the guide.
 //
 //   void scale(tl::Ptr<float> x, tl::Tile<float> factor, int block) {
 //     auto i = tl::program_id(0) * block + tl::arange(0, block);

@@ -1,6 +1,6 @@
 // The scalar ops for which the chip has something better than portable code, or where that would call the host.
 
-#include "cpu/arithmetic.h"
+#include "llvm/arithmetic.h"
 
 #include <llvm-c/Core.h>
 #include <algorithm>
@@ -9,15 +9,15 @@
 
 #include "amd/kernel.h"
 #include "amd/target.h"
-#include "cpu/conversions.h"
 #include "ir/float_formats.h"
+#include "llvm/conversions.h"
 #include "support/error.h"
 
 namespace tegula::amd {
 namespace {
 
-using cpu::intrinsic;
 using ir::Rounding;
+using llvm::intrinsic;
 
 bool is_fnuz(Scalar format) { return format == Scalar::F8E4M3Fnuz || format == Scalar::F8E5M2Fnuz; }
 std::string_view instruction_name(Scalar fnuz) { return fnuz == Scalar::F8E4M3Fnuz ? "fp8" : "bf8"; }
@@ -25,7 +25,7 @@ std::string_view instruction_name(Scalar fnuz) { return fnuz == Scalar::F8E4M3Fn
 Reg widen(Kernel& kernel, Reg value, Scalar format) {
   if (is_fnuz(format) && kernel.chip == mi300)
     return kernel.intrinsic(concat("cvt.f32.", instruction_name(format)), {value.to(i32, false), kernel.word(0)});
-  if (format != Scalar::F8E4M3) return cpu::widen(value, format);
+  if (format != Scalar::F8E4M3) return llvm::widen(value, format);
   // Under the sign of an f16 and one zero, the bits mean 1/256 of the number, subnormals included.
   Reg half = ((value.to(i16) << 7) & 0xBFFF).bitcast(f16);
   return select(equal(value & 0x7F, 0x7F), half.like_float(__builtin_nan("")), half * 256).to(f32);
@@ -33,7 +33,7 @@ Reg widen(Kernel& kernel, Reg value, Scalar format) {
 
 Reg narrow(Kernel& kernel, Reg value, Scalar format, Rounding rounding = Rounding::NearestEven) {
   if (!is_fnuz(format) || kernel.chip != mi300 || value.lane() != f32 || rounding != Rounding::NearestEven)
-    return cpu::narrow(value, format, rounding);
+    return llvm::narrow(value, format, rounding);
   // The instruction would make a NaN of what is too large.
   double largest = ir::decode_float(format, 0x7F);
   Reg inside = intrinsic("llvm.amdgcn.fmed3", {value, value.like_float(-largest), value.like_float(largest)});
@@ -133,17 +133,17 @@ Reg float_op(Kernel& kernel, const Op& op, const Regs& operands) {
     for (Reg operand : operands) in.push_back(operand.bitcast(f16));
     return intrinsic("llvm.fma", in).bitcast(i16);
   }
-  for (Reg operand : operands) in.push_back(cpu::widen(operand, format));
+  for (Reg operand : operands) in.push_back(llvm::widen(operand, format));
   if (rounding != Rounding::NearestEven) {
     for (Reg& operand : in) operand = operand.to(f64);
-    return cpu::narrow(rounded(kernel, op.code, rounding, in), format, rounding);
+    return llvm::narrow(rounded(kernel, op.code, rounding, in), format, rounding);
   }
   // LLVM would work out the answer itself, where another code of the kernel gets the card's approximation.
   auto is_constant = [](Reg operand) { return LLVMIsConstant(operand.ref) != 0; };
   if (info(op.code).ulps != 0 && format == Scalar::F32 && std::ranges::all_of(in, is_constant))
     for (Reg& operand : in) operand = kernel.opaque(operand.bitcast(i32)).bitcast(f32);
   Reg result = wide_float_op(kernel, op, in);
-  return result ? cpu::narrow(result, format) : result;
+  return result ? llvm::narrow(result, format) : result;
 }
 
 Reg cast(Kernel& kernel, const Op& op, Reg value) {
@@ -154,8 +154,8 @@ Reg cast(Kernel& kernel, const Op& op, Reg value) {
     case Opcode::FCast: return narrow(kernel, widen(kernel, value, from), to, rounding);
     case Opcode::FToS:
     case Opcode::FToU: {
-      Reg number = cpu::widen(value, from);
-      LLVMTypeRef types[] = {kernel.out.type(cpu::lane_of(to)), kernel.out.type(number.lane())};
+      Reg number = llvm::widen(value, from);
+      LLVMTypeRef types[] = {kernel.out.type(llvm::lane_of(to)), kernel.out.type(number.lane())};
       return kernel.out.call_intrinsic(op.code == Opcode::FToS ? "llvm.fptosi.sat" : "llvm.fptoui.sat", types,
                                        {number});
     }
@@ -178,13 +178,13 @@ Reg translate_arithmetic(Kernel& kernel, const Op& op, const Regs& in) {
   if (op.code == Opcode::PackCast) {
     auto format = op.get<Scalar>(Attr::LhsType);
     Regs halves{narrow(kernel, in[0], format), narrow(kernel, in[1], format)};
-    return kernel.gather(halves).bitcast(cpu::lane_of(kernel.scalar(op.result())));
+    return kernel.gather(halves).bitcast(llvm::lane_of(kernel.scalar(op.result())));
   }
   ir::TypeRule rule = info(op.code).rule;
   Reg result = rule == ir::TypeRule::SameFloat ? float_op(kernel, op, in)
                : rule == ir::TypeRule::Cast    ? cast(kernel, op, in[0])
                                                : Reg();
-  return result ? result : cpu::apply_elementwise(kernel.source, op, in);
+  return result ? result : llvm::apply_elementwise(kernel.source, op, in);
 }
 
 }  // namespace tegula::amd

@@ -16,9 +16,9 @@
 #include "amd/kernel.h"
 #include "amd/metadata.h"
 #include "amd/target.h"
-#include "cpu/llvm_support.h"
 #include "ir/assert_record.h"
-#include "passes/translate_ptx.h"
+#include "llvm/modules.h"
+#include "passes/passes.h"
 
 namespace tegula::amd {
 namespace {
@@ -31,7 +31,7 @@ Machine create_machine(int chip) {
   initialize_llvm();
   LLVMTargetRef backend = nullptr;
   char* message = nullptr;
-  if (LLVMGetTargetFromTriple(triple, &backend, &message)) fail(ErrorKind::Internal, cpu::take_message(message));
+  if (LLVMGetTargetFromTriple(triple, &backend, &message)) fail(ErrorKind::Internal, llvm::take_message(message));
   return {LLVMCreateTargetMachine(backend, triple, chip_name(chip).c_str(), "", LLVMCodeGenLevelDefault, LLVMRelocPIC,
                                   LLVMCodeModelSmall),
           LLVMDisposeTargetMachine};
@@ -41,7 +41,7 @@ Machine create_machine(int chip) {
 void collect_errors(LLVMContextRef context, std::string& errors) {
   auto collect = [](LLVMDiagnosticInfoRef info, void* text) {
     if (LLVMGetDiagInfoSeverity(info) == LLVMDSError)
-      *static_cast<std::string*>(text) += cpu::take_message(LLVMGetDiagInfoDescription(info)) + '\n';
+      *static_cast<std::string*>(text) += llvm::take_message(LLVMGetDiagInfoDescription(info)) + '\n';
   };
   LLVMContextSetDiagnosticHandler(context, collect, &errors);
 }
@@ -51,7 +51,7 @@ LLVMModuleRef read_library(LLVMContextRef context, const std::string& path, cons
   LLVMMemoryBufferRef bytes = nullptr;
   char* message = nullptr;
   if (LLVMCreateMemoryBufferWithContentsOfFile(path.c_str(), &bytes, &message))
-    fail(ErrorKind::Argument, "cannot read the library ", path, ": ", cpu::take_message(message));
+    fail(ErrorKind::Argument, "cannot read the library ", path, ": ", llvm::take_message(message));
   // Only the functions that are called get read. The module owns the bytes.
   LLVMModuleRef library = nullptr;
   if (LLVMGetBitcodeModuleInContext2(context, bytes, &library)) {
@@ -126,7 +126,7 @@ void hide_libraries(LLVMModuleRef module) {
 void optimize(LLVMModuleRef module, LLVMTargetMachineRef machine) {
   char* message = nullptr;
   bool is_malformed = LLVMVerifyModule(module, LLVMReturnStatusAction, &message);
-  std::string complaint = cpu::take_message(message);
+  std::string complaint = llvm::take_message(message);
   if (is_malformed) fail(ErrorKind::Internal, "the AMD back end built malformed code: ", complaint);
 
   LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
@@ -136,7 +136,7 @@ void optimize(LLVMModuleRef module, LLVMTargetMachineRef machine) {
   LLVMPassBuilderOptionsSetSLPVectorization(options, true);
   LLVMErrorRef error = LLVMRunPasses(module, "default<O2>", machine, options);
   LLVMDisposePassBuilderOptions(options);
-  cpu::check(error, ErrorKind::Internal, "cannot optimise a kernel");
+  llvm::check(error, ErrorKind::Internal, "cannot optimise a kernel");
 
   for (LLVMValueRef function = LLVMGetFirstFunction(module); function; function = LLVMGetNextFunction(function))
     if (LLVMIsDeclaration(function) && LLVMGetIntrinsicID(function) == 0 && LLVMGetFirstUse(function))
@@ -186,11 +186,11 @@ CodeObject build_code_object(const ir::Function& function, int chip, const ir::O
   hide_libraries(module);
   optimize(module, machine.get());
 
-  CodeObject result{.llvm_ir = cpu::take_message(LLVMPrintModuleToString(module))};
+  CodeObject result{.llvm_ir = llvm::take_message(LLVMPrintModuleToString(module))};
   // Straight-line strength reduction takes quadratic time, and finds nothing in addresses that are a base and a
   // constant already.
   constexpr std::array<std::string_view, 1> skipped = {"slsr"};
-  std::string object = cpu::generate(module, machine.get(), LLVMObjectFile, skipped);
+  std::string object = llvm::generate(module, machine.get(), LLVMObjectFile, skipped);
   if (!errors.empty())
     fail(ErrorKind::Assembler, "LLVM refused ", function.name, " for ", chip_name(chip), ":\n", errors);
   result.bytes = link_object(object);

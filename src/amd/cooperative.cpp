@@ -26,7 +26,7 @@ Reg from_neighbour(Kernel& kernel, Reg value, int pattern, Reg old = {}, int ban
 
 /// Nothing if it takes the general permutation, which goes through the unit that serves shared memory.
 Reg shuffle_by_constant(Kernel& kernel, Reg value, Shuffle how, int lane) {
-  if (how == Shuffle::Index) return cpu::intrinsic("llvm.amdgcn.readlane", {value}, {kernel.word(lane % wave_lanes)});
+  if (how == Shuffle::Index) return llvm::intrinsic("llvm.amdgcn.readlane", {value}, {kernel.word(lane % wave_lanes)});
   if (how != Shuffle::Xor)
     return lane == 1 ? from_neighbour(kernel, value, how == Shuffle::Up ? from_previous_lane : from_next_lane, value)
                      : Reg();
@@ -62,7 +62,7 @@ Regs multiply(Kernel& kernel, const Op& op, const Regs& in) {
   if (type == Scalar::F32 && elements == 2) suffix = ".xf32";
   if (is_float8(type)) suffix = concat(kind(type), kind(op.get<Scalar>(Attr::RhsType)));
 
-  cpu::Lane factor = bit_width(type) == 8 ? in[0].lane() : type == Scalar::F16 ? f16 : cpu::lane_of(type);
+  llvm::Lane factor = bit_width(type) == 8 ? in[0].lane() : type == Scalar::F16 ? f16 : llvm::lane_of(type);
   Reg none = kernel.word(0);  // No block is broadcast, and no lanes are swizzled.
   Reg sums = kernel.intrinsic(
       concat("mfma.", kernel.scalar(op.result()), '.', rows, 'x', rows, 'x', elements * wave_lanes / rows, suffix),

@@ -12,7 +12,7 @@
 namespace tegula::amd {
 namespace {
 
-using cpu::intrinsic;
+using llvm::intrinsic;
 
 /// Without the letter that gives the type.
 constexpr std::pair<std::string_view, std::string_view> ocml_names[] = {
@@ -48,7 +48,7 @@ Reg integer_function(Kernel& kernel, std::string_view name, const Regs& in) {
   return {};
 }
 
-Reg float_function(Kernel& kernel, std::string_view name, const Regs& in, cpu::Lane result) {
+Reg float_function(Kernel& kernel, std::string_view name, const Regs& in, llvm::Lane result) {
   Reg x = in[0];
   if (x.lane() == f32 && name.ends_with('f')) name.remove_suffix(1);
   if (name == "fast_fdivide") return x * intrinsic("llvm.amdgcn.rcp", {in[1]});
@@ -72,7 +72,7 @@ Reg float_function(Kernel& kernel, std::string_view name, const Regs& in, cpu::L
 LLVMTypeRef c_type(Kernel& kernel, Scalar type) {
   if (type == Scalar::BF16) return LLVMBFloatTypeInContext(kernel.context());
   return type == Scalar::Ptr ? kernel.pointer_type(Space::Flat)
-                             : kernel.out.type(type == Scalar::F16 ? f16 : cpu::lane_of(type));
+                             : kernel.out.type(type == Scalar::F16 ? f16 : llvm::lane_of(type));
 }
 
 Reg reinterpret(Kernel& kernel, Reg value, LLVMTypeRef type) {
@@ -89,7 +89,7 @@ Regs c_arguments(Kernel& kernel, const Op& op, Regs in) {
 
 Reg from_c(Kernel& kernel, Reg value, Scalar type) {
   return reinterpret(kernel, value,
-                     type == Scalar::Ptr ? kernel.pointer_type(Space::Global) : kernel.out.type(cpu::lane_of(type)));
+                     type == Scalar::Ptr ? kernel.pointer_type(Space::Global) : kernel.out.type(llvm::lane_of(type)));
 }
 
 bool has_signature(Kernel& kernel, const Op& call, std::string_view signature) {
@@ -116,8 +116,8 @@ Reg call_function(Kernel& kernel, const Op& op, const Regs& in) {
   }
   Reg value;
   if (const MathFunction* known = find_math_function(name); known && has_signature(kernel, op, known->signature))
-    value = in[0].lane().kind == cpu::Lane::Float ? float_function(kernel, known->name, in, cpu::lane_of(result))
-                                                  : integer_function(kernel, known->name, in);
+    value = in[0].lane().kind == llvm::Lane::Float ? float_function(kernel, known->name, in, llvm::lane_of(result))
+                                                   : integer_function(kernel, known->name, in);
   if (!value)
     fail(ErrorKind::Unsupported, kernel.source.describe(op.location), ": AMD's math library has nothing like ", name);
   return value;

@@ -51,7 +51,7 @@ void keep_order(Kernel& kernel) {
 /// LLVM would move a library's local arrays to shared memory, unless it sees that the kernel has some of its own.
 void claim_shared_memory(Kernel& kernel) {
   LLVMValueRef dynamic =
-      LLVMAddGlobalInAddressSpace(kernel.out.module(), LLVMArrayType2(kernel.out.type(cpu::int_lane(8)), 0),
+      LLVMAddGlobalInAddressSpace(kernel.out.module(), LLVMArrayType2(kernel.out.type(llvm::int_lane(8)), 0),
                                   "tegula.shared", static_cast<unsigned>(Space::Shared));
   kernel.assembly("", "s", LLVMVoidTypeInContext(kernel.context()), {kernel.wrap(dynamic)}, true);
 }
@@ -79,11 +79,11 @@ Reg Kernel::to_pointer(Reg integer, Space space) {
 }
 
 Reg Kernel::to_bits(Reg value) {
-  return value.lane() == cpu::address_lane ? value.to(i64) : value.bitcast(cpu::int_lane(value.lane().bits));
+  return value.lane() == llvm::address_lane ? value.to(i64) : value.bitcast(llvm::int_lane(value.lane().bits));
 }
 
 Reg Kernel::from_bits(Reg bits, Scalar type) {
-  return type == Scalar::Ptr ? to_pointer(bits) : bits.bitcast(cpu::lane_of(type));
+  return type == Scalar::Ptr ? to_pointer(bits) : bits.bitcast(llvm::lane_of(type));
 }
 
 Reg Kernel::gather(std::span<const Reg> values) {
@@ -94,7 +94,7 @@ Reg Kernel::gather(std::span<const Reg> values) {
 
 Regs Kernel::scatter(Reg bits, std::span<const ir::Value> results) {
   Scalar type = scalar(results[0]);
-  Reg vector = bits.bitcast(cpu::int_lane(bit_width(type)));
+  Reg vector = bits.bitcast(llvm::int_lane(bit_width(type)));
   Regs values;
   for (int i = 0; i < std::ssize(results); ++i) values.push_back(from_bits(vector.extract(i), type));
   return values;
@@ -138,7 +138,7 @@ Regs Kernel::declare() {
   for (ir::Value parameter : parameters)
     types.push_back(scalar(parameter) == Scalar::Ptr
                         ? pointer_type(Space::Global)
-                        : out.type(cpu::lane_of(scalar(parameter) == Scalar::I1 ? Scalar::I8 : scalar(parameter))));
+                        : out.type(llvm::lane_of(scalar(parameter) == Scalar::I1 ? Scalar::I8 : scalar(parameter))));
   LLVMValueRef function =
       LLVMAddFunction(out.module(), source.name.c_str(),
                       LLVMFunctionType(LLVMVoidTypeInContext(context()), types.data(), types.size(), false));
@@ -218,7 +218,7 @@ Regs Kernel::translate(const Op& op, const Regs& in) {
           [&] { return translate_block(op.regions[1], {}); });
     case Opcode::Constant: {
       Scalar type = scalar(op.result());
-      return {from_bits(out.constant(cpu::int_lane(bit_width(type)), op.get<uint64_t>(Attr::Bits)), type)};
+      return {from_bits(out.constant(llvm::int_lane(bit_width(type)), op.get<uint64_t>(Attr::Bits)), type)};
     }
     case Opcode::ThreadId: return {thread_id()};
     case Opcode::ProgramId: return {program_id(op.get(Attr::Axis))};
@@ -230,7 +230,7 @@ Regs Kernel::translate(const Op& op, const Regs& in) {
     }
     // No shared memory is static, so the dynamic part starts at 0.
     case Opcode::SharedBase: return {word(0)};
-    case Opcode::Pack: return {gather(in).bitcast(cpu::lane_of(scalar(op.result())))};
+    case Opcode::Pack: return {gather(in).bitcast(llvm::lane_of(scalar(op.result())))};
     case Opcode::Unpack: return scatter(in[0], op.results);
     case Opcode::PackCast: return {translate_arithmetic(*this, op, in)};
     case Opcode::Call:

@@ -4,30 +4,30 @@
 #include <set>
 #include <vector>
 
-#include "cpu/emitter.h"
 #include "ir/options.h"
+#include "llvm/emitter.h"
 
 /// Thread IR becomes LLVM IR through the CPU back end's emitter, and borrows its scalar arithmetic wherever the chip
 /// has nothing better. So floats narrower than 32 bits are held as integers. Pointers are LLVM's, into global memory.
 namespace tegula::amd {
 
-using cpu::Reg;
-using cpu::Regs;
 using ir::Attr;
 using ir::Op;
 using ir::Opcode;
 using ir::Scalar;
+using llvm::Reg;
+using llvm::Regs;
 
 inline constexpr int wave_lanes = 64;
-inline constexpr cpu::Lane i16 = cpu::int_lane(16), i32 = cpu::int_lane(32), i64 = cpu::int_lane(64);
-inline constexpr cpu::Lane f16 = cpu::float_lane(16), f32 = cpu::float_lane(32), f64 = cpu::float_lane(64);
+inline constexpr llvm::Lane i16 = llvm::int_lane(16), i32 = llvm::int_lane(32), i64 = llvm::int_lane(64);
+inline constexpr llvm::Lane f16 = llvm::float_lane(16), f32 = llvm::float_lane(32), f64 = llvm::float_lane(64);
 
 /// LLVM's address spaces.
 enum class Space : uint8_t { Flat = 0, Global = 1, Shared = 3, Constant = 4, Buffer = 8 };
 
 /// The state of one kernel's translation, and the steps that the families of ops have in common.
 class Kernel {
-  cpu::Target features_;
+  llvm::Target features_;
 
  public:
   Kernel(const ir::Function& source, int chip, const ir::Options& options);
@@ -63,7 +63,7 @@ class Kernel {
   const ir::Function& source;
   const int chip;
   const ir::Options& options;
-  cpu::Emitter out;
+  llvm::Emitter out;
   std::set<std::string> user_libraries;
 
   /// Where a wave goes once an assert has failed.

@@ -21,12 +21,12 @@ constexpr int immediate_limit = 4096;
 /// The type in which so many values travel: an integer of up to 32 bits, or a vector of words.
 LLVMTypeRef carrier(Kernel& kernel, std::span<const ir::Value> values) {
   int bits = static_cast<int>(values.size()) * bit_width(kernel.scalar(values[0]));
-  return kernel.out.type(cpu::int_lane(std::min(bits, 32)), std::max(bits / 32, 1));
+  return kernel.out.type(llvm::int_lane(std::min(bits, 32)), std::max(bits / 32, 1));
 }
 
 Reg carried(Kernel& kernel, std::span<const Reg> values) {
   Reg bits = kernel.gather(values);
-  return bits.bitcast(cpu::int_lane(std::min(bits.lanes() * bits.lane().bits, 32)));
+  return bits.bitcast(llvm::int_lane(std::min(bits.lanes() * bits.lane().bits, 32)));
 }
 
 void attach(Kernel& kernel, LLVMValueRef instruction, std::string_view kind, LLVMMetadataRef item = nullptr) {
@@ -69,7 +69,7 @@ void store(Kernel& kernel, const Op& op, Reg address, const Regs& in) {
 Reg zeros(Kernel& kernel) {
   constexpr const char* name = "tegula.zeros";
   if (LLVMValueRef known = LLVMGetNamedGlobal(kernel.out.module(), name)) return kernel.wrap(known);
-  LLVMTypeRef type = LLVMArrayType2(kernel.out.type(cpu::int_lane(8)), immediate_limit + widest_access_bytes);
+  LLVMTypeRef type = LLVMArrayType2(kernel.out.type(llvm::int_lane(8)), immediate_limit + widest_access_bytes);
   LLVMValueRef global =
       LLVMAddGlobalInAddressSpace(kernel.out.module(), type, name, static_cast<unsigned>(Space::Global));
   LLVMSetInitializer(global, LLVMConstNull(type));
@@ -93,7 +93,7 @@ Regs load_global(Kernel& kernel, const Op& op, const Regs& in) {
 /// The operands that loads and stores have in common. An offset past the buffer's end masks a lane off.
 Regs buffer_operands(Kernel& kernel, const Op& op, const Regs& in) {
   constexpr int words_of_floats = 7 << 12 | 4 << 15;  // A format, which these instructions ignore unless it is none.
-  Reg base = cpu::intrinsic("llvm.amdgcn.readfirstlane", {in[0]});
+  Reg base = llvm::intrinsic("llvm.amdgcn.readfirstlane", {in[0]});
   Reg buffer =
       kernel.intrinsic("make.buffer.rsrc",
                        {base, kernel.out.constant(i16, 0), kernel.out.index(INT32_MAX), kernel.word(words_of_floats)},
@@ -121,7 +121,7 @@ LLVMAtomicOrdering llvm_ordering(Ordering ordering) {
 
 /// A scalar or a pair of floats, from its bits.
 Reg as_floats(Kernel& kernel, Reg bits, Scalar type) {
-  if (type != Scalar::BF16) return bits.bitcast(cpu::float_lane(bit_width(type)));
+  if (type != Scalar::BF16) return bits.bitcast(llvm::float_lane(bit_width(type)));
   LLVMTypeRef one = LLVMBFloatTypeInContext(kernel.context());
   return kernel.wrap(
       LLVMBuildBitCast(kernel.out.builder(), bits.ref, bits.lanes() == 1 ? one : LLVMVectorType(one, 2), ""));
@@ -170,7 +170,7 @@ Regs atomic(Kernel& kernel, const Op& op, const Regs& in) {
     if (ordering == Ordering::Acquire || ordering == Ordering::AcqRel) fence(kernel, Ordering::Acquire, scope);
     return old;
   };
-  Reg zero = kernel.from_bits(kernel.out.constant(cpu::int_lane(bit_width(type)), 0), type);
+  Reg zero = kernel.from_bits(kernel.out.constant(llvm::int_lane(bit_width(type)), 0), type);
   return kernel.out.branch(in[1], run, [&] { return Regs(op.results.size(), zero); });
 }
 

@@ -122,12 +122,12 @@ Regs join_failures(Kernel& kernel) {
 }
 
 void fill_record(Kernel& kernel, Reg record, const Regs& message, const Regs& program) {
-  cpu::Emitter& out = kernel.out;
+  llvm::Emitter& out = kernel.out;
   for (int axis = 0; axis < 3; ++axis)
     out.store(record.advanced(out.index(offsetof(AssertRecord, program_id) + sizeof(uint32_t) * axis)), program[axis]);
   out.loop(out.index(0), message[1], 1, {}, [&](Reg at, const Regs&) {
     out.store(record.advanced(at + offsetof(AssertRecord, message)),
-              out.load(message[0].advanced(at), cpu::int_lane(8)));
+              out.load(message[0].advanced(at), llvm::int_lane(8)));
     return Regs();
   });
   out.atomic(ir::Combine::Exchange, ir::Ordering::Release, record, kernel.word(1));
@@ -145,7 +145,7 @@ void translate_reporting(Kernel& kernel, const Op& op, const Regs& in) {
 }
 
 void leave_if_another_failed(Kernel& kernel) {
-  cpu::Emitter& out = kernel.out;
+  llvm::Emitter& out = kernel.out;
   auto is_set = [&](Reg address) { return unequal(out.load(address, i32, 1, true), 0); };
   Reg address = record_address(kernel);
   Reg has_failed = out.branch(
@@ -159,13 +159,13 @@ void leave_if_another_failed(Kernel& kernel) {
 
 void report_failed_asserts(Kernel& kernel) {
   if (kernel.failed_asserts.empty()) return;
-  cpu::Emitter& out = kernel.out;
+  llvm::Emitter& out = kernel.out;
   Regs text = join_failures(kernel);
   Reg address = record_address(kernel);
   Reg record = kernel.to_pointer(address), has_record = unequal(address, 0);
   Regs program{kernel.program_id(0), kernel.program_id(1), kernel.program_id(2)};
   // One lane reports: that of the first wave to claim the record, or of every wave if there is none.
-  out.when(equal(cpu::intrinsic("llvm.amdgcn.readfirstlane", {kernel.thread_id()}), kernel.thread_id()), [&] {
+  out.when(equal(llvm::intrinsic("llvm.amdgcn.readfirstlane", {kernel.thread_id()}), kernel.thread_id()), [&] {
     constexpr int being_written = 2;
     auto claim = [&] {
       return Regs{

@@ -4,11 +4,6 @@
 #include <memory>
 #include <new>
 
-struct tegula_error {
-  tegula_error_kind kind;
-  std::string message;
-};
-
 namespace tegula::api {
 namespace {
 
@@ -32,42 +27,38 @@ tegula_error* out_of_memory() {
 
 }  // namespace
 
+tegula_error* make_error(tegula_error_kind kind, const char* message) noexcept {
+  try {
+    return new tegula_error{kind, message};
+  } catch (const std::bad_alloc&) {
+    return out_of_memory();
+  }
+}
+
+void free_error(tegula_error* error) noexcept {
+  if (error != out_of_memory()) delete error;
+}
+
 tegula_error* current_error() noexcept {
   try {
     throw;
   } catch (const Error& error) {
     auto* kind = std::ranges::find(kinds, error.kind(), [](auto pair) { return pair.first; });
-    return tegula_error_create(kind->second, error.what());
+    return make_error(kind->second, error.what());
   } catch (const std::bad_alloc&) {
     return out_of_memory();
   } catch (const std::exception& error) {
-    return tegula_error_create(TEGULA_ERROR_INTERNAL, error.what());
+    return make_error(TEGULA_ERROR_INTERNAL, error.what());
   } catch (...) {
-    return tegula_error_create(TEGULA_ERROR_ARGUMENT, "a callback threw an exception; it must return an error instead");
+    return make_error(TEGULA_ERROR_ARGUMENT, "a callback threw an exception; it must return an error instead");
   }
 }
 
 void rethrow(tegula_error* error) {
   if (!error) return;
-  std::unique_ptr<tegula_error, decltype(&tegula_error_free)> owned(error, tegula_error_free);
+  std::unique_ptr<tegula_error, decltype(&free_error)> owned(error, free_error);
   auto* kind = std::ranges::find(kinds, error->kind, [](auto pair) { return pair.second; });
   throw Error(kind == std::end(kinds) ? ErrorKind::Argument : kind->first, error->message);
 }
 
 }  // namespace tegula::api
-
-tegula_error* tegula_error_create(tegula_error_kind kind, const char* message) {
-  try {
-    return new tegula_error{kind, message ? message : ""};
-  } catch (const std::bad_alloc&) {
-    return tegula::api::out_of_memory();
-  }
-}
-
-tegula_error_kind tegula_error_get_kind(const tegula_error* error) { return error ? error->kind : 0; }
-
-const char* tegula_error_message(const tegula_error* error) { return error ? error->message.c_str() : ""; }
-
-void tegula_error_free(tegula_error* error) {
-  if (error != tegula::api::out_of_memory()) delete error;
-}

@@ -6,9 +6,16 @@
 
 #include "support/error.h"
 
+struct tegula_error {
+  tegula_error_kind kind;
+  std::string message;
+};
+
 // Exceptions stay on this side of the C API.
 namespace tegula::api {
 
+tegula_error* make_error(tegula_error_kind kind, const char* message) noexcept;
+void free_error(tegula_error* error) noexcept;
 /// The exception that is being handled, as an error object.
 tegula_error* current_error() noexcept;
 

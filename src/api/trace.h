@@ -19,6 +19,9 @@ class Trace {
   Trace& operator=(const Trace&) = delete;
   ~Trace();
 
+  /// Null outside a kernel's body.
+  static Trace* current();
+
   frontend::Tracer tracer;
   std::vector<Constant> constants;  ///< That the body has read.
 
@@ -52,6 +55,9 @@ class Trace {
   tegula_value tag_;
   std::optional<Error> mistake_;
 };
+
+/// A kernel whose body is a callback.
+std::shared_ptr<const Kernel> define_kernel(const tegula_definition& definition);
 
 /// Whether a number is of a kind that `dtype` holds, and if it is an integer, in its range.
 bool fits(const frontend::Number& number, frontend::DType dtype);

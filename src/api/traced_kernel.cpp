@@ -113,20 +113,18 @@ standalone::KernelDefinition definition_of(Body body) {
 }
 
 }  // namespace
-}  // namespace tegula::api
 
-tegula_error* tegula_kernel_define(const tegula_definition* definition, tegula_kernel** kernel) {
-  using namespace tegula::api;
-  return guarded([&] {
-    auto release = [free = required(definition, "the definition")->free_context](void* context) {
-      if (free) free(context);
-    };
-    Body body{.context = std::shared_ptr<void>(definition->context, release)};
-    body.name = checked_name(definition->name, "a kernel's name");
-    body.callback = required(definition->body, "the body");
-    for (size_t i = 0; i < definition->parameter_count; ++i)
-      body.parameters.push_back(parameter_of(required(definition->parameters, "the list of parameters")[i]));
-    required(kernel, "the result");
-    *kernel = new tegula_kernel{make_kernel(definition_of(std::move(body)))};
-  });
+std::shared_ptr<const Kernel> define_kernel(const tegula_definition& definition) {
+  auto release = [free = definition.free_context](void* context) {
+    if (free) free(context);
+  };
+  Body body{.context = std::shared_ptr<void>(definition.context, release)};
+  body.name = checked_name(definition.name, "a kernel's name");
+  body.callback = required(definition.body, "the body");
+  for (const tegula_parameter& parameter :
+       list_of(definition.parameters, definition.parameter_count, "the list of parameters"))
+    body.parameters.push_back(parameter_of(parameter));
+  return make_kernel(definition_of(std::move(body)));
 }
+
+}  // namespace tegula::api

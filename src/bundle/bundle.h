@@ -2,9 +2,9 @@
 
 #include "api/call.h"
 #include "compiler/artifact.h"
-#include "cpu/image.h"
+#include "runtime/cpu/image.h"
 
-// What a bundle holds. docs/bundles.md specifies the bytes.
+// What a bundle holds. docs/manual/bundles.md specifies the bytes.
 namespace tegula::bundle {
 
 inline constexpr uint32_t format = 1;
@@ -61,5 +61,6 @@ std::string encode(Bundle bundle);
 Bundle decode(std::string_view bytes);
 /// Throws an `Error` unless every index, count and size in it is one that loading and launching may rely on.
 void check(const Bundle& bundle);
+std::unique_ptr<api::Module> load(Bundle bundle);
 
 }  // namespace tegula::bundle

@@ -1,17 +1,13 @@
-// A bundle's kernels behind the C API's handles.
+// A bundle's kernels, ready to launch.
 
-#include <cerrno>
-#include <cstring>
 #include <map>
 
 #include "api/devices.h"
 #include "api/dispatcher.h"
-#include "api/errors.h"
 #include "bundle/choice.h"
 #include "runtime/host_modules.h"
 #include "support/fork.h"
 #include "support/sha256.h"
-#include "support/system.h"
 
 namespace tegula::bundle {
 namespace {
@@ -101,33 +97,8 @@ class BundleModule : public api::Module {
   std::vector<std::shared_ptr<const api::Kernel>> kernels_;
 };
 
-tegula_error* open(std::string_view bytes, std::string_view name, tegula_module** module) {
-  tegula_error* refusal = nullptr;
-  tegula_error* failure = api::guarded([&] {
-    api::required(module, "the place for the module");
-    try {
-      *module = new tegula_module{std::make_unique<BundleModule>(decode(bytes))};
-    } catch (const Error& error) {
-      refusal = tegula_error_create(TEGULA_ERROR_BUNDLE, concat(name, error.what()).c_str());
-    }
-  });
-  return failure ? failure : refusal;
-}
-
 }  // namespace
+
+std::unique_ptr<api::Module> load(Bundle bundle) { return std::make_unique<BundleModule>(std::move(bundle)); }
+
 }  // namespace tegula::bundle
-
-using namespace tegula;
-
-tegula_error* tegula_bundle_load(const char* path, tegula_module** module) {
-  std::optional<std::string> bytes;
-  tegula_error* error = api::guarded([&] {
-    bytes = read_file(api::required(path, "the path"));
-    if (!bytes) fail(ErrorKind::Argument, "cannot read ", path, ": ", std::strerror(errno));
-  });
-  return error ? error : bundle::open(*bytes, path, module);
-}
-
-tegula_error* tegula_bundle_from_bytes(const void* bytes, size_t size, tegula_module** module) {
-  return bundle::open({static_cast<const char*>(bytes), bytes ? size : 0}, "the bundle", module);
-}

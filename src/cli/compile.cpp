@@ -8,9 +8,9 @@
 #include <cstring>
 #include <map>
 
-#include "api/ahead_of_time.h"
 #include "api/jit_kernel.h"
 #include "api/signature.h"
+#include "bundle/ahead_of_time.h"
 #include "cli/verbs.h"
 #include "compiler/explain.h"
 #include "standalone/source_file.h"
@@ -114,13 +114,13 @@ std::string only_kernel(const standalone::SourceFile& source, const std::string&
   return names[0];
 }
 
-std::string produce(Emit emit, std::span<const api::VariantRequest> variants, std::span<const std::string> targets) {
+std::string produce(Emit emit, std::span<const bundle::VariantRequest> variants, std::span<const std::string> targets) {
   const auto& [kernel, signature] = variants[0];
   switch (emit) {
-    case Emit::Bundle: return api::build_bundle(variants, targets);
-    case Emit::Binary: return api::compile_to(TEGULA_OUTPUT_BINARY, *kernel, signature, targets[0]);
-    case Emit::Assembly: return api::compile_to(TEGULA_OUTPUT_ASSEMBLY, *kernel, signature, targets[0]);
-    case Emit::Ir: return api::compile_to(TEGULA_OUTPUT_IR, *kernel, signature, targets[0]);
+    case Emit::Bundle: return bundle::build_bundle(variants, targets);
+    case Emit::Binary: return bundle::compile_to(TEGULA_OUTPUT_BINARY, *kernel, signature, targets[0]);
+    case Emit::Assembly: return bundle::compile_to(TEGULA_OUTPUT_ASSEMBLY, *kernel, signature, targets[0]);
+    case Emit::Ir: return bundle::compile_to(TEGULA_OUTPUT_IR, *kernel, signature, targets[0]);
     case Emit::Explanation: break;
   }
   auto [forms, options] = api::parse_signature(*kernel, signature);
@@ -154,7 +154,7 @@ int run(Words words) {
   standalone::SourceFile source = standalone::SourceFile::open(request.file);
   if (request.targets.empty()) request.targets.push_back(default_target());
   std::map<std::string, std::shared_ptr<const api::Kernel>> kernels;
-  std::vector<api::VariantRequest> variants;
+  std::vector<bundle::VariantRequest> variants;
   for (const auto& [name, signature] : request.variants) {
     std::shared_ptr<const api::Kernel>& kernel = kernels[name];
     if (!kernel) kernel = api::make_kernel(source.kernel(name.empty() ? only_kernel(source, request.file) : name));

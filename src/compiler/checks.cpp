@@ -10,7 +10,7 @@
 #include "passes/checks/accesses.h"
 #include "passes/checks/promises.h"
 #include "passes/checks/steps.h"
-#include "passes/optimize.h"
+#include "passes/passes.h"
 #include "support/system.h"
 
 namespace tegula::compiler {

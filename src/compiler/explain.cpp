@@ -14,7 +14,7 @@
 #include "gpu/explain/explain.h"
 #include "nvidia/ptx.h"
 #include "nvidia/ptxas.h"
-#include "passes/optimize.h"
+#include "passes/passes.h"
 #include "support/bits.h"
 #include "support/error.h"
 #include "support/system.h"

@@ -1,12 +1,11 @@
 #include "compiler/settle.h"
 
 #include "compiler/machine.h"
-#include "gpu/constant_divisors.h"
+#include "gpu/layout/passes.h"
 #include "gpu/pipeline.h"
-#include "gpu/record_orders.h"
+#include "gpu/prepare/passes.h"
 #include "ir/rewriter.h"
-#include "passes/fuse_products.h"
-#include "passes/optimize.h"
+#include "passes/passes.h"
 
 namespace tegula::compiler {
 namespace {

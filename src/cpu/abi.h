@@ -25,7 +25,7 @@ inline constexpr size_t arena_alignment = 64;
 /// Whether programs may wait for one another.
 enum Communication : uint64_t {
   Never = 0,
-  Spinning = 1,  ///< A program that waits keeps its thread, as in bundles of format 1.
+  Spinning = 1,  ///< A program that waits keeps its thread, as in bundles built by 0.1.0.
   Pausing = 2,   ///< It calls `pause_symbol`.
 };
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cpu/vector_memory.h"
+#include "llvm/vector_memory.h"
 #include "support/bits.h"
 
 namespace tegula::cpu {

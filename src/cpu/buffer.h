@@ -2,7 +2,8 @@
 
 #include <vector>
 
-#include "cpu/emitter.h"
+#include "cpu/target.h"
+#include "llvm/emitter.h"
 
 namespace tegula::cpu {
 

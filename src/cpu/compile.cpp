@@ -14,12 +14,11 @@
 
 #include "analysis/effects.h"
 #include "cpu/abi.h"
-#include "cpu/llvm_support.h"
 #include "cpu/lower.h"
 #include "cpu/orient.h"
 #include "cpu/widen_sums.h"
-#include "passes/optimize.h"
-#include "passes/translate_ptx.h"
+#include "llvm/modules.h"
+#include "passes/passes.h"
 #include "support/error.h"
 
 namespace tegula::cpu {

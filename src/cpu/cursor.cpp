@@ -1,7 +1,7 @@
 #include "cpu/cursor.h"
 
-#include "cpu/arithmetic.h"
-#include "cpu/vector_memory.h"
+#include "llvm/arithmetic.h"
+#include "llvm/vector_memory.h"
 
 namespace tegula::cpu {
 namespace {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "cpu/arithmetic.h"
-#include "cpu/library.h"
 #include "cpu/nest.h"
 #include "cpu/overlap.h"
-#include "cpu/vector_memory.h"
+#include "llvm/arithmetic.h"
+#include "llvm/host_calls.h"
+#include "llvm/vector_memory.h"
 #include "support/text.h"
 
 namespace tegula::cpu {

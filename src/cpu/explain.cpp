@@ -2,8 +2,8 @@
 
 #include "analysis/effects.h"
 #include "analysis/views.h"
-#include "cpu/library.h"
 #include "interpreter/host_ops.h"
+#include "llvm/host_calls.h"
 #include "support/text.h"
 
 namespace tegula::cpu {

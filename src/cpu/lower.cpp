@@ -6,7 +6,7 @@
 
 #include "analysis/effects.h"
 #include "cpu/abi.h"
-#include "cpu/dot.h"
+#include "cpu/dots/dot.h"
 #include "cpu/effects.h"
 #include "cpu/nest.h"
 #include "cpu/reductions.h"

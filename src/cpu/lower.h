@@ -2,8 +2,9 @@
 
 #include <cstdint>
 
-#include "cpu/emitter.h"
+#include "cpu/target.h"
 #include "ir/function.h"
+#include "llvm/emitter.h"
 
 namespace tegula::cpu {
 

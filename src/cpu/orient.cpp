@@ -6,7 +6,7 @@
 #include "cpu/orientation.h"
 #include "cpu/plan.h"
 #include "ir/rewriter.h"
-#include "passes/hoist_invariants.h"
+#include "passes/passes.h"
 
 namespace tegula::cpu {
 namespace {

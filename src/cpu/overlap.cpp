@@ -3,7 +3,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "cpu/arithmetic.h"
+#include "llvm/arithmetic.h"
 
 namespace tegula::cpu {
 namespace {

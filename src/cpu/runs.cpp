@@ -4,8 +4,8 @@
 #include <optional>
 #include <unordered_map>
 
-#include "cpu/arithmetic.h"
-#include "cpu/vector_memory.h"
+#include "llvm/arithmetic.h"
+#include "llvm/vector_memory.h"
 
 namespace tegula::cpu {
 namespace {

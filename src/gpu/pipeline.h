@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpu/choose_orders.h"
+#include "gpu/layout/passes.h"
 #include "gpu/target.h"
 #include "ir/launch_recipe.h"
 #include "ir/options.h"

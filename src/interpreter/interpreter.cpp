@@ -9,8 +9,7 @@
 #include "interpreter/schedule.h"
 #include "interpreter/tiles.h"
 #include "ir/evaluate.h"
-#include "passes/arrange_packs.h"
-#include "passes/translate_ptx.h"
+#include "passes/passes.h"
 #include "support/bits.h"
 #include "support/error.h"
 

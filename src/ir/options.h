@@ -22,9 +22,10 @@ struct Options {
   bool guards = true;
   /// No guards and no added parameters, for callers that launch the binary themselves.
   bool plain_abi = false;
-  /// Checked mode: a launch reports stray accesses and false promises instead of making them; see docs/debugging.md.
+  /// Checked mode: a launch reports stray accesses and false promises instead of making them; see
+  /// docs/manual/debugging.md.
   bool checked = false;
-  /// For a grid that is launched in parts; see passes/shift_programs.h.
+  /// For a grid that is launched in parts; see passes/shift_programs.cpp.
   bool shifts_programs = false;
 
   friend bool operator==(const Options&, const Options&) = default;

@@ -29,6 +29,14 @@ inline bool has_loop(const Function& function, BlockId block = Function::body())
   return any_op(function, block, [](const Op& op) { return info(op.code).rule == TypeRule::Loop; });
 }
 
+/// The outermost loop around an op; null if there is none.
+inline const Op* outermost_loop(const Function& function, const Op& op) {
+  const Op* loop = nullptr;
+  for (OpId owner = function.block(op.block).owner; owner; owner = function.block(function.op(owner).block).owner)
+    if (info(function.op(owner).code).rule == TypeRule::Loop) loop = &function.op(owner);
+  return loop;
+}
+
 /// What a nest of ops such as `And` joins, from left to right. Each comes once: a mask that a loop narrows may reach
 /// one test by exponentially many paths.
 inline std::vector<Value> joined_by(const Function& function, Opcode code, Value whole) {

@@ -73,7 +73,7 @@ void append_text(std::string& out, Scalar scalar);
 /// How a GPU holds a tile whose extents are powers of two: a linear map over GF(2). Entry `k` of a list is the
 /// row-major element index that bit `k` of a register, lane or warp number contributes, and contributions are XORed.
 /// A tile in shared memory uses `registers` alone, the other way round: entry `k` is what bit `k` of an element's
-/// index contributes to its offset in elements. See gpu/layout.h.
+/// index contributes to its offset in elements. See gpu/layout/layout.h.
 struct Layout {
   using Bases = SmallVector<uint32_t, 8>;
   Bases registers;

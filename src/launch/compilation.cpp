@@ -5,7 +5,7 @@
 
 #include "compiler/libraries.h"
 #include "launch/muting.h"
-#include "passes/mark_polls.h"
+#include "passes/passes.h"
 #include "runtime/cache.h"
 #include "support/error.h"
 #include "support/sha256.h"

@@ -42,14 +42,6 @@ class Muter : public Rewriter {
   Value writes_;
 };
 
-/// The outermost loop around an op, or else the op itself.
-const Op& outermost_loop(const Function& kernel, const Op& op) {
-  const Op* found = &op;
-  for (OpId owner = kernel.block(op.block).owner; owner; owner = kernel.block(kernel.op(owner).block).owner)
-    if (kernel.op(owner).code == Opcode::For || kernel.op(owner).code == Opcode::While) found = &kernel.op(owner);
-  return *found;
-}
-
 /// Arguments may overlap, so a load may see any earlier write of its type, and one of another through its own argument.
 Values loads_of_own_writes(const Function& kernel) {
   analysis::Dependences dependences(kernel);
@@ -66,8 +58,8 @@ Values loads_of_own_writes(const Function& kernel) {
   Values loaded;
   for (const Op* const& load : accesses)
     if (load->code == Opcode::Load && std::ranges::any_of(accesses, [&](const Op* const& write) {
-          return is_write(*write) &&
-                 (&load > &write || &outermost_loop(kernel, *load) == &outermost_loop(kernel, *write)) &&
+          const Op* loop = outermost_loop(kernel, *load);
+          return is_write(*write) && (&load > &write || (loop && loop == outermost_loop(kernel, *write))) &&
                  may_meet(*load, *write);
         }))
       loaded.push_back(load->result());

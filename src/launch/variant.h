@@ -68,7 +68,7 @@ class Variant : public std::enable_shared_from_this<Variant> {
     const void* kernel = nullptr;  ///< What a `Diversion` knows it by.
     /// For trials of code that was compiled ahead of time and has kept its IR.
     std::function<std::shared_ptr<const Compilation>()> revive;
-    /// Gives the variant that runs a part of a grid; see passes/shift_programs.h. Null if there can be none.
+    /// Gives the variant that runs a part of a grid; see passes/shift_programs.cpp. Null if there can be none.
     std::function<std::shared_ptr<const Variant>(Slots, Finer)> shift;
   };
   /// Gives the code for other finer alignment.

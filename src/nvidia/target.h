@@ -4,7 +4,7 @@
 
 namespace tegula::nvidia {
 
-/// The description of a compute capability, such as 90. Cards newer than that run the code for 80.
+/// The description of a compute capability, such as 90. Cards newer than that run the code for 89.
 gpu::Target target(int capability);
 
 }  // namespace tegula::nvidia

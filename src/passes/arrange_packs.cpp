@@ -1,4 +1,4 @@
-#include "passes/arrange_packs.h"
+#include "passes/passes.h"
 
 #include <algorithm>
 #include <optional>

@@ -1,4 +1,4 @@
-#include "passes/close_recurrences.h"
+#include "passes/passes.h"
 
 #include <vector>
 

@@ -9,8 +9,7 @@
 #include "analysis/dependences.h"
 #include "ir/rewriter.h"
 #include "passes/checks/sampling.h"
-#include "passes/optimize.h"
-#include "passes/translate_ptx.h"
+#include "passes/passes.h"
 #include "support/error.h"
 
 namespace tegula::passes {

@@ -1,4 +1,4 @@
-#include "passes/fuse_products.h"
+#include "passes/passes.h"
 
 #include <algorithm>
 #include <bit>

@@ -1,4 +1,4 @@
-#include "passes/hoist_invariants.h"
+#include "passes/passes.h"
 
 #include <algorithm>
 #include <vector>

@@ -1,4 +1,4 @@
-#include "passes/mark_polls.h"
+#include "passes/passes.h"
 
 #include "analysis/dependences.h"
 #include "analysis/influence.h"

@@ -1,11 +1,6 @@
-#include "passes/optimize.h"
+#include "passes/passes.h"
 
 #include "ir/search.h"
-#include "passes/arrange_packs.h"
-#include "passes/close_recurrences.h"
-#include "passes/hoist_invariants.h"
-#include "passes/peel_first_iterations.h"
-#include "passes/simplify.h"
 
 namespace tegula::passes {
 

@@ -1,4 +1,4 @@
-#include "passes/peel_first_iterations.h"
+#include "passes/passes.h"
 
 #include "ir/rewriter.h"
 #include "ir/search.h"

@@ -1,4 +1,4 @@
-#include "passes/shift_programs.h"
+#include "passes/passes.h"
 
 #include "ir/rewriter.h"
 

@@ -1,4 +1,4 @@
-#include "passes/translate_ptx.h"
+#include "passes/passes.h"
 
 #include <algorithm>
 

@@ -3,8 +3,8 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "cpu/executable.h"
-#include "cpu/threads.h"
+#include "runtime/cpu/executable.h"
+#include "runtime/cpu/threads.h"
 #include "runtime/host_modules.h"
 #include "support/error.h"
 

@@ -1,8 +1,8 @@
 #include "runtime/host_modules.h"
 
-#include "cpu/loader.h"
 #include "interpreter/interpreter.h"
 #include "ir/text.h"
+#include "runtime/cpu/image.h"
 #include "runtime/hip/code_object.h"
 #include "simulator/simulator.h"
 #include "support/bits.h"
@@ -72,7 +72,7 @@ class SimulatedModule : public Module {
 std::unique_ptr<Module> load_on_host(const compiler::Artifact& artifact) {
   watch_for_stray_accesses();
   switch (artifact.target.backend) {
-    case compiler::Backend::Cpu: return cpu_module(artifact.name, cpu::load_object(artifact.code));
+    case compiler::Backend::Cpu: return cpu_module(artifact.name, cpu::map_image(cpu::link(artifact.code)));
     case compiler::Backend::Interpreter: return std::make_unique<InterpretedModule>(artifact);
     case compiler::Backend::Simulator: return std::make_unique<SimulatedModule>(artifact);
     case compiler::Backend::Nvidia:

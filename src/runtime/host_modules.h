@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cpu/executable.h"
+#include "runtime/cpu/executable.h"
 #include "runtime/device.h"
 
 // The kinds of code that run on host memory.

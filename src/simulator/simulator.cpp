@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "ir/verify.h"
-#include "passes/translate_ptx.h"
+#include "passes/passes.h"
 #include "simulator/accesses.h"
 #include "simulator/barriers.h"
 #include "simulator/control_flow.h"

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 // How large a kernel may be. Each is far above real use, and there so that a mistake ends in a quick error, not in a
-// crash or a machine out of memory. docs/language.md states them.
+// crash or a machine out of memory. docs/manual/language.md states them.
 namespace tegula::limits {
 
 inline constexpr size_t source_bytes = size_t{8} << 20;

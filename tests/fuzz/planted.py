@@ -28,18 +28,21 @@ class Bug(NamedTuple):
 
 BUGS = {
     "no barrier between a load and a store over it": Bug(
-        "sim:sm_80", "gpu/insert_barriers.cpp", "(!earlier.writes && !later.writes) ||", "!earlier.writes ||"
+        "sim:sm_80", "gpu/memory/insert_barriers.cpp", "(!earlier.writes && !later.writes) ||", "!earlier.writes ||"
     ),
-    "no barrier between iterations": Bug("sim:sm_80", "gpu/insert_barriers.cpp", "pass < 2", "pass < 1"),
+    "no barrier between iterations": Bug("sim:sm_80", "gpu/memory/insert_barriers.cpp", "pass < 2", "pass < 1"),
     "two swizzles swapped": Bug("sim:sm_90", "gpu/lower/dot.cpp", "== 64 ? 2 : 3", "== 64 ? 3 : 2"),
     "a slot freed while a dot reads it": Bug(
-        "sim:sm_90", "gpu/release_slots.cpp", "places, places.size());", "places, places.size() + 1);"
+        "sim:sm_90", "gpu/schedule/release_slots.cpp", "places, places.size());", "places, places.size() + 1);"
     ),
     "a pair shares boxes that differ": Bug(
-        "sim:sm_90", "gpu/make_persistent.cpp", "Compare::Eq, mapped(coordinate)", "Compare::Le, mapped(coordinate)"
+        "sim:sm_90",
+        "gpu/schedule/make_persistent.cpp",
+        "Compare::Eq, mapped(coordinate)",
+        "Compare::Le, mapped(coordinate)",
     ),
     "every thread starts a sum with all of it": Bug(
-        "sim:sm_80", "gpu/record_orders.cpp", "1.0 / (1 << late_bits(*gathering.reduce).size())", "1.0"
+        "sim:sm_80", "gpu/layout/record_orders.cpp", "1.0 / (1 << late_bits(*gathering.reduce).size())", "1.0"
     ),
     "guards take overlapping arguments for apart": Bug(
         "sim:sm_80", "runtime/kernel.cpp", "[guard.second])) return false;", "[guard.second])) continue;"

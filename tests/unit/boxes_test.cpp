@@ -1,11 +1,11 @@
-#include "gpu/boxes.h"
+#include "gpu/tma/boxes.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <cstdlib>
 
-#include "gpu/assume_signs.h"
+#include "gpu/prepare/passes.h"
 #include "tile_access.h"
 
 namespace tegula::gpu {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "cpu/compile.h"
-#include "cpu/image.h"
+#include "runtime/cpu/image.h"
 #include "support/text.h"
 
 namespace tegula::cpu {

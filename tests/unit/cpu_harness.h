@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "cpu/compile.h"
-#include "cpu/executable.h"
 #include "interpreter/interpreter.h"
 #include "ir/builder.h"
 #include "ir/verify.h"
+#include "runtime/cpu/executable.h"
 #include "support/error.h"
 
 namespace tegula::cpu {

@@ -7,7 +7,7 @@
 #include "cpu_emulator.h"
 #include "cpu_harness.h"
 #include "ir/text.h"
-#include "passes/optimize.h"
+#include "passes/passes.h"
 
 namespace tegula::cpu {
 namespace {

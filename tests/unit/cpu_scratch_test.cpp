@@ -7,8 +7,8 @@
 #include <random>
 #include <set>
 
-#include "cpu/operand_cache.h"
-#include "cpu/shares.h"
+#include "runtime/cpu/operand_cache.h"
+#include "runtime/cpu/shares.h"
 
 namespace tegula::cpu {
 namespace {

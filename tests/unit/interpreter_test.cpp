@@ -3,8 +3,7 @@
 #include <vector>
 
 #include "ir_testing.h"
-#include "passes/arrange_packs.h"
-#include "passes/translate_ptx.h"
+#include "passes/passes.h"
 
 namespace tegula {
 namespace {

@@ -1,11 +1,10 @@
-#include "gpu/pad.h"
+#include "gpu/prepare/passes.h"
 
 #include <gmock/gmock.h>
 
 #include <cmath>
 #include <vector>
 
-#include "gpu/expand.h"
 #include "interpreter/interpreter.h"
 #include "pass_testing.h"
 #include "support/error.h"

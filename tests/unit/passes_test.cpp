@@ -1,8 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "pass_testing.h"
-#include "passes/fuse_products.h"
-#include "passes/optimize.h"
+#include "passes/passes.h"
 
 namespace tegula::testing {
 namespace {

@@ -1,12 +1,11 @@
 #include <gtest/gtest.h>
 
 #include "analysis/facts.h"
-#include "gpu/expand.h"
-#include "gpu/pad.h"
+#include "gpu/prepare/passes.h"
 #include "ir/rewriter.h"
 #include "ir/text.h"
 #include "ir/verify.h"
-#include "passes/optimize.h"
+#include "passes/passes.h"
 #include "random_function.h"
 #include "support/bits.h"
 #include "support/text.h"

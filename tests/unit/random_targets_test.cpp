@@ -3,7 +3,7 @@
 #include "gpu/pipeline.h"
 #include "ir/verify.h"
 #include "nvidia/target.h"
-#include "passes/optimize.h"
+#include "passes/passes.h"
 #include "random_function.h"
 #include "simulator/simulator.h"
 

@@ -3,17 +3,15 @@
 #include <algorithm>
 #include <optional>
 
-#include "gpu/access_order.h"
-#include "gpu/box_plan.h"
-#include "gpu/boxes.h"
-#include "gpu/choose_streams.h"
-#include "gpu/coalescing.h"
+#include "gpu/dots/uses.h"
 #include "gpu/explain/survey.h"
-#include "gpu/prefetch_loads.h"
-#include "gpu/rings.h"
-#include "gpu/side_loads.h"
-#include "gpu/stage_loads.h"
-#include "gpu/streams.h"
+#include "gpu/layout/coalescing.h"
+#include "gpu/schedule/passes.h"
+#include "gpu/schedule/rings.h"
+#include "gpu/schedule/side_loads.h"
+#include "gpu/schedule/streams.h"
+#include "gpu/tma/box_plan.h"
+#include "gpu/tma/boxes.h"
 #include "ir/search.h"
 #include "support/text.h"
 
@@ -120,7 +118,7 @@ class AccessExplainer {
 
   int stages_asked(const Op& access) const {
     const Op* loop = loop_around(access);
-    if (!loop || !is_innermost(before_, access.block)) return 1;
+    if (!loop || has_loop(before_, access.block)) return 1;
     return loop->get(Attr::Stages) ? loop->get<int>(Attr::Stages) : survey_.options.num_stages;
   }
 
@@ -158,8 +156,7 @@ class AccessExplainer {
   }
 
   std::string_view why_no_ring(const Op& load) {
-    if (!loop_around(load) || !is_innermost(before_, load.block))
-      return "it is not directly in an innermost `for` loop";
+    if (!loop_around(load) || has_loop(before_, load.block)) return "it is not directly in an innermost `for` loop";
     if (stages_asked(load) < 2) return "num_stages is 1";
     if (!survey_.target.has_async_copies) return why_not_prefetched(before_, load, survey_.team, assumptions_);
     std::string_view reason = why_not_staged(before_, load, assumptions_);

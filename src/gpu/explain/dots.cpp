@@ -1,9 +1,8 @@
 // Which unit computes each dot, and what kept it from a faster one.
 
-#include "gpu/access_order.h"
-#include "gpu/dot_layouts.h"
+#include "gpu/dots/instructions.h"
+#include "gpu/dots/square_dots.h"
 #include "gpu/explain/survey.h"
-#include "gpu/square_dots.h"
 #include "support/text.h"
 
 namespace tegula::gpu {

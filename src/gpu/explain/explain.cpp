@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include "gpu/access_order.h"
 #include "gpu/explain/survey.h"
-#include "gpu/make_persistent.h"
-#include "gpu/scratch.h"
-#include "gpu/streams.h"
+#include "gpu/memory/scratch.h"
+#include "gpu/schedule/passes.h"
+#include "gpu/schedule/streams.h"
+#include "ir/search.h"
 #include "support/text.h"
 
 namespace tegula::gpu {
@@ -54,7 +54,7 @@ void explain_exchanges(const Survey& survey, std::vector<Remark>& remarks) {
   const Function& function = survey.after;
   std::vector<uint32_t> uses = count_uses(function);
   function.walk([&](const Op& op) {
-    if (!outermost_loop(function, op) || !is_innermost(function, op.block) || op.operands.empty()) return;
+    if (!outermost_loop(function, op) || has_loop(function, op.block) || op.operands.empty()) return;
     bool exchanges = op.code != Opcode::BoxStore && scratch_bytes(function, op, uses, survey.team) != 0;
     if ((!exchanges && op.code != Opcode::ToShared) || info(op.code).rule == TypeRule::Memory) return;
     const Type& tile = function.type(op.operands[0]);

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "analysis/facts.h"
-#include "gpu/layout.h"
+#include "gpu/layout/layout.h"
 #include "gpu/target.h"
 #include "ir/explanation.h"
 #include "ir/options.h"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "gpu/box_shapes.h"
 #include "gpu/lower/lowering.h"
+#include "gpu/tma/box_shapes.h"
 
 namespace tegula::gpu::lower {
 namespace {

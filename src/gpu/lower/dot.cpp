@@ -1,12 +1,12 @@
-// Dots, on each of the units of gpu/dot_layouts.h.
+// Dots, on each of the units of gpu/dots/instructions.h.
 
 #include <algorithm>
 #include <map>
 #include <utility>
 
-#include "gpu/dot_layouts.h"
+#include "gpu/dots/instructions.h"
+#include "gpu/dots/square_dots.h"
 #include "gpu/lower/lowering.h"
-#include "gpu/square_dots.h"
 #include "support/bits.h"
 
 namespace tegula::gpu::lower {

@@ -4,9 +4,9 @@
 #include <set>
 #include <utility>
 
-#include "gpu/coalescing.h"
+#include "gpu/layout/coalescing.h"
 #include "gpu/lower/lowering.h"
-#include "gpu/scratch.h"
+#include "gpu/memory/scratch.h"
 #include "support/bits.h"
 
 namespace tegula::gpu::lower {

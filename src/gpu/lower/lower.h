@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpu/layout.h"
+#include "gpu/layout/layout.h"
 #include "gpu/target.h"
 #include "ir/function.h"
 
@@ -11,5 +11,9 @@ namespace tegula::gpu {
 /// tensor map. `max_registers` is each thread's limit at the kernel's entry, or 0.
 ir::Function lower_to_threads(const ir::Function& function, const Target& target, Team team, size_t tensor_maps,
                               int max_registers);
+
+/// At the thread level, moves pure ops that only one side of a divergent branch needs into that side. Such branches
+/// serve the edges of tiles, and most warps skip them.
+ir::Function sink_into_branches(ir::Function function);
 
 }  // namespace tegula::gpu

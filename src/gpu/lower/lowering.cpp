@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "gpu/lower/lower.h"
-#include "gpu/scratch.h"
+#include "gpu/memory/scratch.h"
 #include "ir/rewriter.h"
 #include "support/bits.h"
 #include "support/error.h"

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "analysis/facts.h"
-#include "gpu/shared_layout.h"
+#include "gpu/memory/shared_layout.h"
 #include "ir/builder.h"
 
 namespace tegula::gpu::lower {

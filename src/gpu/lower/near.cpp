@@ -1,7 +1,7 @@
 // Tiles of pointers as a base that all threads share, and an offset for each register.
 
 #include "gpu/lower/lowering.h"
-#include "gpu/scratch.h"
+#include "gpu/memory/scratch.h"
 
 namespace tegula::gpu::lower {
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "analysis/combiners.h"
-#include "gpu/axis_steps.h"
+#include "gpu/layout/axis_steps.h"
 #include "gpu/lower/lowering.h"
 #include "support/bits.h"
 

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <set>
 
-#include "gpu/dot_layouts.h"
+#include "gpu/dots/instructions.h"
 #include "gpu/lower/lowering.h"
-#include "gpu/rings.h"
+#include "gpu/schedule/rings.h"
 #include "ir/search.h"
 #include "support/error.h"
 

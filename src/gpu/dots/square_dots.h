@@ -1,0 +1,29 @@
+#pragma once
+
+#include "gpu/dots/instructions.h"
+
+/// Dots on square matrix instructions. An instruction's results run down columns, so each is given its operands the
+/// other way round: a lane then holds one row of the product, and one row or column of each operand.
+///
+/// Which columns and which part of K a lane holds is ours to choose, as long as the tiles agree. It gets 8 adjacent
+/// ones of both, so that 16-bit elements move 16 bytes at a time, and a result is the next dot's left operand as it
+/// stands.
+namespace tegula::gpu {
+
+/// How many elements of each operand a lane gives one instruction; 0 if no instruction takes the dot's types.
+int elements_per_lane(const ir::Function& function, const ir::Op& dot, const Target& target);
+std::optional<DotObstacle> obstacle_to_square_dots(const ir::Function& function, const ir::Op& dot,
+                                                   const Target& target);
+
+/// 16 or 32, for all of a kernel's dots, so that their layouts match. `asked` is the user's wish.
+int choose_instruction_rows(const ir::Function& function, const Target& target, Team team, int asked);
+
+// For a dot that has its `instruction_rows` and `pack`.
+Layout square_result_layout(const ir::Function& function, const ir::Op& dot, Team team, bool whole_rows);
+Layout square_operand_layout(const ir::Function& function, const ir::Op& dot, int side, const Layout& result);
+
+/// For a tile that is loaded in vectors along one axis and read along another. Each thread takes a patch of several
+/// vectors, which it can write as vectors the other way.
+Layout turning_layout(const ir::Type& tile, int loaded_axis, int vector, int read_axis, Team team);
+
+}  // namespace tegula::gpu

@@ -1,0 +1,37 @@
+#include "gpu/dots/uses.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace tegula::gpu {
+
+using namespace ir;
+
+int most_dots_in_a_block(const Function& function) {
+  std::vector<int> dots(function.block_count());
+  function.walk([&](const Op& op) { dots[op.block.index] += op.code == Opcode::Dot; });
+  return std::ranges::max(dots);
+}
+
+bool maps_elements(const Op& op) {
+  return has_trait(op.code, Elementwise) || (op.code == Opcode::InlineAsm && !op.get(Attr::Impure));
+}
+
+std::vector<bool> find_dot_feeders(const Function& function) {
+  std::vector<const Op*> ops;
+  function.walk([&](const Op& op) { ops.push_back(&op); });
+  std::vector<bool> feeds(function.value_count());
+  auto is_matrix = [](const Type& type) { return type.rank() == 2 && type.shape[0] > 1 && type.shape[1] > 1; };
+  for (const Op* op : std::views::reverse(ops)) {
+    bool passes_on = maps_elements(*op) || op->code == Opcode::Transpose || op->code == Opcode::Reshape ||
+                     (op->code == Opcode::Broadcast && is_matrix(function.type(op->operands[0])));
+    if (op->code == Opcode::Dot) {
+      feeds[op->operands[0].index] = feeds[op->operands[1].index] = true;
+    } else if (passes_on && std::ranges::any_of(op->results, [&](Value result) { return feeds[result.index]; })) {
+      for (Value operand : op->operands) feeds[operand.index] = true;
+    }
+  }
+  return feeds;
+}
+
+}  // namespace tegula::gpu

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/function.h"
+
+/// What a kernel does with its dots.
+namespace tegula::gpu {
+
+int most_dots_in_a_block(const ir::Function& function);
+/// Whether an op is element-wise, or pure inline assembly, which is so but for its packs.
+bool maps_elements(const ir::Op& op);
+/// By value index: whether a value reaches an operand of a dot through element-wise and shape ops alone.
+std::vector<bool> find_dot_feeders(const ir::Function& function);
+
+}  // namespace tegula::gpu

@@ -1,0 +1,116 @@
+#include "gpu/layout/coalescing.h"
+
+#include <algorithm>
+
+#include "gpu/memory/shared_layout.h"
+#include "ir/search.h"
+
+namespace tegula::gpu {
+namespace {
+
+constexpr int sector_bytes = 32;
+constexpr int word_bytes = 4;
+
+int vector_in(const Coalescing& wanted, const Layout& layout, const Shape& shape) {
+  return std::min(wanted.vector, adjacent_elements(layout, shape, wanted.axis));
+}
+
+/// The adjacent bytes that a warp touches at once, up to a sector. Back-to-back widest accesses count as one.
+int run_bytes(const Coalescing& wanted, const Layout& layout, const Shape& shape) {
+  int count = vector_in(wanted, layout, shape);
+  bool is_widest = count * wanted.element_bytes == widest_access_bytes;
+  for (; count < shape[wanted.axis]; count *= 2) {
+    uint32_t basis = count * axis_stride(shape, wanted.axis);
+    if (find_basis(layout.lanes, basis) < 0 && !(is_widest && find_basis(layout.registers, basis) >= 0)) break;
+  }
+  return std::min(count * wanted.element_bytes, sector_bytes);
+}
+
+/// The size of the aligned groups along an axis in which no true element of a mask follows a false one.
+int64_t falling_run(const ir::Function& function, const analysis::Facts& facts, ir::Value mask, int axis) {
+  using enum ir::Compare;
+  int64_t even = facts.of(mask).constancy(axis);
+  const ir::Op* op = function.definition(mask);
+  if (!op || even >= std::min(function.type(mask).shape[axis], widest_access_bytes)) return even;
+  auto of_operand = [&](int operand, int along) { return falling_run(function, facts, op->operands[operand], along); };
+  switch (op->code) {
+    case ir::Opcode::And: {
+      int64_t least = INT64_MAX;
+      for (ir::Value part : joined_by(function, ir::Opcode::And, mask))
+        least = std::min(least, falling_run(function, facts, part, axis));
+      return std::max(even, least);
+    }
+    case ir::Opcode::ConvertLayout: return of_operand(0, axis);
+    case ir::Opcode::Broadcast: {
+      SmallVector<int32_t> axes = op->attributes.list(ir::Attr::Axes);
+      size_t inner = std::ranges::find(axes, axis) - axes.begin();
+      return inner < axes.size() ? std::max(even, of_operand(0, static_cast<int>(inner))) : even;
+    }
+    case ir::Opcode::ICmp: {
+      auto how = op->get<ir::Compare>(ir::Attr::Compare);
+      if (how == Eq || how == Ne) return even;
+      bool is_less = how == Lt || how == Le || how == ULt || how == ULe;
+      const analysis::AxisFacts& index = facts.of(op->operands[!is_less]).axes[axis];
+      if (index.step != 1) return even;
+      // An aligned group cannot wrap.
+      int64_t run = std::min(index.run, facts.of(op->operands[is_less]).constancy(axis));
+      while (run > 1 && index.divisibility_at(run) < run) run /= 2;
+      return std::max(even, run);
+    }
+    default: return even;
+  }
+}
+
+/// Whether a row's mask lets at most its first few elements through, so that how they are spread does not matter.
+bool is_nearly_empty(const ir::Function& function, ir::Value mask) {
+  return std::ranges::any_of(joined_by(function, ir::Opcode::And, mask), [&](ir::Value part) {
+    const ir::Op* test = function.definition(part, ir::Opcode::ICmp);
+    return test && test->get<ir::Compare>(ir::Attr::Compare) == ir::Compare::Lt &&
+           function.definition(test->operands[0], ir::Opcode::Iota) &&
+           constant_integer(function, test->operands[1]).value_or(INT64_MAX) <= widest_access_bytes;
+  });
+}
+
+}  // namespace
+
+bool adds_floats(const ir::Function& function, const ir::Op& access) {
+  return access.code == ir::Opcode::Atomic && access.get<ir::Combine>(ir::Attr::Combine) == ir::Combine::FAdd &&
+         function.type(access.result()).element != ir::Scalar::F64;
+}
+
+Coalescing coalescing_of(const ir::Function& function, const analysis::Facts& facts, const ir::Op& access) {
+  ir::Value pointer = access.operands[0];
+  ir::Value mask = access.operands[1];
+  const Shape& shape = function.type(pointer).shape;
+  Coalescing best{.axis = static_cast<int>(shape.size()) - 1,
+                  .element_bytes = byte_width(function.type(access.operands[2]).element)};
+  while (best.axis > 0 && shape[best.axis] == 1) --best.axis;
+  bool is_atomic = access.code == ir::Opcode::Atomic || access.code == ir::Opcode::CompareExchange;
+  for (int axis = best.axis; axis >= 0; --axis) {
+    if (shape[axis] == 1) continue;
+    bool may_be_cut = !is_atomic && !access.get(ir::Attr::Volatile);
+    int64_t width = std::min(analysis::access_width(facts, function, pointer, {}, best.element_bytes, axis),
+                             may_be_cut ? falling_run(function, facts, mask, axis) : facts.of(mask).constancy(axis));
+    int vector = static_cast<int>(std::min<int64_t>({width, widest_access_bytes / best.element_bytes, shape[axis]}));
+    bool is_adjacent = vector > 1 || facts.of(pointer).axes[axis].step == best.element_bytes;
+    if (is_atomic && !adds_floats(function, access)) vector = 1;
+    if (is_adjacent && (!best.is_adjacent || vector > best.vector)) best = {axis, true, vector, best.element_bytes};
+  }
+  // A copy is only made of a load that moves whole words, though the `assume` that proved it may not have come along.
+  if (access.code == ir::Opcode::CopyTile && best.vector * best.element_bytes < word_bytes) {
+    int axis = slabs_of(function, function.type(access.operands[2])).axis;
+    return {axis, true, word_bytes / best.element_bytes, best.element_bytes};
+  }
+  if (best.vector == 1 && is_nearly_empty(function, mask)) best.is_adjacent = false;
+  return best;
+}
+
+bool coalesces_well(const Coalescing& wanted, const Layout& layout, const Shape& shape, Team team) {
+  bool is_small = register_count(layout) <= 2 || find_basis(layout.lanes, 0) >= 0;
+  if (!wanted.is_adjacent || is_small) return true;
+  Layout ideal = blocked_layout(shape, wanted.axis, wanted.vector, team);
+  return 2 * vector_in(wanted, layout, shape) >= vector_in(wanted, ideal, shape) &&
+         run_bytes(wanted, layout, shape) >= run_bytes(wanted, ideal, shape);
+}
+
+}  // namespace tegula::gpu

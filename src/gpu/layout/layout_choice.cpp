@@ -1,0 +1,309 @@
+#include "gpu/layout/layout_choice.h"
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+#include <tuple>
+#include <utility>
+
+#include "gpu/dots/square_dots.h"
+#include "gpu/dots/uses.h"
+#include "gpu/schedule/streams.h"
+#include "gpu/tma/box_shapes.h"
+
+namespace tegula::gpu {
+namespace {
+
+using namespace ir;
+
+bool is_access(const Op& op) { return info(op.code).rule == TypeRule::Memory || op.code == Opcode::CopyTile; }
+bool is_dot(const Op& op) { return op.code == Opcode::Dot || op.code == Opcode::DotAsync; }
+
+DotUnit unit_of(const Function& function, const Op& dot) {
+  if (dot.code == Opcode::DotAsync) return DotUnit::Group;
+  if (dot.get(Attr::InstructionRows)) return DotUnit::Square;
+  return function.type(dot.operands[1]).storage == Storage::Shared ? DotUnit::Scalar : DotUnit::Warp;
+}
+
+/// The nearest layout in which one thread holds each aligned run of so many elements. The lanes and warps that split
+/// the runs take other bits from the registers, or hold copies.
+Layout with_whole_runs(Layout layout, int64_t length) {
+  for (Layout::Bases* threads : {&layout.lanes, &layout.warps}) {
+    for (uint32_t& basis : *threads) {
+      if (basis == 0 || basis >= length) continue;
+      auto* spare = std::ranges::find_if(layout.registers, [&](uint32_t own) { return own >= length; });
+      spare != layout.registers.end() ? std::swap(basis, *spare) : layout.registers.push_back(std::exchange(basis, 0));
+    }
+  }
+  return layout;
+}
+
+}  // namespace
+
+LayoutChoice::LayoutChoice(const Function& function, Team team)
+    : function_(function),
+      team_(team),
+      producer_(producer_region(function)),
+      facts_(function),
+      recomputed_(function.value_count()),
+      wished_(function.value_count()),
+      parents_(function.value_count()),
+      layouts_(function.value_count()),
+      ops_(function.value_count()) {
+  std::iota(parents_.begin(), parents_.end(), 0);
+  int dots = 0;
+  function.walk([&](const Op& op) {
+    dots += is_dot(op);
+    has_scans_ |= op.code == Opcode::Scan;
+    whole_rows_ |= dots > 1 || op.code == Opcode::Reduce;
+    if (op.results.empty() || !has_layout(op.result())) return;
+    bool is_free = op.code == Opcode::Iota || op.code == Opcode::Splat || op.code == Opcode::Broadcast ||
+                   op.code == Opcode::FromShared;
+    bool follows =
+        maps_elements(op) || op.code == Opcode::Hint || op.code == Opcode::Transpose || op.code == Opcode::Reshape;
+    bool is_rebuilt =
+        is_free || (follows && std::ranges::all_of(op.operands, [&](Value v) { return is_recomputed(v); }));
+    for (Value result : op.results) recomputed_[result.index] = is_rebuilt;
+  });
+  function.walk([&](const Op& op) { find_families(op); });
+  function.walk([&](const Op& op) {
+    for (const Values* values : {&op.operands, &op.results})
+      for (Value value : *values)
+        if (has_layout(value) && !is_recomputed(value)) ops_[family(value)].push_back(&op);
+  });
+
+  seed_dots();
+  // A dot's operand that is rebuilt from shared memory tells the vectors that scale it which layout to take. One that
+  // is turned on its way there tells its load.
+  function.walk([&](const Op& op) {
+    if (op.code == Opcode::ToShared && (is_recomputed(op.operands[0]) || op.get(Attr::Pack)))
+      wish(op.operands[0], working_layout(op));
+  });
+  spread();
+  seed_accesses();
+  function.walk([&](const Op& op) {
+    for (Value result : op.results)
+      if (has_layout(result) && !is_recomputed(result))
+        wish(result, op.code == Opcode::Reduce ? reduced_layout(op, working_layout(op)) : home_or_default(result));
+    spread();
+  });
+}
+
+bool LayoutChoice::has_layout(Value value) const {
+  const Type& type = function_.type(value);
+  return type.is_tile() && type.storage == Storage::Registers;
+}
+
+Team LayoutChoice::team_in(BlockId block) const {
+  return producer_ && function_.encloses(producer_, block) ? producer_team(team_) : team_;
+}
+
+uint32_t LayoutChoice::family(Value value) const {
+  uint32_t at = value.index;
+  while (parents_[at] != at) at = parents_[at] = parents_[parents_[at]];
+  return at;
+}
+
+void LayoutChoice::unite(std::span<const Value> values) {
+  Value first;
+  for (Value value : values) {
+    if (!has_layout(value) || is_recomputed(value)) continue;
+    if (!first) first = value;
+    parents_[family(value)] = family(first);
+  }
+}
+
+void LayoutChoice::find_families(const Op& op) {
+  auto unite_all = [&](std::span<const Value> operands) {
+    Values all = op.results;
+    all.append(operands);
+    unite(all);
+  };
+  switch (op.code) {
+    case Opcode::For:
+    case Opcode::While:
+    case Opcode::If:
+      for (size_t i = 0; i < op.results.size(); ++i) {
+        Values tied{op.results[i]};
+        for (BlockId region : op.regions)
+          tied.push_back(function_.terminator(region).operands[i + (op.code == Opcode::While)]);
+        if (op.code != Opcode::If) {
+          tied.push_back(op.operands[i + 1]);
+          tied.push_back(function_.block(op.regions[0]).arguments[i + (op.code == Opcode::For)]);
+        }
+        unite(tied);
+      }
+      return;
+    case Opcode::Dot:
+    case Opcode::DotAsync: return unite_all(op.operands.from(2));
+    case Opcode::Gather: return unite_all(op.operands.from(1));
+    case Opcode::Reduce: return unite(op.operands), unite(op.results);
+    case Opcode::Scan:
+    case Opcode::Hint:
+    case Opcode::InlineAsm:
+    case Opcode::DotWait: return unite_all(op.operands);
+    default:
+      if (has_trait(op.code, Elementwise)) unite_all(op.operands);
+  }
+}
+
+void LayoutChoice::wish(Value value, const Layout& layout) {
+  if (!has_layout(value)) return;
+  if (!is_recomputed(value)) {
+    if (layouts_[family(value)]) return;
+    layouts_[family(value)] = layout;
+    unspread_.push_back(family(value));
+  } else if (!wished_[value.index]) {
+    wished_[value.index] = true;
+    const Op& op = *function_.definition(value);
+    for (size_t i = 0; i < op.operands.size(); ++i)
+      if (has_layout(op.operands[i])) wish(op.operands[i], operand_layout(op, i, nearest_layout(op, layout)));
+  }
+}
+
+void LayoutChoice::spread() {
+  for (size_t next = 0; next < unspread_.size(); ++next) {
+    uint32_t settled = unspread_[next];
+    const Layout& layout = *layouts_[settled];
+    auto is_member = [&](Value value) { return has_layout(value) && family(value) == settled; };
+    for (const Op* op : ops_[settled]) {
+      bool computes = !op->results.empty() && is_member(op->result());
+      if (op->code == Opcode::Reduce) {
+        if (computes) continue;
+        wish(op->result(), reduced_layout(*op, layout));
+      } else if (op->code == Opcode::Transpose && !computes) {
+        wish(op->result(), project(layout, function_.type(op->operands[0]).shape, function_.type(op->result()).shape,
+                                   op->attributes.list(Attr::Axes)));
+        continue;
+      } else if (op->code == Opcode::Reshape && !computes) {
+        wish(op->result(), layout);
+        continue;
+      } else if (!(computes || is_access(*op)) || op->code == Opcode::Histogram ||
+                 (!op->regions.empty() && op->code != Opcode::Scan)) {
+        continue;
+      }
+      Layout working = working_layout(*op);
+      for (size_t i = op->code == Opcode::Gather; i < op->operands.size(); ++i)
+        if (has_layout(op->operands[i])) wish(op->operands[i], operand_layout(*op, i, working));
+    }
+  }
+  unspread_.clear();
+}
+
+void LayoutChoice::seed_dots() {
+  for (DotUnit unit : {DotUnit::Group, DotUnit::Warp, DotUnit::Square, DotUnit::Scalar})
+    function_.walk([&](const Op& op) {
+      if (is_dot(op) && unit_of(function_, op) == unit) wish(op.result(), working_layout(op));
+    });
+  spread();
+}
+
+void LayoutChoice::seed_accesses() {
+  std::vector<const Op*> accesses;
+  function_.walk([&](const Op& op) {
+    if (is_access(op) && has_layout(op.operands[0])) accesses.push_back(&op);
+  });
+  auto weight = [&](const Op* op) {
+    Coalescing wanted = coalescing_of(function_, facts_, *op);
+    return std::tuple(function_.type(op->operands[0]).elements(), wanted.is_adjacent, wanted.vector);
+  };
+  std::ranges::stable_sort(accesses, std::greater{}, weight);
+  for (const Op* access : accesses) {
+    Layout layout = access_layout(*access);
+    for (const Values* values : {&access->results, &access->operands})
+      for (Value value : *values) wish(value, layout);
+    spread();
+  }
+}
+
+Value LayoutChoice::first_with_home(const Op& op) const {
+  for (size_t i = op.operands.size(); i-- > 0;) {
+    Value operand = op.operands[i];
+    if (has_layout(operand) && !is_recomputed(operand) && layouts_[family(operand)]) return operand;
+  }
+  return {};
+}
+
+Layout LayoutChoice::home_or_default(Value value) const {
+  if (!is_recomputed(value) && layouts_[family(value)]) return home(value);
+  const Type& type = function_.type(value);
+  return blocked_layout(type.shape, type.rank() - 1, 4, team_in(function_.block_of(value)));
+}
+
+bool LayoutChoice::meets_wider_elements(const Op& access, const Coalescing& wanted) const {
+  Value data = access.code == Opcode::Load ? access.result() : access.operands[2];
+  if (wanted.vector * wanted.element_bytes < widest_access_bytes || is_recomputed(data)) return false;
+  return std::ranges::any_of(ops_[family(data)], [&](const Op* other) {
+    if (other->code != Opcode::Store && other->code != Opcode::Load) return false;
+    Coalescing its = coalescing_of(function_, facts_, *other);
+    return its.axis == wanted.axis && its.element_bytes > wanted.element_bytes &&
+           its.vector * its.element_bytes == widest_access_bytes;
+  });
+}
+
+Layout LayoutChoice::access_layout(const Op& access) const {
+  const Shape& shape = function_.type(access.operands[0]).shape;
+  Coalescing wanted = coalescing_of(function_, facts_, access);
+  Team team = team_in(access.block);
+  Value data = access.code == Opcode::Load ? access.result() : first_with_home(access);
+  if (access.code != Opcode::CopyTile && data && layouts_[family(data)] &&
+      coalesces_well(wanted, home(data), shape, team))
+    return home(data);
+  // An asynchronous copy stays wide, however few threads that leaves busy.
+  if (access.code == Opcode::CopyTile) return blocked_layout(shape, wanted.axis, wanted.vector, team, wanted.vector);
+  Layout layout =
+      blocked_layout(shape, wanted.axis, wanted.vector / (meets_wider_elements(access, wanted) ? 2 : 1), team);
+  // A bound then cuts off the same registers of every warp. A scan is cheaper on long pieces.
+  return has_scans_ ? layout : with_warps_interleaved(layout, shape, wanted.axis);
+}
+
+Layout LayoutChoice::nearest_layout(const Op& op, const Layout& wanted) {
+  return op.code == Opcode::InlineAsm ? with_whole_runs(wanted, op.get(Attr::Pack)) : wanted;
+}
+
+Layout LayoutChoice::working_layout(const Op& op) const {
+  if (is_access(op)) return access_layout(op);
+  if (is_dot(op) && unit_of(function_, op) == DotUnit::Square)
+    return square_result_layout(function_, op, team_, whole_rows_);
+  if (is_dot(op))
+    return dot_result_layout(unit_of(function_, op), function_.type(op.result()).shape, team_, whole_rows_);
+  if (op.code == Opcode::BoxStore)
+    return layout_for_stored_boxes(home_or_default(op.operands[0]), function_.type(op.operands[0]),
+                                   op.get<int>(Attr::Axis), team_);
+  if (op.code != Opcode::Reduce && !op.results.empty() && has_layout(op.result()))
+    return nearest_layout(op, home(op.result()));
+  if (Value operand = first_with_home(op)) return home(operand);
+  if (op.code == Opcode::ToShared) {
+    const Type& shared = function_.type(op.result());
+    if (int vector = op.get<int>(Attr::Pack))
+      return turning_layout(shared, op.get<int>(Attr::Axis), vector, slabs_of(function_, shared).axis, team_);
+    return blocked_layout(shared.shape, slabs_of(function_, shared).axis, widest_access_bytes / stored_bytes(shared),
+                          team_);
+  }
+  return home_or_default(op.operands[0]);
+}
+
+Layout LayoutChoice::reduced_layout(const Op& reduce, const Layout& working) const {
+  return without_axis(working, function_.type(reduce.operands[0]).shape, reduce.get<int>(Attr::Axis));
+}
+
+Layout LayoutChoice::operand_layout(const Op& op, size_t operand, const Layout& working) const {
+  const Type& type = function_.type(op.operands[operand]);
+  auto result_shape = [&]() -> const Shape& { return function_.type(op.result()).shape; };
+  switch (op.code) {
+    case Opcode::Broadcast: return project(working, result_shape(), type.shape, op.attributes.list(Attr::Axes));
+    case Opcode::Transpose:
+      return project(working, result_shape(), type.shape, inverse_permutation(op.attributes.list(Attr::Axes)));
+    case Opcode::Dot:
+    case Opcode::DotAsync:
+      if (operand == 2) return working;
+      if (unit_of(function_, op) == DotUnit::Square)
+        return square_operand_layout(function_, op, static_cast<int>(operand), working);
+      return (operand == 0 ? dot_lhs_layout : dot_rhs_layout)(working, result_shape(), type);
+    case Opcode::Gather: return operand == 0 ? home_or_default(op.operands[0]) : working;
+    case Opcode::Histogram: return home_or_default(op.operands[0]);
+    default: return working;
+  }
+}
+
+}  // namespace tegula::gpu

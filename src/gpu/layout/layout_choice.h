@@ -1,0 +1,66 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "gpu/layout/coalescing.h"
+#include "ir/function.h"
+
+namespace tegula::gpu {
+
+/// The decisions behind `assign_layouts`. Tiles that element-wise ops and control flow tie together form a family,
+/// which has one layout.
+class LayoutChoice {
+ public:
+  LayoutChoice(const ir::Function& function, Team team);
+
+  /// Whether a value is a tile in registers.
+  bool has_layout(ir::Value value) const;
+  /// Whether it is rebuilt on demand, and so has no home.
+  bool is_recomputed(ir::Value value) const { return recomputed_[value.index]; }
+  const Layout& home(ir::Value value) const { return *layouts_[family(value)]; }
+
+  /// The layout in which an op can give results that are wanted in another. Only packs of inline assembly restrict it.
+  static Layout nearest_layout(const ir::Op& op, const Layout& wanted);
+  /// The layout in which an op that is not recomputed does its work: that of its results, or for a reduction and for
+  /// an op without results, of its operands.
+  Layout working_layout(const ir::Op& op) const;
+  /// The layout in which an op that works in `working` needs an operand.
+  Layout operand_layout(const ir::Op& op, size_t operand, const Layout& working) const;
+  Layout reduced_layout(const ir::Op& reduce, const Layout& working) const;
+
+ private:
+  Team team_in(ir::BlockId block) const;
+  uint32_t family(ir::Value value) const;
+  void unite(std::span<const ir::Value> values);
+  void find_families(const ir::Op& op);
+
+  /// Settles a family that has no layout yet; a recomputed value hands the wish to its operands.
+  void wish(ir::Value value, const Layout& layout);
+  void spread();
+  void seed_dots();
+  void seed_accesses();
+
+  ir::Value first_with_home(const ir::Op& op) const;
+  Layout home_or_default(ir::Value value) const;
+  /// Whether an access's data also moves as a wider type, of which a whole vector's elements would take a thread two
+  /// accesses, each to half of every sector.
+  bool meets_wider_elements(const ir::Op& access, const Coalescing& wanted) const;
+  Layout access_layout(const ir::Op& access) const;
+
+  const ir::Function& function_;
+  Team team_;
+  ir::BlockId producer_;
+  analysis::Facts facts_;
+  std::vector<bool> recomputed_;
+  std::vector<bool> wished_;
+  mutable std::vector<uint32_t> parents_;
+  std::vector<std::optional<Layout>> layouts_;
+  /// By family: the ops that compute or use a member.
+  std::vector<std::vector<const ir::Op*>> ops_;
+  std::vector<uint32_t> unspread_;
+  bool whole_rows_ = false;
+  bool has_scans_ = false;
+};
+
+}  // namespace tegula::gpu

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "gpu/guards/assumptions.h"
+#include "gpu/layout/layout.h"
+#include "ir/function.h"
+
+/// The passes that give out shared memory and guard it with barriers.
+namespace tegula::gpu {
+
+/// The shared memory that an op sets aside: a buffer, a ring's slots or scratch.
+int64_t reserved_bytes(const ir::Function& function, const ir::Op& op, std::span<const uint32_t> uses, Team team);
+
+/// Gives every such op its `shared_offset`, letting those that are never live together overlap, and sets the
+/// function's `shared_bytes`. The buffers of box stores shrink if that keeps it within `capacity`.
+ir::Function allocate_shared(ir::Function function, Team team, int64_t capacity);
+
+/// Puts a barrier wherever two threads could otherwise touch the same shared or global memory out of program order.
+/// In loops, where a barrier would be paid again and again, a guard that keeps two arguments apart is tried first.
+/// Needs shared memory allocated.
+ir::Function insert_barriers(const ir::Function& function, Team team, Assumptions& assumptions);
+
+}  // namespace tegula::gpu

@@ -1,0 +1,252 @@
+#include "gpu/memory/shared_layout.h"
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "support/bits.h"
+
+namespace tegula::gpu {
+namespace {
+
+constexpr int chunk_bytes = 16;  // The widest access, and the row of a matrix instruction.
+constexpr int line_bytes = 128;  // All banks once.
+constexpr int64_t most_scratch_bytes = 32 * 1024;
+
+ir::Type shared_type(ir::Function& function, ir::Type type, const Offsets& offsets) {
+  type.storage = ir::Storage::Shared;
+  type.layout = function.intern({.registers = offsets});
+  return type;
+}
+
+int rank_of(Layout::Bases vectors) {
+  int rank = 0;
+  for (size_t i = 0; i < vectors.size(); ++i) {
+    if (vectors[i] == 0) continue;
+    ++rank;
+    for (size_t j = i + 1; j < vectors.size(); ++j) vectors[j] = std::min(vectors[j], vectors[j] ^ vectors[i]);
+  }
+  return rank;
+}
+
+/// How many passes the lanes that are served together need: distinct words, over distinct banks.
+int conflicts(const Layout::Bases& address, int element_bytes, int access_bytes) {
+  Layout::Bases words;
+  Layout::Bases banks;
+  for (int bit = 0; bit < log2_of(line_bytes / std::max(access_bytes, 4)); ++bit) {
+    words.push_back(address[bit] * element_bytes / 4);
+    banks.push_back(words.back() % (line_bytes / 4));
+  }
+  return 1 << (rank_of(words) - rank_of(banks));
+}
+
+/// A layout with each basis replaced by its offset.
+Layout placed(Layout layout, const Offsets& offsets) {
+  for (Layout::Bases* bases : {&layout.registers, &layout.lanes, &layout.warps})
+    for (uint32_t& basis : *bases) basis = apply_bases(offsets, basis);
+  return layout;
+}
+
+/// Whether the offsets 1, 2, ... below `count` are each one basis, and no other basis touches those bits.
+bool runs_undisturbed(const Layout& at, uint32_t count) {
+  int touching = 0;
+  for (const Layout::Bases* bases : {&at.registers, &at.lanes, &at.warps})
+    for (uint32_t offset : *bases) touching += offset % count != 0;
+  return touching == log2_of(count);
+}
+
+Transfer vector_transfer(const Layout& at, int element_bytes) {
+  Transfer transfer{.address = thread_bases(at)};
+  for (uint32_t count = 1; count * element_bytes < chunk_bytes; count *= 2) {
+    int bit = find_basis(at.registers, count);
+    if (bit < 0 || !runs_undisturbed(at, 2 * count)) break;
+    transfer.bits.push_back(bit);
+  }
+  int bytes = element_bytes << transfer.bits.size();
+  int passes = std::max(bytes / 4, 1) * conflicts(transfer.address, element_bytes, bytes);
+  transfer.cost = (register_count(at) >> transfer.bits.size()) * (passes + 1);
+  return transfer;
+}
+
+/// Matrix instructions move 8 rows of 16 bytes. Four lanes share a row, or when transposed, a pair of rows.
+std::optional<Transfer> matrix_transfer(const Layout& at, int element_bytes, bool transposed) {
+  if (element_bytes > 4 || (transposed && element_bytes != 2)) return std::nullopt;
+  if (!runs_undisturbed(at, chunk_bytes / element_bytes)) return std::nullopt;
+  Transfer transfer{.form = transposed ? Transfer::Form::TransposedMatrix : Transfer::Form::Matrix};
+  const Layout::Bases& lanes = at.lanes;
+  if (transposed) {
+    if (lanes[2] != 1 || lanes[3] != 2 || lanes[4] != 4 || at.registers.empty() || !at.registers[0])
+      return std::nullopt;
+    transfer.bits = {0};
+    transfer.address = {at.registers[0], lanes[0], lanes[1]};
+  } else {
+    uint32_t per_word = 4 / element_bytes;
+    if (lanes[0] != per_word || lanes[1] != 2 * per_word) return std::nullopt;
+    for (uint32_t count = 1; count < per_word; count *= 2) transfer.bits.push_back(find_basis(at.registers, count));
+    if (std::ranges::count(transfer.bits, -1) != 0) return std::nullopt;
+    transfer.address = {lanes[2], lanes[3], lanes[4]};
+  }
+  // The upper two lane bits choose among up to four matrices.
+  int matrices = 1;
+  for (int bit = 0; bit < static_cast<int>(at.registers.size()) && matrices < 4; ++bit) {
+    if (at.registers[bit] == 0 || std::ranges::count(transfer.bits, bit) != 0) continue;
+    transfer.bits.push_back(bit);
+    transfer.address.push_back(at.registers[bit]);
+    matrices *= 2;
+  }
+  transfer.address.resize(lanes.size(), 0);
+  transfer.address.append(at.warps);
+  int passes = matrices * conflicts(transfer.address, element_bytes, chunk_bytes);
+  transfer.cost = (register_count(at) >> transfer.bits.size()) * (passes + 1);
+  return transfer;
+}
+
+uint32_t round_mask_of(const Layout& from, const Layout& to, const ir::Type& tile) {
+  uint32_t mask = 0;
+  int64_t bytes = tile_bytes(tile);
+  for (uint32_t bit = tile.elements() / 2; bit >= chunk_bytes && bytes > most_scratch_bytes; bit /= 2) {
+    if (find_basis(from.registers, bit) < 0 || find_basis(to.registers, bit) < 0) continue;
+    mask |= bit;
+    bytes /= 2;
+  }
+  return mask;
+}
+
+/// The index bits worth trying as the lowest of an offset: those that let either side use wide instructions.
+std::vector<Layout::Bases> chunk_candidates(const Layout& from, const Layout& to, int element_bytes) {
+  Layout::Bases common;
+  for (uint32_t basis : from.registers)
+    if (find_basis(to.registers, basis) >= 0) common.push_back(basis);
+  std::vector<Layout::Bases> candidates;
+  for (const Layout* side : {&from, &to}) {
+    candidates.push_back(common);
+    candidates.back().append(side->registers);
+    if (element_bytes > 4) continue;
+    Layout::Bases row = side->registers;
+    row.resize(log2_of(4 / element_bytes), 0);
+    row.append({side->lanes.data(), 2});
+    candidates.push_back(row);
+    if (element_bytes == 2) candidates.emplace_back(side->lanes.from(2));
+  }
+  return candidates;
+}
+
+/// Offsets whose lowest 16 bytes go to the `preferred` bits of the index, and the next ones to the writer's lanes. The
+/// swizzle moves whole runs of `unbroken_bytes`.
+template <typename Cost>
+Offsets arrange(const ir::Type& tile, const Layout::Bases& preferred, const Layout& writer, uint32_t left_out,
+                int unbroken_bytes, const Cost& cost_of) {
+  int bytes = stored_bytes(tile);
+  size_t index_bits = log2_of(tile.elements());
+  Layout::Bases order;
+  auto add = [&](uint32_t bit) {
+    if (bit != 0 && !(bit & left_out) && find_basis(order, bit) < 0) order.push_back(bit);
+  };
+  for (uint32_t bit : preferred)
+    if (bytes << order.size() < chunk_bytes) add(bit);
+  for (uint32_t bit : writer.lanes) add(bit);
+  for (size_t bit = 0; bit < index_bits; ++bit) add(1U << bit);
+  Offsets offsets(index_bits, 0);
+  for (size_t place = 0; place < order.size(); ++place) offsets[log2_of(order[place])] = 1U << place;
+
+  // Swizzle: let each bit that chooses a line also move within the line, wherever that removes conflicts.
+  int cost = cost_of(offsets);
+  for (size_t place = log2_of(line_bytes / bytes); place < order.size(); ++place) {
+    uint32_t& offset = offsets[log2_of(order[place])];
+    for (uint32_t shift = std::max(unbroken_bytes / bytes, 1); shift * bytes < line_bytes; shift *= 2) {
+      offset ^= shift;
+      int swizzled = cost_of(offsets);
+      if (swizzled >= cost) offset ^= shift;
+      cost = std::min(cost, swizzled);
+    }
+  }
+  return offsets;
+}
+
+}  // namespace
+
+Slabs slabs_of(const ir::Function& function, const ir::Type& shared) {
+  int first = find_basis(function.layout_of(shared).registers, 1);
+  int axis = shared.rank() - 1;
+  while (first >= 0 && !(axis_mask(shared.shape, axis) >> first & 1)) --axis;
+  return {axis, std::min(line_bytes, shared.shape[axis] * stored_bytes(shared))};
+}
+
+ir::Type slab_type(ir::Function& function, const ir::Type& tile, int axis) {
+  const Shape& shape = tile.shape;
+  int bytes = stored_bytes(tile);
+  int row_bytes = std::min(line_bytes, shape[axis] * bytes);
+  int other = 2 * tile.rank() - 3 - axis;
+  Offsets offsets(log2_of(tile.elements()));
+  uint32_t next = bytes;
+  auto place = [&](int along, int32_t from, int32_t to) {
+    for (int32_t step = from; step < to; step *= 2, next *= 2) {
+      uint32_t chunk = shape[other] < swizzled_rows ? 0 : next / line_bytes % std::max(row_bytes / chunk_bytes, 1);
+      offsets[log2_of(int64_t{step} * axis_stride(shape, along))] = (next ^ chunk * chunk_bytes) / bytes;
+    }
+  };
+  place(axis, 1, row_bytes / bytes);
+  place(other, 1, shape[other]);
+  place(axis, row_bytes / bytes, shape[axis]);
+  for (int batch = tile.rank() - 3; batch >= 0; --batch) place(batch, 1, shape[batch]);
+  return shared_type(function, tile, offsets);
+}
+
+ir::Type transposed_shared_type(ir::Function& function, const ir::Type& shared, std::span<const int32_t> axes) {
+  ir::Type result(shared.element);
+  for (int32_t axis : axes) result.shape.push_back(shared.shape[axis]);
+  Offsets before = function.layout_of(shared).registers;
+  Offsets after(before.size());
+  for (size_t bit = 0; bit < before.size(); ++bit)
+    after[log2_of(project(1U << bit, shared.shape, result.shape, axes))] = before[bit];
+  return shared_type(function, result, after);
+}
+
+Transfer plan_transfer(const Layout& layout, const Offsets& offsets, int element_bytes, bool may_use_matrices) {
+  Layout at = placed(layout, offsets);
+  Transfer best = vector_transfer(at, element_bytes);
+  if (!may_use_matrices) return best;
+  for (bool transposed : {false, true})
+    if (auto matrix = matrix_transfer(at, element_bytes, transposed); matrix && matrix->cost < best.cost)
+      best = *matrix;
+  return best;
+}
+
+int64_t conversion_bytes(const Layout& from, const Layout& to, const ir::Type& tile) {
+  return same_threads(from, to) ? 0 : tile_bytes(tile) >> std::popcount(round_mask_of(from, to, tile));
+}
+
+Conversion plan_conversion(const Layout& from, const Layout& to, const ir::Type& tile, const Target& target) {
+  int bytes = stored_bytes(tile);
+  // Matrix stores by lanes that hold copies would write one row twice.
+  bool store_matrices = target.has_matrix_stores && copy_bits(from) == 0;
+  auto cost_of = [&](const Offsets& offsets) {
+    return plan_transfer(from, offsets, bytes, store_matrices).cost +
+           plan_transfer(to, offsets, bytes, target.has_matrix_loads).cost;
+  };
+
+  Conversion best{.round_mask = round_mask_of(from, to, tile)};
+  int best_cost = INT32_MAX;
+  for (const Layout::Bases& preferred : chunk_candidates(from, to, bytes)) {
+    Offsets offsets = arrange(tile, preferred, from, best.round_mask, 4, cost_of);
+    int cost = cost_of(offsets);
+    if (cost < best_cost) best.offsets = offsets;
+    best_cost = std::min(cost, best_cost);
+  }
+  return best;
+}
+
+ir::Type operand_type(ir::Function& function, const ir::Type& tile, const Layout& writer, const Layout& reader,
+                      const Target& target) {
+  int bytes = stored_bytes(tile);
+  Layout served = reader;
+  if (bytes * register_count(reader) >= chunk_bytes)
+    for (size_t bit = 0; bit < target.wide_read_lanes.size(); ++bit)
+      served.lanes[bit] = apply_bases(reader.lanes, target.wide_read_lanes[bit]);
+  auto cost_of = [&](const Offsets& offsets) {
+    return plan_transfer(writer, offsets, bytes, false).cost + plan_transfer(served, offsets, bytes, false).cost;
+  };
+  return shared_type(function, tile, arrange(tile, reader.registers, writer, 0, chunk_bytes, cost_of));
+}
+
+}  // namespace tegula::gpu

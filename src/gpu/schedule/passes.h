@@ -1,0 +1,86 @@
+#pragma once
+
+#include "gpu/guards/assumptions.h"
+#include "gpu/layout/layout.h"
+#include "gpu/target.h"
+#include "ir/function.h"
+#include "ir/launch_recipe.h"
+#include "ir/options.h"
+
+/// The passes that decide who loads what and when, in the order in which they run.
+namespace tegula::gpu {
+
+/// The options to compile with. They are those given, except that a second warp group joins where one alone would
+/// spill a loop's sums: 128 x 128 scores beside a 128 x 64 accumulator take 256 registers in each of 128 threads.
+ir::Options choose_warps(const ir::Function& function, const Target& target, ir::Options options);
+
+struct StreamOptions {
+  /// Whether the producer's threads may copy tiles themselves: those that no tensor map serves, or not always.
+  bool copies_tiles = true;
+  bool stores_boxes = true;
+};
+
+/// Picks the loads that a producer makes ahead of the rest of the kernel, as boxes where it can: those that feed dots.
+/// Large stores then become boxes too. It leaves the function as it is unless a load in a loop is picked, since only
+/// then does a producer pay for itself.
+ir::Function choose_streams(const ir::Function& function, const Target& target, Team team, StreamOptions options,
+                            Assumptions& assumptions);
+
+/// The rules above, in words for a kernel's author; empty where they have no objection.
+std::string_view why_no_producer(const ir::Function& function, const Target& target, Team team);
+std::string_view why_not_streamed(const ir::Function& function, const ir::Op& access, Assumptions assumptions);
+
+/// Whether all programs take about equally long and none can tell how they are dealt to blocks.
+bool may_be_persistent(const ir::Function& function);
+
+/// Wraps the kernel in a loop over program ids, dealt round-robin to as many blocks as are resident. The producer then
+/// fetches the next program's first tiles during this one's epilogue. Adds the grid's extents as parameters.
+///
+/// If `may_pair`, blocks run in clusters of two, on neighbouring programs. Each works out the other's boxes as well as
+/// its own, and a box that both want is fetched once. Nothing need be known of how the kernel maps ids to tiles.
+ir::Function make_persistent(const ir::Function& function, bool may_pair, ir::LaunchRecipe& recipe);
+
+/// Blocks start in the order of their ids, so a kernel whose loops grow with the id, as causal attention's do, would
+/// end with its longest programs running alone. This counts such an axis backwards, unless programs communicate.
+ir::Function order_programs(const ir::Function& function);
+
+/// Hides the latency of the loads that feed dots in an innermost loop: each becomes an asynchronous copy into a ring,
+/// issued `stages - 1` iterations early by the same warps that will read it. This is the path for every load that no
+/// tensor map serves. A load stays as it is if its address depends on a carried value, if it has a fill other than
+/// zero, or if a store in the loop may overwrite it. A loop's own `stages` wins, up to `most_stages`.
+ir::Function stage_loads(const ir::Function& function, int stages, int most_stages, Assumptions& assumptions);
+
+/// Why it leaves a dot's operand in an innermost loop alone, in words for the kernel's author; empty if it need not.
+std::string_view why_not_staged(const ir::Function& function, const ir::Op& load, Assumptions assumptions);
+
+struct RoleOptions {
+  int stages = 3;
+  int most_stages = 3;
+  bool may_trade_registers = true;
+  int spare_stages = 0;  ///< Added to each innermost loop's.
+};
+
+/// Moves every `stream_load` into a producer role, which repeats the kernel's control flow and does nothing but fill
+/// rings, as far ahead as they allow. The kernel's own warps wait for each slot where the load was. Loads with no dot
+/// between them share a ring, and so do loops that follow one another. Slots are released by a later pass.
+ir::Function split_roles(const ir::Function& function, const Target& target, Team team, const RoleOptions& options);
+
+/// Starts the loads of an innermost loop one iteration early, into registers, where they take few. That hides their
+/// latency behind a reduction's barriers or a dot. A loop of known length that does little but load has nothing to
+/// hide them behind, so it is unrolled instead, and a batch of iterations loads at once.
+///
+/// Once dots are placed, it also takes their operands, in loops that have at least two of `stages` and `most_stages`.
+/// An iteration then begins by moving them to shared memory, and the next ones load into the same registers.
+ir::Function prefetch_loads(const ir::Function& function, Team team, Assumptions& assumptions, int stages = 1,
+                            int most_stages = 1);
+
+/// For an operand that stayed in its iteration although its loop has stages.
+std::string_view why_not_prefetched(const ir::Function& function, const ir::Op& load, Team team,
+                                    Assumptions assumptions);
+
+/// Frees each ring slot right after its last reader has finished. In a loop whose dots only accumulate, they are left
+/// running into the next iteration, so that the tensor cores never wait; each slot is then freed one iteration late.
+/// Needs layouts assigned, which fixes where shared tiles are read.
+ir::Function release_slots(const ir::Function& function);
+
+}  // namespace tegula::gpu

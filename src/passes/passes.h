@@ -1,0 +1,73 @@
+#pragma once
+
+#include "ir/function.h"
+#include "ir/options.h"
+
+/// The rewrites of tile IR that serve every target, each in the file of its name.
+namespace tegula::passes {
+
+/// Makes a load volatile if the kernel plainly waits on it, though it does not say so: the load decides whether a
+/// `while` goes on, its address is the same in each round, and it bypasses the caches or has a fence beside it.
+///
+///     while tl.load(flag) == 0: tl.debug_barrier()
+void mark_polls(ir::Function& kernel);
+
+/// Which products a target gains from fusing.
+struct Fusion {
+  bool singles = false;  ///< And doubles.
+  bool halves = false;
+  /// Whether `x * c - max(x * c)` fuses in a loop of dots, where that saves one of a softmax's few instructions. The
+  /// maximum then differs from its own element by the product's rounding error. See gpu/prepare/lift_scales.cpp.
+  bool softmax_of_dots = false;
+};
+
+/// Decides, for good, which sums take a product unrounded: `a * b + c` becomes an `fma`, and `c + dot(a, b, 0)` a dot
+/// that starts from `c`. A product fuses only if each of its uses is a sum in its block that takes it so, and thus
+/// never has two values.
+///
+/// It reads no facts, so on the front end's IR it decides alike for every variant of a kernel.
+ir::Function fuse_products(const ir::Function& function, Fusion fusion);
+
+/// A kernel that can run a part of its grid, since a GPU's axes 1 and 2 are short. It takes four more i32: where the
+/// part starts along those axes, and the whole grid's extents along them.
+ir::Function shift_programs(const ir::Function& kernel);
+
+/// The target-independent pipeline, from tile IR to tile IR. `observer` may be empty.
+ir::Function optimize(const ir::Function& function, const ir::PassObserver& observer);
+
+bool has_packs(const ir::Function& function);
+
+/// Settles which elements share a pack of inline assembly. Kernels count on those that one thread loads together:
+/// neighbours along the axis that was contiguous in memory, or else along the last. So this runs on the kernel as
+/// written, for every target. Afterwards each row of the last axis is one pack or, if that is a power of two, several.
+ir::Function arrange_packs(const ir::Function& function);
+
+/// The simplifications that need more than one op's operands: decided branches and comparisons, loops of at most one
+/// trip, carried values that never change, unsigned division where signs are known, and sums that a `dot` can absorb.
+ir::Function simplify(const ir::Function& function);
+
+/// Moves each pure op out of the loops that do not change its operands, at any level. An op that only enlarges a tile
+/// stays where it is, since its result costs more to keep than to make, unless real work that leaves needs it.
+ir::Function hoist_invariants(const ir::Function& function);
+
+/// Replaces each pointer or integer that a counted loop advances by an invariant amount with a function of the loop's
+/// index. Then any iteration's address can be computed in any other, as prefetching and views need. Where
+/// all of a tile's elements advance by one amount that varies, the loop carries only the scalar total.
+ir::Function close_recurrences(const ir::Function& function);
+/// Whether `close_recurrences` has anything to do. It sees only increments that have been hoisted.
+bool has_recurrences(const ir::Function& function);
+
+/// Whether a small loop of known length branches on being in its first iteration, as one that starts a running variance
+/// does.
+bool has_special_first_iterations(const ir::Function& function);
+/// Runs those iterations before their loops. `simplify` then finds the branches decided.
+ir::Function peel_first_iterations(const ir::Function& function);
+
+bool has_inline_ptx(const ir::Function& function);
+
+/// Replaces inline PTX with ordinary ops, for the targets that have no PTX. It knows arithmetic on registers, branches
+/// and global memory; any other instruction throws `Unsupported`.
+/// Packs must have been arranged. `lanes` are a warp's, and matter only at the thread level.
+ir::Function translate_ptx(const ir::Function& function, int lanes = 32);
+
+}  // namespace tegula::passes
