@@ -18,6 +18,13 @@ Function without_dead_code(Function function) {
   return function;
 }
 
+/// The host's code gains nothing from aligned arrays, so it works at any address, whatever was promised.
+Function for_any_address(Function function) {
+  for (ir::Value value : function.block(Function::body()).arguments)
+    if (function.type(value).element == ir::Scalar::Ptr) function.parameters[function.position(value)].divisibility = 1;
+  return function;
+}
+
 Function without_finer_alignment(Function function) {
   constexpr int32_t aligned = 16;
   for (ir::Parameter& parameter : function.parameters)
@@ -28,11 +35,12 @@ Function without_finer_alignment(Function function) {
 }  // namespace
 
 Function settle_for_cpu(const Function& kernel, const cpu::Target& processor, const ir::Options& options) {
-  return passes::fuse_products(without_dead_code(kernel), {.singles = options.fp_fusion && processor.has_fma});
+  return passes::fuse_products(for_any_address(without_dead_code(kernel)),
+                               {.singles = options.fp_fusion && processor.has_fma});
 }
 
 Settled settle(const Function& kernel, const Target& target, const ir::Options& options) {
-  if (target.backend == Backend::Interpreter) return {without_dead_code(kernel), options};
+  if (target.backend == Backend::Interpreter) return {for_any_address(without_dead_code(kernel)), options};
   if (target.backend == Backend::Cpu) return {settle_for_cpu(kernel, cpu::host_target(), options), options};
   passes::Fusion fusion{
       .singles = options.fp_fusion, .halves = options.fp_fusion && !target.is_amd(), .softmax_of_dots = true};

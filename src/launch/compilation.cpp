@@ -90,10 +90,6 @@ Compilation::Compilation(const Lower& lower, const Options& given, const compile
       function(lower(settings_for(target, given))) {
   options.checked = checks;
   passes::mark_polls(function);
-  // The host's code gains nothing from aligned arrays, so it works at any address, whatever was promised.
-  const ir::Values& values = function.block(ir::Function::body()).arguments;
-  for (size_t index = 0; !target.is_gpu() && index < values.size(); ++index)
-    if (function.type(values[index]).element == ir::Scalar::Ptr) function.parameters[index].divisibility = 1;
   if (!target.runs_on_host()) compiler::attach_libraries(function, given.libraries);
   key = runtime::cache_key(function, target, options);
 }
