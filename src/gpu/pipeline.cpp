@@ -46,13 +46,13 @@ struct Schedule {
 class Pipeline {
  public:
   Pipeline(const Target& target, const ir::Options& options, const ir::PassObserver& observe)
-      : target_(target), options_(options), observe_(observe), team_{target.lanes, options.num_warps} {}
+      : target_(target), options_(options), observe_(observe), team_(target.team_of(options.num_warps)) {}
 
   /// The rewrites that need no schedule.
   Schedule prepare(const Function& optimized, bool may_rotate = true) const {
     Schedule prepared{optimized, Assumptions(options_.guards && !options_.plain_abi)};
     Function& f = prepared.function;
-    f = seen("expand", expand_for_gpu(f, target_.has_square_dots));
+    f = seen("expand", expand_for_gpu(f, exact_instruction_for(ir::Scalar::F32, target_) != nullptr));
     f = seen("pad", pad_to_powers_of_two(f));
     if (options_.plain_abi) f = seen("branch-on-small-ids", branch_on_small_ids(f));
     f = seen("assume-signs", assume_signs(f, prepared.assumptions));
@@ -79,7 +79,8 @@ class Pipeline {
         "lower", lower_to_threads(scheduled, target_, team_, program.recipe.tensor_maps.size(), program.max_registers));
     program.function = seen("sink", sink_into_branches(std::move(program.function)));
     program.function = seen("hoist", passes::hoist_invariants(program.function));
-    if (target_.has_square_dots) program.function = seen("pace-reads", pace_reads(std::move(program.function)));
+    if (has_op(program.function, ir::Opcode::Mfma))
+      program.function = seen("pace-reads", pace_reads(std::move(program.function)));
     return program;
   }
 
@@ -96,7 +97,7 @@ class Pipeline {
     if (ambition.has_producer)
       f = seen("choose-streams", choose_streams(f, target_, team_, ambition.streams, assumptions));
     f = ambition.is_persistent
-            ? seen("make-persistent", make_persistent(f, team_.warps > group_warps, assumptions.recipe))
+            ? seen("make-persistent", make_persistent(f, team_.warps > team_.group, assumptions.recipe))
             : seen("order-programs", order_programs(f));
     if (target_.has_async_copies)
       f = seen("stage-loads", stage_loads(f, options_.num_stages, ambition.most_stages, assumptions));
@@ -109,8 +110,8 @@ class Pipeline {
     // Without asynchronous copies, the operands too travel through registers.
     if (!target_.has_async_copies)
       f = seen("prefetch-loads", prefetch_loads(f, team_, assumptions, options_.num_stages, ambition.most_stages));
-    f = seen("assign-layouts", assign_layouts(f, team_));
-    if (target_.has_square_dots) f = seen("arrange-operands", arrange_operands(f, target_));
+    f = seen("assign-layouts", assign_layouts(f, target_, team_));
+    if (!target_.has_matrix_loads) f = seen("arrange-operands", arrange_operands(f, target_));
     f = seen("defer-extremes", defer_extremes(f));
     f = seen("release-slots", release_slots(f));
     f = seen("overlap-dots", overlap_dots(f, team_));
@@ -164,7 +165,7 @@ class Pipeline {
     int needed = 0;
     for (int stages = asked; stages >= 1; --stages) {
       Schedule candidate = schedule(prepared, {.most_stages = stages});
-      if (!fits(candidate) && target_.has_square_dots)
+      if (!fits(candidate) && !target_.has_async_copies)
         candidate = schedule(prepared, {.most_stages = stages, .saves_memory = true});
       if (fits(candidate)) return candidate;
       needed = candidate.function.shared_bytes;
@@ -186,7 +187,7 @@ class Pipeline {
   /// Whether a block with a producer has a multiprocessor to itself.
   bool is_alone(const Schedule& schedule) const {
     return producer_region(schedule.function) &&
-           (team_.warps > group_warps || 2 * schedule.function.shared_bytes > target_.shared_bytes_per_block);
+           (team_.warps > team_.group || 2 * schedule.function.shared_bytes > target_.shared_bytes_per_block);
   }
 
   /// With a second block on the multiprocessor, one's epilogue already overlaps the other's loop.
@@ -227,19 +228,21 @@ CommonChoices choose_for_all_variants(const Function& optimized, const Target& t
   CommonChoices choices{choose_warps(optimized, target, options)};
   bool needs_orders =
       any_op(optimized, [](const ir::Op& op) { return op.code == ir::Opcode::Reduce && op.get(ir::Attr::Id); });
-  bool needs_rows = target.has_square_dots && has_op(optimized, ir::Opcode::Dot);
+  bool needs_rows = std::ranges::any_of(target.matrix_instructions, &MatrixInstruction::is_square) &&
+                    has_op(optimized, ir::Opcode::Dot);
   if (!needs_orders && !needs_rows) return choices;
 
   // The variant that most launches take is the model, in its plain schedule.
   ir::Options usual = choices.options;
   usual.guards = true;
   usual.plain_abi = false;
-  Team team{target.lanes, usual.num_warps};
+  Team team = target.team_of(usual.num_warps);
   Schedule prepared = Pipeline(target, usual, {}).prepare(optimized, false);
   int& rows = choices.options.matrix_instr_nonkdim;
   if (needs_rows) rows = choose_instruction_rows(prepared.function, target, team, rows);
   if (needs_orders)
-    choices.orders = choose_orders(place_dots(prepared.function, target, team, {rows}), team, prepared.rotates_rows);
+    choices.orders =
+        choose_orders(place_dots(prepared.function, target, team, {rows}), target, team, prepared.rotates_rows);
   return choices;
 }
 

@@ -1,26 +1,51 @@
 #include "gpu/dots/instructions.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "gpu/dots/square_dots.h"
 #include "support/bits.h"
+#include "support/error.h"
 
 namespace tegula::gpu {
 namespace {
 
+using ir::Attr;
 using ir::Scalar;
 
-bool tensor_cores_take(Scalar element, ir::Precision precision) {
-  switch (element) {
-    case Scalar::I8:
-    case Scalar::F8E4M3:
-    case Scalar::F8E5M2:
-    case Scalar::F16:
-    case Scalar::BF16: return true;
-    case Scalar::F32: return precision == ir::Precision::Tf32;
-    default: return false;
-  }
+bool takes_types(const MatrixInstruction& row, const ir::Function& function, const ir::Op& dot) {
+  auto takes = [&](int side) {
+    return std::ranges::count(row.factors, function.type(dot.operands[side]).element) != 0;
+  };
+  Scalar sums = function.type(dot.result()).element;
+  bool is_widened = row.sums == Scalar::F32 && is_float(sums) && bit_width(sums) < 32;
+  return takes(0) && takes(1) && (sums == row.sums || is_widened) &&
+         (!row.is_tf32 || dot.get<ir::Precision>(Attr::Precision) == ir::Precision::Tf32) &&
+         (row.takes_unsigned || !(dot.get(Attr::LhsUnsigned) || dot.get(Attr::RhsUnsigned)));
+}
+
+std::optional<DotObstacle> obstacle_to(const MatrixInstruction& row, const ir::Type& lhs, const ir::Type& result,
+                                       Team team) {
+  constexpr const char* larger = "a larger tile, with a mask";
+  auto lacks = [&](const char* what, int count, const char* unit, std::string advice) {
+    return DotObstacle{row.name, concat(what, " fewer than ", count, ' ', unit), std::move(advice)};
+  };
+  if (row.warps > 1 && result.rank() != 2) return {{row.name, "it has a batch axis", "one batch per program"}};
+  // The lanes of a square one hold copies where rows are missing.
+  if (!row.is_square() && result.shape[result.rank() - 2] < row.rows)
+    return lacks("it has", row.rows, "rows", row.warps > 1 ? "" : larger);
+  if (result.shape.back() < row.columns) return lacks("it has", row.columns, "columns", larger);
+  if (lhs.shape.back() < row.depth) return lacks("it sums over", row.depth, "elements", "a larger block along K");
+  if (team.warps < row.warps) return lacks("the block has", row.warps, "warps", concat("num_warps=", row.warps));
+  return std::nullopt;
+}
+
+Layout layout_of(const Fragment& fragment, const Shape& shape) {
+  Layout layout;
+  for (auto [rows, columns] : fragment.registers) layout.registers.push_back(rows * shape.back() + columns);
+  for (auto [rows, columns] : fragment.lanes) layout.lanes.push_back(rows * shape.back() + columns);
+  return layout;
 }
 
 /// Gives the registers every bit of the index that has no place yet, lowest first.
@@ -55,34 +80,42 @@ Layout::Bases operand_warps(const Layout& result, const Shape& result_shape, con
 
 }  // namespace
 
-std::optional<DotObstacle> obstacle_to_tensor_cores(const ir::Function& function, const ir::Op& dot) {
+const MatrixInstruction* choose_instruction(const ir::Function& function, const ir::Op& dot, const Target& target,
+                                            Team team, int rows, std::vector<DotObstacle>* obstacles) {
   const ir::Type& lhs = function.type(dot.operands[0]);
   const ir::Type& result = function.type(dot.result());
-  auto precision = dot.get<ir::Precision>(ir::Attr::Precision);
-  if (lhs.element == Scalar::F32 && result.element == Scalar::F32 && precision != ir::Precision::Tf32)
-    return {{"its float32 products must be exact", R"(input_precision="tf32" or "tf32x3")"}};
-  if (!tensor_cores_take(lhs.element, precision) ||
-      !tensor_cores_take(function.type(dot.operands[1]).element, precision) || result.element == Scalar::F64)
-    return {{"they do not take its types"}};
-  if (result.shape[result.rank() - 2] < 16 || result.shape.back() < 8)
-    return {{"it has fewer than 16 rows or 8 columns", "a larger tile, with a mask"}};
-  if (lhs.shape.back() * byte_width(lhs.element) < dot_step_bytes)
-    return {{"it sums over fewer than 32 bytes", "a larger block along K"}};
-  return std::nullopt;
+  const MatrixInstruction* tried = nullptr;
+  for (const MatrixInstruction& row : target.matrix_instructions) {
+    if (!takes_types(row, function, dot) || (tried && tried->op == row.op) ||
+        (rows != 0 && row.is_square() && row.rows != rows))
+      continue;
+    std::optional<DotObstacle> obstacle = obstacle_to(row, lhs, result, team);
+    if (!obstacle) return &row;
+    if (obstacles) obstacles->push_back(*obstacle);
+    tried = &row;
+  }
+  if (obstacles && !tried)
+    obstacles->push_back(
+        lhs.element == Scalar::F32 && result.element == Scalar::F32
+            ? DotObstacle{"", "its float32 products must be exact", R"(input_precision="tf32" or "tf32x3")"}
+            : DotObstacle{"", "they do not take its types"});
+  return nullptr;
 }
 
-std::optional<DotObstacle> obstacle_to_groups(const ir::Function& function, const ir::Op& dot, Team team) {
-  const ir::Type& result = function.type(dot.result());
-  if (result.rank() != 2) return {{"it has a batch axis", "one batch per program"}};
-  if (result.shape[0] < group_rows) return {{"it has fewer than 64 rows"}};
-  if (team.warps < group_warps) return {{"the block has fewer than 4 warps", "num_warps=4"}};
-  return std::nullopt;
+const MatrixInstruction* instruction_of(const ir::Function& function, const ir::Op& dot, const Target& target) {
+  bool is_started = dot.code == ir::Opcode::DotAsync;
+  if (!is_started && function.type(dot.operands[1]).storage == ir::Storage::Shared) return nullptr;
+  for (const MatrixInstruction& row : target.matrix_instructions)
+    if (row.is_async == is_started && takes_types(row, function, dot) &&
+        (!row.is_square() || row.rows == dot.get(Attr::InstructionRows)))
+      return &row;
+  TEGULA_UNREACHABLE();
 }
 
-DotUnit choose_dot_unit(const ir::Function& function, const ir::Op& dot, const Target& target, Team team) {
-  if (target.has_square_dots) return obstacle_to_square_dots(function, dot, target) ? DotUnit::Scalar : DotUnit::Square;
-  if (obstacle_to_tensor_cores(function, dot)) return DotUnit::Scalar;
-  return target.has_group_dots && !obstacle_to_groups(function, dot, team) ? DotUnit::Group : DotUnit::Warp;
+const MatrixInstruction* exact_instruction_for(Scalar factor, const Target& target) {
+  for (const MatrixInstruction& row : target.matrix_instructions)
+    if (!row.is_tf32 && std::ranges::count(row.factors, factor) != 0) return &row;
+  return nullptr;
 }
 
 void spread_over_warps(Layout& layout, const Shape& shape, Team team, const Shape& piece, bool rows_first) {
@@ -107,37 +140,25 @@ void spread_over_warps(Layout& layout, const Shape& shape, Team team, const Shap
   fill_registers(layout, shape);
 }
 
-void follow_result(Layout& operand, const Shape& shape, int depth_axis, const Layout& result,
-                   const Shape& result_shape) {
-  operand.warps = operand_warps(result, result_shape, shape, depth_axis);
-  fill_registers(operand, shape);
-}
-
-Layout dot_result_layout(DotUnit unit, const Shape& shape, Team team, bool whole_rows) {
-  if (unit == DotUnit::Scalar) return scalar_result_layout(shape, team);
-  uint32_t row = shape.back();
-  Layout layout{.registers = {1, 8 * row}, .lanes = {2, 4, row, 2 * row, 4 * row}};
-  spread_over_warps(layout, shape, team, {16, 8}, unit == DotUnit::Group || whole_rows);
+Layout dot_result_layout(const MatrixInstruction* instruction, const ir::Function& function, const ir::Op& dot,
+                         Team team, bool whole_rows) {
+  const Shape& shape = function.type(dot.result()).shape;
+  if (!instruction) return scalar_result_layout(shape, team);
+  if (instruction->is_square()) return square_result_layout(instruction->rows, shape, team, whole_rows);
+  Layout layout = layout_of(instruction->sum_fragment, shape);
+  spread_over_warps(layout, shape, team, {instruction->rows / instruction->warps, instruction->columns},
+                    instruction->warps > 1 || whole_rows);
   return layout;
 }
 
-Layout dot_lhs_layout(const Layout& result, const Shape& result_shape, const ir::Type& lhs) {
-  uint32_t word = 4 / byte_width(lhs.element);
-  uint32_t row = lhs.shape.back();
-  Layout layout{.lanes = {word, 2 * word, row, 2 * row, 4 * row}};
-  for (uint32_t k = 1; k < word; k *= 2) layout.registers.push_back(k);
-  layout.registers.push_back(8 * row);
-  follow_result(layout, lhs.shape, lhs.rank() - 1, result, result_shape);
-  return layout;
-}
-
-Layout dot_rhs_layout(const Layout& result, const Shape& result_shape, const ir::Type& rhs) {
-  uint32_t word = 4 / byte_width(rhs.element);
-  uint32_t row = rhs.shape.back();
-  Layout layout{.lanes = {word * row, 2 * word * row, 1, 2, 4}};
-  for (uint32_t k = 1; k < word; k *= 2) layout.registers.push_back(k * row);
-  layout.registers.push_back(4 * word * row);
-  follow_result(layout, rhs.shape, rhs.rank() - 2, result, result_shape);
+Layout dot_operand_layout(const MatrixInstruction& instruction, const ir::Function& function, const ir::Op& dot,
+                          int side, const Layout& result) {
+  const ir::Type& type = function.type(dot.operands[side]);
+  Layout layout = instruction.is_square()
+                      ? square_fragment_layout(instruction, type.shape, side, dot.get<int>(Attr::Pack), result)
+                      : layout_of(side == 0 ? instruction.lhs_fragment : instruction.rhs_fragment, type.shape);
+  layout.warps = operand_warps(result, function.type(dot.result()).shape, type.shape, type.rank() - 1 - side);
+  fill_registers(layout, type.shape);
   return layout;
 }
 

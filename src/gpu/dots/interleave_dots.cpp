@@ -25,7 +25,7 @@ int registers_per_thread(const Function& function, const Target& target, Team te
   if (BlockId producer = producer_region(function)) {
     const Op& roles = function.op(function.block(producer).owner);
     if (SmallVector<int32_t> shares = roles.attributes.list(Attr::Registers); !shares.empty()) return shares[0];
-    warps += group_warps;  // Registers are dealt by the scheduler, so a lone warp counts as four.
+    warps += team.group;  // Registers are dealt by the scheduler, so a lone warp counts as four.
   }
   return std::min(target.registers_per_multiprocessor / (warps * team.lanes), most_registers);
 }

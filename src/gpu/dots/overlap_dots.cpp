@@ -181,7 +181,7 @@ class DotOverlapper : public Rewriter {
 
   /// `group` is 1 + the only warp group that does it, or 0 for both.
   void turn(Opcode code, int group = 0) {
-    if (team_.warps == 2 * group_warps) builder.emit(code, {}, {{Attr::Id, group}});
+    if (team_.warps == 2 * team_.group) builder.emit(code, {}, {{Attr::Id, group}});
   }
 
   Values overlap(const Op& loop, const Split& split) {

@@ -13,7 +13,7 @@ namespace tegula::gpu {
 /// the barriers around it, and one group computes its part while the other multiplies.
 ir::Function turn_dots(const ir::Function& function, const Target& target, Team team);
 
-/// Widens the operands and sums of each dot to types that its unit takes.
+/// Widens the operands and sums of each dot to types that its instruction takes.
 ir::Function legalize_dots(const ir::Function& function, const Target& target, Team team);
 
 struct DotWishes {
@@ -23,10 +23,10 @@ struct DotWishes {
   bool saves_memory = false;
 };
 
-/// Puts each dot's operands where its unit reads them. One that a ring already holds in a usable arrangement is read
-/// in place, transposed or not; any other is stored once, where it is computed. A left operand that comes from another
-/// dot stays in registers. Dots by warp groups become `dot_async` followed by `dot_wait`. The value of a `box_store`
-/// goes to shared memory too.
+/// Puts each dot's operands where its instruction reads them. One that a ring already holds in a usable arrangement is
+/// read in place, transposed or not; any other is stored once, where it is computed. A left operand that comes from
+/// another dot stays in registers. Dots by warp groups become `dot_async` followed by `dot_wait`. The value of a
+/// `box_store` goes to shared memory too.
 ir::Function place_dots(const ir::Function& function, const Target& target, Team team, DotWishes wishes);
 
 /// Rearranges the shared tiles that plain loads take to square dots, now that both sides have their layouts: 16 bytes

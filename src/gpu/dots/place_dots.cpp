@@ -30,10 +30,9 @@ class DotLegalizer : public Rewriter {
     if (op.code != Opcode::Dot) return copy(op);
     Values in = mapped(op.operands);
     Scalar result = source.type(op.result()).element;
-    DotUnit unit = choose_dot_unit(source, op, machine_, team_);
-    int64_t imprecise = unit == DotUnit::Square ? 0 : op.get(Attr::ImpreciseSums);
-    bool keeps_float8 = (unit == DotUnit::Group || unit == DotUnit::Square) &&
-                        (imprecise == 0 || imprecise >= builder.type(in[0]).shape.back());
+    const MatrixInstruction* instruction = choose_instruction(source, op, machine_, team_);
+    int64_t imprecise = instruction && instruction->has_narrow_sums ? op.get(Attr::ImpreciseSums) : 0;
+    bool keeps_float8 = instruction && (imprecise == 0 || imprecise >= builder.type(in[0]).shape.back());
     Scalar wide = widened_float8(builder.type(in[0]).element, builder.type(in[1]).element);
     for (Value* operand : {&in[0], &in[1]})
       if (is_float8(builder.type(*operand).element) && !keeps_float8)
@@ -51,10 +50,10 @@ class DotLegalizer : public Rewriter {
     map(op.result(), builder.cast(Opcode::FCast, sum, result));
   }
 
-  /// The first square instructions take subnormal factors for zero, and five bits of exponent reach those of a half.
+  /// Some instructions take subnormal factors for zero, and five bits of exponent reach those of a half.
   Scalar widened_float8(Scalar lhs, Scalar rhs) const {
     auto has_long_exponent = [](Scalar type) { return type == Scalar::F8E5M2 || type == Scalar::F8E5M2Fnuz; };
-    bool flushes = machine_.has_square_dots && !machine_.has_dense_square_dots;
+    bool flushes = exact_instruction_for(Scalar::F16, machine_)->flushes_factors;
     bool would_lose = flushes && (has_long_exponent(lhs) || has_long_exponent(rhs));
     return would_lose && is_float8(lhs) && is_float8(rhs) ? Scalar::BF16 : Scalar::F16;
   }
@@ -80,7 +79,7 @@ class DotPlacer : public Rewriter {
       for (int side : {0, 1})
         if (Placement place = placement(op, side); place.kind == Placement::Stored) {
           wanted_axes_[place.origin.index] |= 1 << place.axis;
-          if (choose_dot_unit(source, op, machine_, team_) == DotUnit::Square) note_turn(place);
+          if (is_square(instruction_for(op))) note_turn(place);
         }
     });
   }
@@ -100,6 +99,10 @@ class DotPlacer : public Rewriter {
     bool rearranged_dot = false;
     const Op* load = nullptr;  ///< One of the same shape.
   };
+
+  const MatrixInstruction* instruction_for(const Op& dot) const {
+    return choose_instruction(source, dot, machine_, team_);
+  }
 
   Sources sources_of(const Op& op) const {
     Sources found{.ring = op.code == Opcode::FromShared,
@@ -124,9 +127,10 @@ class DotPlacer : public Rewriter {
   }
 
   /// Warps that split the rows would each compute the same right operand.
-  bool takes_registers(const Op& dot, DotUnit unit, int side) const {
+  bool takes_registers(const Op& dot, const MatrixInstruction* instruction, int side) const {
     const Shape& shape = source.type(dot.result()).shape;
-    return side == 0 ? unit != DotUnit::Scalar : unit == DotUnit::Warp && shape[shape.size() - 2] <= 32;
+    return instruction &&
+           (side == 0 || (!instruction->is_async && !instruction->is_square() && shape[shape.size() - 2] <= 32));
   }
 
   /// Whether a left operand is the same in every iteration, and small enough to wait in registers.
@@ -146,36 +150,34 @@ class DotPlacer : public Rewriter {
       turns_[{place.origin, place.axis}] = {{Attr::Axis, loaded.axis}, {Attr::Pack, loaded.vector}};
   }
 
-  Value before_widening(Value tile, DotUnit unit) const {
-    const Op* cast = saves_memory_ && unit == DotUnit::Square ? source.definition(tile, Opcode::FCast) : nullptr;
+  Value before_widening(Value tile, const MatrixInstruction* instruction) const {
+    const Op* cast = saves_memory_ && is_square(instruction) ? source.definition(tile, Opcode::FCast) : nullptr;
     return cast && is_float8(source.type(cast->operands[0]).element) ? cast->operands[0] : tile;
   }
 
   Placement placement(const Op& dot, int side) const {
     Value operand = dot.operands[side];
     const Type& type = source.type(operand);
-    DotUnit unit = choose_dot_unit(source, dot, machine_, team_);
+    const MatrixInstruction* instruction = instruction_for(dot);
     Placement place{
-        .kind = Placement::Stored, .origin = before_widening(operand, unit), .axis = type.rank() - 1 - side};
+        .kind = Placement::Stored, .origin = before_widening(operand, instruction), .axis = type.rank() - 1 - side};
     if (const Op* turn = source.definition(place.origin, Opcode::Transpose); turn && type.rank() == 2) {
       place.transposition = turn;
-      place.origin = before_widening(turn->operands[0], unit);
+      place.origin = before_widening(turn->operands[0], instruction);
       place.axis = 1 - place.axis;
     }
-    // Only 16-bit tiles can be turned on their way into a tensor core, so the others must run along K.
     auto is_usable = [&, depth_axis = place.axis](int axis) {
       if (axis == depth_axis) return true;
-      if (axis < type.rank() - 2 || unit == DotUnit::Square) return false;
-      if (unit != DotUnit::Group) return true;
-      return bit_width(type.element) == 16 && source.type(place.origin).shape[axis] >= 16;
+      if (axis < type.rank() - 2 || (instruction && !instruction->turns_operands)) return false;
+      return !is_async(instruction) || source.type(place.origin).shape[axis] >= 16;
     };
 
     const Op* origin = source.definition(place.origin);
     if (origin && origin->code == Opcode::FromShared &&
         is_usable(slabs_of(source, source.type(origin->operands[0])).axis)) {
       place.kind = Placement::InPlace;
-    } else if (takes_registers(dot, unit, side) &&
-               (is_born_in_fragments(operand, side) || (unit == DotUnit::Square && stays_resident(dot)))) {
+    } else if (takes_registers(dot, instruction, side) &&
+               (is_born_in_fragments(operand, side) || (is_square(instruction) && stays_resident(dot)))) {
       place.kind = Placement::InRegisters;
     } else {
       bool is_loaded = origin && origin->code == Opcode::Load;
@@ -192,7 +194,7 @@ class DotPlacer : public Rewriter {
                                                 slab_type(target, source.type(value), axis), turns_[{value, axis}]);
   }
 
-  Value placed_operand(const Op& dot, int side, DotUnit unit) {
+  Value placed_operand(const Op& dot, int side, const MatrixInstruction* instruction) {
     Placement place = placement(dot, side);
     if (place.kind == Placement::InRegisters) return mapped(dot.operands[side]);
     // A loop's carried value has no op after which to store it.
@@ -203,7 +205,7 @@ class DotPlacer : public Rewriter {
       Type turned = transposed_shared_type(target, builder.type(shared), turn->attributes.list(Attr::Axes));
       shared = builder.create(Opcode::Transpose, {shared}, turned, turn->attributes);
     }
-    if (unit != DotUnit::Warp && unit != DotUnit::Square) return shared;
+    if (!instruction || instruction->is_async) return shared;
     const Type& type = source.type(dot.operands[side]);
     Value fragments = builder.create(Opcode::FromShared, {shared}, type.with(builder.type(shared).element));
     return builder.cast(Opcode::FCast, fragments, type.element);
@@ -219,12 +221,12 @@ class DotPlacer : public Rewriter {
   }
 
   void place(const Op& dot) {
-    DotUnit unit = choose_dot_unit(source, dot, machine_, team_);
-    Values operands{placed_operand(dot, 0, unit), placed_operand(dot, 1, unit), mapped(dot.operands[2])};
+    const MatrixInstruction* instruction = instruction_for(dot);
+    Values operands{placed_operand(dot, 0, instruction), placed_operand(dot, 1, instruction), mapped(dot.operands[2])};
     const Type& type = source.type(dot.result());
-    Value result = builder.create(unit == DotUnit::Group ? Opcode::DotAsync : Opcode::Dot, operands, type,
-                                  unit == DotUnit::Square ? square_attributes(dot) : dot.attributes);
-    map(dot.result(), unit == DotUnit::Group ? builder.create(Opcode::DotWait, {result}, type) : result);
+    Value result = builder.create(is_async(instruction) ? Opcode::DotAsync : Opcode::Dot, operands, type,
+                                  is_square(instruction) ? square_attributes(dot) : dot.attributes);
+    map(dot.result(), is_async(instruction) ? builder.create(Opcode::DotWait, {result}, type) : result);
   }
 
   void rewrite(const Op& op) override {

@@ -10,17 +10,13 @@
 /// stands.
 namespace tegula::gpu {
 
-/// How many elements of each operand a lane gives one instruction; 0 if no instruction takes the dot's types.
-int elements_per_lane(const ir::Function& function, const ir::Op& dot, const Target& target);
-std::optional<DotObstacle> obstacle_to_square_dots(const ir::Function& function, const ir::Op& dot,
-                                                   const Target& target);
-
 /// 16 or 32, for all of a kernel's dots, so that their layouts match. `asked` is the user's wish.
 int choose_instruction_rows(const ir::Function& function, const Target& target, Team team, int asked);
 
-// For a dot that has its `instruction_rows` and `pack`.
-Layout square_result_layout(const ir::Function& function, const ir::Op& dot, Team team, bool whole_rows);
-Layout square_operand_layout(const ir::Function& function, const ir::Op& dot, int side, const Layout& result);
+Layout square_result_layout(int rows, const Shape& shape, Team team, bool whole_rows);
+/// An operand's lanes, and its registers along K, of which a lane holds runs of `pack`.
+Layout square_fragment_layout(const MatrixInstruction& instruction, const Shape& shape, int side, int pack,
+                              const Layout& result);
 
 /// For a tile that is loaded in vectors along one axis and read along another. Each thread takes a patch of several
 /// vectors, which it can write as vectors the other way.

@@ -34,10 +34,10 @@ std::set<OpId> find_dots_to_turn(const Function& function, const Target& target,
     Value rhs = op.operands[1];
     const Type& type = function.type(rhs);
     bool is_computed = !is_loaded(function, rhs) && function.definition(rhs) && function.block_of(rhs) == op.block;
+    const MatrixInstruction* instruction = choose_instruction(function, op, target, team);
     // With fewer columns, several warps would compute the same ones.
-    if (is_computed && is_loaded(function, op.operands[0]) && outermost_loop(function, op) &&
-        choose_dot_unit(function, op, target, team) == DotUnit::Group && bit_width(type.element) == 16 &&
-        type.shape[1] >= team.warps * group_rows / group_warps)
+    if (is_computed && is_loaded(function, op.operands[0]) && outermost_loop(function, op) && is_async(instruction) &&
+        instruction->turns_operands && type.shape[1] >= team.warps * instruction->rows / instruction->warps)
       dots.insert(op.id);
   });
   return needs_rows ? std::set<OpId>() : dots;

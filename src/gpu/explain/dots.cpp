@@ -1,7 +1,6 @@
-// Which unit computes each dot, and what kept it from a faster one.
+// Which instruction computes each dot, and what kept it from a faster one.
 
 #include "gpu/dots/instructions.h"
-#include "gpu/dots/square_dots.h"
 #include "gpu/explain/survey.h"
 #include "support/text.h"
 
@@ -21,35 +20,31 @@ bool runs_on(const Survey& survey, const Op& source) {
   return found;
 }
 
-Miss miss_of(const DotObstacle& obstacle, std::string_view form) {
-  return {std::string(form), std::string(obstacle.reason), std::string(obstacle.advice)};
+std::string outcome_of(const Survey& survey, const Op& dot, const MatrixInstruction& chosen) {
+  const Op& placed = *survey.became(dot, chosen.is_async ? Opcode::DotAsync : Opcode::Dot);
+  const Type& lhs = survey.after.type(placed.operands[0]);
+  if (chosen.is_async)
+    return concat(chosen.name, ", with ",
+                  lhs.storage == Storage::Registers ? "one operand in registers" : "operands in shared memory",
+                  runs_on(survey, dot) ? "; the loop goes on while it runs" : "");
+  if (!chosen.is_square()) return std::string(chosen.name);
+  const MatrixInstruction& sized = *instruction_of(survey.after, placed, survey.target);
+  return concat(sized.name, ' ', sized.rows, 'x', sized.columns, 'x', sized.depth, " on ", lhs.element);
 }
 
 }  // namespace
 
 void explain_dots(const Survey& survey, std::vector<Remark>& remarks) {
-  bool is_square = survey.target.has_square_dots;
   survey.before.walk([&](const Op& dot) {
     if (dot.code != Opcode::Dot) return;
-    Remark remark{.location = dot.location};
-    if (const Op* started = survey.became(dot, Opcode::DotAsync)) {
-      bool from_registers = survey.after.type(started->operands[0]).storage == Storage::Registers;
-      remark.outcome = concat("wgmma, with ", from_registers ? "one operand in registers" : "operands in shared memory",
-                              runs_on(survey, dot) ? "; the loop goes on while it runs" : "");
-    } else if (auto obstacle = is_square ? obstacle_to_square_dots(survey.before, dot, survey.target)
-                                         : obstacle_to_tensor_cores(survey.before, dot)) {
-      remark.outcome = "multiply-adds, with operands in shared memory";
-      remark.misses.push_back(miss_of(*obstacle, is_square ? "matrix cores" : "tensor cores"));
-    } else if (is_square) {
-      const Op* placed = survey.became(dot, Opcode::Dot);
-      int64_t rows = placed->get(Attr::InstructionRows);
-      remark.outcome = concat("mfma ", rows, 'x', rows, 'x',
-                              elements_per_lane(survey.after, *placed, survey.target) * survey.team.lanes / rows,
-                              " on ", survey.after.type(placed->operands[0]).element);
-    } else {
-      remark.outcome = "mma.sync";
-      auto why_not_groups = obstacle_to_groups(survey.before, dot, survey.team);
-      if (survey.target.has_group_dots && why_not_groups) remark.misses.push_back(miss_of(*why_not_groups, "wgmma"));
+    std::vector<DotObstacle> obstacles;
+    const MatrixInstruction* chosen = choose_instruction(survey.before, dot, survey.target, survey.team, 0, &obstacles);
+    Remark remark{
+        .location = dot.location,
+        .outcome = chosen ? outcome_of(survey, dot, *chosen) : "multiply-adds, with operands in shared memory"};
+    if (!obstacles.empty()) {
+      const auto& [instruction, reason, advice] = obstacles.back();
+      remark.misses.push_back({std::string(chosen ? instruction : survey.target.matrix_units), reason, advice});
     }
     remarks.push_back(remark);
   });

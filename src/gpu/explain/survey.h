@@ -18,7 +18,7 @@ struct Survey {
         after(after),
         target(target),
         options(options),
-        team{target.lanes, options.num_warps},
+        team(target.team_of(options.num_warps)),
         facts(before) {
     after.walk([&](const ir::Op& op) { descendants_[op.location.column].push_back(&op); });
   }

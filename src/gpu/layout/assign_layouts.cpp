@@ -18,8 +18,8 @@ constexpr int most_hoisted_registers = 16;
 
 class LayoutAssigner : public Rewriter {
  public:
-  LayoutAssigner(const Function& function, Team team)
-      : Rewriter(function), choice_(function, team), versions_(function.value_count()) {}
+  LayoutAssigner(const Function& function, const Target& machine, Team team)
+      : Rewriter(function), choice_(function, machine, team), versions_(function.value_count()) {}
 
  private:
   Type in_layout(Value value, const Layout& layout) {
@@ -137,6 +137,8 @@ class LayoutAssigner : public Rewriter {
 
 }  // namespace
 
-Function assign_layouts(const Function& function, Team team) { return LayoutAssigner(function, team).run(); }
+Function assign_layouts(const Function& function, const Target& machine, Team team) {
+  return LayoutAssigner(function, machine, team).run();
+}
 
 }  // namespace tegula::gpu

@@ -49,12 +49,12 @@ Function number_reductions(Function function) {
   return function;
 }
 
-FoldOrders choose_orders(const Function& function, Team team, bool may_rotate) {
+FoldOrders choose_orders(const Function& function, const Target& target, Team team, bool may_rotate) {
   Function aligned = function;
   for (Parameter& parameter : aligned.parameters)
     parameter.divisibility = std::max(parameter.divisibility, finest_divisibility);
-  LayoutChoice narrow(function, team);
-  LayoutChoice wide(aligned, team);
+  LayoutChoice narrow(function, target, team);
+  LayoutChoice wide(aligned, target, team);
   FoldOrders orders;
   function.walk([&](const Op& op) {
     if (op.code != Opcode::Reduce || !op.get(Attr::Id)) return;

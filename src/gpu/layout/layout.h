@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "gpu/target.h"
 #include "ir/type.h"
 
 /// Layouts are linear maps over GF(2) from (register, lane, warp) to the row-major index of an element.
@@ -19,14 +20,6 @@ namespace tegula::gpu {
 
 using ir::Layout;
 using ir::Shape;
-
-/// The threads that share a tile.
-struct Team {
-  int lanes = 32;
-  int warps = 4;
-
-  int threads() const { return lanes * warps; }
-};
 
 /// The XOR of the bases that the bits of `number` select.
 uint32_t apply_bases(const Layout::Bases& bases, uint32_t number);

@@ -19,12 +19,6 @@ using namespace ir;
 bool is_access(const Op& op) { return info(op.code).rule == TypeRule::Memory || op.code == Opcode::CopyTile; }
 bool is_dot(const Op& op) { return op.code == Opcode::Dot || op.code == Opcode::DotAsync; }
 
-DotUnit unit_of(const Function& function, const Op& dot) {
-  if (dot.code == Opcode::DotAsync) return DotUnit::Group;
-  if (dot.get(Attr::InstructionRows)) return DotUnit::Square;
-  return function.type(dot.operands[1]).storage == Storage::Shared ? DotUnit::Scalar : DotUnit::Warp;
-}
-
 /// The nearest layout in which one thread holds each aligned run of so many elements. The lanes and warps that split
 /// the runs take other bits from the registers, or hold copies.
 Layout with_whole_runs(Layout layout, int64_t length) {
@@ -40,8 +34,9 @@ Layout with_whole_runs(Layout layout, int64_t length) {
 
 }  // namespace
 
-LayoutChoice::LayoutChoice(const Function& function, Team team)
+LayoutChoice::LayoutChoice(const Function& function, const Target& target, Team team)
     : function_(function),
+      target_(target),
       team_(team),
       producer_(producer_region(function)),
       facts_(function),
@@ -191,9 +186,11 @@ void LayoutChoice::spread() {
 }
 
 void LayoutChoice::seed_dots() {
-  for (DotUnit unit : {DotUnit::Group, DotUnit::Warp, DotUnit::Square, DotUnit::Scalar})
+  // The faster its instruction, the more say a dot has.
+  auto rank_of = [&](const MatrixInstruction* instruction) { return !instruction ? 2 : instruction->is_async ? 0 : 1; };
+  for (int rank : {0, 1, 2})
     function_.walk([&](const Op& op) {
-      if (is_dot(op) && unit_of(function_, op) == unit) wish(op.result(), working_layout(op));
+      if (is_dot(op) && rank_of(instruction_of(function_, op, target_)) == rank) wish(op.result(), working_layout(op));
     });
   spread();
 }
@@ -263,10 +260,7 @@ Layout LayoutChoice::nearest_layout(const Op& op, const Layout& wanted) {
 
 Layout LayoutChoice::working_layout(const Op& op) const {
   if (is_access(op)) return access_layout(op);
-  if (is_dot(op) && unit_of(function_, op) == DotUnit::Square)
-    return square_result_layout(function_, op, team_, whole_rows_);
-  if (is_dot(op))
-    return dot_result_layout(unit_of(function_, op), function_.type(op.result()).shape, team_, whole_rows_);
+  if (is_dot(op)) return dot_result_layout(instruction_of(function_, op, target_), function_, op, team_, whole_rows_);
   if (op.code == Opcode::BoxStore)
     return layout_for_stored_boxes(home_or_default(op.operands[0]), function_.type(op.operands[0]),
                                    op.get<int>(Attr::Axis), team_);
@@ -297,9 +291,8 @@ Layout LayoutChoice::operand_layout(const Op& op, size_t operand, const Layout& 
     case Opcode::Dot:
     case Opcode::DotAsync:
       if (operand == 2) return working;
-      if (unit_of(function_, op) == DotUnit::Square)
-        return square_operand_layout(function_, op, static_cast<int>(operand), working);
-      return (operand == 0 ? dot_lhs_layout : dot_rhs_layout)(working, result_shape(), type);
+      return dot_operand_layout(*instruction_of(function_, op, target_), function_, op, static_cast<int>(operand),
+                                working);
     case Opcode::Gather: return operand == 0 ? home_or_default(op.operands[0]) : working;
     case Opcode::Histogram: return home_or_default(op.operands[0]);
     default: return working;

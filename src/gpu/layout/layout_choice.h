@@ -12,7 +12,7 @@ namespace tegula::gpu {
 /// which has one layout.
 class LayoutChoice {
  public:
-  LayoutChoice(const ir::Function& function, Team team);
+  LayoutChoice(const ir::Function& function, const Target& target, Team team);
 
   /// Whether a value is a tile in registers.
   bool has_layout(ir::Value value) const;
@@ -49,6 +49,7 @@ class LayoutChoice {
   Layout access_layout(const ir::Op& access) const;
 
   const ir::Function& function_;
+  const Target& target_;
   Team team_;
   ir::BlockId producer_;
   analysis::Facts facts_;

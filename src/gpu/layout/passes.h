@@ -22,7 +22,7 @@ ir::Function number_reductions(ir::Function function);
 
 /// For each reduction with an `id`, an order that is cheap in all the layouts that finer alignment may give its tile.
 /// Dots must have been placed. `may_rotate` asks for orders that align_rows.h can keep.
-FoldOrders choose_orders(const ir::Function& function, Team team, bool may_rotate);
+FoldOrders choose_orders(const ir::Function& function, const Target& target, Team team, bool may_rotate);
 
 /// From the highest bit down. No other order gives the same sum for every rotation of a row.
 SmallVector<int32_t> falling_bits(int32_t extent);
@@ -37,7 +37,7 @@ ir::Function record_orders(const ir::Function& numbered, const FoldOrders& order
 /// accesses in order of size. Tiles that can be recomputed (indices, masks, broadcasts, reads of shared memory) have no
 /// layout of their own and are rebuilt in each one that is asked for. What still disagrees gets a `convert_layout`.
 /// Needs dots placed and extents that are powers of two.
-ir::Function assign_layouts(const ir::Function& function, Team team);
+ir::Function assign_layouts(const ir::Function& function, const Target& target, Team team);
 
 /// Where a loop only gathers a maximum or a minimum, each thread gathers its own, and these are combined once after the
 /// loop. That is exact, so it may follow the layouts, which must have been assigned. For sums see record_orders.h.

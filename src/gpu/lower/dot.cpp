@@ -1,13 +1,13 @@
-// Dots, on each of the units of gpu/dots/instructions.h.
+// Dots, on each kind of matrix instruction and on none.
 
 #include <algorithm>
 #include <map>
 #include <utility>
 
 #include "gpu/dots/instructions.h"
-#include "gpu/dots/square_dots.h"
 #include "gpu/lower/lowering.h"
 #include "support/bits.h"
+#include "support/error.h"
 
 namespace tegula::gpu::lower {
 namespace {
@@ -73,14 +73,14 @@ class Operand {
   bool is_transposed() const { return is_shared() && slabs_of(lowering_.source, type_).axis != depth_axis_; }
 
   /// The matrix descriptor of this warp group's part, at its first element; `bytes / 16` added to it moves on.
-  Value descriptor(const Layout& result) const {
+  Value descriptor(const Layout& result, int warps) const {
     Builder& builder = lowering_.builder;
     uint64_t row_bytes = slabs_of(lowering_.source, type_).row_bytes;
     uint64_t to_next_slab = is_transposed() ? depth() * row_bytes : 16;
     uint64_t to_next_eight_rows = 8 * row_bytes;
     uint64_t swizzle = row_bytes == 128 ? 1 : row_bytes == 64 ? 2 : 3;
     Layout::Bases groups = bytes_of(result.warps);
-    std::fill_n(groups.begin(), log2_of(group_warps), 0);
+    std::fill_n(groups.begin(), log2_of(warps), 0);
     Value start = builder.add(address(), lowering_.apply_bases(groups, lowering_.uniform_warp));
     Value low = builder.apply_constant(Opcode::And, builder.apply_constant(Opcode::LShr, start, 4), 0x3FFF);
     low = builder.apply_constant(Opcode::Or, low, static_cast<int64_t>((to_next_slab >> 4 & 0x3FFF) << 16));
@@ -148,13 +148,13 @@ void scalar_dot(Lowering& lowering, const Op& op) {
   lowering.define(op.result(), {sums.begin(), sums.end()});
 }
 
-void warp_dot(Lowering& lowering, const Op& op) {
+void warp_dot(Lowering& lowering, const Op& op, const MatrixInstruction& instruction) {
   Layout layout = lowering.layout(op.result());
   Operand lhs(lowering, op, 0);
   Operand rhs(lowering, op, 1);
   Registers sums = lowering.registers(op.operands[2]);
   std::vector<Type> types(4, lowering.source.type(op.result()).element);
-  for (int k = 0; k < lhs.depth(); k += 8 * lhs.per_word()) {
+  for (int k = 0; k < lhs.depth(); k += instruction.depth) {
     for (size_t r = 0; r < sums.size(); r += 4) {
       uint32_t corner = apply_bases(layout.registers, r);
       Op mma{.code = Opcode::Mma,
@@ -168,13 +168,13 @@ void warp_dot(Lowering& lowering, const Op& op) {
   lowering.define(op.result(), std::move(sums));
 }
 
-void square_dot(Lowering& lowering, const Op& op) {
+void square_dot(Lowering& lowering, const Op& op, const MatrixInstruction& instruction) {
   Layout layout = lowering.layout(op.result());
   Operand lhs(lowering, op, 0);
   Operand rhs(lowering, op, 1);
   Registers sums = lowering.registers(op.operands[2]);
-  int rows = op.get<int>(Attr::InstructionRows);
-  int count = elements_per_lane(lowering.source, op, lowering.machine);
+  int rows = instruction.rows;
+  int count = instruction.depth * rows / lowering.team.lanes;
   std::vector<Type> types(rows * rows / lowering.team.lanes, lowering.source.type(op.result()).element);
   for (int first = 0; first < lhs.depth() * rows / lowering.team.lanes; first += count) {
     for (size_t r = 0; r < sums.size(); r += types.size()) {
@@ -195,38 +195,38 @@ Values forward(Builder& builder, Opcode code, const Values& values, Attributes a
 }
 
 /// The assembler spills between instructions, but refuses a single one whose sums leave it too few registers.
-int instruction_columns(const Layout& layout, int tile_columns, int register_limit) {
+int instruction_columns(const Layout& layout, int most_columns, int register_limit) {
   constexpr int other_registers = 32;
-  int most = std::min({tile_columns, most_group_columns, 2 * (register_limit - other_registers)});
+  int most = std::min(most_columns, 2 * (register_limit - other_registers));
   int columns = 8;
   while (2 * columns <= most && find_basis(layout.registers, columns) >= 0) columns *= 2;
   return columns;
 }
 
-void group_dot(Lowering& lowering, const Op& op) {
+void group_dot(Lowering& lowering, const Op& op, const MatrixInstruction& instruction) {
   Builder& builder = lowering.builder;
   Layout layout = lowering.layout(op.result());
   const Type& type = lowering.source.type(op.result());
   Operand lhs(lowering, op, 0);
   Operand rhs(lowering, op, 1);
-  int columns = instruction_columns(layout, type.shape[1], lowering.register_limit());
+  int columns =
+      instruction_columns(layout, std::min(type.shape[1], instruction.most_columns), lowering.register_limit());
   size_t per_instruction = columns / 2;
   size_t sum_count = register_count(layout);
-  int step = dot_step_bytes / stored_bytes(lhs.type());
 
   // Everything that the instructions read from registers is computed before the fence.
   Values inputs(lowering.registers(op.operands[2]));
-  for (int k = 0; k < lhs.depth() && !lhs.is_shared(); k += step)
+  for (int k = 0; k < lhs.depth() && !lhs.is_shared(); k += instruction.depth)
     for (size_t r = 0; r < sum_count; r += per_instruction)
       inputs.append(lhs.lhs_fragment(apply_bases(layout.registers, r), k));
-  Value lhs_start = lhs.is_shared() ? lhs.descriptor(layout) : Value();
-  Value rhs_start = rhs.descriptor(layout);
+  Value lhs_start = lhs.is_shared() ? lhs.descriptor(layout, instruction.warps) : Value();
+  Value rhs_start = rhs.descriptor(layout, instruction.warps);
   inputs = forward(builder, Opcode::WgmmaFence, inputs);
 
   bool starts_from_zero = constant_bits(lowering.source, op.operands[2]) == 0;
   const Value* fragment = inputs.begin() + sum_count;
   std::vector<Type> types(per_instruction, type.element);
-  for (int k = 0; k < lhs.depth(); k += step) {
+  for (int k = 0; k < lhs.depth(); k += instruction.depth) {
     for (size_t r = 0; r < sum_count; r += per_instruction) {
       uint32_t corner = apply_bases(layout.registers, r);
       Op wgmma{.code = Opcode::Wgmma, .attributes = instruction_attributes(op, lhs, rhs)};
@@ -258,9 +258,14 @@ void wait_for_dots(Lowering& lowering, const Op& op) {
 
 void lower_dot(Lowering& lowering, const Op& op) {
   if (op.code == Opcode::DotWait) return wait_for_dots(lowering, op);
-  if (op.code == Opcode::DotAsync) return group_dot(lowering, op);
-  if (op.get(Attr::InstructionRows)) return square_dot(lowering, op);
-  lowering.source.type(op.operands[1]).storage == Storage::Shared ? scalar_dot(lowering, op) : warp_dot(lowering, op);
+  const MatrixInstruction* instruction = instruction_of(lowering.source, op, lowering.machine);
+  if (!instruction) return scalar_dot(lowering, op);
+  switch (instruction->op) {
+    case Opcode::Mma: return warp_dot(lowering, op, *instruction);
+    case Opcode::Wgmma: return group_dot(lowering, op, *instruction);
+    case Opcode::Mfma: return square_dot(lowering, op, *instruction);
+    default: TEGULA_UNREACHABLE();
+  }
 }
 
 }  // namespace tegula::gpu::lower

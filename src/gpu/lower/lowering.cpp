@@ -50,7 +50,7 @@ Lowering::Lowering(const Function& source, const Target& machine, Team team, siz
     target.add_parameter({.name = concat("tensor_map_", id), .is_tensor_map = true}, Scalar::Ptr);
   source.walk([&](const Op& op) {
     has_roles |= op.code == Opcode::Roles;
-    has_group_dots |= op.code == Opcode::DotAsync;
+    has_async_dots |= op.code == Opcode::DotAsync;
     has_box_loads |= op.code == Opcode::CopyBox;
     has_box_stores |= op.code == Opcode::BoxStore;
     if (op.code == Opcode::RemakeMaps)

@@ -117,7 +117,7 @@ class Lowering {
 
   /// What the kernel holds, as far as it makes other ops do more.
   bool has_roles = false;
-  bool has_group_dots = false;
+  bool has_async_dots = false;
   bool has_box_loads = false;
   bool has_box_stores = false;
 

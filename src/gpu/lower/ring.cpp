@@ -104,7 +104,7 @@ void lower_roles(Lowering& lowering, const Op& op) {
 void lower_turn(Lowering& lowering, const Op& op) {
   Builder& builder = lowering.builder;
   bool takes = op.code == Opcode::TakeTurn;
-  Value group = builder.apply_constant(Opcode::UDiv, lowering.uniform_warp, group_warps);
+  Value group = builder.apply_constant(Opcode::UDiv, lowering.uniform_warp, lowering.team.group);
   Value barrier = builder.apply_constant(Opcode::Xor, group, first_turn_barrier + (takes ? 0 : 1));
   int64_t only = op.get(Attr::Id);
   builder.when(only == 0 ? builder.boolean(true) : builder.compare(Compare::Eq, group, builder.i32(only - 1)),

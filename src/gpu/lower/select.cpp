@@ -77,7 +77,7 @@ void lower_behind_branches(Lowering& lowering, std::span<const Op* const> select
 bool lower_costly_selects(Lowering& lowering, const Op& select) {
   if (std::erase(lowering.lowered_early, &select) != 0) return true;
   // A branch would make the assembler wait for the dots that are running.
-  if (lowering.has_group_dots) return false;
+  if (lowering.has_async_dots) return false;
   std::vector<const Op*> selects = selects_from(lowering.source, select);
   for (size_t side : {1, 2}) {
     if (!is_costly(lowering, selects, side)) continue;

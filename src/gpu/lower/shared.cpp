@@ -39,7 +39,7 @@ void to_shared(Lowering& lowering, const Op& op) {
   const Function& source = lowering.source;
   lowering.store_tile(lowering.registers(op.operands[0]), lowering.layout(op.operands[0]), lowering.scratch(op),
                       source.layout_of(source.type(op.result())).registers);
-  if (lowering.has_group_dots) lowering.builder.emit(Opcode::FenceProxy);
+  if (lowering.has_async_dots) lowering.builder.emit(Opcode::FenceProxy);
   lowering.define(op.result(), {lowering.scratch(op)});
 }
 

@@ -176,8 +176,8 @@ Function store_boxes(const Function& function, Assumptions& assumptions) {
 std::string_view why_no_producer(const Function& function, const Target& target, Team team) {
   if (!target.has_tensor_copies) return "the target has no copy engine";
   // Beyond two warp groups, a producer would take registers that the others cannot spare.
-  if (team.warps > 2 * group_warps) return "the block has more than 8 warps";
-  if (team.warps <= group_warps && most_dots_in_a_block(function) > 2)
+  if (team.warps > 2 * team.group) return "the block has more than 8 warps";
+  if (team.warps <= team.group && most_dots_in_a_block(function) > 2)
     return "a lone warp group needs all the registers for its three or more dots";
   return analysis::communicates(function) ? "programs communicate, through an atomic's result or a volatile load" : "";
 }
@@ -192,11 +192,11 @@ std::string_view why_not_streamed(const Function& function, const Op& access, As
 Function choose_streams(const Function& function, const Target& target, Team team, StreamOptions options,
                         Assumptions& assumptions) {
   // A whole group of producers is worth its registers only beside dots that run by themselves.
-  bool has_group_dots = false;
+  bool has_async_dots = false;
   function.walk([&](const Op& op) {
-    has_group_dots |= op.code == Opcode::Dot && choose_dot_unit(function, op, target, team) == DotUnit::Group;
+    has_async_dots |= op.code == Opcode::Dot && is_async(choose_instruction(function, op, target, team));
   });
-  bool copies_tiles = options.copies_tiles && has_group_dots;
+  bool copies_tiles = options.copies_tiles && has_async_dots;
 
   Assumptions trial = assumptions;
   AccessOrder order(function, trial);

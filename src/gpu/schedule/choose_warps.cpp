@@ -30,8 +30,8 @@ int64_t live_bytes(const Function& function, const Op& loop) {
 }  // namespace
 
 Options choose_warps(const Function& function, const Target& target, Options options) {
-  Team asked{target.lanes, options.num_warps};
-  bool may_grow = asked.warps == group_warps && options.max_registers == 0;
+  Team asked = target.team_of(options.num_warps);
+  bool may_grow = asked.warps == asked.group && options.max_registers == 0;
   bool has_dots = false;
   int64_t bytes = 0;
   function.walk([&](const Op& op) {
@@ -39,8 +39,8 @@ Options choose_warps(const Function& function, const Target& target, Options opt
     if (op.code == Opcode::For) bytes = std::max(bytes, live_bytes(function, op));
     if (op.code != Opcode::Dot) return;
     has_dots = true;
-    may_grow &= choose_dot_unit(function, op, target, asked) == DotUnit::Group &&
-                function.type(op.result()).shape[0] >= 2 * group_rows;
+    const MatrixInstruction* instruction = choose_instruction(function, op, target, asked);
+    may_grow &= is_async(instruction) && function.type(op.result()).shape[0] >= 2 * instruction->rows;
   });
   bool spills = bytes > 4 * most_tile_registers * asked.threads();
   // Programs that wait for each other must all stay resident.

@@ -39,7 +39,7 @@ Dots dots_of(const Function& function, Team team) {
 }
 
 bool gains_by_trading(const Target& target, Team team, const Dots& dots, const ProducerNeeds& producer) {
-  if (team.warps != group_warps) return team.warps == 2 * group_warps && dots.sums >= 32;
+  if (team.warps != team.group) return team.warps == 2 * team.group && dots.sums >= 32;
   // Two blocks start with 128 registers per thread, and no single instruction may need more than that.
   bool fits_twice = 2 * (producer.ring_bytes + 2 * buffer_alignment) <= target.shared_bytes_per_multiprocessor;
   return fits_twice && dots.sums >= 64 && dots.columns <= 128;
@@ -62,14 +62,14 @@ Attributes share_registers(const Function& function, const Target& target, Team 
                            bool may_trade) {
   Dots dots = dots_of(function, team);
   if (!may_trade || !gains_by_trading(target, team, dots, producer))
-    return {{Attr::Warps, producer.copies_tiles ? group_warps : 1}};
+    return {{Attr::Warps, producer.copies_tiles ? team.group : 1}};
 
-  int groups = team.warps / group_warps;
-  int pool = target.registers_per_multiprocessor / (groups == 1 ? 2 : 1) / (group_warps * team.lanes);
+  int groups = team.warps / team.group;
+  int pool = target.registers_per_multiprocessor / (groups == 1 ? 2 : 1) / (team.group * team.lanes);
   int total = pool / (groups + 1) / 8 * 8 * (groups + 1);
   int kept = producer_registers(dots, producer, (total - groups * (dots.sums + registers_beside_sums)) / 8 * 8);
   int32_t shares[] = {(total - kept) / groups / 8 * 8, kept};
-  return Attributes{{Attr::Warps, group_warps}}.set_list(Attr::Registers, shares);
+  return Attributes{{Attr::Warps, team.group}}.set_list(Attr::Registers, shares);
 }
 
 bool starves_dots(const Function& scheduled, Team team) {

@@ -24,7 +24,7 @@ inline bool is_never_box(const ir::Function& function, const ir::Op& load) {
 }
 
 /// A producer that copies tiles is a warp group. One that only asks for boxes is its first warp.
-inline Team producer_team(Team team) { return {team.lanes, group_warps}; }
+inline Team producer_team(Team team) { return {team.lanes, team.group, team.group}; }
 
 /// How many 16-byte copies each of the producer's threads makes for a tile. It may keep an address for each.
 inline int64_t copies_per_thread(const ir::Type& tile, Team team) {
