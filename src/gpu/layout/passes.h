@@ -21,7 +21,7 @@ using FoldOrders = std::map<int64_t, FoldOrder>;
 ir::Function number_reductions(ir::Function function);
 
 /// For each reduction with an `id`, an order that is cheap in all the layouts that finer alignment may give its tile.
-/// Dots must have been placed. `may_rotate` asks for orders that align_rows.h can keep.
+/// Dots must have been placed. `may_rotate` asks for orders that `align_rows` can keep.
 FoldOrders choose_orders(const ir::Function& function, const Target& target, Team team, bool may_rotate);
 
 /// From the highest bit down. No other order gives the same sum for every rotation of a row.
@@ -40,7 +40,7 @@ ir::Function record_orders(const ir::Function& numbered, const FoldOrders& order
 ir::Function assign_layouts(const ir::Function& function, const Target& target, Team team);
 
 /// Where a loop only gathers a maximum or a minimum, each thread gathers its own, and these are combined once after the
-/// loop. That is exact, so it may follow the layouts, which must have been assigned. For sums see record_orders.h.
+/// loop. That is exact, so it may follow the layouts, which must have been assigned. For sums see `record_orders`.
 ir::Function defer_extremes(const ir::Function& function);
 
 }  // namespace tegula::gpu
