@@ -96,6 +96,7 @@ class Arithmetic : Instruction {
 
   Value compute() {
     const PtxType& type = *types_[0];
+    if (is("cvt") && types_.size() == 1 && accept("e2m1x2")) return convert_fp4(type);
     if (is("cvt") && types_.size() == 2) return convert(type, *types_[1]);
     if (types_.size() != 1 || is_float8(type.element)) refuse();
     if (is("mov") && type.parts == 1) return in(1, type);
@@ -285,6 +286,34 @@ class Arithmetic : Instruction {
     // PTX's own rule, where the language gives zero.
     Value top_bit = b_.constant(b_.type(whole), to.is_signed ? ~largest : uint64_t{1} << (width - 1));
     return b_.select(b_.compare(Compare::Eq, value, value), whole, top_bit);
+  }
+
+  /// The IR has no such type. A pair comes from two f32, or becomes two f16.
+  Value convert_fp4(const PtxType& other) {
+    if (!accept("rn")) refuse();
+    if (other.name == "f32" && accept("satfinite"))
+      return b_.apply(Opcode::Or, {with(Opcode::Shl, to_fp4(clamped(in(1, F32))), 4), to_fp4(clamped(in(2, F32)))});
+    if (other.name != "f16x2") refuse();
+    Value pair = b_.resize(in(1, I8), I16, false);
+    return join_parts(b_, {clamped(from_fp4(pair)), clamped(from_fp4(with(Opcode::LShr, pair, 4)))});
+  }
+  /// At the top of a half's fields, a code is its value times 2^-14.
+  Value from_fp4(Value code) {
+    Value bits = b_.apply(Opcode::Or, {with(Opcode::Shl, with(Opcode::And, code, 8), 12),
+                                       with(Opcode::Shl, with(Opcode::And, code, 7), 9)});
+    Value tiny = from_bits(b_, bits, F16);
+    return b_.apply(Opcode::FMul, {tiny, b_.floating(b_.type(tiny), 0x1p14)}, {{Attr::Precise, true}});
+  }
+  /// A NaN becomes the largest value.
+  Value to_fp4(Value number) {
+    constexpr double midpoints[] = {0.25, 0.75, 1.25, 1.75, 2.5, 3.5, 5};
+    Value size = b_.apply(Opcode::FAbs, {number});
+    Value code = from_bits(b_, with(Opcode::Shl, with(Opcode::LShr, bits_of(b_, number), 31), 3), I8);
+    for (size_t below = 0; below < std::size(midpoints); ++below) {
+      Compare passes = below % 2 == 0 ? Compare::Gt : Compare::Ge;  // Ties go to the even code.
+      code = b_.add(code, b_.resize(b_.compare(passes, size, b_.floating(b_.type(size), midpoints[below])), I8, false));
+    }
+    return b_.select(b_.compare(Compare::Eq, number, number), code, b_.integer(b_.type(code), 7));
   }
 
   Value to_tf32(Value number) {
