@@ -40,6 +40,8 @@ class Caller {
   virtual runtime::Storage view_of(const void* array) const { return storage_of(array); }
   /// Runs work that may last and needs nothing of the language, whose other threads may go on meanwhile.
   virtual void stand_by(const std::function<void()>& work) const { work(); }
+  /// The same for the very run of a kernel, or of one part of its grid.
+  virtual void stand_by_for_run(const std::function<void()>& run) const { stand_by(run); }
   virtual Scratch borrow(Place place, size_t bytes) const;
 };
 

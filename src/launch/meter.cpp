@@ -4,11 +4,12 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <utility>
 
 namespace tegula::launch {
 namespace {
 
-/// A launch stands by to compile and to load, and last of all to run. So the events end up around the run alone.
+/// Puts the events around all the runs of a launch, and starts again after a wait to compile or to load.
 class TimingCaller : public Caller {
  public:
   TimingCaller(const Request& request, runtime::Event& begin, runtime::Event& end)
@@ -16,10 +17,16 @@ class TimingCaller : public Caller {
 
   runtime::Storage storage_of(const void* array) const override { return request_.caller.storage_of(array); }
   void stand_by(const std::function<void()>& work) const override {
+    has_begun_ = false;
+    request_.caller.stand_by(work);
+  }
+  void stand_by_for_run(const std::function<void()>& run) const override {
     request_.caller.stand_by([&] {
-      end_.record(request_.stream);  // The driver's event is made at its first use, which must not be timed.
-      begin_.record(request_.stream);
-      work();
+      if (!std::exchange(has_begun_, true)) {
+        end_.record(request_.stream);  // The driver's event is made at its first use, which must not be timed.
+        begin_.record(request_.stream);
+      }
+      run();
       end_.record(request_.stream);
     });
   }
@@ -28,6 +35,7 @@ class TimingCaller : public Caller {
   const Request& request_;
   runtime::Event& begin_;
   runtime::Event& end_;
+  mutable bool has_begun_ = false;
 };
 
 }  // namespace

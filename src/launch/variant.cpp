@@ -181,7 +181,7 @@ bool Variant::run(const runtime::Kernel& code, const Request& request, const Wor
   auto run_with = [&](std::span<const runtime::Storage> storage) {
     job.launch.storage = storage;
     // One reference fits within the `std::function`.
-    request.caller.stand_by([&job] { job.has_run = job.code.launch(job.launch); });
+    request.caller.stand_by_for_run([&job] { job.has_run = job.code.launch(job.launch); });
     return job.has_run;
   };
   return code.storage_needed().empty() ? run_with({}) : run_with(storage_for(code, request));

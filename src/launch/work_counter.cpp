@@ -138,6 +138,7 @@ Work WorkCounter::run(const Plan& plan, const Request& request) const {
 Work WorkCounter::count(const Request& request) {
   constexpr int64_t all_counted = 32;  // After so many, the gaps grow in proportion.
   if (!kernel_.obstacle.empty()) return {kernel_.obstacle};
+  if (variant_->needs_parts(request.grid)) return {"its grid is launched in parts"};
   Plan plan = plan_for(request);
   for (auto [loaded, stored] : kernel_.must_be_apart)
     if (plan.ranges[loaded].begin == plan.ranges[stored].begin) return {"what it does may depend on its own writes"};

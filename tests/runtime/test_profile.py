@@ -140,7 +140,7 @@ def test_rates_are_of_the_counted_launches_against_the_tighter_limit():
     sums.add({"seconds": 6e-3, "obstacle": "its work varies"})
     sums.add({"is_captured": True})
     rows = [{"kernel": "k", **sums.figures()}]
-    _, line, _ = report.table(rows, 5)
+    _, line, _ = report.table(rows, 5, 1.0)
     assert line.split() == ["k", "100.0%", "10.00", "2", "5000.0", "<250", "75250", "75%", "arithmetic"]
     notes = "\n".join(report.notes(rows, 5))
     assert "k: rates are of 1 launches: its work varies." in notes and "1 launches went into CUDA graphs" in notes

@@ -53,7 +53,9 @@ def main(words: list[str]) -> int:
 def _report(summary: Summary, seconds: float, given: argparse.Namespace) -> None:
     rows = [kernel.figures() for kernel in summary.kernels]
     headlines = map(limits.headline, summary.devices)
-    print("", *headlines, *report.table(rows, given.most), *report.notes(rows, given.most), sep="\n", flush=True)
+    print(
+        "", *headlines, *report.table(rows, given.most, seconds), *report.notes(rows, given.most), sep="\n", flush=True
+    )
 
     _announce_package_folders()
     least = _LEAST_ADVISED_SHARE * sum(row["seconds"] for row in rows)

@@ -11,7 +11,7 @@ _MOST_LINES = 3
 _COLUMNS = "{} {:>6} {:>9} {:>8} {:>9} {:>8} {:>9} {:>8}  {}"
 
 
-def table(rows: Sequence[Entry], most: int) -> Iterator[str]:
+def table(rows: Sequence[Entry], most: int, program_seconds: float) -> Iterator[str]:
     total = sum(row["seconds"] for row in rows)
 
     def line(name: str, seconds: float, launches: int, rates: Sequence[str]) -> str:
@@ -27,7 +27,7 @@ def table(rows: Sequence[Entry], most: int) -> Iterator[str]:
     yield from (line(row["kernel"], row["seconds"], row["launches"], _rates(row)) for row in rows[:most])
     if others := rows[most:]:
         yield sum_of(f"{len(others)} more", others)
-    yield sum_of("all", rows)
+    yield sum_of(f"all, in a run of {program_seconds:.1f} s", rows)
 
 
 def _rates(row: Entry) -> list[str]:

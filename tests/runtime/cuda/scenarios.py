@@ -397,3 +397,12 @@ def test_profile_counts_once_and_puts_events_around_the_launch_alone(kernel, tmp
     row, (device,) = summary.kernels[0].figures(), summary.devices
     assert (row["launches"], row["counted_launches"], row["captured_launches"], row["seconds"]) == (2, 2, 1, 5e-3)
     assert (round(device["bytes"] / 1e9), round(device["operations"]["dot16"] / 1e12)) == (3352, 1071)
+
+
+def test_profile_times_all_parts_of_a_long_grid(kernel):
+    x, meter = floats(), tegula._native.Meter()
+    meter.expect(0)
+    kernel[1, 70000](x, x, 1.0, 256, 1, BLOCK=128)
+    queued = [entry["call"] for entry in calls("record", "launch")]
+    assert queued[-5:] == ["record", "launch", "record", "launch", "record"] and queued.count("record") == 5
+    assert "in parts" in meter.read()["obstacle"]
