@@ -8,6 +8,7 @@ import random
 
 import pytest
 import torch
+from common import small_integers
 
 import tegula
 import tegula.language as tl
@@ -129,10 +130,6 @@ def kernel(out, scratch, in0, in1, in2, in3, m, n, pitch, trips):
                 self.counters.pop()
 
 
-def small_integers(shape, dtype):
-    return torch.randint(-3, 4, shape).to(dtype)
-
-
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_dataflow(seed, target, tmp_path, monkeypatch):
     if target.name == "interpreter":
@@ -144,7 +141,7 @@ def test_random_dataflow(seed, target, tmp_path, monkeypatch):
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
 
-    inputs = [small_integers((INPUT_SIZE,), dtype) for dtype in INPUT_TYPES]
+    inputs = [small_integers(INPUT_SIZE, dtype=dtype) for dtype in INPUT_TYPES]
     sizes = writer.pick(5, 16, 48), writer.pick(7, 32, 48, 128), writer.pick(128, 136, 131), writer.pick(0, 2, 5)
     options = {"num_warps": writer.pick(1, 2, 4, 4, 4, 8), "num_stages": writer.pick(1, 2, 3)}
 
@@ -208,7 +205,7 @@ def random_matrices(chooser, shape, dtype, device):
         rows, columns = columns, rows
     offset = chooser.choice([0, 0, 0, 0, 16, 1])
     pitch = (offset + columns + 15) // 16 * 16 + chooser.choice([0, 0, 0, 16, 8, 3])
-    whole = small_integers((batch, rows + 1, pitch), dtype).to(device)
+    whole = small_integers(batch, rows + 1, pitch, device=device, dtype=dtype)
     part = whole[:, :rows, offset : offset + columns]
     return part.mT if by_columns else part, whole
 
