@@ -33,16 +33,6 @@ std::optional<std::vector<ir::DisjointGuard>> guards_for(const ir::Function& reh
   return guards;
 }
 
-/// Most rehearsals are scalar code, which every warp would only repeat.
-int warps_for(const ir::Function& rehearsal) {
-  constexpr int64_t elements_per_warp = 256;
-  int64_t most = elements_per_warp;
-  rehearsal.walk([&](const ir::Op& op) {
-    for (ir::Value result : op.results) most = std::max(most, rehearsal.type(result).elements());
-  });
-  return static_cast<int>(std::bit_floor<uint64_t>(most / elements_per_warp));
-}
-
 /// On the CPU, checks must have no say in which way a sum runs.
 ir::Function with_fixed_sums(const ir::Function& kernel, const Target& target) {
   return target.backend == Backend::Cpu ? cpu::settle_folds(kernel, cpu::host_target()) : kernel;
@@ -72,12 +62,21 @@ void add_checks_to(const ir::Function& promising, const ir::Function& kernel, ir
     if (checks.is_rehearsal) all.insert(all.end(), guards->begin(), guards->end());
   }
   if (!checks.is_rehearsal) checked = check(checks.finds_races ? CheckStyle::Racing : CheckStyle::Guarded);
-  if (checks.is_rehearsal) options.num_warps = std::min(options.num_warps, warps_for(checked));
+  if (checks.is_rehearsal) options.num_warps = std::min(options.num_warps, warps_for_addresses(checked));
   options.checked = options.guards = false;
   checks.artifact = serialize(compile_settled(checked, artifact.target, options));
 }
 
 }  // namespace
+
+int warps_for_addresses(const ir::Function& function) {
+  constexpr int64_t elements_per_warp = 256;
+  int64_t most = elements_per_warp;
+  function.walk([&](const ir::Op& op) {
+    for (ir::Value result : op.results) most = std::max(most, function.type(result).elements());
+  });
+  return static_cast<int>(std::bit_floor<uint64_t>(most / elements_per_warp));
+}
 
 bool checks_requested() { return environment_flag("TEGULA_CHECK"); }
 

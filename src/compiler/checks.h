@@ -16,4 +16,8 @@ void add_checks(const ir::Function& kernel, ir::Options options, Artifact& artif
 /// They are good only where its disjoint guards hold.
 Artifact compile_bounds_checks(const ir::Function& kernel, const Target& target, ir::Options options);
 
+/// For code that only computes a kernel's addresses. Most of that is scalar, which every warp would only repeat; but
+/// tiles of addresses take far more registers than the kernel's own.
+int warps_for_addresses(const ir::Function& function);
+
 }  // namespace tegula::compiler

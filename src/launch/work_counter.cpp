@@ -1,9 +1,9 @@
 #include "launch/work_counter.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 
+#include "compiler/checks.h"
 #include "compiler/pipeline.h"
 #include "launch/compilation.h"
 #include "launch/private_copies.h"
@@ -18,17 +18,7 @@ using passes::Tally;
 
 /// In the map of a larger array, a mark stands for several elements.
 constexpr uint64_t most_marks = 1 << 25;
-
-/// Tiles of 64-bit addresses take far more registers than the kernel's own do.
-int warps_for(const ir::Function& counting) {
-  constexpr int64_t elements_per_warp = 256;
-  constexpr int64_t most_warps = 16;
-  int64_t warps = 1;
-  counting.walk([&](const ir::Op& op) {
-    for (ir::Value result : op.results) warps = std::max(warps, counting.type(result).elements() / elements_per_warp);
-  });
-  return static_cast<int>(std::bit_floor<uint64_t>(std::min(warps, most_warps)));
-}
+constexpr int most_warps = 16;
 
 }  // namespace
 
@@ -50,7 +40,8 @@ void WorkCounter::prepare() {
     uses_.push_back(uses[parameter.index]);
   code_ = std::make_unique<Code>([this, target = from->target] {
     const ir::Function& counting = kernel_.function;
-    ir::Options options{.num_warps = warps_for(counting), .num_stages = 1, .guards = false};
+    ir::Options options{
+        .num_warps = std::min(compiler::warps_for_addresses(counting), most_warps), .num_stages = 1, .guards = false};
     return runtime::compile_cached(runtime::cache_key(counting, target, options), counting, target, options);
   });
 }
