@@ -39,7 +39,8 @@ def pose_as_card(card: str) -> None:
     """Tests then take their branches for that card, such as "90" or "gfx942", whichever target runs their kernels."""
     torch = importlib.import_module("torch")
     drivers = importlib.import_module("tegula.runtime.driver")
-    target = drivers.target_named(f"sm_{card}" if card.isdecimal() else card)
+    targets = importlib.import_module("tegula._devices.targets")
+    target = targets.target_named(f"sm_{card}" if card.isdecimal() else card)
     capability = divmod(int(card), 10) if card.isdecimal() else (int(card[3:-2]), int(card[-2]))
     vars(torch.cuda).update(
         get_device_capability=lambda *_: capability, get_device_name=lambda *_: "", current_device=lambda: 0

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import gc
 import importlib
 import importlib.util
 import json
@@ -10,26 +11,38 @@ import sys
 import time
 import zlib
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import zip_longest
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from outside_tests import disguise, waivers
-from outside_tests.ledger import Ledger, Result
+from outside_tests import disguise, obstacles, waivers
+from outside_tests.ledger import NOT_DRAWN, Ledger, Result
+
+# Is given what runs the cases, once they are collected, and calls it here or in forks.
+Dispatch = Callable[[Callable[[], None]], None]
 
 
-def draw(cases: list[str], size: int, seed: int) -> list[str]:
-    """Takes from each test function in turn, so that a run which is cut short covers them evenly too."""
+def _function_of(case: str) -> str:
+    return case.partition("[")[0]
+
+
+def draw(cases: list[str], size: int, seed: int, at_once: int) -> list[str]:
+    """Takes `at_once` cases from each test function in turn, so that a run which is cut short covers them evenly."""
     generator = random.Random(seed)
     functions: dict[str, list[str]] = {}
     for case in sorted(cases):
-        functions.setdefault(case.partition("[")[0], []).append(case)
+        functions.setdefault(_function_of(case), []).append(case)
     groups = [generator.sample(group, len(group)) for group in functions.values()]
     generator.shuffle(groups)
-    order = [case for turn in zip_longest(*groups) for case in turn if case is not None]
+    turns = range(0, max(map(len, groups), default=0), at_once)
+    order = [case for start in turns for group in groups for case in group[start : start + at_once]]
     return order[: max(size, len(groups))] if size else order
+
+
+def _read(run: Path | None) -> list[Result]:
+    return [Result(**row) for row in json.loads(run.read_text())] if run else []
 
 
 def _first_error_line(report: Any) -> str:
@@ -62,11 +75,19 @@ def _knobs_restored() -> Iterator[None]:
 
 
 class _Plugin:
-    def __init__(self, options: Namespace, ledger: Ledger, guard: waivers.Guard) -> None:
+    def __init__(self, options: Namespace, ledger: Ledger, guard: waivers.Guard, dispatch: Dispatch) -> None:
         self._options = options
+        self._dispatch = dispatch
         self._ledger = ledger
         self._guard = guard
         self._result = Result("")
+        self._failures = [result.case for result in _read(options.failures_of) if result.outcome == "failed"]
+        self._settled = {old.case: old for old in _read(options.resume) if old.outcome not in ("failed", "unfinished")}
+
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        files = (case.partition("::")[0] for case in self._failures)
+        is_unwanted = self._failures and collection_path.is_file() and not any(map(collection_path.match, files))
+        return True if is_unwanted else None
 
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:
@@ -76,11 +97,14 @@ class _Plugin:
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         result = self._result
-        if result.outcome == "failed":
+        if result.detail:
             return
         if report.failed:
             result.outcome, result.reason = "failed", _first_error_line(report)
             result.detail = report.longreprtext[-4000:]
+            if self._options.host_card:
+                errors = "\n".join(line for line in report.longreprtext.splitlines() if line.startswith("E "))
+                result.outcome = obstacles.named_by(errors) or "failed"
         elif report.skipped:
             result.outcome = "skipped"
             result.reason = report.longrepr[-1] if isinstance(report.longrepr, tuple) else "expected to fail"
@@ -89,22 +113,51 @@ class _Plugin:
         items = {item.nodeid: item for item in session.items}
         cases = list(items)
         if self._options.failures_of:
-            earlier = json.loads(self._options.failures_of.read_text())
-            cases = [row["case"] for row in earlier if row["outcome"] == "failed" and row["case"] in items]
-        sample = draw(cases, self._options.sample, self._options.seed)
+            cases = [case for case in self._failures if case in items]
+        sample = draw(cases, self._options.sample, self._options.seed, self._options.at_once)
         self._ledger.announce(sample)
-        for index, case in enumerate(sample):
-            if self._ledger.claim(index) and not self._run(index, items[case]):
-                break
+        # Some suites collect garbage after each test, which would walk all the cases and modules.
+        gc.freeze()
+        gc.unfreeze = lambda: None
+        self._dispatch(lambda: self._run_unclaimed([items[case] for case in sample]))
         return True
+
+    def _run_unclaimed(self, items: list[Any]) -> None:
+        for index, item in enumerate(items):
+            if not self._ledger.claim(index):
+                continue
+            follows = index and _function_of(items[index - 1].nodeid) == _function_of(item.nodeid)
+            if follows and self._ledger.missed_quota(index - 1):
+                self._ledger.record(index, Result(item.nodeid, NOT_DRAWN))
+            elif not self._run(index, item) or self._ledger.has_enough():
+                break
+
+    @contextmanager
+    def _launches_noted(self, index: int) -> Iterator[None]:
+        names: list[str] = []
+
+        def note(metadata: Any) -> None:
+            if (name := metadata.get()["name"]) not in names:
+                names.append(name)
+                self._ledger.note_launches(index, names)
+
+        with ExitStack() as stack:
+            if self._options.launching:
+                hooks = importlib.import_module("triton.knobs").runtime.launch_enter_hook
+                hooks.add(note)
+                stack.callback(hooks.remove, note)
+            yield
 
     def _run(self, index: int, item: Any) -> bool:
         """Whether this process is fit for another case."""
+        if item.nodeid in self._settled:
+            self._ledger.record(index, self._settled[item.nodeid])
+            return True
         result = self._result = Result(item.nodeid)
         self._guard.waived = result.waivers
         self._guard.error_is_optional = item.name.partition("[")[0] in self._options.allow
         start = time.monotonic()
-        with _knobs_restored():
+        with _knobs_restored(), self._launches_noted(index):
             item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
         # The traceback that pytest keeps for a debugger holds the test's tensors.
         for name in ("last_exc", "last_value", "last_traceback"):
@@ -149,17 +202,19 @@ def _guard_test_modules(guard: waivers.Guard, demands: list[str]) -> None:
     vars(builtins)[waivers.GUARD] = guard
 
 
-def work(options: Namespace, ledger: Ledger) -> None:
+def work(options: Namespace, ledger: Ledger, dispatch: Dispatch) -> None:
     guard = waivers.Guard()
     if options.under == "tegula":
         importlib.import_module("tegula").install()
         if options.no_gpu:
             disguise.keep_tensors_on_host()
-        if options.pose_as:
-            disguise.pose_as_card(options.pose_as)
+        if card := options.pose_as or options.host_card:
+            disguise.pose_as_card(str(card))
         for supply in options.supply:
             _supply(*supply.split("=", 1))
         _guard_test_modules(guard, options.allow_assert)
+    if options.host_card:
+        importlib.import_module("outside_tests.host_card").install(options.host_card)
     quiet = ["-qq", "--tb=short", "--no-summary", "-Wignore", "-pno:cacheprovider", "-olog_cli=false"]
     arguments = [*quiet, "--rootdir=.", "--continue-on-collection-errors", *options.pytest_arguments]
-    importlib.import_module("pytest").main(arguments, plugins=[_Plugin(options, ledger, guard)])
+    importlib.import_module("pytest").main(arguments, plugins=[_Plugin(options, ledger, guard, dispatch)])
