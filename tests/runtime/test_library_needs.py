@@ -86,6 +86,16 @@ def test_warming_each_key_once_leaves_nothing_to_compile(device, compilations):
         kernel[(1,)](unaligned, out, 2)
 
 
+def test_stand_ins_for_any_gpu_warm_the_simulator(monkeypatch, compilations):
+    monkeypatch.setenv("TEGULA_TARGET", "sim:sm_90")
+    kernel, stand_in = tegula.jit(move), StandIn(torch.float32, torch.device("cuda"), True)
+    kernel.warmup(stand_in, stand_in, 5, grid=(1,))
+    values, out = torch.arange(5.0), torch.zeros(5)
+    kernel[(1,)](values, out, 5)
+    assert torch.equal(out, values)
+    assert len(compilations) == 1
+
+
 def test_keys_differ_where_variants_do():
     x, kernel, general = torch.zeros(4), tegula.jit(move), tegula.jit(move, do_not_specialize=["n"])
     sizes = (1, 2, 16, 1 << 40, 2.0, None, (1, 2), (2, 1))

@@ -187,6 +187,8 @@ def _place_of(value: object, address: int) -> int:
         return _native.gpu_of(address)
     if kind == "cuda":
         index = getattr(device, "index", None)
+        if index is None and not address:  # A stand-in for warming up, which leaves the choice to the current device.
+            return NOWHERE
         return max(current_place(), 0) if index is None else int(index)
     if kind in ("cpu", "meta"):
         return ON_HOST if kind == "cpu" else NOWHERE
