@@ -4,6 +4,7 @@
 
 #include "api/devices.h"
 #include "cpu/target.h"
+#include "nvidia/target.h"
 #include "support/bits.h"
 #include "support/error.h"
 
@@ -17,7 +18,8 @@ using frontend::DType;
 using Merit = int64_t;
 constexpr Merit unfit = -1;
 
-Merit merit_of(std::string_view target, const tegula_device& device) {
+Merit merit_of(const Build& build, const tegula_device& device) {
+  std::string_view target = build.target;
   if (device.is_host()) {
     if (!target.starts_with(cpu_prefix)) return unfit;
     auto* name = std::ranges::find(cpu::target_names, target.substr(cpu_prefix.size()));
@@ -28,8 +30,7 @@ Merit merit_of(std::string_view target, const tegula_device& device) {
   try {
     compiler::Target code = compiler::parse_target(target);
     if (code.runs_on_host() || code.gfx != properties.gfx || code.card > properties.capability) return unfit;
-    // It refuses code that is for one generation alone.
-    if (!code.is_amd()) compiler::parse_target(concat("sm_", code.capability, "@", properties.architecture));
+    if (code.card != properties.capability && nvidia::is_exclusive(build.gpu_codes[0].ptx)) return unfit;
     return Merit{code.capability} * 1000 + code.card;
   } catch (const Error&) {  // Also a target of a later release.
     return unfit;
@@ -37,7 +38,7 @@ Merit merit_of(std::string_view target, const tegula_device& device) {
 }
 
 const Build* best_build(const Variant& variant, const tegula_device& device) {
-  auto merit = [&](const Build& build) { return merit_of(build.target, device); };
+  auto merit = [&](const Build& build) { return merit_of(build, device); };
   auto best = std::ranges::max_element(variant.builds, {}, merit);
   return best == variant.builds.end() || merit(*best) < 0 ? nullptr : &*best;
 }

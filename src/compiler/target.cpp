@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "amd/target.h"
+#include "nvidia/target.h"
 #include "support/error.h"
 
 namespace tegula::compiler {
@@ -41,14 +42,14 @@ Target parse_target(std::string_view name) {
     size_t at = name.find('@');
     int capability = parse_capability(name.substr(0, at));
     int card = at == std::string_view::npos ? capability : parse_capability(name.substr(at + 1));
-    // Hopper's own instructions exist on no other generation.
-    if (capability && card && (capability > card || (capability == 90 && card != 90)))
+    if (capability && card &&
+        (capability > card || (capability != card && nvidia::generation_of(capability).is_exclusive)))
       fail(ErrorKind::Unsupported, "code for sm_", capability, " cannot run on an sm_", card, " card");
     if (capability && card) return {Backend::Nvidia, capability, card};
   }
   fail(ErrorKind::Argument, "unknown target '", name,
        "'; the targets are cpu, interpreter, sm_80, sm_86, sm_89, sm_90 and later, gfx90a, gfx942, "
-       "sim:sm_80 to sim:sm_90, sim:gfx90a and sim:gfx942");
+       "sim:sm_80 and later, sim:gfx90a and sim:gfx942");
 }
 
 void append_text(std::string& out, const Target& target) {

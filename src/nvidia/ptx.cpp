@@ -4,6 +4,7 @@
 
 #include "nvidia/coalescing.h"
 #include "nvidia/instructions.h"
+#include "nvidia/target.h"
 #include "support/error.h"
 
 namespace tegula::nvidia {
@@ -15,9 +16,6 @@ using ir::Op;
 using ir::Opcode;
 using ir::Scalar;
 using ir::Value;
-
-/// Cards after sm_90 lack its special instructions, so they get the code of the one before.
-int instruction_set(int capability) { return capability > 90 ? 89 : capability; }
 
 /// The ops without regions whose results may be in any register.
 Operands select_instructions(Writer& out, const Instruction& instruction) {
@@ -80,7 +78,8 @@ class Printer {
   Printer(const ir::Function& function, const PtxOptions& options)
       : function_(function),
         options_(options),
-        out_(instruction_set(options.capability)),
+        generation_(generation_of(options.capability)),
+        out_(generation_.capability),
         coalescing_(coalesce(function)),
         uses_(ir::count_uses(function)),
         places_(function.value_count()),
@@ -92,9 +91,10 @@ class Printer {
     out_.emit("ret");
     asserts_.write_handlers(out_);
 
-    std::string ptx = concat(".version ", out_.version, "\n.target ", architecture_name(out_.capability),
-                             "\n.address_size 64\n\n", out_.declarations(), "\n.visible .entry ",
-                             entry_name(function_.name), '(', parameters, ")\n.reqntid ", 32 * function_.warps, '\n');
+    std::string ptx =
+        concat(".version ", std::max(out_.version, generation_.ptx_version), "\n.target sm_", generation_.capability,
+               generation_.is_exclusive ? "a" : "", "\n.address_size 64\n\n", out_.declarations(), "\n.visible .entry ",
+               entry_name(function_.name), '(', parameters, ")\n.reqntid ", 32 * function_.warps, '\n');
     if (function_.cluster > 1) ptx += concat(".explicitcluster\n.reqnctapercluster ", function_.cluster, ", 1, 1\n");
     if (options_.max_registers) ptx += concat(".maxnreg ", options_.max_registers, '\n');
     return concat(ptx, "{\n", out_.register_declarations(), out_.code(), "}\n");
@@ -292,6 +292,7 @@ class Printer {
 
   const ir::Function& function_;
   PtxOptions options_;
+  Generation generation_;
   Writer out_;
   Coalescing coalescing_;
   std::vector<uint32_t> uses_;
@@ -313,7 +314,9 @@ std::string entry_name(std::string_view kernel_name) {
   return is_allowed ? name : "kernel_" + name;
 }
 
-std::string architecture_name(int capability) { return concat("sm_", capability, capability == 90 ? "a" : ""); }
+std::string architecture_name(int capability) {
+  return concat("sm_", capability, generation_of(capability).is_exclusive ? "a" : "");
+}
 
 std::string print_ptx(const ir::Function& function, const PtxOptions& options) {
   TEGULA_ASSERT(function.level == ir::Level::Thread && function.warps > 0);

@@ -13,7 +13,7 @@ using ir::assert_record_symbol;
 using ir::AssertRecord;
 
 struct PtxOptions {
-  int capability = 90;    ///< 90 prints for sm_90a, which runs on that generation alone; others run on later ones too.
+  int capability = 90;    ///< See `generation_of`.
   int max_registers = 0;  ///< `.maxnreg`; 0 for none.
 };
 

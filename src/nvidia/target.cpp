@@ -1,6 +1,7 @@
 #include "nvidia/target.h"
 
 #include <algorithm>
+#include <map>
 #include <vector>
 
 namespace tegula::nvidia {
@@ -19,6 +20,7 @@ MatrixInstruction mma(SmallVector<ir::Scalar, 2> factors) {
                         .sums = factor == I8 ? I32 : F32,
                         .is_tf32 = factor == F32,
                         .takes_unsigned = true,
+                        .has_narrow_sums = is_float8(factor),
                         .rows = 16,
                         .columns = 8,
                         .depth = 8 * word,
@@ -41,7 +43,6 @@ MatrixInstruction wgmma(const SmallVector<ir::Scalar, 2>& factors) {
   MatrixInstruction row = mma(factors);
   row.name = "wgmma";
   row.op = ir::Opcode::Wgmma;
-  row.has_narrow_sums = is_float8(factors[0]);
   row.warps = 4;
   row.rows *= row.warps;
   row.most_columns = 256;
@@ -50,28 +51,51 @@ MatrixInstruction wgmma(const SmallVector<ir::Scalar, 2>& factors) {
   return row;
 }
 
-std::span<const MatrixInstruction> matrix_instructions(bool is_hopper) {
-  static const auto& all =
-      *new std::vector{wgmma({F16}), wgmma({BF16}), wgmma({F32}), wgmma({I8}), wgmma({F8E4M3, F8E5M2}),
-                       mma({F16}),   mma({BF16}),   mma({F32}),   mma({I8})};
-  return {is_hopper ? all.begin() : std::ranges::find(all, ir::Opcode::Mma, &MatrixInstruction::op), all.end()};
+std::vector<MatrixInstruction> matrix_instructions(int capability) {
+  const SmallVector<ir::Scalar, 2> float8{F8E4M3, F8E5M2};
+  std::vector<MatrixInstruction> table;
+  if (capability == 90) table = {wgmma({F16}), wgmma({BF16}), wgmma({F32}), wgmma({I8}), wgmma(float8)};
+  table.insert(table.end(), {mma({F16}), mma({BF16}), mma({F32}), mma({I8})});
+  // The others that take the instruction only widen its operands, which we can do as well.
+  if (capability == 89 || capability / 10 == 12) table.push_back(mma(float8));
+  return table;
 }
+
+constexpr Generation generations[] = {
+    {80, "8.4", 164},        {86, "8.4", 100},        {87, "8.4", 164},        {89, "8.4", 100},
+    {90, "8.4", 228, true},  {100, "8.6", 228, true}, {103, "8.8", 228, true}, {110, "9.0", 228, true},
+    {120, "8.7", 100, true}, {121, "8.8", 100, true},
+};
 
 }  // namespace
 
+Generation generation_of(int capability) {
+  const Generation* known = std::ranges::find(generations, capability, &Generation::capability);
+  return known != std::end(generations) ? *known : Generation{capability < 90 ? 86 : 90, "8.4", 100};
+}
+
 gpu::Target target(int capability) {
-  bool hopper = capability == 90;
-  int kibibytes = hopper ? 228 : capability == 80 ? 164 : 100;
+  static const auto& tables = *[] {
+    auto* all = new std::map<int, std::vector<MatrixInstruction>>{{0, matrix_instructions(0)}};
+    for (const Generation& known : generations) (*all)[known.capability] = matrix_instructions(known.capability);
+    return all;
+  }();
+  int kibibytes = generation_of(capability).shared_kibibytes;
   // The driver keeps 1 KiB of each block's share.
   return {.shared_bytes_per_block = (kibibytes - 1) * 1024,
           .shared_bytes_per_multiprocessor = kibibytes * 1024,
           .has_async_copies = true,
-          .has_tensor_copies = hopper,
+          .has_tensor_copies = capability == 90,
           .has_matrix_loads = true,
-          .has_matrix_stores = hopper,
-          .has_vector_atomics = hopper,
+          .has_matrix_stores = capability >= 90,
+          .has_vector_atomics = capability >= 90,
           .matrix_units = "tensor cores",
-          .matrix_instructions = matrix_instructions(hopper)};
+          .matrix_instructions = tables.at(tables.contains(capability) ? capability : 0)};
+}
+
+bool is_exclusive(std::string_view ptx) {
+  size_t line = ptx.find("\n.target ");
+  return line != ptx.npos && ptx.substr(0, ptx.find('\n', line + 1)).ends_with('a');
 }
 
 }  // namespace tegula::nvidia

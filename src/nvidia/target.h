@@ -4,7 +4,20 @@
 
 namespace tegula::nvidia {
 
-/// The description of a compute capability, such as 90. Cards newer than that run the code for 89.
+/// What sets the cards of one compute capability apart.
+struct Generation {
+  int capability;                ///< Such as 90.
+  std::string_view ptx_version;  ///< The first that has its instructions.
+  int shared_kibibytes;          ///< Of a multiprocessor.
+  /// Its code may use instructions of its own, and so runs on no other. PTX marks that with an "a".
+  bool is_exclusive = false;
+};
+
+/// A card that is not known gets the last generation whose code runs on all later ones, with the least memory.
+Generation generation_of(int capability);
 gpu::Target target(int capability);
+
+/// Whether a module of PTX runs on no card but those that it names.
+bool is_exclusive(std::string_view ptx);
 
 }  // namespace tegula::nvidia
