@@ -72,7 +72,7 @@ def test_tutorial_runs_every_example():
 
 def test_paths_in_the_guide_for_contributors_exist():
     paths = re.findall(
-        r"`((?:src|tests|scripts|python|cmake|include|rust)/[^`]*)`", (ROOT / "CONTRIBUTING.md").read_text()
+        r"`((?:src|tests|scripts|python|cmake|include|rust)/[^` ]*)", (ROOT / "CONTRIBUTING.md").read_text()
     )
     assert paths
     assert [path for path in paths if not (ROOT / path).exists()] == []
