@@ -52,7 +52,8 @@ def test_code_is_quoted_from_the_examples(page, languages, folder):
 def test_tutorial_shows_real_output(command, shown, tmp_path):
     """`...` stands for any text. Where times are shown, all figures may differ."""
     prelude = 'python() { "$PYTHON" "$@"; }; tegula() { python -m tegula "$@"; }\n'
-    environment = os.environ | {"PYTHON": sys.executable, "PYTHONUNBUFFERED": "1"}
+    # With more threads, chance would decide which two programs a race is reported for.
+    environment = os.environ | {"PYTHON": sys.executable, "PYTHONUNBUFFERED": "1", "OMP_NUM_THREADS": "1"}
     for example in TUTORIAL.glob("*.py"):
         (tmp_path / example.name).write_text(example.read_text())
     result = subprocess.run(
