@@ -67,6 +67,7 @@ def install(capability: int) -> None:
         minor=minor,
         total_memory=_MEMORY,
         multi_processor_count=132,
+        max_threads_per_block=1024,
         max_threads_per_multi_processor=2048,
         regs_per_multiprocessor=65536,
         shared_memory_per_block_optin=227 << 10,

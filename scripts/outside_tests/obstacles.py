@@ -1,9 +1,10 @@
-"""Tells from its error that a case failed for want of something which a machine with no GPU lacks."""
+"""Tells from its error that a case failed for want of something which this machine lacks."""
 
 import re
 
 NEEDS_OPERATOR = "needs a CUDA operator"
 NEEDS_CARD = "needs a card"
+NEEDS_RELEASE = "needs another release of the library"
 NEEDS_DOWNLOAD = "needs a download"
 
 
@@ -19,6 +20,7 @@ _SIGNS = {
         r"Mismatched Tensor on argument",  # One behind TVM's interface has met a host tensor.
         r"\" not implemented for '(Float8|Float4|UInt)",  # PyTorch has it only for CUDA.
     ),
+    NEEDS_RELEASE: (r"(No module named|cannot import name '\w+' from|AttributeError: <?module) 'sglang\.",),
     NEEDS_DOWNLOAD: ("LocalEntryNotFoundError|OfflineModeIsEnabled|Invalid repository ID",),
     NEEDS_CARD: (
         "NeedsCard",
