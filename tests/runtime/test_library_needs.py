@@ -130,6 +130,27 @@ def test_clearing_the_device_caches_compiles_again(compilations):
     assert len(compilations) == 2
 
 
+def test_an_assigned_device_cache_lasts_until_they_are_cleared():
+    kernel = tegula.jit(move)
+    entry = kernel.device_caches[0]._replace(keys={"mine": ""})
+    kernel.device_caches[3] = entry
+    assert kernel.device_caches[3] is entry
+    assert not kernel.device_caches[0].keys
+    kernel.device_caches.clear()
+    assert not kernel.device_caches[3].keys
+
+
+def test_own_jobs_join_a_parallel_compilation():
+    received = []
+    with ThreadPoolExecutor(1) as pool:
+        with tegula.AsyncCompileMode(pool) as mode:
+            futures = [mode.submit(word[0], word.upper, received.append) for word in ("ab", "ac", "d")]
+        assert [future.result() for future in futures] == ["AB", "AB", "D"]
+        with pytest.raises(ZeroDivisionError), tegula.AsyncCompileMode(pool) as mode:
+            mode.submit("key", lambda: 1 / 0, received.append)
+    assert received == ["AB", "D"]
+
+
 # Kernels as objects
 
 

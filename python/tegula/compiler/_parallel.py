@@ -16,7 +16,8 @@ class AsyncCompileMode:
         """Unless `ignore_errors`, the block's end raises a back end's error too."""
         self.executor = executor
         self.ignore_errors = ignore_errors
-        self._futures: dict[str, Any] = {}
+        self._futures: dict[object, Any] = {}
+        self._receivers: dict[object, Callable[[Any], object]] = {}
 
     def __enter__(self) -> "AsyncCompileMode":
         self._token = async_mode.set(self)
@@ -25,15 +26,24 @@ class AsyncCompileMode:
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         async_mode.reset(self._token)
         try:
-            for future in self._futures.values() if error is None else ():
+            for key, future in self._futures.items() if error is None else ():
                 if (failure := future.exception()) and not self.ignore_errors:
                     raise failure
+                if not failure and key in self._receivers:
+                    self._receivers[key](future.result())
         finally:
+            self._receivers.clear()
             # After an error or an interrupt, what is left compiles on demand.
             while self._futures:
                 self._futures.popitem()[1].cancel()
 
-    def _start(self, key: str, job: Callable[[], dict[str, Any]]) -> Callable[[], dict[str, Any]]:
+    def submit(self, key: object, job: Callable[[], Any], receiver: Callable[[Any], object]) -> Any:
+        """Adds the caller's own job, once for a key, and returns its future. The block's end hands on its result."""
+        self._start(key, job)
+        self._receivers.setdefault(key, receiver)
+        return self._futures[key]
+
+    def _start(self, key: object, job: Callable[[], dict[str, Any]]) -> Callable[[], dict[str, Any]]:
         """Returns a function that waits for the result. Jobs with one key run once."""
         if key not in self._futures:
             self._futures[key] = self.executor.submit(job)

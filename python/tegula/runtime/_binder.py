@@ -26,16 +26,24 @@ class DeviceCache(NamedTuple):
 
 
 class DeviceCaches(dict[object, DeviceCache]):
-    """Every device has the same entry. Clearing it makes the function compile again."""
+    """Every device has the same entry, unless one is assigned. Clearing it makes the function compile again."""
 
     def __init__(self, function: Any) -> None:
-        self._shared = self[0] = DeviceCache.of(function)
+        self._shared = DeviceCache.of(function)
+        # This view is made anew for each use, so that it follows the current target.
+        self._assigned: dict[object, DeviceCache] = function._assigned_caches
+        super().__init__({0: self._shared, **self._assigned})
+
+    def __setitem__(self, device: object, entry: DeviceCache) -> None:
+        super().__setitem__(device, entry)
+        self._assigned[device] = entry
 
     def __missing__(self, device: object) -> DeviceCache:
         return self._shared
 
     def clear(self) -> None:
         self._shared.variants.clear()
+        self._assigned.clear()
 
 
 def _specialization_of(form: _native.Argument) -> tuple[Any, Any]:

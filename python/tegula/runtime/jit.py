@@ -182,6 +182,10 @@ class JITFunction(JITCallable, KernelInterface[_T], PickledByName):
     def _variants(self) -> _Variants:
         return _Variants(self)
 
+    @functools.cached_property
+    def _assigned_caches(self) -> dict[object, DeviceCache]:
+        return {}
+
     @property
     def device_caches(self) -> dict[object, DeviceCache]:
         """As in Triton, `device_caches[device][0]` holds the compiled variants. Here all devices share them."""
