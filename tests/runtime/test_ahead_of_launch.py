@@ -36,6 +36,25 @@ def test_a_hook_s_description_preloads_the_same_variant(target):
         kernel.preload(described[0].replace("fill", "other"))
 
 
+def test_hooks_hear_of_a_preloaded_variant_once(target):
+    kernel, described = tegula.jit(fill), []
+    x = torch.zeros(1, device=target.device)
+    with tegula.knobs.runtime.scope():
+        tegula.knobs.runtime.jit_cache_hook = lambda **event: described.append(event["compile"]["specialization_data"])
+        tegula.jit(fill).warmup(x, (2.5, 4), tl.int8)
+        kernel.preload(described[0])
+        kernel[(1,)](x, (2.5, 4), tl.int8)
+        assert (x.item(), described) == (6, described[:1] * 2)
+        kernel[(1,)](x, (2.5, 4), tl.int8, num_warps=2)
+        assert len(described) == 3
+
+
+def test_listings_under_tritons_names_spell_their_locations():
+    compiled = tegula.jit(fill).warmup(torch.zeros(1), (1, 32), tl.int8)
+    [store] = [line for line in compiled.asm["ttir"].splitlines() if line.lstrip().startswith("store ")]
+    assert f' loc("{__file__}":{fill.__code__.co_firstlineno + 1}:' in store
+
+
 def test_a_hook_is_told_where_a_renamed_kernel_can_be_found():
     kernel, events = tegula.jit(fill), []
     kernel.__module__, kernel.__qualname__ = "library", "renamed"

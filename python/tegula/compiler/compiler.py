@@ -1,6 +1,7 @@
 """`compile`, and the kernel that it gives."""
 
 import functools
+import re
 from collections import namedtuple
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -26,6 +27,12 @@ def _metadata_class(fields: tuple[str, ...]) -> Any:
     return namedtuple("KernelMetadata", fields)
 
 
+def _with_plain_locations(listing: str) -> str:
+    """Whoever asks under Triton's names looks for an op's place in the source as `loc("file":line:column)`."""
+    files = dict(re.findall(r'^ *file (\d+) (".*")$', listing, re.MULTILINE))
+    return re.sub(r" @(\d+)(:\d+:\d+)", lambda at: f" loc({files[at[1]]}{at[2]})" if at[1] in files else at[0], listing)
+
+
 class _Listings(dict[str, Any]):
     """Triton's names for its own IRs lead to the nearest thing here, and "sass" is made when it is asked for."""
 
@@ -37,7 +44,7 @@ class _Listings(dict[str, Any]):
 
             return self.setdefault(name, get_sass(self.cubin))
         if nearest := {"source": "tile", "ttir": "tile", "ttgir": "optimized"}.get(name):
-            return self[nearest]
+            return _with_plain_locations(self[nearest])
         raise KeyError(name)
 
 

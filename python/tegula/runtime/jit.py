@@ -156,6 +156,7 @@ class JITFunction(JITCallable, KernelInterface[_T], PickledByName):
         self.launch_metadata = launch_metadata
         self.pre_run_hooks: list[Callable[..., object]] = []
         self._repr = repr
+        self._preloaded: set[str] = set()
         self._dispatcher: _native.Dispatcher | None = None
 
     @functools.cached_property
@@ -197,9 +198,14 @@ class JITFunction(JITCallable, KernelInterface[_T], PickledByName):
         return pack_arguments(self, backend, kwargs, bound_args)
 
     def preload(self, specialization_data: str) -> CompiledKernel:
-        """Compiles into the disk cache the variant that a compile hook was told of, in this process or another."""
+        """Compiles, ahead of its first launch, the variant that a compile hook was told of in any process."""
         source, options, finer = read_variant(self, specialization_data)
-        return build(source, target_name(None), options, finer)[0]
+        target = target_name(None)
+        self._announce(knobs.runtime.jit_cache_hook, source, options, finer)
+        compiled = build(source, target, options, finer)[0]
+        self._announce(knobs.runtime.jit_post_compile_hook, source, options, finer)
+        self._preloaded.add(_describe_variant(source, options, target))
+        return compiled
 
     def repr(self, specialization: object) -> str:
         return self._repr(specialization) if self._repr else self.__name__
@@ -228,7 +234,12 @@ class JITFunction(JITCallable, KernelInterface[_T], PickledByName):
 
     def __getstate__(self) -> dict[str, Any]:
         state = {name: value for name, value in vars(self).items() if name != "_variants"}
-        return {**state, "_dispatcher": None, "_file_lines": [] if "src" in vars(self) else self._file_lines}
+        return {
+            **state,
+            "_dispatcher": None,
+            "_preloaded": set(),
+            "_file_lines": [] if "src" in vars(self) else self._file_lines,
+        }
 
     # The native dispatcher calls the two below.
 
@@ -242,16 +253,19 @@ class JITFunction(JITCallable, KernelInterface[_T], PickledByName):
     ) -> tuple[CompiledKernel, _native.Lowered]:
         source = ASTSource._of(self, forms)
         options = Options(keywords | {"debug": keywords.get("debug", self.debug)})
-        self._announce(knobs.runtime.jit_cache_hook, source, options, finer)
+        is_new = not self._preloaded or _describe_variant(source, options, target) not in self._preloaded
+        if is_new:
+            self._announce(knobs.runtime.jit_cache_hook, source, options, finer)
         built = build(source, target, options, finer, waits=not for_tuner)
         # `torch.export` finds a variant by the constants in its key.
         constants = "".join(f" ('constexpr', {source.constants[(index,)]})" for index in self.constexprs)
         self._variants[f"{len(self._variants)}{constants}"] = built[0]
-        self._announce(knobs.runtime.jit_post_compile_hook, source, options, finer)
+        if is_new:
+            self._announce(knobs.runtime.jit_post_compile_hook, source, options, finer)
         return built
 
     def _announce(
-        self, hook: Callable[..., object] | None, source: ASTSource, options: Options, finer: list[int]
+        self, hook: Callable[..., object] | None, source: ASTSource, options: Options, finer: list[int] | None
     ) -> None:
         if hook is None:
             return
@@ -277,6 +291,10 @@ class JITFunction(JITCallable, KernelInterface[_T], PickledByName):
     # Libraries compile through these what `_pack_args` gave them.
     ASTSource = ASTSource
     compile = staticmethod(compile)
+
+
+def _describe_variant(source: ASTSource, options: Options, target: str) -> str:
+    return f"{source.hash()} {sorted(vars(options).items())} {target}"
 
 
 @overload
