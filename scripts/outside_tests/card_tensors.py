@@ -39,7 +39,7 @@ def _take_destination(function: Any, args: list[Any], kwargs: dict[str, Any]) ->
         kwargs["device"] = _device.CURRENT_DEVICE
     holder: Any = kwargs
     key: str | int = "device"
-    if function is torch.Tensor.to and len(args) > 1 and not isinstance(args[1], torch.dtype):
+    if function is torch.Tensor.to and len(args) > 1 and not isinstance(args[1], torch.dtype | None):
         if isinstance(args[1], torch.Tensor):
             return "cuda" if _is_on_card(args[1]) else args[1].device.type
         holder, key = args, 1
@@ -78,8 +78,6 @@ class _Mode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
                 return _ANSWERS[function]
         if function in _ANSWERS or function in _ONLY_NAME_DEVICES:
             return function(*args, **(kwargs or {}))
-        if function in (torch.Tensor.pin_memory, torch.Tensor.record_stream):
-            return args[0]
         return _call(function, list(args), dict(kwargs or {}))
 
 

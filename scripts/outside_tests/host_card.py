@@ -112,5 +112,8 @@ def install(capability: int) -> None:
         empty_host_cache=_always(None),
     )
     torch.Generator = _Generator
+    torch.Tensor.record_stream = _always(None)
+    torch.Tensor.pin_memory = lambda tensor: tensor
+    torch.Tensor.is_pinned = lambda tensor: not tensor.is_cuda
     sys.addaudithook(_refuse_cuda_builds)
     card_tensors.install()

@@ -26,6 +26,7 @@ _SIGNS = {
         "NeedsCard",
         r"no CUDA-capable device|No CUDA GPUs are available|CUDA_ERROR_NO_DEVICE|cudaErrorNoDevice",
         r"(?i:stub.?library)",  # NVIDIA's driver for linking, which lets a library's CUDA extension load.
+        r"cuInit failed|cudaGetDeviceCount|cuBLASLt error",
         r"NVML Shared Library Not Found|ProcessGroupNCCL is only supported with GPUs",
     ),
 }
