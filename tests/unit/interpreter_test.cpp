@@ -100,7 +100,7 @@ TEST(InlinePtx, PacksNarrowElements) {
 
 TEST(InlinePtx, RefusesWhatItDoesNotKnow) {
   for (std::string_view code :
-       {"mov.u32 $0, %smid", "add.sat.s32 $0, $1, $2", "ld.global.b32 $0, [$1]", "add.s32 $0, $1"})
+       {"mov.u32 $0, %smid", "add.sat.s32 $0, $1, $2", "ld.shared.b32 $0, [$1]", "add.s32 $0, $1"})
     EXPECT_THAT(error_of([&] { run_ptx(code); }), HasSubstr(concat("`", code, "` runs only on an NVIDIA GPU")));
 }
 
