@@ -75,15 +75,17 @@ ValueFacts shaping_facts(const Function& function, const Op& op, std::span<const
 
 ValueFacts hinted_facts(const Function& function, const Op& hint, ValueFacts facts, bool trusts_contiguity) {
   const Type& type = function.type(hint.result());
+  // The divisibility speaks of those groups, and goes with them.
+  bool ignores_groups = !trusts_contiguity && !hint.attributes.list(Attr::Contiguity).empty();
   for (size_t i = 0; i < facts.axes.size(); ++i) {
     AxisFacts& axis = facts.axes[i];
     if (int64_t run = promised_run(hint, Attr::Constancy, i, type.shape[i]); run > facts.constancy(i))
       axis = {run, 0, facts.divisibility};
     std::optional<int64_t> step = contiguous_step(function, hint.operands[0], axis);
-    int64_t run = trusts_contiguity ? promised_run(hint, Attr::Contiguity, i, type.shape[i]) : 1;
+    int64_t run = ignores_groups ? 1 : promised_run(hint, Attr::Contiguity, i, type.shape[i]);
     if (step && run > axis.run && (axis.run == 1 || axis.step == step)) axis = {run, step, axis.divisibility};
   }
-  if (is_float(type.element)) return facts;
+  if (is_float(type.element) || ignores_groups) return facts;
 
   // A promised divisibility is that of the first element of each contiguous group, and the real groups may be longer
   // than the proved ones. It speaks of every element only if no axis looks contiguous at all.

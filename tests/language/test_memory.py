@@ -210,6 +210,30 @@ def test_overstated_contiguity_of_rows_changes_no_address(device):
     assert torch.equal(out, x[torch.arange(128) % 5])
 
 
+def test_a_promised_divisor_speaks_only_of_a_groups_first_element(device):
+    body = """
+        i = tl.arange(0, 64)
+        rows = tl.max_contiguous(tl.multiple_of(tl.load(starts + i), 64), 64)
+        tl.store(out + i[:, None] * 64 + i, tl.load(x + ((rows[:, None] + i) & 63)))
+    """
+    starts = torch.arange(64, 128, dtype=torch.int32, device=device)
+    x, out = torch.randn(64, device=device), torch.zeros(64, 64, device=device)
+    kernel_of(["out", "x", "starts"], body)[(1,)](out, x, starts)
+    assert torch.equal(out, x[(starts[:, None] + starts) % 64])
+
+
+def test_overstated_contiguity_lends_no_vector_the_mask_of_another(device):
+    body = """
+        i = tl.program_id(0) * 2048 + tl.arange(0, 2048)
+        j = tl.max_contiguous(tl.multiple_of(i % n, 2048), 2048)
+        tl.store(out + i, tl.load(x + j, j // 2048 == block, -1.0))
+    """
+    x, out = torch.arange(2112.0, device=device), torch.zeros(4096, device=device)
+    kernel_of(["out", "x", "n", "block"], body)[(2,)](out, x, 2112, 0)
+    wrapped = torch.arange(4096.0, device=device) % 2112
+    assert torch.equal(out, wrapped.where(wrapped < 2048, -1))
+
+
 def at_odd_address(values):
     size = values.numel() * values.element_size()
     return torch.frombuffer(bytearray(size + 1), dtype=values.dtype, offset=1).view(values.shape).copy_(values)

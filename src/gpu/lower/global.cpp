@@ -55,11 +55,13 @@ std::vector<Piece> cut_into_pieces(Lowering& lowering, const Op& op) {
   }
 
   std::vector<Piece> pieces;
-  int same_mask = lowering.equal_registers(op.operands[1]);
+  Value mask = op.operands[1];
+  int same_mask = lowering.equal_registers(mask, lowering.facts.surely_of(mask)) |
+                  (lowering.equal_registers(mask, lowering.facts.of(mask)) & mask_of(vector_bits));
   for (int first = 0; first < register_count(layout); ++first) {
     if (first & mask_of(vector_bits)) continue;
     Piece piece{spanned(first, vector_bits), lowering.registers(pointer)[first & ~by_distance]};
-    for (int number : piece.registers) piece.masks.push_back(lowering.registers(op.operands[1])[number & ~same_mask]);
+    for (int number : piece.registers) piece.masks.push_back(lowering.registers(mask)[number & ~same_mask]);
     for (size_t bit = 0; bit < distances.size(); ++bit) piece.offset += first >> bit & 1 ? distances[bit] : 0;
     // LLVM takes a buffer's load out of a loop that polls.
     bool polls = op.get(Attr::Volatile) || op.get<ir::Cache>(Attr::Cache) == ir::Cache::FetchAgain;

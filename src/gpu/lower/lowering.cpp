@@ -138,11 +138,11 @@ void Lowering::lower_control(const Op& op) {
   define_all(op.results, builder.create(lowered, flat_types(op.results)));
 }
 
-int Lowering::equal_registers(Value value) const {
+int Lowering::equal_registers(Value value, const analysis::ValueFacts& known) const {
   const Shape& shape = source.type(value).shape;
   int bits = 0;
   for (int axis = 0; axis < static_cast<int>(shape.size()); ++axis) {
-    uint32_t run = std::min<int64_t>(facts.of(value).constancy(axis), shape[axis]);
+    uint32_t run = std::min<int64_t>(known.constancy(axis), shape[axis]);
     bits |= register_of(source.layout_of(source.type(value)), (run - 1) * axis_stride(shape, axis));
   }
   return bits;
@@ -164,7 +164,7 @@ Value Lowering::decide(const Op& comparison) {
 void Lowering::lower_per_register(const Op& op) {
   Registers results(register_count(layout(op.result())));
   Type type = source.type(op.result()).element;
-  int equal = equal_registers(op.result());
+  int equal = equal_registers(op.result(), facts.surely_of(op.result()));
   for (int r = 0; r < static_cast<int>(results.size()); ++r) {
     Op lowered{.code = op.code, .attributes = op.attributes, .text = op.text};
     for (Value operand : op.operands) lowered.operands.push_back(registers(operand)[r]);

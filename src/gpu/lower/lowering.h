@@ -49,7 +49,7 @@ class Lowering {
   void define(Value value, Registers registers) { registers_[value.index] = std::move(registers); }
   Layout layout(Value value) const;
   /// The bits of a register's number that the facts say make no difference to a value.
-  int equal_registers(Value value) const;
+  int equal_registers(Value value, const analysis::ValueFacts& known) const;
   /// Which of its operand's registers an op that moves no data takes for one of its result's.
   int operand_register(const Op& op, int number) const;
   /// Lowers a block in place, given all its arguments' registers in a row; returns those that it yields likewise.

@@ -77,7 +77,7 @@ class LoadShrinker : public Rewriter {
     Strides repeats;
     for (int axis : {0, 1}) {
       int64_t run = shape[axis];
-      for (Value operand : load.operands) run = std::min(run, facts_.of(operand).constancy(axis));
+      for (Value operand : load.operands) run = std::min(run, facts_.surely_of(operand).constancy(axis));
       repeats.push_back(static_cast<int32_t>(run));
     }
     if (repeats == Strides{1, 1}) return {};
