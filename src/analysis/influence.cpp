@@ -21,7 +21,10 @@ Influence::Influence(const Function& function, std::span<const Value> sources) :
   while (std::exchange(has_grown, false))
     function.walk([&](const Op& op) {
       bool is_loop = info(op.code).rule == TypeRule::Loop;
-      if (!is_loop && op.code != Opcode::If && std::ranges::any_of(op.operands, [&](Value in) { return reaches(in); }))
+      // Of a loop or a branch, the first operand decides what comes out, and the others are carried.
+      auto inputs = std::span<const Value>(op.operands).first(is_loop ? 1 : op.operands.size());
+      if (std::ranges::any_of(inputs, [&](Value input) { return reaches(input); }) ||
+          (op.code == Opcode::While && reaches(function.terminator(op.regions[0]).operands[0])))
         std::ranges::for_each(op.results, reach);
       for (BlockId region : op.regions)
         pass_on(function.terminator(region).operands.from(op.code == Opcode::While), op.results);

@@ -6,8 +6,8 @@
 
 namespace tegula::analysis {
 
-/// The values that are computed from some given ones, through operands, carried values and what regions yield. Memory
-/// does not count, nor does the choice of a branch.
+/// The values that are computed from some given ones, through operands, carried values, what regions yield and the
+/// choice of a branch. Memory does not count.
 class Influence {
  public:
   Influence(const ir::Function& function, std::span<const ir::Value> sources);

@@ -55,6 +55,21 @@ def test_a_load_that_is_waited_on_need_not_be_volatile(target, cache):
     assert out.tolist() == [1] * 40
 
 
+def test_a_wait_may_end_through_a_branch(target):
+    @tegula.jit
+    def meet(arrived, out):
+        tl.atomic_add(arrived, 1)
+        waits = 1
+        while waits == 1:
+            if tl.load(arrived, cache_modifier=".cv") == tl.num_programs(0):
+                waits = 0
+                tl.store(out + tl.program_id(0), 1)
+
+    arrived, out = counters(target, 1, 40)
+    meet[(40,)](arrived, out)
+    assert out.tolist() == [1] * 40
+
+
 def test_cooperative_grid_that_cannot_be_resident_is_refused(target):
     with pytest.raises(ArgumentError, match="cooperative"):
         swap_ends[(100_000,)](*counters(target, 1, 100_000, 100_000), launch_cooperative_grid=True)
