@@ -2,6 +2,7 @@
 
 #include "nvidia/instructions.h"
 #include "nvidia/libdevice.h"
+#include "passes/ptx/syntax.h"
 #include "support/error.h"
 
 namespace tegula::nvidia {
@@ -51,18 +52,6 @@ void write_substituted(Writer& out, const Instruction& instruction, std::string_
   out.verbatim(text += code);
 }
 
-/// The constraints of results, then of operands, without their modifiers. Clobbers mean nothing in PTX.
-std::vector<std::string_view> split_constraints(std::string_view list) {
-  std::vector<std::string_view> constraints;
-  while (!list.empty()) {
-    std::string_view item = list.substr(0, list.find(','));
-    list.remove_prefix(std::min(item.size() + 1, list.size()));
-    item.remove_prefix(std::min(item.find_first_not_of(" =&"), item.size()));
-    if (!item.empty() && item[0] != '~') constraints.push_back(item);
-  }
-  return constraints;
-}
-
 Scalar register_type(const Instruction& instruction, std::string_view constraint) {
   switch (constraint[0]) {
     case 'b': return Scalar::I1;
@@ -82,7 +71,7 @@ Operands inline_assembly(Writer& out, const Instruction& instruction) {
   std::string_view text = instruction.op.text;
   size_t newline = text.find('\n');
   TEGULA_ASSERT(newline != std::string_view::npos);
-  std::vector<std::string_view> constraints = split_constraints(text.substr(0, newline));
+  std::vector<std::string_view> constraints = passes::ptx::split_constraints(text.substr(0, newline));
   size_t result_count = instruction.op.results.size();
   if (constraints.size() != result_count + instruction.in.size())
     refuse(instruction, "the assembly has ", constraints.size(), " constraints for ", result_count, " result and ",

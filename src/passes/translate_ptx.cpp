@@ -33,6 +33,14 @@ class PtxTranslator : public ir::Rewriter {
     // The results' registers are numbered first.
     int results = 0;
     for (Value result : op.results) results += static_cast<int>(ceil_div(pack_, per_register(result)));
+    // The language wants a result even of code that is only there for its effects.
+    for (int result = 0; op.get(Attr::Impure) && result < results; ++result)
+      registers.write(concat('$', result), registers.read("0", ir::Scalar::I64));
+    std::string_view text = op.text;
+    std::vector<std::string_view> constraints = ptx::split_constraints(text.substr(0, text.find('\n')));
+    for (size_t index = results; index < constraints.size(); ++index)
+      if (constraints[index].find_first_not_of("0123456789") == std::string_view::npos)
+        registers.tie(concat('$', index), concat('$', constraints[index]));
     int number = results;
     for (Value operand : op.operands) {
       Values members = split_groups(mapped(operand));
@@ -41,10 +49,7 @@ class PtxTranslator : public ir::Rewriter {
         registers.write(concat('$', number++), ptx::join_parts(builder, parts));
       }
     }
-    // The language wants a result even of code that is only there for its effects.
-    for (int result = 0; op.get(Attr::Impure) && result < results; ++result)
-      registers.write(concat('$', result), registers.read("0", ir::Scalar::I64));
-    ptx::translate_code(builder, registers, std::string_view(op.text).substr(op.text.find('\n') + 1), lanes_);
+    ptx::translate_code(builder, registers, text.substr(text.find('\n') + 1), lanes_);
     number = 0;
     for (Value result : op.results) map(result, collect(registers, number, result));
   }

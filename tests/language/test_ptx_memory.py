@@ -54,6 +54,20 @@ def test_a_branch_skips_a_vector_load(device):
     assert (first, second) == (x[::2].tolist() + [7] * (N - 10), x[1::2].tolist() + [8] * (N - 10))
 
 
+def test_a_tied_operand_is_the_default_of_a_guarded_load(device):
+    code = "{ .reg .pred p; setp.lt.s32 p, $3, 10; @p ld.global.b32 $0, [$2]; add.s32 $1, $1, 1; }"
+    x = numbers(10)
+    got, _ = run(device, code, "=r,0,l,r", "i + 1000, x + i, i", x=x)
+    assert got == [*(x + 1).tolist(), *range(1011, 1001 + N)]
+
+
+def test_registers_belong_to_their_braces(device):
+    code = """{ .reg .b32 t, %r<2>; mov.b32 t, $1; mov.b32 %r1, 5;
+        { .reg .b32 t; .reg .b32 %r<2>; mov.b32 t, 100; mov.b32 %r1, 7; add.s32 $0, t, %r1; }
+        add.s32 t, t, %r1; add.s32 $0, $0, t; }"""
+    assert run(device, code, "=&r,r", "i", pure=True) == [[112 + i for i in range(N)]]
+
+
 def test_a_guarded_store_needs_no_result(device):
     code = "{ .reg .pred p; setp.ne.b32 p, $3, 0; fence.sc.sys; @p st.release.gpu.global.v2.b32 [$1+-8], {$2, $3}; }"
     _, x = run(device, code, "=r,l,r,r", "x + 2 + 2 * i, i, i % 2", x=torch.full((2 * N,), 9, dtype=torch.int32))

@@ -1,6 +1,10 @@
 #include "passes/ptx/control.h"
 
 #include <algorithm>
+#include <charconv>
+#include <deque>
+#include <ranges>
+#include <set>
 
 #include "passes/ptx/instruction.h"
 #include "support/text.h"
@@ -13,7 +17,7 @@ using ir::Scalar;
 using ir::Value;
 using ir::Values;
 
-/// The masks are kept among the registers, so that loops carry them. Their names have a space, as no register's does.
+/// The masks are kept among the registers, so that loops carry them. No register can have such a name.
 constexpr std::string_view active = "is active";
 std::string waiting_at(std::string_view label) { return concat("waits at ", label); }
 std::string left_loop_at(std::string_view label) { return concat("has left ", label); }
@@ -23,20 +27,56 @@ std::string_view target_of(const Statement& statement) {
   return is_branch ? statement.operands[0][0] : "";
 }
 
+bool declares_registers(const Statement& statement) {
+  return statement.name.empty() && !statement.suffixes.empty() && statement.suffixes[0] == "reg";
+}
+
 class Control {
  public:
   Control(ir::Builder& builder, Registers& registers, std::string_view code, int lanes)
-      : b_(builder), registers_(registers), statements_(split_statements(code)), lanes_(lanes) {}
+      : b_(builder), registers_(registers), statements_(split_statements(code)), lanes_(lanes) {
+    for (Statement& statement : statements_) give_own_names(statement);
+  }
 
   void run() { translate(0, statements_.size()); }
 
  private:
+  /// A register that is declared in braces hides any other of its name there, so its name gets the scope's number.
+  void give_own_names(Statement& statement) {
+    if (declares_registers(statement)) {
+      for (const Operand& names : statement.operands)
+        for (std::string_view name : names) declared_.emplace(statement.scopes.back(), name);
+      return;
+    }
+    auto rename = [&](std::string_view& word) {
+      std::string_view name = word.substr(word.starts_with('!'));
+      for (int scope : std::views::reverse(statement.scopes))
+        if (is_declared(scope, name)) return void(word = own_names_.emplace_back(concat(word, ' ', scope)));
+    };
+    if (!statement.guard.empty()) rename(statement.guard);
+    for (Operand& names : statement.operands) std::ranges::for_each(names, rename);
+  }
+
+  /// `%r<4>` declares `%r0` to `%r3`.
+  bool is_declared(int scope, std::string_view name) const {
+    return std::ranges::any_of(declared_, [&](const auto& declaration) {
+      auto [its_scope, its_name] = declaration;
+      if (its_scope != scope || !its_name.ends_with('>')) return its_scope == scope && its_name == name;
+      size_t open = its_name.find('<');
+      if (open >= name.size() || !name.starts_with(its_name.substr(0, open))) return false;
+      int count = 0, number = -1;
+      std::from_chars(its_name.data() + open + 1, its_name.data() + its_name.size(), count);
+      return std::from_chars(name.data() + open, name.data() + name.size(), number).ptr == name.data() + name.size() &&
+             number < count;
+    });
+  }
+
   void translate(size_t first, size_t end) {
     for (size_t at = first; at < end; ++at) {
       const Statement& statement = statements_[at];
       if (!statement.label.empty()) {
         at = enter(at, end);
-      } else if (!statement.name.empty() || statement.suffixes.empty() || statement.suffixes[0] != "reg") {
+      } else if (!declares_registers(statement)) {
         Instruction instruction(b_, registers_, statement, registers_.read(active, Scalar::I1));
         if (statement.name == "bra") {
           branch(instruction, target_of(statement));
@@ -109,6 +149,8 @@ class Control {
   Registers& registers_;
   std::vector<Statement> statements_;
   int lanes_;
+  std::set<std::pair<int, std::string_view>> declared_;
+  std::deque<std::string> own_names_;
 };
 
 }  // namespace

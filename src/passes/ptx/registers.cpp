@@ -34,12 +34,6 @@ std::optional<uint64_t> parse_literal(std::string_view text, Scalar type) {
   return number ? std::optional(ir::encode_float(type, *number)) : std::nullopt;
 }
 
-std::string key_of(std::string_view name) {
-  std::string key(name);
-  std::erase_if(key, [](char letter) { return letter == '{' || letter == '}'; });
-  return key;
-}
-
 }  // namespace
 
 Value bits_of(ir::Builder& builder, Value value, int width) {
@@ -69,6 +63,15 @@ Value part_of(ir::Builder& builder, Value word, int index, Scalar type) {
   return from_bits(builder, shift == 0 ? word : builder.apply_constant(Opcode::LShr, bits_of(builder, word), shift),
                    type);
 }
+
+std::string Registers::key_of(std::string_view name) const {
+  std::string key(name);
+  std::erase_if(key, [](char letter) { return letter == '{' || letter == '}'; });
+  auto tied = ties_.find(key);
+  return tied == ties_.end() ? key : tied->second;
+}
+
+void Registers::tie(std::string_view name, std::string_view other) { ties_.emplace(name, other); }
 
 Value Registers::read(std::string_view name, Scalar type) {
   if (auto found = values_.find(key_of(name)); found != values_.end()) return from_bits(builder_, found->second, type);

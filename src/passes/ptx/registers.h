@@ -26,14 +26,19 @@ class Registers {
   ir::Value read(std::string_view name, ir::Scalar type);
   /// Only where `guard` holds, if there is one.
   void write(std::string_view name, ir::Value value, ir::Value guard = {});
+  /// From now on, the first name stands for the second.
+  void tie(std::string_view name, std::string_view other);
   /// Those that have been written, in an order that depends on their names alone.
   ir::Values all() const;
   void set_all(std::span<const ir::Value> values);
 
  private:
+  std::string key_of(std::string_view name) const;
+
   ir::Builder& builder_;
   ir::Shape shape_;
   std::map<std::string, ir::Value> values_;
+  std::map<std::string, std::string> ties_;
 };
 
 }  // namespace tegula::passes::ptx

@@ -86,9 +86,31 @@ Statement take_statement(std::string_view& code) {
 
 }  // namespace
 
+std::vector<std::string_view> split_constraints(std::string_view list) {
+  std::vector<std::string_view> constraints;
+  while (!list.empty()) {
+    std::string_view item = list.substr(0, list.find(','));
+    list.remove_prefix(std::min(item.size() + 1, list.size()));
+    item.remove_prefix(std::min(item.find_first_not_of(" =&"), item.size()));
+    if (!item.empty() && item[0] != '~') constraints.push_back(item);
+  }
+  return constraints;
+}
+
 std::vector<Statement> split_statements(std::string_view code) {
   std::vector<Statement> statements;
-  for (skip(code, "{};"); !code.empty(); skip(code, "{};")) statements.push_back(take_statement(code));
+  std::vector<int> scopes{0};
+  int opened = 0;
+  for (skip(code, ";"); !code.empty(); skip(code, ";")) {
+    if (accept(code, "{")) {
+      scopes.push_back(++opened);
+    } else if (accept(code, "}")) {
+      scopes.resize(std::max<size_t>(scopes.size() - 1, 1));
+    } else {
+      statements.push_back(take_statement(code));
+      statements.back().scopes = scopes;
+    }
+  }
   return statements;
 }
 

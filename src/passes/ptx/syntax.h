@@ -18,9 +18,13 @@ struct Statement {
   std::vector<Operand> operands;
   bool has_address = false;
   std::string_view offset;
+  std::vector<int> scopes;  ///< The braces around it, each by its own number, from the outermost.
 };
 
-/// Drops comments and the braces of scopes. Never fails: what is not PTX gives a statement that means nothing.
+/// The constraints of results, then of operands, without their modifiers. Clobbers mean nothing in PTX.
+std::vector<std::string_view> split_constraints(std::string_view list);
+
+/// Drops comments. Never fails: what is not PTX gives a statement that means nothing.
 std::vector<Statement> split_statements(std::string_view code);
 
 }  // namespace tegula::passes::ptx
