@@ -149,7 +149,8 @@ class PythonHost final : public frontend::Host {
       if (!error.matches(PyExc_Exception)) throw;
       std::string text = text_of(error.value());
       if (pending_ && text == pending_text_) std::rethrow_exception(std::exchange(pending_, nullptr));
-      frontend::reject(text_of(error.type().attr("__name__")), ": ", text);
+      std::string kind = text_of(error.type().attr("__name__"));
+      frontend::reject(kind == "CompilationError" ? "" : kind + ": ", text);
     } catch (const nb::cast_error&) {
       frontend::reject("an object of the host has an attribute of the wrong type");
     }

@@ -395,7 +395,7 @@ def test_calling_a_kernel_and_missing_source_are_explained():
         fill(torch.zeros(8), 1.0)
     scope = {}
     exec(compile("def ghost(): pass", "<nowhere>", "exec"), scope)
-    with pytest.raises(CompilationError, match="cannot find the source of ghost"):
+    with pytest.raises(CompilationError, match=r"^cannot find the source of ghost"):
         tegula.jit(scope["ghost"]).warmup()
 
 
