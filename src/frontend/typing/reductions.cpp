@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "frontend/typing/kernel_builder.h"
 
 namespace tegula::frontend {
@@ -12,6 +14,13 @@ DType product_dtype(DType operand, std::optional<DType> wanted) {
   if (operand == float64) return float64;
   if (wanted == bfloat16) reject("tl.dot cannot sum in bf16; use out_dtype=tl.float32 and convert the result");
   return (operand == float16 || operand.is_float8()) && wanted == float16 ? float16 : float32;
+}
+
+void refuse_tiles(const ir::Function& function, ir::BlockId combiner) {
+  function.walk(combiner, [&](const ir::Op& op) {
+    if (std::ranges::any_of(op.operands, [&](ir::Value operand) { return function.type(operand).is_tile(); }))
+      reject("a combining function works on scalars only; pass a tile as a further input");
+  });
 }
 
 }  // namespace
@@ -83,6 +92,7 @@ Tensors KernelBuilder::combine_along(Opcode code, Tensors inputs, ir::Attributes
     }
     return yielded;
   }));
+  refuse_tiles(ir.function(), op.regions[0]);
   ir.location = location;
   ir::Values results = ir.create(std::move(op), result_types);
   for (size_t i = 0; i < count; ++i) inputs[i].value = results[i];

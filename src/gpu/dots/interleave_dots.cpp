@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "analysis/combiners.h"
 #include "gpu/memory/shared_layout.h"
 #include "gpu/schedule/rings.h"
 #include "gpu/schedule/streams.h"
@@ -52,7 +53,7 @@ class DotInterleaver : public Rewriter {
     for (Value carried : loop.results) left -= registers_of(carried);
     for (OpId id : source.block(loop.regions[0]).ops) {
       const Op& op = source.op(id);
-      if (!op.regions.empty() && info(op.code).rule != TypeRule::Reduction) return Room::None;
+      if (!analysis::needs_only_operands(source, op)) return Room::None;
       // A buffer that is filled in the loop is free again as soon as its last dot has started.
       if (op.code == Opcode::ToShared || op.code == Opcode::TakeTurn) return Room::None;
       if (op.code == Opcode::DotWait &&

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <set>
 
+#include "analysis/combiners.h"
 #include "gpu/dots/instructions.h"
 #include "gpu/memory/scratch.h"
 #include "gpu/memory/shared_layout.h"
@@ -82,7 +83,7 @@ class Splitter {
       return is_between_roles(ring) && ring.get(Attr::Stages) > 1;
     }
     if (op.code == Opcode::DotWait) return function_.definition(op.operands[0], Opcode::DotAsync) != nullptr;
-    return op.code != Opcode::ToShared && (op.regions.empty() || info(op.code).rule == TypeRule::Reduction);
+    return op.code != Opcode::ToShared && analysis::needs_only_operands(function_, op);
   }
 
   Ops users(Value value) const {
