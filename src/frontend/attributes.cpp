@@ -69,7 +69,7 @@ std::optional<Value> compound_attribute(Evaluator& evaluator, const Value& owner
     if (name == "advance" || name == "load" || name == "store") return method("", name, owner);
   }
   if (owner.items() && name == "values") return owner;
-  if (compound.origin.is_none()) return std::nullopt;
+  if (compound.origin.is_none() || compound.kind == Kind::Closure) return std::nullopt;
   // Binding a jit function here, not in the host, keeps `self` a value of ours.
   std::optional<Value> member = evaluator.find_attribute(compound.origin, name);
   if (member && member->object() && member->object()->is_jit_function()) return bound(*member, owner);

@@ -3,6 +3,7 @@
 
 #include "frontend/builtins/call.h"
 #include "frontend/evaluator.h"
+#include "frontend/slips.h"
 #include "frontend/syntax/parser.h"
 #include "support/limits.h"
 
@@ -73,11 +74,20 @@ Value Evaluator::call(const Value& callee, Arguments arguments) {
     arguments.positional.insert(arguments.positional.begin(), method->items[1]);
     return call(method->items[0], std::move(arguments));
   }
+  if (const Compound* closure = compound_of(callee, Compound::Kind::Closure))
+    return call_closure(*closure, std::move(arguments));
   if (callee.object() && callee.object()->is_jit_function()) {
     Function& function = function_of(callee);
     return invoke(function, bind(function, std::move(arguments)));
   }
-  if (callee.object()) return host.call(*this, callee, arguments);
+  if (callee.object()) {
+    try {
+      return host.call(*this, callee, arguments);
+    } catch (const Error&) {
+      check_failed_host_call(*this, callee, arguments);
+      throw;
+    }
+  }
   const Builtin* builtin = callee.builtin();
   if (!builtin) reject(describe(callee), " cannot be called");
 
@@ -99,7 +109,7 @@ Value Evaluator::call(const Value& callee, Arguments arguments) {
   }
 }
 
-Evaluator::Variables Evaluator::bind(Function& function, Arguments arguments) {
+Evaluator::Variables Evaluator::bind(Function& function, Arguments arguments, std::span<const Value> defaults) {
   using Kind = ParameterSyntax::Kind;
   const Definition& definition = *function.definition;
   auto refuse = [&](const std::string& problem) {
@@ -132,7 +142,7 @@ Evaluator::Variables Evaluator::bind(Function& function, Arguments arguments) {
     const ParameterSyntax& parameter = definition.parameters[i];
     if (!bound[i].unset()) continue;
     if (!parameter.default_value) refuse(concat("missing argument '", definition.names[parameter.slot], "'"));
-    bound[i] = default_of(function, parameter);
+    bound[i] = defaults.empty() ? default_of(function, parameter) : defaults[i];
   }
   return bound;
 }
@@ -145,8 +155,9 @@ Value Evaluator::default_of(Function& function, const ParameterSyntax& parameter
   return host.default_argument(*function.callee.object(), function.definition->names[parameter.slot]);
 }
 
-Value Evaluator::invoke(Function& function, const Variables& arguments) {
+Value Evaluator::invoke(Function& function, const Variables& arguments, std::span<const Value> enclosing) {
   return in_frame(function, [&] {
+    std::ranges::copy(enclosing, frame_->variables.begin());
     for (size_t i = 0; i < arguments.size(); ++i) frame_->variables[definition().parameters[i].slot] = arguments[i];
     execute(*definition().body);
     const Value& result = hidden(Result);
@@ -168,6 +179,7 @@ Value Evaluator::in_frame(Function& function, const std::function<Value()>& body
   spend(1 + std::ssize(function.globals) / copies_per_step);
   Frame frame{function, Variables(function.globals.size() + HiddenCount, Value::Unset{})};
   Scoped current(frame_, &frame);
+  Scope scope(*this);
   Scoped depth(depth_, depth_ + 1);
   Scoped location(builder.ir.location, builder.ir.location);
   for (Hidden flag : {Skipping, Stopping, Returned}) hidden(flag) = Value::boolean(false);

@@ -40,13 +40,15 @@ class Evaluator {
   /// A builtin of the language, or else of the host, by name.
   Value call(std::string_view name, std::vector<Value> positional);
 
-  // What values can do: operations.cpp, attributes.cpp
+  // What values can do: operations.cpp, subscripts.cpp, attributes.cpp
 
   Value binary(Operator op, const Value& lhs, const Value& rhs);
   /// An operator in the kernel's own code, as opposed to one that a builtin applies.
   Value evaluate_operator(Operator op, const Value& lhs, const Value& rhs);
   Value unary(Operator op, const Value& operand);
   Value subscript(const Value& owner, const Value& index);
+  /// A copy of a tile or a sequence, in which `part` stands at `index`.
+  Value with_part(const Value& owner, const Value& index, const Value& part);
   std::optional<Value> find_attribute(const Value& owner, std::string_view name);
   Value attribute(const Value& owner, std::string_view name);
   /// A tensor whose value is known, as that number; anything else as it is.
@@ -90,6 +92,7 @@ class Evaluator {
     Value callee;
     Variables globals;  ///< By slot, once looked up.
     uint32_t file = 0;
+    std::vector<bool> own;  ///< By slot, the names that an inner function binds. Empty for any other.
 
     /// Code of the standard library appears in neither messages nor locations.
     bool is_library() const { return !owned; }
@@ -103,15 +106,47 @@ class Evaluator {
     const Node* returning_loop = nullptr;  ///< A run-time loop that may return.
   };
 
+  /// Lasts as long as a call or a comprehension. The inner functions made in it can read variables until it ends.
+  class Scope {
+   public:
+    /// `own` are the slots that a comprehension binds. They are put back at its end.
+    explicit Scope(Evaluator& evaluator, std::span<const int> own = {});
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
+
+    /// Undoes in `variables` what comprehensions that began after a closure was made have hidden from it.
+    void uncover(size_t closure, Variables& variables) const;
+
+   private:
+    Evaluator& evaluator_;
+    Frame* frame_;
+    const Scope* outer_;
+    size_t first_closure_;
+    std::vector<std::pair<int, Value>> hidden_;
+  };
+
+  struct Closure {
+    Function* function;
+    const Frame* frame;       ///< Null once its scope has ended.
+    std::vector<bool> local;  ///< By slot, whether a name is a variable of that scope.
+  };
+
   Function& function_of(const Value& callee);
-  Variables bind(Function& function, Arguments arguments);
+  /// `defaults` are an inner function's.
+  Variables bind(Function& function, Arguments arguments, std::span<const Value> defaults = {});
   Value default_of(Function& function, const ParameterSyntax& parameter);
-  Value invoke(Function& function, const Variables& arguments);
+  /// `enclosing` is what an inner function finds in the variables that it does not bind.
+  Value invoke(Function& function, const Variables& arguments, std::span<const Value> enclosing = {});
   Value in_frame(Function& function, const std::function<Value()>& body);
   /// Attributes what follows, errors and ops, to this node.
   void mark(const Node& node);
   Value& hidden(Hidden which) { return frame_->variables[frame_->variables.size() - HiddenCount + which]; }
   const Definition& definition() const { return *frame_->function.definition; }
+
+  // closures.cpp
+  Value make_closure(const Node& node);
+  Value call_closure(const Compound& callee, Arguments arguments);
 
   // expressions.cpp
   Value evaluate(const Node& node);
@@ -133,8 +168,11 @@ class Evaluator {
   void execute_all(std::span<const Node* const> statements);
   void execute_expression(const Node& node);
   void execute_with(const Node& node, size_t item);
-  void assign(const Node& target, const Value& value);
-  void unpack(const Node& target, const Value& value);
+  /// `materializes` makes tensors of numbers, except that one which goes into a tile takes the tile's type.
+  void assign(const Node& target, const Value& value, bool materializes = false);
+  void unpack(const Node& target, const Value& value, bool materializes);
+  /// Replaces what a target holds with a function of it, evaluating each index once.
+  void update(const Node& target, const std::function<Value(const Value&)>& change);
 
   // branches.cpp, loops.cpp
   /// A bool, or an int1 scalar if it is not known until run time. `keeps_false` leaves a false tensor a tensor.
@@ -155,13 +193,18 @@ class Evaluator {
   class Loop;
 
   std::unordered_map<const void*, Function> functions_;
+  std::vector<Closure> closures_;
   Frame* frame_ = nullptr;
+  const Scope* scope_ = nullptr;
   int depth_ = 0;
   int open_loops_ = 0;
   int open_branches_ = 0;
   int64_t steps_ = 0;
   bool is_in_builtin_ = false;
 };
+
+/// The length of `range(first, end, step)`.
+int64_t steps_between(int64_t first, int64_t end, int64_t step);
 
 /// Adds an argument's run-time leaves to the kernel's parameters, and returns it as the kernel sees it.
 Value declare(Evaluator& evaluator, const std::string& name, const Argument& argument);

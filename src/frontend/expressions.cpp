@@ -19,11 +19,11 @@ bool is_iterator(Evaluator& evaluator, const Value& value) try {
   return false;
 }
 
-/// Sets `bound[slot]` for each name in a clause's target.
-void find_names(const Node& target, std::vector<bool>& bound) {
-  if (target.kind == Kind::Name) bound[target.slot] = true;
+/// Adds the slot of each name in a clause's target.
+void find_names(const Node& target, std::vector<int>& slots) {
+  if (target.kind == Kind::Name) slots.push_back(target.slot);
   for (const Node* item : target.children)
-    if (item) find_names(*item, bound);
+    if (item) find_names(*item, slots);
 }
 
 }  // namespace
@@ -52,20 +52,21 @@ Value Evaluator::evaluate(const Node& node) {
       return value;
     }
     case Kind::Comprehension: {
-      Variables outer = frame_->variables;
+      // What `:=` binds is not the comprehension's own, and stays.
+      std::vector<int> own;
+      for (const Node* clause : std::span(node.children).subspan(1)) find_names((*clause)[0], own);
+      Scope scope(*this, own);
       Compound list{Compound::Kind::List};
       if (!node.text.empty()) list.origin = Value::Ellipsis{};
       evaluate_clauses(node, 1, list.items);
-      // What `:=` binds stays.
-      std::vector<bool> own(outer.size());
-      for (const Node* clause : std::span(node.children).subspan(1)) find_names((*clause)[0], own);
-      for (size_t slot = 0; slot < own.size(); ++slot)
-        if (own[slot]) frame_->variables[slot] = std::move(outer[slot]);
       Value made = std::move(list);
       spend_on(made);
       return made;
     }
-    case Kind::Unsupported: mark(node); reject(node.text, " is not supported in a kernel");
+    case Kind::Unsupported:
+      mark(node);
+      if (!inner_function(node)) reject(node.text, " is not supported in a kernel");
+      return make_closure(node[0]);
     case Kind::Starred: mark(node); reject("'*' is valid only in a call, a tuple or a list");
     default: break;
   }
@@ -123,6 +124,9 @@ Value Evaluator::look_up(const Node& name) {
   if (is_lazy)
     reject("'", text, "' is an iterator, which a run-time loop or branch cannot use up; make a list of it first");
   if (local.unset()->why) reject("'", text, "' ", *local.unset()->why);
+  if (const std::vector<bool>& own = frame_->function.own; !own.empty() && own[name.slot])
+    reject("'", text, "' has no value here; ", definition().name,
+           " assigns to it, so it is not the outer one. Take it as a parameter, and return the new value");
   Value& global = frame_->function.globals[name.slot];
   if (global.unset()) {
     std::optional<Value> found = find_global(text);

@@ -1,4 +1,4 @@
-// Operators, subscripts and conversions on any value: Python's meaning for constants, the builder's for tensors.
+// Operators and conversions on any value: Python's meaning for constants, the builder's for tensors.
 
 #include <algorithm>
 
@@ -8,74 +8,6 @@
 
 namespace tegula::frontend {
 namespace {
-
-struct Selection {
-  int64_t first;
-  int64_t count;
-  int64_t step;
-};
-
-int64_t steps_between(int64_t first, int64_t end, int64_t step) {
-  if (step == 0) reject("a step must not be zero");
-  Int128 steps = (Int128{end} - first + step + (step > 0 ? -1 : 1)) / step;
-  return static_cast<int64_t>(std::clamp<Int128>(steps, 0, INT64_MAX));
-}
-
-/// What a slice selects from `length` items.
-Selection resolve_slice(Evaluator& evaluator, const Compound& slice, int64_t length) {
-  auto part = [&](size_t index) { return Given(evaluator, slice.fields[index], slice.items[index]); };
-  int64_t step = part(2) ? part(2).integer() : 1;
-  int64_t least = step < 0 ? -1 : 0;
-  int64_t most = length + least;
-  auto bound = [&](size_t index, int64_t absent) {
-    if (!part(index)) return absent;
-    int64_t given = part(index).integer();
-    return std::clamp(given < 0 ? given + length : given, least, most);
-  };
-  int64_t first = bound(0, step < 0 ? most : least);
-  return {first, steps_between(first, bound(1, step < 0 ? least : most), step), step};
-}
-
-Tensor index_tile(Evaluator& evaluator, Tensor tile, std::span<const Value> indices) {
-  KernelBuilder& builder = evaluator.builder;
-  auto takes_axis = [](const Value& index) { return !index.is_none() && !index.is_ellipsis(); };
-  Tensor whole = tile;
-  Integers added;
-  int axis = 0;
-  for (const Value& index : indices) {
-    const Compound* slice = compound_of(index, Compound::Kind::Slice);
-    bool exhausted = axis == builder.rank(tile);
-    if (index.is_none()) {
-      added.push_back(axis + static_cast<int64_t>(added.size()));
-    } else if (index.is_ellipsis()) {
-      axis =
-          std::max<int>(axis, builder.rank(tile) - std::count_if(&index, indices.data() + indices.size(), takes_axis));
-    } else if (exhausted && slice && std::ranges::all_of(slice->items, &Value::is_none)) {
-      // Triton ignores a surplus ':', and kernels apply x[:, None] to values that may be scalars.
-    } else if (exhausted) {
-      reject("too many indices for ", builder.describe(whole));
-    } else if (slice) {
-      auto [first, count, step] = resolve_slice(evaluator, *slice, builder.shape(tile)[axis]);
-      tile = builder.slice(tile, axis++, first, count, step);
-    } else {
-      tile = builder.pick(tile, axis, Given(evaluator, "index", index).operand(), evaluator.settings.debug);
-    }
-  }
-  return builder.expand_dims(tile, added);
-}
-
-Value index_sequence(Evaluator& evaluator, const Compound& sequence, const Value& index) {
-  auto length = static_cast<int64_t>(sequence.items.size());
-  if (const Compound* slice = compound_of(index, Compound::Kind::Slice)) {
-    auto [first, count, step] = resolve_slice(evaluator, *slice, length);
-    Compound part{sequence.kind};
-    for (int64_t i = 0; i < count; ++i) part.items.push_back(sequence.items[first + i * step]);
-    return part;
-  }
-  int64_t position = Given(evaluator, "index", index).integer();
-  if (position < -length || position >= length) reject("index ", position, " is out of range for ", length, " items");
-  return sequence.items[(position + length) % length];
-}
 
 /// Python's `is`.
 bool is_one_thing(Evaluator& evaluator, const Value& a, const Value& b) {
@@ -142,7 +74,9 @@ Value Evaluator::binary(Operator op, const Value& lhs, const Value& rhs) {
   if (lhs.operand() && rhs.operand()) {
     Value a = op == Operator::Pow ? folded(lhs) : lhs;
     Value b = op == Operator::Pow ? folded(rhs) : rhs;
-    if (a.tensor() || b.tensor()) return builder.binary(op, *a.operand(), *b.operand());
+    if (a.tensor() || b.tensor())
+      return op == Operator::Pow ? power(*this, *lhs.operand(), *rhs.operand())
+                                 : builder.binary(op, *a.operand(), *b.operand());
     if (std::optional<Number> result = compute(op, *a.number(), *b.number())) return *result;
   }
   if (auto result = sequence_operation(*this, op, lhs, rhs)) return *result;
@@ -164,15 +98,6 @@ Value Evaluator::unary(Operator op, const Value& operand) {
     if (std::optional<Number> result = compute(op, *operand.number())) return *result;
   if (auto result = call_special(*this, operand, method_of(op), {})) return *result;
   return host.apply(*this, op, {&operand, 1});
-}
-
-Value Evaluator::subscript(const Value& owner, const Value& index) {
-  if (std::optional<Operand> tile = owner.operand())
-    return index_tile(*this, builder.tensor(*tile), index.items() ? std::span(*index.items()) : std::span(&index, 1));
-  if (owner.items()) return index_sequence(*this, *owner.compound(), index);
-  std::optional<Value> method = find_attribute(owner, "__getitem__");
-  if (!method) reject(describe(owner), " cannot be indexed");
-  return call(*method, {{index}});
 }
 
 Value Evaluator::folded(const Value& value) const {
@@ -228,8 +153,9 @@ std::string Evaluator::to_text(const Value& value) {
   const Compound* compound = value.compound();
   if (!compound) return value.is_none() ? "None" : "...";
   if (!value.items()) {
-    constexpr std::string_view names[] = {
-        "an aggregate", "a slice", "a range", "a static range", "a method", "a block pointer", "a tensor descriptor"};
+    constexpr std::string_view names[] = {"an aggregate",        "a slice",   "a range",
+                                          "a static range",      "a method",  "a block pointer",
+                                          "a tensor descriptor", "a function"};
     return std::string(names[static_cast<int>(compound->kind) - static_cast<int>(Compound::Kind::Record)]);
   }
   std::vector<std::string> items;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "frontend/builtins/builtin.h"
+
 namespace tegula::frontend {
 namespace {
 
@@ -70,7 +72,8 @@ bool uses_items(const Definition& function, const Node& root, int slot) {
     pending.pop_back();
     if (is_name(node, slot)) return true;
     bool assigns = (node.kind == Kind::Assign || node.kind == Kind::Update) && is_item_of(node[0], slot);
-    bool counts = node.kind == Kind::Call && function.text(node[0].span) == "len";
+    bool counts = (node.kind == Kind::Call && function.text(node[0].span) == "len") ||
+                  (node.kind == Kind::Attribute && is_one_of(node.text, {"dtype", "numel", "shape"}));
     for (const Node* child : node.children)
       if (child && !assigns && !counts) pending.push_back(child);
   }
@@ -106,13 +109,32 @@ void check_dropped_result(const Definition& function, const Node& expression, co
     reject("the result of tl.advance is not used, and it changes nothing itself; write p = tl.advance(p, ...)");
 }
 
+void check_failed_host_call(Evaluator& evaluator, const Value& callee, const Arguments& arguments) {
+  auto given =
+      std::ranges::find_if(arguments.positional, [&](const Value& value) { return evaluator.folded(value).tensor(); });
+  if (given == arguments.positional.end()) return;
+  auto text_of = [&](std::string_view attribute) {
+    std::optional<Value> found = evaluator.find_attribute(callee, attribute);
+    return found && found->string() ? *found->string() : "";
+  };
+  std::string module = text_of("__module__");
+  if (!is_one_of(module.substr(0, module.find('.')), {"math", "numpy", "torch"})) return;
+  std::string name = text_of("__name__");
+  const Builtin* ours = find_builtin(name) ? find_builtin(name) : find_builtin("libdevice." + name);
+  reject(module, ".", name, " runs at compile time, and cannot take the run-time value ", evaluator.describe(*given),
+         "; use ", ours ? ours->display_name() : "the functions of tl");
+}
+
 void check_item_assignment(const Definition& function, const Node& target, const Value& owner) {
-  if (target[0].kind != Kind::Name || !compound_of(owner, Compound::Kind::List)) return;
-  int slot = target[0].slot;
+  bool is_tile = owner.tensor() && !owner.tensor()->dtype.is_pointer();
+  if (!is_tile && !compound_of(owner, Compound::Kind::List)) return;
+  const Node* root = &target;
+  while (root->kind == Kind::Subscript) root = &(*root)[0];
+  int slot = root->slot;
   bool is_parameter = std::ranges::find(function.parameters, slot, &ParameterSyntax::slot) != function.parameters.end();
   if (is_parameter && !uses_items(function, *function.body, slot))
-    reject("a list is a value in a kernel, so the caller would not see this change; return '", function.names[slot],
-           "'");
+    reject("a ", is_tile ? "tile" : "list",
+           " is a value in a kernel, so the caller would not see this change; return '", function.names[slot], "'");
 }
 
 void check_method(Evaluator& evaluator, const Value& owner, std::string_view name, bool is_under_run_time_control) {

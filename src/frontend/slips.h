@@ -13,6 +13,8 @@ namespace tegula::frontend {
 void check_comparison(Evaluator& evaluator, const Node& comparison, std::span<const Value> operands);
 /// For an expression that stands as a statement.
 void check_dropped_result(const Definition& function, const Node& expression, const Value& result);
+/// For `torch.exp(x)` and the like, whose own errors speak of other tensors than ours.
+void check_failed_host_call(Evaluator& evaluator, const Value& callee, const Arguments& arguments);
 void check_item_assignment(const Definition& function, const Node& target, const Value& owner);
 void check_method(Evaluator& evaluator, const Value& owner, std::string_view name, bool is_under_run_time_control);
 /// For the tensors among the operands of an `and` or an `or` whose value is used, and not only its truth.

@@ -22,6 +22,10 @@ bool types_the_result(const Node& body, const Node& branch) {
   return exit && exit->children[0];
 }
 
+[[noreturn]] void refuse_target() {
+  reject("only names, and parts of tiles and tuples, can be assigned to in a kernel");
+}
+
 }  // namespace
 
 void Evaluator::execute(const Node& node) {
@@ -37,21 +41,21 @@ void Evaluator::execute(const Node& node) {
     case Kind::While: return execute_loop(node);
     case Kind::With: return execute_with(node, 1);
     case Kind::Assign: {
-      Value value = materialized(evaluate(*node.children.back()));
-      for (size_t i = 0; i + 1 < node.children.size(); ++i) assign(node[i], value);
+      Value value = evaluate(*node.children.back());
+      for (size_t i = 0; i + 1 < node.children.size(); ++i) assign(node[i], value, true);
       return;
     }
-    case Kind::Update: {
-      Value lhs = evaluate(node[0]);
-      Value rhs = evaluate(node[1]);
-      mark(node);
-      return assign(node[0], materialized(evaluate_operator(node.op, lhs, rhs)));
-    }
+    case Kind::Update:
+      return update(node[0], [&](const Value& lhs) {
+        Value rhs = evaluate(node[1]);
+        mark(node);
+        return materialized(evaluate_operator(node.op, lhs, rhs));
+      });
     case Kind::Annotated: {
       if (!node.children[2]) return;
       Value value = evaluate(node[2]);
       bool is_constexpr = definition().text(node[1].span).find("constexpr") != std::string_view::npos;
-      return assign(node[0], is_constexpr ? value : materialized(value));
+      return assign(node[0], value, !is_constexpr);
     }
     case Kind::If: {
       auto otherwise = [&] {
@@ -116,32 +120,38 @@ void Evaluator::execute_with(const Node& node, size_t item) {
   call(attribute(manager, "__exit__"), {std::vector<Value>(3)});
 }
 
-void Evaluator::assign(const Node& target, const Value& value) {
+void Evaluator::assign(const Node& target, const Value& value, bool materializes) {
   if (target.kind == Kind::Name) {
-    frame_->variables[target.slot] = value;
+    frame_->variables[target.slot] = materializes ? materialized(value) : value;
     return;
   }
-  if (target.kind == Kind::Tuple || target.kind == Kind::List) return unpack(target, value);
+  if (target.kind == Kind::Tuple || target.kind == Kind::List)
+    return unpack(target, value, materializes && value.items());
   mark(target);
-  if (target.kind != Kind::Subscript || value.unset())
-    reject("only names, and items of tuples, can be assigned to in a kernel");
-
-  // Values are immutable, so this rebinds the variable that holds the tuple.
-  Value owner = evaluate(target[0]);
-  Value index = folded(evaluate(target[1]));
-  mark(target);
-  if (!owner.items()) reject("cannot assign to a part of ", describe(owner), "; build a new tile with tl.where");
-  if (!index.number()) reject("the index of a tuple must be a constant integer, not ", describe(index));
-  subscript(owner, index);
-  check_item_assignment(definition(), target, owner);
-  Compound changed = *owner.compound();
-  changed.items[(index.number()->integer + changed.items.size()) % changed.items.size()] = value;
-  Value sequence = std::move(changed);
-  spend_on(sequence);
-  assign(target[0], sequence);
+  if (target.kind != Kind::Subscript || value.unset()) refuse_target();
+  update(target[0], [&](const Value& owner) {
+    Value index = evaluate(target[1]);
+    mark(target);
+    check_item_assignment(definition(), target, owner);
+    return with_part(owner, index, materializes && !owner.tensor() ? materialized(value) : value);
+  });
 }
 
-void Evaluator::unpack(const Node& target, const Value& value) {
+/// Values are immutable, so a change to a part rebinds the variable that holds the whole.
+void Evaluator::update(const Node& target, const std::function<Value(const Value&)>& change) {
+  if (target.kind == Kind::Name) return assign(target, change(evaluate(target)));
+  mark(target);
+  spend();
+  if (target.kind != Kind::Subscript) refuse_target();
+  update(target[0], [&](const Value& owner) {
+    Value index = evaluate(target[1]);
+    mark(target);
+    check_item_assignment(definition(), target, owner);
+    return with_part(owner, index, change(subscript(owner, index)));
+  });
+}
+
+void Evaluator::unpack(const Node& target, const Value& value, bool materializes) {
   mark(target);
   size_t count = target.children.size();
   std::vector<Value> items = value.unset() ? std::vector(count, value) : iterate(value);
@@ -154,7 +164,7 @@ void Evaluator::unpack(const Node& target, const Value& value) {
     Value rest = Value::tuple(std::vector(first, last));
     items.insert(items.erase(first, last), rest);
   }
-  for (size_t i = 0; i < count; ++i) assign(i == star ? target[i][0] : target[i], items[i]);
+  for (size_t i = 0; i < count; ++i) assign(i == star ? target[i][0] : target[i], items[i], materializes);
 }
 
 std::string Evaluator::line_of(const Node& node) const {

@@ -9,7 +9,7 @@ namespace {
 bool same_structure(const Compound* a, const Compound* b) {
   auto family = [](const Compound& x) { return x.kind == Compound::Kind::List ? Compound::Kind::Tuple : x.kind; };
   return a && b && family(*a) == family(*b) && a->items.size() == b->items.size() &&
-         (a->kind != Compound::Kind::Record || identical(a->origin, b->origin));
+         ((a->kind != Compound::Kind::Record && a->kind != Compound::Kind::Closure) || identical(a->origin, b->origin));
 }
 
 }  // namespace

@@ -117,6 +117,7 @@ struct Compound {
     Method,        ///< function, self
     BlockPointer,  ///< base, shape, strides, block_shape, offsets
     Descriptor,    ///< base, shape, strides, block_shape, padding, round_f32_to_tf32
+    Closure,       ///< An inner function: each parameter's default. `origin` is its number.
   };
   Kind kind = Kind::Tuple;
   std::vector<Value> items;

@@ -1,5 +1,6 @@
 """A mistake in a kernel shows its place, the actual types or shapes, and a remedy."""
 
+import math
 from contextlib import nullcontext
 
 import pytest
@@ -14,6 +15,10 @@ PRELUDE = "i = tl.arange(0, 4); x = tl.load(p + i); m = x[:, None] + x\n"
 MISTAKES = {
     "y = missing": "'missing' is not defined",
     "tl.cidv(n, 2)": "has no attribute 'cidv'; did you mean tl.cdiv?",
+    "torch.exp(x)": "torch.exp runs at compile time, and cannot take the run-time value fp32[4]; use tl.exp",
+    "math.sqrt(n)": "math.sqrt runs at compile time, and cannot take the run-time value int32; use tl.sqrt",
+    "math.tanh(x)": "use libdevice.tanh",
+    "torch.relu(x)": "use the functions of tl",
     "tl.exp3(x)": "did you mean tl.exp",
     "tl.tanh(x)": "did you mean libdevice.tanh?",
     "x + tl.arange(0, 8)": "the shapes [4] and [8] do not broadcast together",
@@ -35,7 +40,7 @@ MISTAKES = {
     "y = n or i": "'or' gives int1 for tensors, and not the value of int32 as Python would",
     "y = i > 0 and x": "'and' gives int1 for tensors, and not the value of fp32[4]",
     "x // 2": "'//' needs integers, not fp32",
-    "x ** 2": "'**' needs constants",
+    "i ** -1": "a negative power of an integer is a fraction",
     "x + None": "'+' is not defined on fp32[4] and None",
     "i.to(tl.int8) + 300": "the constant 300 is out of range for int8",
     "i // i.to(tl.uint32)": "different signedness",
@@ -49,7 +54,6 @@ MISTAKES = {
     "m.reshape(5, 3)": "cannot reshape fp32[4, 4] to [5, 3]",
     "m.permute(0, 0)": "[0, 0] is not a permutation",
     "x[4]": "index 4 is out of range for axis 0 of fp32[4]",
-    "x[0] = 1": "cannot assign to a part of fp32[4]",
     "a, b = x.shape": "cannot unpack 1 values into 2 names",
     "if x > 0: pass": "'if' needs a scalar condition, not int1[4]; choose element by element with tl.where",
     "for j in range(x): pass": "must be integer scalars, not fp32[4]",
@@ -59,7 +63,7 @@ MISTAKES = {
     "for j in range(n): y = j\ny + 1": "'y' is set only inside the loop on line 4",
     "s = 0\nfor j in range(n): s += x": "'s' is int32 before the loop on line 5 but fp32[4] after an iteration",
     "y = x if n else m": "is fp32[4] on one side",
-    "f = lambda: 1": "a lambda is not supported in a kernel",
+    "import math": "is not supported in a kernel",
     "raise ValueError": "compilation reached this 'raise'",
     "i >= 1 & i < n": "'&' binds more tightly than a comparison, so this is one chain of comparisons. Put each in",
     "i < n | 0 == i": "as in (a < b) | (c < d)",
@@ -82,7 +86,7 @@ MISTAKES = {
 @pytest.mark.parametrize("mistake", MISTAKES)
 def test_message(host, mistake):
     with pytest.raises(tegula.CompilationError) as caught:
-        kernel_of(["p", "n"], PRELUDE + mistake)[(1,)](torch.zeros(4), 3)
+        kernel_of(["p", "n"], PRELUDE + mistake, math=math, torch=torch)[(1,)](torch.zeros(4), 3)
     heading, line = str(caught.value).split("\n")[:2]
     assert MISTAKES[mistake] in heading
     assert line.strip() == mistake.split("\n")[-1].strip()

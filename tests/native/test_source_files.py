@@ -179,6 +179,24 @@ def test_kernel_uses_names_under_any_alias(tmp_path):
     assert_same(write(tmp_path / "aliases.py", source), "*fp32, 'half'")
 
 
+def test_inner_functions_powers_and_parts_of_tiles(tmp_path):
+    source = """
+        import triton, triton.language as tl
+
+        SHIFT = 3
+
+        @triton.jit
+        def kernel(out):
+            def at(i, scale=2):
+                return out + i * scale + SHIFT
+
+            x = tl.load(at(tl.arange(0, 8)))
+            x[2:4] = tl.reduce(x, 0, lambda a, b: a * b) ** x[0]
+            tl.store(at(tl.arange(0, 8), 1), x)
+        """
+    assert_same(write(tmp_path / "inner.py", source), "*fp32")
+
+
 def test_modules_beside_the_file_and_in_its_package(tmp_path):
     write(tmp_path / "library/__init__.py", "from . import sizes\nfrom .sizes import *\n")
     write(tmp_path / "library/sizes.py", "SMALL = 2\nLARGE = SMALL * 16\n")

@@ -64,5 +64,7 @@ class Call {
 
 /// `libdevice.<name>` on operands whose types select an overload.
 Tensor call_libdevice(Evaluator& evaluator, std::string_view name, Tensors operands);
+/// `base ** exponent`, where one of them is not known until run time.
+Tensor power(Evaluator& evaluator, const Operand& base, const Operand& exponent);
 
 }  // namespace tegula::frontend

@@ -9,6 +9,25 @@
 namespace tegula::frontend {
 namespace {
 
+void take_signature(Definition& definition, const Node& function) {
+  definition.name = function.text;
+  for (const Node* parameter : std::span(function.children).subspan(2)) {
+    using enum ParameterSyntax::Kind;
+    const std::string& mark = parameter->text;
+    const Node* annotation = parameter->children[0];
+    uint32_t begin = parameter->span.begin;
+    definition.parameters.push_back(
+        {.kind = mark.empty() || mark == "/" ? Ordinary
+                 : mark == "="               ? KeywordOnly
+                 : mark == "*"               ? Variadic
+                                             : Keywords,
+         .slot = parameter->slot,
+         .span = {begin, tokenize(definition, parameter->span, true).front().span.end},
+         .is_constexpr = annotation && definition.text(annotation->span).find("constexpr") != std::string::npos,
+         .default_value = parameter->children[1]});
+  }
+}
+
 class Parser : ExpressionParser {
  public:
   explicit Parser(Definition& definition)
@@ -17,23 +36,8 @@ class Parser : ExpressionParser {
   void function() {
     decorators();
     const Node& function = *def(nullptr);
-    definition_.name = function.text;
+    take_signature(definition_, function);
     definition_.body = &function[0];
-    for (const Node* parameter : std::span(function.children).subspan(2)) {
-      using enum ParameterSyntax::Kind;
-      const std::string& mark = parameter->text;
-      const Node* annotation = parameter->children[0];
-      uint32_t begin = parameter->span.begin;
-      definition_.parameters.push_back(
-          {.kind = mark.empty() || mark == "/" ? Ordinary
-                   : mark == "="               ? KeywordOnly
-                   : mark == "*"               ? Variadic
-                                               : Keywords,
-           .slot = parameter->slot,
-           .span = {begin, tokenize(definition_, parameter->span, true).front().span.end},
-           .is_constexpr = annotation && definition_.text(annotation->span).find("constexpr") != std::string::npos,
-           .default_value = parameter->children[1]});
-    }
   }
 
   void module() {
@@ -60,7 +64,7 @@ class Parser : ExpressionParser {
     return text;
   }
 
-  const Node* def(const Node* decorations) {
+  Node* def(const Node* decorations) {
     uint32_t begin = here();
     expect("def");
     std::string text = title();
@@ -76,7 +80,11 @@ class Parser : ExpressionParser {
     const Node* decorations = decorators();
     uint32_t begin = here();
     if (accept("async")) return opaque(begin, {def(decorations)}, "'async'");
-    if (!accept("class")) return unsupported(def(decorations), "a nested function");
+    if (!accept("class")) {
+      Node* function = def(decorations);
+      function->slot = slot_of(function->text);
+      return unsupported(function, "a nested function");
+    }
     std::string text = title();
     std::vector<const Node*> parts{nullptr, decorations};
     for (bool has_bases = accept("("); has_bases && !accept(")");) {
@@ -87,7 +95,7 @@ class Parser : ExpressionParser {
     return unsupported(named(make(Kind::Class, begin, std::move(parts)), text), "'class'");
   }
 
-  static const Node* named(Node* node, std::string_view text) {
+  static Node* named(Node* node, std::string_view text) {
     node->text = text;
     return node;
   }
@@ -288,6 +296,22 @@ std::unique_ptr<Definition> parse(Source source, void (Parser::*rule)()) {
 }  // namespace
 
 std::unique_ptr<Definition> parse_definition(Source source) { return parse(std::move(source), &Parser::function); }
+
+std::unique_ptr<Definition> inner_definition(const Definition& outer, const Node& function) {
+  auto inner = std::make_unique<Definition>(
+      Definition{.source = outer.source, .body = &function[0], .names = outer.names, .line_starts = outer.line_starts});
+  take_signature(*inner, function);
+  if (function.text.empty()) {
+    inner->name = "the lambda";
+    Node& exit = inner->nodes.emplace_back(Node::Kind::Return);
+    Node& block = inner->nodes.emplace_back(Node::Kind::Block);
+    exit.span = block.span = function[0].span;
+    exit.children = {&function[0]};
+    block.children = {&exit};
+    inner->body = &block;
+  }
+  return inner;
+}
 
 std::unique_ptr<Definition> parse_module(Source source) { return parse(std::move(source), &Parser::module); }
 

@@ -9,6 +9,8 @@ namespace tegula::frontend {
 /// Parses one Python function, skipping its decorators. Any valid Python is accepted: what kernels cannot use becomes
 /// an `Unsupported` node, which is an error only on a path that compilation reaches.
 std::unique_ptr<Definition> parse_definition(Source source);
+/// A `Def` of `outer` as a function of its own. It shares the outer one's slots, and its nodes.
+std::unique_ptr<Definition> inner_definition(const Definition& outer, const Node& function);
 /// Parses a whole file. The result has a body, but neither a name nor parameters.
 std::unique_ptr<Definition> parse_module(Source source);
 

@@ -55,6 +55,11 @@ std::string Definition::quote(Span span, std::string_view heading) const {
                 marks);
 }
 
+const Node* inner_function(const Node& node) {
+  bool is_one = node.kind == Node::Kind::Unsupported && !node.children.empty() && node[0].kind == Node::Kind::Def;
+  return is_one ? &node[0] : nullptr;
+}
+
 void find_assigned_names(const Node& node, std::vector<bool>& assigned) {
   using Kind = Node::Kind;
   if (stack_is_low()) fail(ErrorKind::Kernel, "this is nested too deeply for the stack");
@@ -70,7 +75,12 @@ void find_assigned_names(const Node& node, std::vector<bool>& assigned) {
       for (size_t i = 2; i < node.children.size(); i += 2) mark_target(node.children[i], assigned);
       break;
     case Kind::Delete: mark_target(&node, assigned); break;
-    case Kind::Unsupported: return;
+    case Kind::Unsupported:
+      if (const Node* inner = inner_function(node)) {
+        if (inner->slot >= 0) assigned[inner->slot] = true;
+        for (size_t i = 2; i < inner->children.size(); ++i) find_assigned_names((*inner)[i], assigned);
+      }
+      return;
     default: break;
   }
   for (const Node* child : node.children)

@@ -62,10 +62,10 @@ struct Node {
     Delete,  ///< targets
     Raise,
 
-    /// Valid Python that a kernel may hold but not reach; `text` names it. Its child, if it has one, is what it is to
-    /// host code: one of the kinds below.
+    /// Valid Python that a kernel may hold but, unless it is a `Def`, not reach; `text` names it. Its child, if it has
+    /// one, is what it is to host code: one of the kinds below.
     Unsupported,
-    Def,        ///< a Block or a lambda's value, a Tuple of decorators, Parameters; `text`
+    Def,        ///< a Block or a lambda's value, a Tuple of decorators, Parameters; `text`; `slot` if nested
     Parameter,  ///< annotation?, default?; `slot`; `text` is "*", "**", "/" or "=" (only by place, name), or empty
     Class,      ///< Block, a Tuple of decorators, bases; `text`
     Import,     ///< Aliases; `text` is what follows `from`
@@ -136,6 +136,8 @@ class SourceError : public Error {
   using Error::Error;
 };
 
+/// The `Def` of a nested `def` or a lambda; null for any other node.
+const Node* inner_function(const Node& node);
 /// Sets `assigned[slot]` for every name that running the node may bind.
 void find_assigned_names(const Node& node, std::vector<bool>& assigned);
 

@@ -107,8 +107,7 @@ Tensor KernelBuilder::apply(Opcode code, const Tensors& operands, ir::Attributes
 
 Tensor KernelBuilder::binary(Operator op, const Operand& lhs, const Operand& rhs) {
   if (is_comparison(op)) return compare(op, lhs, rhs);
-  if (op == Operator::Pow) reject("'**' needs constants; multiply, or use tl.exp2 or libdevice.pow");
-  if (op > Operator::Xor || op == Operator::MatMul)
+  if (op > Operator::Xor || op == Operator::MatMul || op == Operator::Pow)
     reject("'", spelling(op), "' is not defined on tensors", op == Operator::MatMul ? "; use tl.dot" : "");
 
   bool left_pointer = lhs.tensor.dtype.is_pointer();

@@ -143,6 +143,7 @@ class KernelBuilder {
   Tensor permute(Tensor input, std::span<const int64_t> axes);
   Tensor concatenate(Tensor first, Tensor second, int64_t axis);
   Tensor slice(Tensor input, int axis, int64_t first, int64_t count, int64_t step);
+  Tensor counted_from_start(Tensor position, int64_t extent);
   /// One position along an axis, which the result lacks. A negative index counts from the end. `asserts` makes a
   /// run-time index that is out of range fail the launch.
   Tensor pick(Tensor input, int axis, const Operand& index, bool asserts = false);

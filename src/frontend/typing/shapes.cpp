@@ -153,6 +153,11 @@ Tensor KernelBuilder::slice(Tensor input, int axis, int64_t first, int64_t count
   return {ir.create(Opcode::Slice, {input.value}, type, attributes), input.dtype};
 }
 
+Tensor KernelBuilder::counted_from_start(Tensor position, int64_t extent) {
+  if (position.dtype.bits() < 32) position = cast(position, int32);
+  return where(binary(Operator::Lt, position, 0), binary(Operator::Add, position, extent), position);
+}
+
 Tensor KernelBuilder::pick(Tensor input, int axis, const Operand& index, bool asserts) {
   Tensor position = tensor(index);
   if (!position.dtype.is_integer() || rank(position) != 0)
@@ -163,8 +168,7 @@ Tensor KernelBuilder::pick(Tensor input, int axis, const Operand& index, bool as
       reject("index ", *known, " is out of range for axis ", axis, " of ", describe(input));
     return squeeze(slice(input, axis, static_cast<int64_t>((known->integer + extent) % extent), 1, 1), axis);
   }
-  if (position.dtype.bits() < 32) position = cast(position, int32);
-  position = where(binary(Operator::Lt, position, 0), binary(Operator::Add, position, extent), position);
+  position = counted_from_start(position, extent);
   if (asserts)
     ir.emit(Opcode::Assert, {is_in_range(*this, position, extent)}, {},
             concat("the index is out of range for axis ", axis, " of ", describe(input)));
