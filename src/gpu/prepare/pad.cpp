@@ -1,5 +1,6 @@
 #include "gpu/prepare/passes.h"
 
+#include <algorithm>
 #include <cmath>
 #include <vector>
 
@@ -90,6 +91,7 @@ class Padder : public Rewriter {
 
   void rewrite(const Op& op) override {
     Op twin{.code = op.code, .operands = mapped(op.operands), .attributes = op.attributes, .text = op.text};
+    if (minds_padding(op)) return combine_with_flags(op, std::move(twin));
     if (hides_padding_from_combiner(op)) {
       std::optional<uint64_t> identity = identity_of(source, op.regions[0]);
       if (!identity) return combine_with_flags(op, std::move(twin));
@@ -131,6 +133,13 @@ class Padder : public Rewriter {
     }
   }
 
+  /// Whether a combiner must not even run on padding, where an assert could fail and a loop might never end.
+  bool minds_padding(const Op& op) const {
+    if (info(op.code).rule != TypeRule::Reduction || !is_ragged(source.type(op.operands[0]))) return false;
+    return !std::ranges::all_of(source.block(op.regions[0]).ops,
+                                [&](OpId id) { return has_trait(source.op(id).code, Pure | Terminator); });
+  }
+
   /// A forward scan meets the padding last, where it harms only itself.
   bool hides_padding_from_combiner(const Op& op) const {
     if (op.code != Opcode::Reduce && (op.code != Opcode::Scan || !op.get(Attr::Reverse))) return false;
@@ -140,7 +149,9 @@ class Padder : public Rewriter {
   /// Gives any combiner an identity: a flag travels with the values and says whether they are real.
   void combine_with_flags(const Op& op, Op twin) {
     size_t count = op.operands.size();
-    twin.operands.push_back(is_real(source.type(op.operands[0]).shape, op.get<int>(Attr::Axis)));
+    const Shape& shape = source.type(op.operands[0]).shape;
+    Value flags = is_real(shape, op.get<int>(Attr::Axis));
+    twin.operands.push_back(minds_padding(op) ? confine(flags, shape) : flags);
     std::vector<Type> argument_types;
     for (int side = 0; side < 2; ++side)
       for (Value operand : twin.operands) argument_types.emplace_back(target.type(operand).element);
@@ -150,7 +161,11 @@ class Padder : public Rewriter {
       Value has_right = arguments.back();
       arguments.pop_back();
       arguments.erase_at(count);
-      Values combined = inline_block(op.regions[0], arguments);
+      auto combine = [&] { return inline_block(op.regions[0], arguments); };
+      auto skip = [&] { return Values(arguments.from(count)); };
+      Values combined = minds_padding(op)
+                            ? builder.branch(builder.apply(Opcode::And, {has_left, has_right}), combine, skip)
+                            : combine();
       for (size_t i = 0; i < count; ++i)
         combined[i] =
             builder.select(has_left, builder.select(has_right, combined[i], arguments[i]), arguments[count + i]);
