@@ -159,6 +159,7 @@ Value Evaluator::invoke(Function& function, const Variables& arguments, std::spa
   return in_frame(function, [&] {
     std::ranges::copy(enclosing, frame_->variables.begin());
     for (size_t i = 0; i < arguments.size(); ++i) frame_->variables[definition().parameters[i].slot] = arguments[i];
+    if (definition().body->kind != Node::Kind::Block) return evaluate(*definition().body);
     execute(*definition().body);
     const Value& result = hidden(Result);
     if (result.unset() && result.unset()->why) reject("the result of ", definition().name, " ", *result.unset()->why);

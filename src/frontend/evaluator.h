@@ -161,7 +161,7 @@ class Evaluator {
   Value evaluate_comparison(const Node& node);
   Value evaluate_conditional(const Node& node);
   Value evaluate_field(const Node& node);
-  void evaluate_clauses(const Node& comprehension, size_t clause, std::vector<Value>& items);
+  void evaluate_clauses(const Node& comprehension, size_t clause, const Value& sequence, std::vector<Value>& items);
 
   // statements.cpp
   void execute(const Node& node);

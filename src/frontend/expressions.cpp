@@ -55,10 +55,11 @@ Value Evaluator::evaluate(const Node& node) {
       // What `:=` binds is not the comprehension's own, and stays.
       std::vector<int> own;
       for (const Node* clause : std::span(node.children).subspan(1)) find_names((*clause)[0], own);
+      Value first = evaluate(node[1][1]);
       Scope scope(*this, own);
       Compound list{Compound::Kind::List};
       if (!node.text.empty()) list.origin = Value::Ellipsis{};
-      evaluate_clauses(node, 1, list.items);
+      evaluate_clauses(node, 1, first, list.items);
       Value made = std::move(list);
       spend_on(made);
       return made;
@@ -88,7 +89,9 @@ Value Evaluator::evaluate(const Node& node) {
     case Kind::Subscript:
       return subscript(parts[0],
                        parts.size() == 2 ? parts[1] : Value::tuple(std::vector(parts.begin() + 1, parts.end())));
-    case Kind::Binary: return evaluate_operator(node.op, parts[0], parts[1]);
+    case Kind::Binary:
+      check_power(*this, node, parts[0], parts[1]);
+      return evaluate_operator(node.op, parts[0], parts[1]);
     case Kind::Formatted: {
       std::string text;
       for (const Value& part : parts) text += *part.string();
@@ -242,16 +245,20 @@ Value Evaluator::evaluate_field(const Node& node) {
   return Value::string(to_text(value));
 }
 
-void Evaluator::evaluate_clauses(const Node& comprehension, size_t index, std::vector<Value>& items) {
-  if (index == comprehension.children.size()) return append_item(comprehension[0], items);
+void Evaluator::evaluate_clauses(const Node& comprehension, size_t index, const Value& sequence,
+                                 std::vector<Value>& items) {
   const Node& clause = comprehension[index];
-  Value sequence = evaluate(clause[1]);
   mark(clause[1]);
   for (const Value& item : iterate(sequence)) {
     assign(clause[0], item);
     bool kept = true;
     for (size_t i = 2; kept && i < clause.children.size(); ++i) kept = truth(evaluate(clause[i]));
-    if (kept) evaluate_clauses(comprehension, index + 1, items);
+    if (!kept) continue;
+    if (index + 1 == comprehension.children.size()) {
+      append_item(comprehension[0], items);
+    } else {
+      evaluate_clauses(comprehension, index + 1, evaluate(comprehension[index + 1][1]), items);
+    }
   }
 }
 

@@ -109,6 +109,15 @@ void check_dropped_result(const Definition& function, const Node& expression, co
     reject("the result of tl.advance is not used, and it changes nothing itself; write p = tl.advance(p, ...)");
 }
 
+void check_power(Evaluator& evaluator, const Node& binary, const Value& base, const Value& exponent) {
+  if (binary.op != Operator::Pow || binary[1].kind != Kind::Unary || binary[1].op != Operator::Negate) return;
+  auto is_integer = [](const Value& x) {
+    return x.tensor() ? x.tensor()->dtype.is_integer() : x.number() && !x.number()->is_float();
+  };
+  if (evaluator.folded(exponent).tensor() && is_integer(base) && is_integer(exponent))
+    reject("a negative power of an integer is a fraction; make the base a float");
+}
+
 void check_failed_host_call(Evaluator& evaluator, const Value& callee, const Arguments& arguments) {
   auto given =
       std::ranges::find_if(arguments.positional, [&](const Value& value) { return evaluator.folded(value).tensor(); });

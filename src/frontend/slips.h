@@ -11,6 +11,8 @@ namespace tegula::frontend {
 
 /// `operands` are those that have been evaluated so far; the last two are about to be compared.
 void check_comparison(Evaluator& evaluator, const Node& comparison, std::span<const Value> operands);
+/// For `2 ** -n`, which would be zero.
+void check_power(Evaluator& evaluator, const Node& binary, const Value& base, const Value& exponent);
 /// For an expression that stands as a statement.
 void check_dropped_result(const Definition& function, const Node& expression, const Value& result);
 /// For `torch.exp(x)` and the like, whose own errors speak of other tensors than ours.

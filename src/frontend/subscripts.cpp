@@ -59,6 +59,8 @@ class TilePart {
       } else if (slice) {
         cuts_.push_back({axis, {}, resolve_slice(evaluator, *slice, builder_.shape(whole)[axis])});
         ++axis;
+      } else if (compound_of(subscript, Compound::Kind::List)) {
+        reject("a tile cannot be indexed by a list of positions; use tl.gather, or write x[i, j] for one element");
       } else {
         picked_.push_back(axis);
         cuts_.push_back({axis++, Given(evaluator, "index", index).operand()});
@@ -87,7 +89,9 @@ class TilePart {
       line[cut.axis] = extent;
       Tensor places{builder_.ir.coordinate(line, cut.axis), int32};
       if (cut.position) {
-        Tensor position = builder_.counted_from_start(builder_.tensor(*cut.position), extent);
+        Tensor position = builder_.tensor(*cut.position);
+        if (position.dtype.is_bool()) reject("a condition is not an index; write x = tl.where(condition, value, x)");
+        position = builder_.counted_from_start(position, extent);
         is_fresh = both(is_fresh, builder_.binary(Operator::Eq, places, position));
         continue;
       }

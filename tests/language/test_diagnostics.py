@@ -40,6 +40,7 @@ MISTAKES = {
     "y = n or i": "'or' gives int1 for tensors, and not the value of int32 as Python would",
     "y = i > 0 and x": "'and' gives int1 for tensors, and not the value of fp32[4]",
     "x // 2": "'//' needs integers, not fp32",
+    "x * 2 ** -n": "a negative power of an integer is a fraction",
     "i ** -1": "a negative power of an integer is a fraction",
     "x + None": "'+' is not defined on fp32[4] and None",
     "i.to(tl.int8) + 300": "the constant 300 is out of range for int8",

@@ -78,6 +78,26 @@ def test_a_combiner_reads_a_scalar_between_two_dots(device):
     assert torch.equal(out, ((scores * 64 > sums).float() @ x.float()).sum(0))
 
 
+@pytest.mark.parametrize(("rows", "width"), [(1, 100), (6, 64)])
+def test_a_combiners_assert_sees_no_padding(device, rows, width):
+    body = f"""
+        def add(a, b):
+            assert a > 0 and b > 0
+            return a + b
+
+        i = tl.arange(0, {rows})[:, None] * {width} + tl.arange(0, {width})
+        values = tl.load(x + i)
+        tl.store(x + i, tl.associative_scan(values, 1, add) + tl.reduce(values, 1, add)[:, None])
+    """
+    x = torch.ones(rows, width, dtype=torch.int32, device=device)
+    kernel_of(["x"], body)[(1,)](x, debug=True)
+    assert x.tolist() == [list(range(width + 1, 2 * width + 1))] * rows
+
+
+def test_a_lambdas_constant_stays_one(host):
+    check(host, "x * (lambda: 0.1)()", X.double() * 0.1, x=X.double())
+
+
 def test_a_function_of_elements_reads_outer_scalars(device):
     check(device, "tl.map_elementwise(lambda a: a * n if a > n else -a, x)", (X * 3).where(X > 3, -X), x=X, n=3)
 
@@ -95,6 +115,8 @@ SAME_AS_PYTHON = {
     "passed on": "def twice(f, n):\n    return f(f(n))\nr = twice(lambda v: v * n, x)",
     "returned": "def times(k):\n    return lambda v, k=k: v * k\nr = times(n)(x) + times(2)(x)",
     "hidden": "i = n\nf = lambda: i\nr = x + [f() for i in (10, 20)][1] + [(lambda: i)() for i in (10, 20)][1]",
+    "first iterable": "i = n\nr = x + [f() for i, f in ((10, lambda: i), (20, lambda: i))][0]",
+    "hidden global": "r = x + [OFFSET for OFFSET in (1, 2)][0] + (lambda: OFFSET)()",
     "global": "f = lambda v: v + OFFSET\nr = f(x)",
 }
 
@@ -119,6 +141,7 @@ REFUSED = {
     "@tegula.jit\ndef f():\n    pass": "takes no decorator",
     "(lambda a: a)()": "the lambda: missing argument 'a'",
     "tl.reduce(x, 0, lambda a, b: tl.sum(tl.join(a, b)))": "works on scalars only",
+    "tl.reduce(x, 0, lambda a, b: tl.load(out + a))": "cannot access memory",
     "tl.reduce(x, 0, lambda a, b: a + b + x[0])": "works on scalars only",
 }
 

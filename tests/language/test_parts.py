@@ -59,6 +59,9 @@ def test_an_index_is_evaluated_once(host):
 REFUSED = {
     "x[0] = v": "cannot assign int32[8, 12] to a part of the shape [12]",
     "x[:1] = v": "cannot assign int32[8, 12] to a part of the shape [1, 12]",
+    "x[[0, 2]] = 0": "cannot be indexed by a list of positions",
+    "x[[0, 2]]": "cannot be indexed by a list of positions",
+    "x[v[0, 0] > 5] = 0": "a condition is not an index",
     "x[8] = 0": "index 8 is out of range",
     "x[0] = 0.5": "would lose this value's fraction",
     "x[0] /= 2": "would lose this value's fraction",

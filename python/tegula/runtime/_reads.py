@@ -322,4 +322,9 @@ def _is_same(a: Any, b: Any) -> bool:
 
 
 def _is_local(code: CodeType, name: str) -> bool:
-    return name in code.co_varnames + code.co_cellvars and name not in code.co_names
+    return name in code.co_varnames + code.co_cellvars and not _may_be_global(code, name)
+
+
+def _may_be_global(code: CodeType, name: str) -> bool:
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return name in code.co_names or any(_may_be_global(function, name) for function in inner)

@@ -301,15 +301,7 @@ std::unique_ptr<Definition> inner_definition(const Definition& outer, const Node
   auto inner = std::make_unique<Definition>(
       Definition{.source = outer.source, .body = &function[0], .names = outer.names, .line_starts = outer.line_starts});
   take_signature(*inner, function);
-  if (function.text.empty()) {
-    inner->name = "the lambda";
-    Node& exit = inner->nodes.emplace_back(Node::Kind::Return);
-    Node& block = inner->nodes.emplace_back(Node::Kind::Block);
-    exit.span = block.span = function[0].span;
-    exit.children = {&function[0]};
-    block.children = {&exit};
-    inner->body = &block;
-  }
+  if (inner->name.empty()) inner->name = "the lambda";
   return inner;
 }
 

@@ -16,10 +16,13 @@ DType product_dtype(DType operand, std::optional<DType> wanted) {
   return (operand == float16 || operand.is_float8()) && wanted == float16 ? float16 : float32;
 }
 
-void refuse_tiles(const ir::Function& function, ir::BlockId combiner) {
+/// Threads run a combiner each on its own, so it can share no tile, and no barrier can order its accesses.
+void check_combiner(const ir::Function& function, ir::BlockId combiner) {
   function.walk(combiner, [&](const ir::Op& op) {
     if (std::ranges::any_of(op.operands, [&](ir::Value operand) { return function.type(operand).is_tile(); }))
       reject("a combining function works on scalars only; pass a tile as a further input");
+    if (info(op.code).rule == ir::TypeRule::Memory)
+      reject("a combining function cannot access memory; load the values beforehand");
   });
 }
 
@@ -92,7 +95,7 @@ Tensors KernelBuilder::combine_along(Opcode code, Tensors inputs, ir::Attributes
     }
     return yielded;
   }));
-  refuse_tiles(ir.function(), op.regions[0]);
+  check_combiner(ir.function(), op.regions[0]);
   ir.location = location;
   ir::Values results = ir.create(std::move(op), result_types);
   for (size_t i = 0; i < count; ++i) inputs[i].value = results[i];
