@@ -173,6 +173,8 @@ class Evaluator {
   void unpack(const Node& target, const Value& value, bool materializes);
   /// Replaces what a target holds with a function of it, evaluating each index once.
   void update(const Node& target, const std::function<Value(const Value&)>& change);
+  /// `part` gives the new part from the owner and the index.
+  void replace_part(const Node& target, const std::function<Value(const Value&, const Value&)>& part);
 
   // branches.cpp, loops.cpp
   /// A bool, or an int1 scalar if it is not known until run time. `keeps_false` leaves a false tensor a tensor.

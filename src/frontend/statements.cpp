@@ -128,18 +128,19 @@ void Evaluator::assign(const Node& target, const Value& value, bool materializes
   if (target.kind == Kind::Tuple || target.kind == Kind::List)
     return unpack(target, value, materializes && value.items());
   mark(target);
-  if (target.kind != Kind::Subscript || value.unset()) refuse_target();
-  update(target[0], [&](const Value& owner) {
-    Value index = evaluate(target[1]);
-    mark(target);
-    check_item_assignment(definition(), target, owner);
-    return with_part(owner, index, materializes && !owner.tensor() ? materialized(value) : value);
+  if (value.unset()) refuse_target();
+  replace_part(target, [&](const Value& owner, const Value&) {
+    return materializes && !owner.tensor() ? materialized(value) : value;
   });
 }
 
-/// Values are immutable, so a change to a part rebinds the variable that holds the whole.
 void Evaluator::update(const Node& target, const std::function<Value(const Value&)>& change) {
   if (target.kind == Kind::Name) return assign(target, change(evaluate(target)));
+  replace_part(target, [&](const Value& owner, const Value& index) { return change(subscript(owner, index)); });
+}
+
+/// Values are immutable, so a change to a part rebinds the variable that holds the whole.
+void Evaluator::replace_part(const Node& target, const std::function<Value(const Value&, const Value&)>& part) {
   mark(target);
   spend();
   if (target.kind != Kind::Subscript) refuse_target();
@@ -147,7 +148,7 @@ void Evaluator::update(const Node& target, const std::function<Value(const Value
     Value index = evaluate(target[1]);
     mark(target);
     check_item_assignment(definition(), target, owner);
-    return with_part(owner, index, change(subscript(owner, index)));
+    return with_part(owner, index, part(owner, index));
   });
 }
 
