@@ -56,13 +56,15 @@ Values loads_of_own_writes(const Function& kernel) {
     if (op.code == Opcode::Load || is_write(op)) accesses.push_back(&op);
   });
   Values loaded;
-  for (const Op* const& load : accesses)
-    if (load->code == Opcode::Load && std::ranges::any_of(accesses, [&](const Op* const& write) {
-          const Op* loop = outermost_loop(kernel, *load);
-          return is_write(*write) && (&load > &write || (loop && loop == outermost_loop(kernel, *write))) &&
-                 may_meet(*load, *write);
-        }))
-      loaded.push_back(load->result());
+  for (const Op* const& load : accesses) {
+    if (load->code != Opcode::Load) continue;
+    const Op* loop = outermost_loop(kernel, *load);
+    auto may_feed = [&](const Op* const& write) {
+      return is_write(*write) && (&load > &write || (loop && loop == outermost_loop(kernel, *write))) &&
+             may_meet(*load, *write);
+    };
+    if (std::ranges::any_of(accesses, may_feed)) loaded.push_back(load->result());
+  }
   return loaded;
 }
 

@@ -192,14 +192,12 @@ void Variant::launch_in_parts(const Request& request) const {
   Operands operands = request.operands;
   operands.resize(operands.size() + added);
   std::span<Operand> places(operands.end() - added, added);
-  {
+  for (Operand& place : places) place.dtype = frontend::int32;
+  if (std::lock_guard lock(adding_); !for_parts_) {
     Slots slots = outline.slots;
-    for (Operand& place : places) {
-      place.dtype = frontend::int32;
+    for (const Operand& place : places)
       slots.push_back({static_cast<uint32_t>(&place - operands.data()), place.dtype, 1, "grid"});
-    }
-    std::lock_guard lock(adding_);
-    if (!for_parts_) for_parts_ = outline.shift(slots, finer_of(slots, operands));
+    for_parts_ = outline.shift(slots, finer_of(slots, operands));
   }
   auto [x, y, z] = request.grid;
   for (uint32_t first_z = 0; first_z < z; first_z += ir::longest_later_axis)

@@ -1,8 +1,9 @@
 #include "passes/passes.h"
 
-#include "analysis/dependences.h"
+#include <algorithm>
+
+#include "analysis/effects.h"
 #include "analysis/influence.h"
-#include "ir/search.h"
 
 namespace tegula::passes {
 
@@ -13,7 +14,7 @@ void mark_polls(Function& kernel) {
   kernel.walk([&](const Op& loop) {
     if (loop.code != Opcode::While) return;
     BlockId body = loop.regions[0];
-    bool has_fence = any_op(kernel, body, analysis::is_fence);
+    bool has_fence = analysis::may_poll(kernel, loop);
     kernel.walk(body, [&](const Op& load) {
       if (load.code != Opcode::Load || !(has_fence || load.get<Cache>(Attr::Cache) == Cache::FetchAgain)) return;
       if (analysis::Influence(kernel, load.results).reaches(kernel.terminator(body).operands[0]) &&

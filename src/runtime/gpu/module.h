@@ -45,9 +45,9 @@ class GpuModule : public Module {
     GpuContext::Scope scope(context_, stream);
     context_.check(launch(function), action_.c_str());
   }
-  /// Checks the grid, and returns the address of each argument, which is how drivers take them.
   FunctionHandle find_function(ModuleHandle module) const;
   int attribute_of(FunctionHandle function, FunctionAttribute which) const;
+  /// Checks the grid, and returns the address of each argument, which is how drivers take them.
   static Parameters parameters_of(const Launch& launch);
 
   GpuContext& context_;
