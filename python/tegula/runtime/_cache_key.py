@@ -3,13 +3,13 @@
 import enum
 import re
 import unicodedata
-from collections.abc import Iterator
 from contextlib import suppress
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from tegula import _native
 from tegula.errors import CompilationError
+from tegula.runtime._mentions import codes_in
 from tegula.runtime._observations import NEVER, Observation, Place, is_plain, is_tensor, observe, observe_array
 from tegula.runtime._reach import Reach, package_of
 
@@ -46,7 +46,7 @@ def key_of(function: Any) -> tuple[str, Grounds]:
 
 def _read_source(function: Any, reach: Reach) -> None:
     """Names come from the text, which may have been replaced; the code tells which of the old ones are not local."""
-    names = set(_names_in(function.fn.__code__))
+    names = _names_in(function.fn.__code__)
     original: set[str] = set()
     with suppress(CompilationError):
         original.update(_words_in("".join(function._definition[0])))
@@ -70,11 +70,8 @@ def _words_in(text: str) -> list[str]:
     return re.findall(r"\w+", unicodedata.normalize("NFKC", text))
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names + code.co_freevars
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+def _names_in(code: CodeType) -> set[str]:
+    return {name for part in (code, *codes_in(code)) for name in part.co_names + part.co_freevars}
 
 
 def _has_values_in_key(tensor: Any) -> bool:

@@ -19,11 +19,17 @@ class Mentions(NamedTuple):
     counters: frozenset[str]  # Assigned as by `+=`.
 
 
-def _steps_of(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from (step for step in dis.get_instructions(code) if step.opname not in ("EXTENDED_ARG", "SWAP", "ROT_TWO"))
+def codes_in(code: CodeType) -> Iterator[CodeType]:
+    """Those of the functions and classes inside it, at any depth."""
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _steps_of(constant)
+            yield constant
+            yield from codes_in(constant)
+
+
+def _steps_of(code: CodeType) -> Iterator[dis.Instruction]:
+    steps = (step for part in (code, *codes_in(code)) for step in dis.get_instructions(part))
+    return (step for step in steps if step.opname not in ("EXTENDED_ARG", "SWAP", "ROT_TWO"))
 
 
 def _paths_in(steps: list[dis.Instruction], free: tuple[str, ...]) -> Iterator[tuple[str, ...]]:

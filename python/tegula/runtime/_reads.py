@@ -19,6 +19,7 @@ from typing import Any
 from tegula import _native
 from tegula.language._bridge import apply_operator, call_foreign, constexpr
 from tegula.runtime._constants import Fingerprint, goes_by_identity, pin
+from tegula.runtime._mentions import codes_in
 from tegula.runtime._observations import (
     ABSENT,
     CONTAINERS,
@@ -322,9 +323,6 @@ def _is_same(a: Any, b: Any) -> bool:
 
 
 def _is_local(code: CodeType, name: str) -> bool:
-    return name in code.co_varnames + code.co_cellvars and not _may_be_global(code, name)
-
-
-def _may_be_global(code: CodeType, name: str) -> bool:
-    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
-    return name in code.co_names or any(_may_be_global(function, name) for function in inner)
+    if name not in code.co_varnames + code.co_cellvars:
+        return False
+    return all(name not in part.co_names for part in (code, *codes_in(code)))

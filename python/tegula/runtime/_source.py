@@ -22,6 +22,7 @@ from typing import Any
 from zipimport import zipimporter
 
 from tegula.errors import CompilationError
+from tegula.runtime._mentions import codes_in
 
 _DEF = re.compile(r"\s*def[\s\\]+([^\s(\[]*)")
 _FORKED_WITHOUT_EXEC = 0x40
@@ -42,7 +43,7 @@ class _Edition(list[str]):
     def functions(self) -> list[CodeType]:
         with warnings.catch_warnings(), suppress(SyntaxError, ValueError):
             warnings.simplefilter("ignore")  # The import has given them.
-            return list(_codes_in(compile("".join(self), "", "exec", dont_inherit=True)))
+            return list(codes_in(compile("".join(self), "", "exec", dont_inherit=True)))
         return []
 
 
@@ -128,13 +129,6 @@ def _definition_at(lines: list[str], line_number: int) -> tuple[list[str], int] 
 def _name_of(block: list[str], start: int) -> str:
     match = _DEF.match("".join(block[start : start + 2]))
     return unicodedata.normalize("NFKC", match[1]) if match else ""
-
-
-def _codes_in(code: CodeType) -> Iterator[CodeType]:
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield constant
-            yield from _codes_in(constant)
 
 
 def _unplaced(code: CodeType) -> CodeType:
