@@ -5,7 +5,8 @@ import signal
 import sys
 
 from tegula import _native
-from tegula.compiler.compiler import CompiledKernel, _announce_package_folders, collecting
+from tegula.compiler._programs import _announce_package_folders
+from tegula.compiler.compiler import CompiledKernel, collecting
 from tegula.errors import TegulaError
 from tegula.switching.program import UsageError, apply_flags, run
 

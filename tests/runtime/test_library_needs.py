@@ -20,7 +20,8 @@ from tegula.compat.backends.amd import compiler as amd
 from tegula.compat.backends.nvidia import compiler as nvidia
 from tegula.compat.native import libtriton
 from tegula.compiler import ASTSource
-from tegula.compiler._programs import find_nvdisasm, ptxas_paths
+from tegula.compiler._disassembly import find_nvdisasm
+from tegula.compiler._programs import ptxas_paths
 from tegula.errors import ArgumentError, CompilationError, PTXASError, UnsupportedError
 from tegula.runtime import jit
 from tegula.tools import disasm

@@ -1,15 +1,31 @@
 """A cubin's machine code as text, by way of NVIDIA's `nvdisasm`."""
 
+import glob
 import os
 import re
+import shutil
 import subprocess
+import sys
 import tempfile
 
-from tegula.compiler._programs import find_nvdisasm
+from tegula.compiler._programs import ptxas_paths
 from tegula.errors import ArgumentError, UnsupportedError
 
 _SECTION = re.compile(r"^\s*\.section\s+\.text\.([^,\s]+).*$", re.MULTILINE)
 _INSTRUCTION_OR_LABEL = re.compile(r"^\s*/\*[0-9a-f]+\*/\s*(.*?)\s*;|^(\.L\w+:)", re.MULTILINE)
+
+
+def find_nvdisasm() -> str | None:
+    if chosen := os.environ.get("TRITON_NVDISASM_PATH"):
+        return shutil.which(chosen)
+    packaged = [
+        found
+        for pattern in ("nvidia/*/bin", "triton/backends/nvidia/bin")
+        for folder in sys.path
+        for found in glob.glob(os.path.join(glob.escape(folder), pattern))
+    ]
+    folders = [*map(os.path.dirname, ptxas_paths()), *os.get_exec_path(), *packaged]
+    return shutil.which("nvdisasm", path=os.pathsep.join(folders))
 
 
 def extract(file_path: str | os.PathLike[str], fun: str | None = None) -> str:

@@ -12,7 +12,7 @@ from tegula._devices.places import ON_HOST, current_place
 from tegula._devices.targets import GPUTarget, target_name, target_named
 from tegula.compiler import explanation
 from tegula.compiler._parallel import async_mode
-from tegula.compiler._programs import _announce_package_folders as _announce_package_folders
+from tegula.compiler._programs import _announce_package_folders
 from tegula.compiler._static_launcher import offer_to_static_launcher
 from tegula.compiler.backend import BINARY_KINDS, make_backend
 from tegula.compiler.options import Options

@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tegula.compiler.compiler import _announce_package_folders
+from tegula.compiler._programs import _announce_package_folders
 from tegula.profiling import limits, report, trace
 from tegula.profiling.log import FOLDER_VARIABLE, read_launches
 from tegula.profiling.summary import Summary, summarize

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from tegula.replay.memory import CHUNK, Memory, bits_of, dtype_of
-from tegula.replay.recording import Array, Launch, is_float, size_of
+from tegula.replay.recording import Array, Launch, is_float
+from tegula.runtime._arguments import size_of
 
 # Right compilers differ in their order of sums and in their last bits. These allow a few such roundings.
 _TOLERANCES = {"fp64": 1e-9, "fp32": 1e-4, "fp16": 4e-3, "bf16": 3e-2, "fp8e4nv": 0.13, "fp8e4b8": 0.13}

@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
-from tegula.replay.recording import ALIGNMENT, Array, Launch, is_float, size_of
-from tegula.runtime._arguments import SPELLINGS
+from tegula.replay.recording import ALIGNMENT, Array, Launch, is_float
+from tegula.runtime._arguments import SPELLINGS, size_of
 
 CHUNK = 1 << 24  # So many elements at a time bound the temporaries.
 _UNWRITTEN = 0x5A  # In every type, an unlikely result.

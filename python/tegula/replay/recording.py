@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import re
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,11 +15,6 @@ ALIGNMENT = 256  # Addresses keep their remainder by this.
 
 class Unrecordable(Exception):
     """Says why a launch cannot be replayed."""
-
-
-def size_of(element: str) -> int:
-    """In bytes, of a spelling such as "bf16" or "fp8e5"."""
-    return max(1, int(re.findall(r"\d+", element)[0]) // 8)
 
 
 def is_float(element: str) -> bool:

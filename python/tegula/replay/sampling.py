@@ -8,8 +8,8 @@ import numpy
 
 from tegula import _native
 from tegula._devices.places import NOWHERE, ON_HOST
-from tegula.replay.recording import ALIGNMENT, Array, Block, Unrecordable, is_float, size_of
-from tegula.runtime._arguments import describe_array
+from tegula.replay.recording import ALIGNMENT, Array, Block, Unrecordable, is_float
+from tegula.runtime._arguments import describe_array, size_of
 
 _MARGIN = 16 << 20  # A kernel may reach past a view into its storage. This much on either side comes along.
 _RUNS, _RUN_LENGTH = 128, 16  # A sample is so many runs of neighbours.

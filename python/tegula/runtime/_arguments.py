@@ -123,9 +123,13 @@ def describe_array(value: Any) -> Description | None:
     return _from_dlpack(value) if hasattr(value, "__dlpack__") else None
 
 
+def size_of(element: str) -> int:
+    """In bytes, of a spelling such as "bf16" or "fp8e5"."""
+    return max(1, int(re.findall(r"\d+", element)[0]) // 8)
+
+
 def _least_aligned(element: str) -> Description:
-    bits = int(re.findall(r"\d+", element)[0])
-    return Description(max(bits // 8, 1), element, NOWHERE)
+    return Description(size_of(element), element, NOWHERE)
 
 
 def _view(address: int, shape: Sequence[int], strides: Sequence[int] | None, size: int) -> tuple[int, int]:
