@@ -162,9 +162,13 @@ Reg update(Kernel& kernel, const Op& op, unsigned scope, Reg address, Reg bits, 
   return kernel.wrap(LLVMBuildBitCast(builder, old, LLVMTypeOf(bits.ref), ""));
 }
 
-Regs atomic(Kernel& kernel, const Op& op, const Regs& in) {
+std::string_view scope_of(const Op& op) {
   constexpr std::string_view scopes[] = {"agent", "workgroup", ""};
-  std::string_view scope = scopes[op.get(Attr::Scope)];
+  return scopes[op.get(Attr::Scope)];
+}
+
+Regs atomic(Kernel& kernel, const Op& op, const Regs& in) {
+  std::string_view scope = scope_of(op);
   auto ordering = op.get<Ordering>(Attr::Ordering);
   Scalar type = kernel.scalar(op.result());
   size_t step = op.code == Opcode::AddGlobal && bit_width(type) == 16 ? 2 : 1;
@@ -222,7 +226,10 @@ Regs translate_memory(Kernel& kernel, const Op& op, const Regs& in) {
                                     LLVMAtomicOrderingMonotonic, scope_named(kernel, "workgroup"));
       });
       return {};
-    case Opcode::Fence: fence(kernel, Ordering::AcqRel, ""); return {};
+    case Opcode::Fence:
+      op.get(Attr::Ordering) ? fence(kernel, op.get<Ordering>(Attr::Ordering), scope_of(op))
+                             : fence(kernel, Ordering::AcqRel, "");
+      return {};
     case Opcode::Atomic:
     case Opcode::CompareExchange:
     case Opcode::AddGlobal: return atomic(kernel, op, in);

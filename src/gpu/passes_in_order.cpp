@@ -109,7 +109,8 @@ PassesInOrder::Schedule PassesInOrder::schedule(Schedule prepared, const Plan& p
   Team team = target_.team_of(plan.warps());
   bool stages_all = plan.prefetch() == Prefetch::Shared;
   if (plan.batch() > 1 || plan.prefetch() != Prefetch::None)
-    f = seen("batch-loads", batch_loads(f, plan.batch(), assumptions));
+    f = seen("batch-loads", batch_loads(f, stages_all ? 1 : plan.batch(), assumptions));
+  if (stages_all && plan.batch() > 1) f = seen("stack-loads", stack_loads(f, plan.batch(), assumptions));
   if (stages_all) f = seen("shape-side-loads", shape_side_loads(f, true));
   // Streams come before the passes that replace program ids, of which their guards speak.
   if (plan.has_producer()) {

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "analysis/combining.h"
 #include "interpreter/printing.h"
 #include "ir/evaluate.h"
 #include "support/error.h"
@@ -25,12 +26,10 @@ char signature_letter(Scalar scalar) {
 }  // namespace
 
 uint64_t combined(ir::Combine how, Scalar type, uint64_t old, uint64_t value) {
-  constexpr Opcode combiners[] = {Opcode::Add,  Opcode::FAdd, Opcode::And,  Opcode::Or,   Opcode::Xor, Opcode::SMin,
-                                  Opcode::SMax, Opcode::UMin, Opcode::UMax, Opcode::FMin, Opcode::FMax};
   if (how == ir::Combine::Exchange) return value;
   const uint64_t* operands[] = {&old, &value};
   uint64_t result = 0;
-  ir::evaluate({.code = combiners[static_cast<int>(how)]}, type, type, operands, &result, 1);
+  ir::evaluate({.code = analysis::opcode_of(how)}, type, type, operands, &result, 1);
   return result;
 }
 

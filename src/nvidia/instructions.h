@@ -64,6 +64,7 @@ Operands load_shared(Writer& out, const Instruction& load);
 void store_shared(Writer& out, const Instruction& store);
 /// Also `compare_exchange`. Returns nothing if `result_is_used` is false and the hardware can then do less.
 Operands atomic(Writer& out, const Instruction& atomic, bool result_is_used);
+void fence(Writer& out, const ir::Op& op);
 Operands add_global(Writer& out, const Instruction& add, bool result_is_used);
 
 // cooperative.cpp

@@ -1,3 +1,6 @@
+#include <cmath>
+
+#include "analysis/combining.h"
 #include "nvidia/instructions.h"
 #include "support/error.h"
 
@@ -35,16 +38,31 @@ std::string_view cache_hint(const ir::Op& op, bool is_load) {
   return priorities[op.get(Attr::Eviction)];
 }
 
+/// A priority counts in the second cache only through a policy, which is one more operand.
+void access(Writer& out, const Instruction& access, std::string_view mnemonic, std::span<const Operand> values,
+            Argument to, Argument from) {
+  constexpr int first_with_policies = 80;
+  if (mnemonic.find(".L1::") == mnemonic.npos || out.capability < first_with_policies)
+    return out.emit_if(access.in[1], concat(mnemonic, access_shape(values)), {to, from});
+  bool is_first = access.op.get<ir::Eviction>(Attr::Eviction) == ir::Eviction::First;
+  Operand policy =
+      out.make(Scalar::I64, concat("createpolicy.fractional.L2::evict_", is_first ? "first" : "last", ".b64"), {"1.0"});
+  out.emit_if(access.in[1], concat(mnemonic, ".L2::cache_hint", access_shape(values)), {to, from, policy});
+}
+
 void store(Writer& out, const Instruction& store, std::string_view mnemonic, Attr offset) {
   std::span<const Operand> values = store.in.from(2);
-  out.emit_if(store.in[1], concat(mnemonic, access_shape(values)),
-              {out.address(store.in[0], store.op.get(offset)), access_values(out, values)});
+  access(out, store, mnemonic, values, out.address(store.in[0], store.op.get(offset)), access_values(out, values));
+}
+
+std::string_view scope_of(const ir::Op& op) {
+  constexpr std::string_view scopes[] = {".gpu", ".cta", ".sys"};
+  return scopes[op.get(Attr::Scope)];
 }
 
 std::string atomic_qualifiers(const ir::Op& op) {
   constexpr std::string_view orderings[] = {".relaxed", ".acquire", ".release", ".acq_rel"};
-  constexpr std::string_view scopes[] = {".gpu", ".cta", ".sys"};
-  return concat(orderings[op.get(Attr::Ordering)], scopes[op.get(Attr::Scope)], ".global");
+  return concat(orderings[op.get(Attr::Ordering)], scope_of(op), ".global");
 }
 
 /// Whether `red` may stand for an `atom` whose result is unused.
@@ -72,15 +90,13 @@ Operand combined(Writer& out, const Instruction& atomic, Operand old) {
     return select(out, compare(out, ir::Compare::Eq, old.as_integer(), atomic.in[3].as_integer()), value, old);
   auto combine = atomic.op.get<Combine>(Attr::Combine);
   if (combine == Combine::Exchange) return value;
-  constexpr Opcode codes[] = {Opcode::Add,  Opcode::FAdd, Opcode::And,  Opcode::Or,   Opcode::Xor, Opcode::SMin,
-                              Opcode::SMax, Opcode::UMin, Opcode::UMax, Opcode::FMin, Opcode::FMax};
-  Opcode code = codes[static_cast<int>(combine)];
+  Opcode code = analysis::opcode_of(combine);
   if (ir::is_integer(value.type)) return integer_arithmetic(out, code, Operands{old, value});
   return float_arithmetic(out, code, {{Attr::Precise, true}}, Operands{old, value});
 }
 
-/// Retries a compare-and-swap of the aligned word that holds the element.
-Operand emulated_atomic(Writer& out, const Instruction& atomic) {
+/// Retries a compare-and-swap of the aligned word that holds the element. `result` is kept where `predicate` is false.
+Operand emulated_atomic(Writer& out, const Instruction& atomic, Operand predicate, Operand result) {
   Operand pointer = out.in_register(atomic.in[0]);
   Scalar type = atomic.in[2].type;
   int width = ir::bit_width(type);
@@ -88,8 +104,7 @@ Operand emulated_atomic(Writer& out, const Instruction& atomic) {
   int word_width = ir::bit_width(word_type);
   std::string retry = out.fresh_label(), done = out.fresh_label();
 
-  Operand result = out.copy(Operand::constant(type, 0));
-  out.emit_unless(atomic.in[1], "bra", {done});
+  out.emit_unless(predicate, "bra", {done});
   Operand shift;
   if (width < 32) {
     Operand byte = out.make(Scalar::I32, "and.b32", {resize_integer(out, pointer, Scalar::I32), 3});
@@ -111,6 +126,32 @@ Operand emulated_atomic(Writer& out, const Instruction& atomic) {
   out.emit_if(lost_race, "bra", {retry});
   out.place(done);
   return result;
+}
+
+bool is_wide_float_extreme(const Instruction& atomic) {
+  auto combine = atomic.op.get<Combine>(Attr::Combine);
+  return atomic.op.code == Opcode::Atomic && (combine == Combine::FMin || combine == Combine::FMax) &&
+         atomic.in[2].width() >= 32;
+}
+
+/// A positive float compares with others as its bits do as a signed integer, and a negative one the other way round as
+/// an unsigned one. Only NaNs take the loop: an operand, or one in memory whose bits won.
+Operand float_extreme_atomic(Writer& out, const Instruction& atomic) {
+  using enum ir::Compare;
+  bool is_max = atomic.op.get<Combine>(Attr::Combine) == Combine::FMax;
+  Operand value = out.in_register(atomic.in[2]), bits = value.as_integer();
+  auto logic = [&](Opcode code, Operand a, Operand b) { return integer_arithmetic(out, code, Operands{a, b}); };
+  auto test = [&](const char* how) { return out.make(Scalar::I1, typed(how, 'f', value.width()), {value, value}); };
+  Operand old = out.copy(Operand::constant(value.type, 0));
+  Operand is_number = logic(Opcode::And, atomic.in[1], test("setp.num"));
+  std::string address = out.address(atomic.in[0]), mnemonic = "atom" + atomic_qualifiers(atomic.op);
+  for (auto [sign, combine] :
+       {std::pair(Ge, is_max ? Combine::SMax : Combine::SMin), std::pair(Lt, is_max ? Combine::UMin : Combine::UMax)})
+    out.emit_if(logic(Opcode::And, is_number, compare(out, sign, bits, Operand::constant(bits.type, 0))),
+                mnemonic + integer_combination(combine, value.width()), {old, address, bits});
+  Operand infinity = Operand::floating(value.type, is_max ? HUGE_VAL : -HUGE_VAL).as_integer();
+  Operand meets_nan = logic(Opcode::Or, test("setp.nan"), compare(out, is_max ? Gt : UGt, old.as_integer(), infinity));
+  return emulated_atomic(out, atomic, logic(Opcode::And, atomic.in[1], meets_nan), old);
 }
 
 }  // namespace
@@ -144,8 +185,7 @@ Operands load_global(Writer& out, const Instruction& load) {
     bool non_coherent = load.op.get<bool>(Attr::NonCoherent) && hint != ".cv";
     mnemonic = concat("ld.global", non_coherent ? ".nc" : "", hint);
   }
-  out.emit_if(predicate, mnemonic + access_shape(results),
-              {access_values(out, results), out.address(load.in[0], load.op.get(Attr::Offset))});
+  access(out, load, mnemonic, results, access_values(out, results), out.address(load.in[0], load.op.get(Attr::Offset)));
   return results;
 }
 
@@ -170,7 +210,9 @@ void store_shared(Writer& out, const Instruction& instruction) {
 
 Operands atomic(Writer& out, const Instruction& atomic, bool result_is_used) {
   std::string operation = native_atomic(out, atomic.op, atomic.in[2]);
-  if (operation.empty()) return {emulated_atomic(out, atomic)};
+  if (is_wide_float_extreme(atomic)) return {float_extreme_atomic(out, atomic)};
+  if (operation.empty())
+    return {emulated_atomic(out, atomic, atomic.in[1], out.copy(Operand::constant(atomic.in[2].type, 0)))};
 
   Operand predicate = atomic.in[1], value = out.in_register(atomic.in[2]);
   std::string address = out.address(atomic.in[0]), suffix = atomic_qualifiers(atomic.op) + operation;
@@ -187,6 +229,10 @@ Operands atomic(Writer& out, const Instruction& atomic, bool result_is_used) {
   else
     out.emit_if(predicate, "atom" + suffix, {old, address, value});
   return {old};
+}
+
+void fence(Writer& out, const ir::Op& op) {
+  out.emit(op.get(Attr::Ordering) ? concat("fence.acq_rel", scope_of(op)) : "fence.sc.sys");
 }
 
 Operands add_global(Writer& out, const Instruction& add, bool result_is_used) {

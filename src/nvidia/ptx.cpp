@@ -5,7 +5,9 @@
 #include <map>
 #include <utility>
 
+#include "ir/search.h"
 #include "nvidia/coalescing.h"
+#include "nvidia/dependent_launch.h"
 #include "nvidia/instructions.h"
 #include "nvidia/target.h"
 #include "support/error.h"
@@ -113,6 +115,8 @@ class Printer {
 
   std::string run() {
     std::string parameters = load_parameters();
+    auto waits_itself = [](const Op& op) { return op.text.find("griddepcontrol") != std::string::npos; };
+    if (out_.capability >= first_with_dependent_launch && !any_op(function_, waits_itself)) out_.verbatim(first_wait);
     print_ops(ir::Function::body());
     out_.emit("ret");
     asserts_.write_handlers(out_);
@@ -301,6 +305,7 @@ class Printer {
           if (!is_grouped(result)) places_[result.index] = out_.fresh(type_of(result));
         return tensor_memory(out_, instruction, places(op.results));
       case Opcode::Assert: return asserts_.check(out_, instruction);
+      case Opcode::Fence: return fence(out_, op);
       case Opcode::Atomic:
       case Opcode::CompareExchange: return define(op.results, atomic(out_, instruction, uses_[op.result().index] > 0));
       case Opcode::AddGlobal: {

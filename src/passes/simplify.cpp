@@ -65,11 +65,24 @@ class Simplifier : public Rewriter {
       case Opcode::SMax:
       case Opcode::UMin:
       case Opcode::UMax: return simplify_extreme(op);
-      case Opcode::ICmp: return compares_truths(op) ? as_logic(op) : in_32_bits(op);
+      case Opcode::ICmp:
+        if (source.type(op.operands[0]).element == Scalar::I1) return order_truths(op);
+        return compares_truths(op) ? as_logic(op) : in_32_bits(op);
       case Opcode::Select: return in_32_bits(op);
       case Opcode::Load: return is(op.operands[1], 0) ? mapped(op.operands[2]) : Value();
       default: return {};
     }
+  }
+
+  /// Machines compare only numbers. As a signed one, true is -1.
+  Value order_truths(const Op& op) {
+    using enum Compare;
+    auto how = op.get<Compare>(Attr::Compare);
+    Value low = mapped(op.operands[0]), high = mapped(op.operands[1]);
+    if (how == Eq || how == Ne) return builder.apply(Opcode::Xor, {how == Eq ? builder.logical_not(low) : low, high});
+    if (how == UGt || how == UGe || how == Lt || how == Le) std::swap(low, high);
+    bool is_strict = how == Lt || how == Gt || how == ULt || how == UGt;
+    return builder.apply(is_strict ? Opcode::And : Opcode::Or, {builder.logical_not(low), high});
   }
 
   /// Whether an op tests a widened i1 for equality with a number that is 0 or 1.

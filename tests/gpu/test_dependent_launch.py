@@ -48,3 +48,38 @@ def test_a_chain_of_launches(device, launch_pdl):
         increment[(32,)](y, x, launch_pdl=launch_pdl)
         x, y = y, x
     assert (x == steps).all()
+
+
+@tegula.jit
+def rotate(out, x):
+    i = tl.program_id(0) * 128 + tl.arange(0, 128)
+    tl.store(out + i, tl.load(x + (i + 128) % 4096) + 1)
+
+
+def test_a_kernel_that_says_nothing_waits_first_and_frees_nobody():
+    ptx = tegula.compile(ASTSource(rotate, {"out": "*fp32", "x": "*fp32"}), "sm_90").asm["ptx"]
+    before, wait, after = ptx.partition("griddepcontrol.wait")
+    assert wait
+    assert not re.search(r"\bbra\b|\.global", before)
+    assert "griddepcontrol" not in after
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_graph_on_gpu_keeps_its_order_among_other_work():
+    x, y, z = torch.zeros(3, 4096, device="cuda")
+    rotate[(32,)](y, x)
+    graph, side = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    with torch.cuda.graph(graph):
+        for _ in range(50):
+            rotate[(32,)](y, x)
+            rotate[(32,)](z, y)
+            y.copy_(z)
+            side.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(side):
+                rotate[(32,)](z, y)
+                z.add_(1)
+            torch.cuda.current_stream().wait_stream(side)
+            rotate[(32,)](x, z)
+    for _ in range(4):
+        graph.replay()
+    assert (x == 1000).all()

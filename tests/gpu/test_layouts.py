@@ -261,3 +261,28 @@ def test_a_gathers_offsets_are_computed_by_rows_and_columns(target):
     r, c = torch.arange(64)[:, None], torch.arange(128)
     assert torch.equal(out.cpu(), x.cpu()[((r * 130 + c) * 3 + r % 2) * 3 + r % 3])
     assert (count(compiled, target, "mul") or 0) < 128
+
+
+@pytest.mark.parametrize(("narrow", "wide"), [(torch.int8, torch.float32), (torch.float16, torch.float64)], ids=str)
+def test_each_store_of_widened_data_fills_its_sectors(hopper, narrow, wide):
+    @tegula.jit
+    def kernel(x, out):
+        tl.store(out + tl.arange(0, 4096), tl.load(x + tl.arange(0, 4096)))
+
+    x, out = small_integers(4096, dtype=narrow), torch.empty(4096, dtype=wide)
+    ptx = kernel[(1,)](x, out).asm["ptx"]
+    assert torch.equal(out, x.to(wide))
+    assert ptx.count("ld.global") == ptx.count("st.global") == out.nbytes // (128 * 16)
+
+
+def test_sums_of_wide_columns_stay_in_their_threads(target):
+    @tegula.jit
+    def kernel(x, sums):
+        tile = tl.load(x + tl.arange(0, 32)[:, None] * 1024 + tl.arange(0, 1024)[None, :])
+        tl.store(sums + tl.arange(0, 1024), tl.sum(tile, 0))
+
+    x = small_integers(32, 1024, device=target.device, dtype=torch.float32)
+    sums = torch.empty_like(x[0])
+    compiled = kernel[(1,)](x, sums)
+    assert torch.equal(sums, x.sum(0))
+    assert count(compiled, target, "store_shared") in (None, 0)

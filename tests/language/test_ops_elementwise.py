@@ -148,3 +148,18 @@ def test_inline_ptx(device, n):
     with_ptx[(1,)](on(device, codes), on(device, numbers), bytes_out, floats_out, n)
     assert_same(bytes_out, codes << 3)
     assert_same(floats_out, numbers.abs().clamp(min=2))
+
+
+def test_truths_compare_as_zero_and_one(device):
+    @tegula.jit
+    def kernel(x, out):
+        i = tl.arange(0, 4)
+        a, b = tl.load(x + i) % 2 == 1, tl.load(x + i) > 1
+        results = a == b, a != b, a < b, a <= b, a > b, a >= b
+        for row in tl.static_range(6):
+            tl.store(out + row * 4 + i, results[row])
+
+    x, out = torch.arange(4, device=device), torch.empty(6, 4, dtype=torch.bool, device=device)
+    kernel[(1,)](x, out)
+    a, b = x % 2, x // 2
+    assert torch.equal(out, torch.stack([a == b, a != b, a < b, a <= b, a > b, a >= b]))

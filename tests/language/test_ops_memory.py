@@ -149,3 +149,17 @@ def test_lock(device):
     add_under_lock[(20,)](lock, totals, 256)
     assert_same(totals, torch.arange(256) + sum(range(20)))
     assert lock.item() == 0
+
+
+@cases("dtype bits", (f32, i32), (f64, i64))
+def test_atomic_extremes_of_every_pair_of_floats(device, dtype, bits):
+    """A NaN of either sign gives way, in memory and as the operand."""
+    nan, inf = float("nan"), float("inf")
+    values = torch.tensor([nan, -nan, inf, -inf, 2.5, -2.5, -1, 0], dtype=dtype)
+    start, x = values.repeat_interleave(8), values.repeat(8)
+    cells, old = on(device, start.expand(4, 64), dtype), blank(device, (4, 64), dtype)
+    each_atomic[(1,)](cells, on(device, x, dtype), old, 64)
+    keep = torch.arange(64) % 3 != 1
+    want = torch.stack([start.fmax(x), start.fmin(x)]).where(keep, start)
+    torch.testing.assert_close(cells[1:3].cpu(), want, rtol=0, atol=0, equal_nan=True)
+    assert torch.equal(old[1:3].cpu()[:, keep].view(bits), start.expand(2, 64)[:, keep].view(bits))

@@ -1,6 +1,7 @@
 #include "gpu/layout/passes.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "analysis/combiners.h"
 #include "gpu/layout/layout_choice.h"
@@ -32,7 +33,11 @@ FoldOrder order_for(const Layout& narrow, const Layout& wide, const Shape& shape
   };
   FoldOrder order{in_registers};
   std::ranges::stable_partition(order.bits, stays_within);
-  order.bits.append(bits_in(thread_bases(wide), shape, axis));
+  order.bits.append(bits_in(wide.lanes, shape, axis));
+  // With fewer warps, the highest of their bits lie in registers. Across two layouts, falling would cost a barrier.
+  SmallVector<int32_t> in_warps = bits_in(wide.warps, shape, axis);
+  if (in_warps == bits_in(narrow.warps, shape, axis)) std::ranges::sort(in_warps, std::greater{});
+  order.bits.append(in_warps);
   if (may_rotate) order.bits = falling_bits(shape[axis]);
   order.within_threads = std::ranges::find_if_not(order.bits, stays_within) - order.bits.begin();
   return order;

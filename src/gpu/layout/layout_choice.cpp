@@ -46,6 +46,28 @@ Layout with_adjacent_rows(Layout layout, const Shape& shape, int axis) {
   return layout;
 }
 
+/// Warps share out the rows' length, as far as that goes beyond a vector for each lane.
+Layout with_warps_along(Layout layout, const Shape& shape, int axis, int vector) {
+  auto is_along = [&](uint32_t basis) { return (basis & axis_mask(shape, axis)) >= vector * axis_stride(shape, axis); };
+  for (uint32_t& warp : std::views::reverse(layout.warps))
+    if (auto* spare = std::ranges::find_if(layout.registers, is_along);
+        warp != 0 && !is_along(warp) && spare != layout.registers.end())
+      std::swap(warp, *spare);
+  return layout;
+}
+
+/// Whether all programs read the same short stretch of an argument, which therefore stays in the first cache.
+bool reads_table(const Function& function, const analysis::Facts& facts, const Op& load) {
+  constexpr int64_t longest = 1 << 14;
+  Value pointer = load.operands[0];
+  while (const Op* step = function.definition(pointer)) {
+    bool moves_little = step->code == Opcode::AddPtr && facts.of(step->operands[1]).range.within(-longest, longest);
+    if (!moves_little && info(step->code).rule != TypeRule::Shaping) return false;
+    pointer = step->operands[0];
+  }
+  return function.block_of(pointer) == Function::body();
+}
+
 /// These take a subroutine.
 bool is_long_division(const Function& function, const Op& op) {
   bool divides =
@@ -90,7 +112,7 @@ LayoutChoice::LayoutChoice(const Function& function, const Target& target, Team 
     whole_rows_ |= dots > 1 || op.code == Opcode::Reduce;
     if (op.results.empty() || !has_layout(op.result())) return;
     bool is_free = op.code == Opcode::Iota || op.code == Opcode::Splat || op.code == Opcode::FromShared ||
-                   (op.code == Opcode::Broadcast && !only_reshapes(function, op));
+                   op.code == Opcode::FromStack || (op.code == Opcode::Broadcast && !only_reshapes(function, op));
     bool follows =
         maps_elements(op) || op.code == Opcode::Hint || op.code == Opcode::Transpose || only_reshapes(function, op);
     bool is_rebuilt =
@@ -333,9 +355,12 @@ std::optional<int> LayoutChoice::natural_axis(Value value) const {
   return std::nullopt;
 }
 
-bool LayoutChoice::meets_wider_elements(const Op& access, const Coalescing& wanted) const {
+int LayoutChoice::vector_beside_wider_elements(const Op& access, const Coalescing& wanted) const {
   Value data = access.code == Opcode::Load ? access.result() : access.operands[2];
-  if (wanted.vector * wanted.element_bytes < widest_access_bytes || is_recomputed(data)) return false;
+  int vector = wanted.vector;
+  if (vector <= 2 || is_recomputed(data)) return vector;
+  // The first cache makes whole sectors of loads, but not of stores.
+  int least_for_loads = widest_access_bytes / wanted.element_bytes / 2;
   auto step_of = [&](const Op& op, int axis) { return axis_stride(function_.type(op.operands[0]).shape, axis); };
   // A reshape hands its layout on.
   std::vector<uint32_t> families{family(data)};
@@ -344,13 +369,25 @@ bool LayoutChoice::meets_wider_elements(const Op& access, const Coalescing& want
       if (other->code == Opcode::Reshape)
         for (Value side : {other->operands[0], other->result()})
           if (has_layout(side) && std::ranges::count(families, family(side)) == 0) families.push_back(family(side));
-      if (other->code != Opcode::Store && other->code != Opcode::Load) continue;
+      if (other->code != Opcode::Store && (other->code != Opcode::Load || reads_table(function_, facts_, *other)))
+        continue;
       Coalescing its = coalescing_of(function_, facts_, *other);
       if (step_of(*other, its.axis) == step_of(access, wanted.axis) && its.element_bytes > wanted.element_bytes &&
           its.vector * its.element_bytes == widest_access_bytes)
-        return true;
+        vector = std::min(vector, other->code == Opcode::Store ? its.vector : least_for_loads);
     }
-  return false;
+  return vector;
+}
+
+bool LayoutChoice::is_folded_across(Value data, int axis) const {
+  bool is_across = false;
+  for (const Op* op : ops_[family(data)]) {
+    bool folds = op->code == Opcode::Reduce || op->code == Opcode::Scan;
+    if (!folds || family(op->operands[0]) != family(data)) continue;
+    if (op->get(Attr::Axis) == axis) return false;
+    is_across = true;
+  }
+  return is_across;
 }
 
 Layout LayoutChoice::access_layout(const Op& access) const {
@@ -367,9 +404,10 @@ Layout LayoutChoice::access_layout(const Op& access) const {
                            wanted.vector * wanted.element_bytes);
   bool has_home = data && layouts_[family(data)];
   if (has_home && coalesces_well(wanted, strides, home(data), shape, team)) return home(data);
-  int vector = wanted.vector / (meets_wider_elements(access, wanted) ? 2 : 1);
+  int vector = vector_beside_wider_elements(access, wanted);
   Layout layout =
       with_near_lanes(blocked_layout(shape, wanted.axis, vector, team), strides, vector * wanted.element_bytes);
+  if (data && is_folded_across(data, wanted.axis)) layout = with_warps_along(layout, shape, wanted.axis, vector);
   // A bound then cuts off the same registers of every warp. A scan is cheaper on long pieces.
   if (!has_scans_) layout = with_warps_interleaved(layout, shape, wanted.axis);
   if (has_home) return with_warps_of(home(data), layout, wanted, strides, shape);

@@ -56,9 +56,11 @@ class LayoutChoice {
   bool is_state(ir::Value value) const;
   uint32_t find_first_in_memory(const ir::Op& op) const;
   std::optional<int> natural_axis(ir::Value value) const;
-  /// Whether an access's data also moves as a wider type, of which a whole vector's elements would take a thread two
-  /// accesses, each to half of every sector.
-  bool meets_wider_elements(const ir::Op& access, const Coalescing& wanted) const;
+  /// Shorter than the access could take, if its data also moves as a wider type: a whole vector's elements would then
+  /// take a thread several accesses, each to a part of every sector.
+  int vector_beside_wider_elements(const ir::Op& access, const Coalescing& wanted) const;
+  /// Whether it is reduced or scanned, but never along this axis.
+  bool is_folded_across(ir::Value data, int axis) const;
   Layout access_layout(const ir::Op& access) const;
 
   const ir::Function& function_;

@@ -8,6 +8,7 @@
 #include "gpu/dots/instructions.h"
 #include "gpu/dots/uses.h"
 #include "gpu/lower/lowering.h"
+#include "ir/search.h"
 #include "support/bits.h"
 #include "support/error.h"
 
@@ -153,7 +154,10 @@ void scalar_dot(Lowering& lowering, const Op& op) {
   Scalar sum_type = lowering.source.type(op.result()).element;
   Operand operands[] = {{lowering, op, 0}, {lowering, op, 1}};
   int depth = operands[0].depth();
-  int unrolled = std::clamp(256 / register_count(layout), 1, std::min(depth, 8));
+  // Each round begins by waiting for shared memory. Longer ones are worth their code where the dot is the main work.
+  bool is_main_work = register_count(layout) >= 16 && outermost_loop(lowering.source, op);
+  int unrolled = is_main_work ? std::clamp(1024 / register_count(layout), 1, depth)
+                              : std::clamp(256 / register_count(layout), 1, std::min(depth, 8));
   uint32_t vectors[] = {operands[0].adjacent_factors(layout, unrolled), operands[1].adjacent_factors(layout, unrolled)};
 
   auto step = [&](Value round, Values sums) {

@@ -5,9 +5,11 @@
 #include <set>
 #include <utility>
 
+#include "analysis/effects.h"
 #include "gpu/layout/coalescing.h"
 #include "gpu/lower/lowering.h"
 #include "gpu/memory/scratch.h"
+#include "ir/search.h"
 #include "support/bits.h"
 
 namespace tegula::gpu::lower {
@@ -159,13 +161,13 @@ void store(Lowering& lowering, const Op& op, const Piece& piece, Value predicate
   lowering.builder.emit(base ? Opcode::StoreBuffer : Opcode::StoreGlobal, operands, access_attributes(op, piece));
 }
 
-Values atomic(Lowering& lowering, const Op& op, const Piece& piece, Value predicate) {
+Values atomic(Lowering& lowering, const Op& op, const Piece& piece, Value predicate, Ordering ordering) {
   Builder& builder = lowering.builder;
   Scalar element = lowering.source.type(op.result()).element;
   if (piece.registers.size() > 1 && lowering.machine.has_vector_atomics) {
     Op add{.code = Opcode::AddGlobal,
            .operands = {piece.address, predicate},
-           .attributes = access_attributes(op, piece).set({Attr::Combine, 0})};
+           .attributes = access_attributes(op, piece).set({Attr::Combine, 0}).set({Attr::Ordering, ordering})};
     add.operands.append(pick(lowering.registers(op.operands[2]), piece.registers));
     return builder.create(add, std::vector<Type>(piece.registers.size(), element));
   }
@@ -174,9 +176,45 @@ Values atomic(Lowering& lowering, const Op& op, const Piece& piece, Value predic
     int64_t offset = piece.offset + std::ssize(old) * byte_width(element);
     Values operands{builder.add_ptr(piece.address, builder.i64(offset), 1), predicate};
     for (Value operand : op.operands.from(2)) operands.push_back(lowering.registers(operand)[r]);
-    old.push_back(builder.apply(op.code, operands, Attributes(op.attributes).set({Attr::SharedOffset, 0})));
+    old.push_back(builder.apply(
+        op.code, operands, Attributes(op.attributes).set({Attr::SharedOffset, 0}).set({Attr::Ordering, ordering})));
   }
   return old;
+}
+
+/// An atomic that nothing comes after has nothing to acquire for.
+Ordering needed_ordering(const Function& function, const Op& op) {
+  bool is_past = false, is_followed = outermost_loop(function, op) != nullptr;
+  function.walk([&](const Op& other) {
+    is_followed |= is_past && other.code != Opcode::Yield && other.regions.empty() && !has_trait(other.code, Pure);
+    is_past |= &other == &op;
+  });
+  auto asked = op.get<Ordering>(Attr::Ordering);
+  if (is_followed || !analysis::acquires(op)) return asked;
+  return asked == Ordering::AcqRel ? Ordering::Release : Ordering::Relaxed;
+}
+
+/// An atomic that orders memory waits for all before it. A tile's have no order among themselves, so a thread that has
+/// several makes them relaxed, between one pair of fences.
+void update(Lowering& lowering, const Op& op, const std::vector<Piece>& pieces, Value is_owner, Registers& old) {
+  Builder& builder = lowering.builder;
+  Ordering ordering = needed_ordering(lowering.source, op);
+  bool shares_fences = pieces.size() > 1 || (pieces[0].registers.size() > 1 && !lowering.machine.has_vector_atomics);
+  auto fence_if = [&](Ordering half) {
+    if (!shares_fences || (ordering != half && ordering != Ordering::AcqRel)) return;
+    Value has_any = builder.boolean(false);
+    for (const Piece& piece : pieces) has_any = builder.apply(Opcode::Or, {has_any, piece.is_whole()});
+    builder.when(lowering.both(has_any, is_owner), [&] {
+      builder.emit(Opcode::Fence, {}, {{Attr::Ordering, half}, {Attr::Scope, op.get(Attr::Scope)}});
+    });
+  };
+  fence_if(Ordering::Release);
+  for (const Piece& piece : pieces) {
+    Value predicate = lowering.both(piece.is_whole(), is_owner);
+    Values elements = atomic(lowering, op, piece, predicate, shares_fences ? Ordering::Relaxed : ordering);
+    for (size_t i = 0; i < elements.size(); ++i) old[piece.registers[i]] = elements[i];
+  }
+  fence_if(Ordering::Acquire);
 }
 
 /// False only if each piece is whole or empty. It ignores what a piece's masks have in common, such as their row's
@@ -296,19 +334,13 @@ void copy_tile(Lowering& lowering, const Op& op) {
   finish_tile_copy(lowering, op);
 }
 
-}  // namespace
+bool may_repeat(const Op& op) { return op.code == Opcode::Load && !op.get(Attr::Volatile); }
 
-void lower_global_op(Lowering& lowering, const Op& op) {
-  if (op.code == Opcode::CopyTile) return copy_tile(lowering, op);
-  Layout layout = lowering.layout(op.operands[0]);
-  bool may_repeat = op.code == Opcode::Load && !op.get(Attr::Volatile);
-  Value is_owner = lowering.is_first_copy(may_repeat ? 0 : copy_bits(layout));
-  Registers results(register_count(layout));
-  std::vector<Piece> pieces = cut_into_pieces(lowering, op);
-  int equal = may_repeat ? lowering.equal_registers(op.result(), lowering.facts.surely_of(op.result())) : 0;
+void move(Lowering& lowering, const Op& op, const std::vector<Piece>& pieces, Value is_owner, Registers& loaded) {
+  int equal = may_repeat(op) ? lowering.equal_registers(op.result(), lowering.facts.surely_of(op.result())) : 0;
   for (const Piece& piece : pieces) {
     if (piece.registers[0] & equal) {
-      for (int number : piece.registers) results[number] = results[number & ~equal];
+      for (int number : piece.registers) loaded[number] = loaded[number & ~equal];
       continue;
     }
     Value predicate = lowering.both(piece.is_whole(), is_owner);
@@ -316,11 +348,21 @@ void lower_global_op(Lowering& lowering, const Op& op) {
       store(lowering, op, piece, predicate);
       continue;
     }
-    Values elements = op.code == Opcode::Load ? load(lowering, op, piece, predicate, lowering.registers(op.operands[2]))
-                                              : atomic(lowering, op, piece, predicate);
-    for (size_t i = 0; i < elements.size(); ++i) results[piece.registers[i]] = elements[i];
+    Values elements = load(lowering, op, piece, predicate, lowering.registers(op.operands[2]));
+    for (size_t i = 0; i < elements.size(); ++i) loaded[piece.registers[i]] = elements[i];
   }
-  finish_cut_pieces(lowering, op, pieces, is_owner, results);
+  finish_cut_pieces(lowering, op, pieces, is_owner, loaded);
+}
+
+}  // namespace
+
+void lower_global_op(Lowering& lowering, const Op& op) {
+  if (op.code == Opcode::CopyTile) return copy_tile(lowering, op);
+  Layout layout = lowering.layout(op.operands[0]);
+  Value is_owner = lowering.is_first_copy(may_repeat(op) ? 0 : copy_bits(layout));
+  Registers results(register_count(layout));
+  std::vector<Piece> pieces = cut_into_pieces(lowering, op);
+  (op.code == Opcode::Load || op.code == Opcode::Store ? move : update)(lowering, op, pieces, is_owner, results);
   if (op.code == Opcode::Store) return;
 
   if (scratch_bytes(lowering.source, op, lowering.uses, lowering.team) != 0) {

@@ -267,6 +267,7 @@ void Lowering::lower(const Op& op) {
     case Opcode::Reshape: return lower_shape(op);
     case Opcode::ToShared:
     case Opcode::FromShared:
+    case Opcode::FromStack:
     case Opcode::Gather:
     case Opcode::Histogram: return lower_shared_op(*this, op);
     case Opcode::Load:

@@ -29,6 +29,7 @@ struct SharedWindow {
   Value base;
   Value moving;
   uint32_t moving_bits = 0;  ///< Those that may be set.
+  uint32_t fixed = 0;        ///< A part of the constant that all accesses share.
 };
 struct SharedAddress {
   Value address;

@@ -121,10 +121,59 @@ void to_shared(Lowering& lowering, const Op& op) {
   lowering.define(op.result(), {lowering.scratch(op)});
 }
 
+struct Reading {
+  Transfer transfer;
+  SharedWindow addresses;
+};
+
+void read_tile(Lowering& lowering, Registers& tile, Scalar element, const Layout& layout, const Reading& reading,
+               const Offsets& offsets, int fixed_mask, int fixed) {
+  const auto& [transfer, addresses] = reading;
+  int skipped = mask_of(transfer.bits) | fixed_mask;
+  for (int first = 0; first < register_count(layout); ++first) {
+    if ((first & skipped) != fixed) continue;
+    SharedAddress address =
+        lowering.at(addresses, apply_bases(offsets, apply_bases(layout.registers, first)) * byte_width(element));
+    SmallVector<int, 16> numbers = spanned(first, transfer.bits);
+    Values elements;
+    if (transfer.form == Transfer::Form::Vector) {
+      elements = lowering.load_elements(address, element, numbers.size());
+    } else {
+      bool is_turned = transfer.form == Transfer::Form::Turned;
+      Op load{.code = is_turned ? Opcode::LoadTurned : Opcode::LoadMatrix,
+              .operands = {address.address},
+              .attributes = matrix_attributes(transfer, address).set({Attr::Bits, is_turned ? bit_width(element) : 0})};
+      elements = lowering.unpack(
+          lowering.builder.create(load, std::vector<Type>(numbers.size() * byte_width(element) / 4, Scalar::I32)),
+          element);
+    }
+    for (size_t i = 0; i < numbers.size(); ++i) tile[numbers[i]] = elements[i];
+  }
+}
+
 void load_result(Lowering& lowering, const Op& op, Value base, const Offsets& offsets) {
   Layout layout = lowering.layout(op.result());
   Registers results(register_count(layout));
   lowering.load_tile(results, lowering.source.type(op.result()).element, layout, base, offsets);
+  lowering.define(op.result(), std::move(results));
+}
+
+void from_stack(Lowering& lowering, const Op& op) {
+  const Type& part = lowering.source.type(op.result());
+  const Offsets& offsets = lowering.source.layout_of(lowering.source.type(op.operands[0])).registers;
+  Layout layout = lowering.layout(op.result());
+  Transfer transfer = plan_read(layout, offsets, part.element, lowering.machine);
+  SharedWindow window = lowering.window(lowering.scalar(op.operands[0]), in_bytes(transfer.address, part.element));
+  Layout::Bases of_parts = in_bytes(Offsets(offsets.from(log2_of(part.elements()))), part.element);
+  Value index = lowering.scalar(op.operands[1]);
+  if (std::optional<uint64_t> known = constant_bits(lowering.target, index)) {
+    window.fixed = apply_bases(of_parts, static_cast<uint32_t>(*known));
+  } else {
+    window.moving = lowering.builder.apply(Opcode::Xor, {window.moving, lowering.apply_bases(of_parts, index)});
+    for (uint32_t bytes : of_parts) window.moving_bits |= bytes;
+  }
+  Registers results(register_count(layout));
+  read_tile(lowering, results, part.element, layout, {transfer, window}, offsets, 0, 0);
   lowering.define(op.result(), std::move(results));
 }
 
@@ -196,6 +245,7 @@ SharedWindow Lowering::window(Value base, const Layout::Bases& thread_bytes) {
 }
 
 SharedAddress Lowering::at(const SharedWindow& window, uint32_t bytes) {
+  bytes ^= window.fixed;
   // Where the moving part has no bits, XOR is a sum, which the instruction does for free.
   Value moved = builder.apply_constant(Opcode::Xor, window.moving, bytes & window.moving_bits);
   return {builder.add(moved, window.base), bytes & ~window.moving_bits};
@@ -246,25 +296,7 @@ void Lowering::load_tile(Registers& tile, Scalar element, const Layout& layout, 
                          int fixed_mask, int fixed) {
   Transfer transfer = plan_read(layout, offsets, element, machine);
   SharedWindow addresses = window(base, in_bytes(transfer.address, element));
-  int skipped = mask_of(transfer.bits) | fixed_mask;
-  for (int first = 0; first < register_count(layout); ++first) {
-    if ((first & skipped) != fixed) continue;
-    SharedAddress address =
-        at(addresses, gpu::apply_bases(offsets, gpu::apply_bases(layout.registers, first)) * byte_width(element));
-    SmallVector<int, 16> numbers = spanned(first, transfer.bits);
-    Values elements;
-    if (transfer.form == Transfer::Form::Vector) {
-      elements = load_elements(address, element, numbers.size());
-    } else {
-      bool is_turned = transfer.form == Transfer::Form::Turned;
-      Op load{.code = is_turned ? Opcode::LoadTurned : Opcode::LoadMatrix,
-              .operands = {address.address},
-              .attributes = matrix_attributes(transfer, address).set({Attr::Bits, is_turned ? bit_width(element) : 0})};
-      elements = unpack(builder.create(load, std::vector<Type>(numbers.size() * byte_width(element) / 4, Scalar::I32)),
-                        element);
-    }
-    for (size_t i = 0; i < numbers.size(); ++i) tile[numbers[i]] = elements[i];
-  }
+  read_tile(*this, tile, element, layout, {transfer, addresses}, offsets, fixed_mask, fixed);
 }
 
 void lower_shared_op(Lowering& lowering, const Op& op) {
@@ -272,6 +304,7 @@ void lower_shared_op(Lowering& lowering, const Op& op) {
   switch (op.code) {
     case Opcode::ConvertLayout: return convert_layout(lowering, op);
     case Opcode::ToShared: return to_shared(lowering, op);
+    case Opcode::FromStack: return from_stack(lowering, op);
     case Opcode::Gather: return gather(lowering, op);
     case Opcode::Histogram: return histogram(lowering, op);
     default:

@@ -234,6 +234,15 @@ class BarrierInserter : public Rewriter {
     }
   }
 
+  /// One barrier before the loop then serves all its iterations.
+  bool reads_pending_stack(const Op& loop, const Pending& pending) {
+    return any_op(source, loop.regions[0], [&](const Op& read) {
+      if (read.code != Opcode::FromStack || source.block_of(read.operands[0]) != loop.block) return false;
+      Access stack = shared_reads(read)[0];
+      return std::ranges::any_of(pending, [&](const Access& earlier) { return conflict(earlier, stack); });
+    });
+  }
+
   void scan(BlockId block, Pending& pending) {
     for (OpId id : source.block(block).ops) {
       const Op& op = source.op(id);
@@ -245,6 +254,10 @@ class BarrierInserter : public Rewriter {
         scan(op.regions[1], otherwise);
         add_all(pending, otherwise);
       } else if (info(op.code).rule == TypeRule::Loop) {
+        if (needs_barrier_[id.index] || reads_pending_stack(op, pending)) {
+          needs_barrier_[id.index] = true;
+          pending.clear();
+        }
         for (int pass = 0; pass < 2; ++pass) {
           Pending inside = pending;
           scan(op.regions[0], inside);

@@ -1,13 +1,16 @@
 #include "gpu/plan/candidates.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
+#include <map>
 
 #include "analysis/dependences.h"
 #include "analysis/effects.h"
 #include "gpu/dots/instructions.h"
 #include "gpu/dots/roundings.h"
 #include "gpu/dots/uses.h"
+#include "gpu/memory/shared_layout.h"
 #include "gpu/schedule/passes.h"
 #include "ir/search.h"
 #include "support/bits.h"
@@ -19,6 +22,8 @@ using namespace ir;
 
 constexpr int stage_counts[] = {1, 2, 3, 4, 5, 6, 8};
 constexpr int batch_sizes[] = {1, 2, 4, 8, 16, 32};
+/// A slot of this size keeps all of a block's threads copying.
+constexpr int64_t most_stacked_bytes = 16 << 10;
 
 bool may_wait_for_others(const Function& function) {
   auto may_repeat_fence = [&](const Op& op) { return analysis::is_fence(op) && outermost_loop(function, op); };
@@ -70,6 +75,7 @@ Candidates::Candidates(const Function& function, const Target& target, const Opt
     : function_(function), target_(target), warps_{options.num_warps} {
   std::vector<bool> feeds_dot = find_dot_feeders(function);
   int stages = 1;
+  std::map<BlockId, int64_t> bytes_of_iteration;
   function.walk([&](const Op& load) {
     OpId owner = function.block(load.block).owner;
     if (load.code != Opcode::Load || !outermost_loop(function, load)) return;
@@ -77,9 +83,12 @@ Candidates::Candidates(const Function& function, const Target& target, const Opt
     bool is_counted = loop.code == Opcode::For;
     int64_t count = (is_counted ? constant_integer(function, loop.operands[0]) : std::nullopt).value_or(INT32_MAX);
     loads_in_loop_ = true;
-    loads_tiles_in_loop_ |= function.type(load.result()).is_tile();
     most_stages_ = std::max(most_stages_, count + 1);
-    if (!has_op(function, Opcode::Dot, load.block)) most_batch_ = std::max(most_batch_, count);
+    if (!has_op(function, Opcode::Dot, load.block)) {
+      most_batch_ = std::max(most_batch_, count);
+      bytes_of_iteration[load.block] += tile_bytes(function.type(load.result()));
+      most_stack_ = std::min(most_stack_, most_stacked_bytes / bytes_of_iteration[load.block]);
+    }
     if (!feeds_dot[load.result().index]) return;
     loads_operands_in_loop_ = true;
     stages = std::max(stages, is_counted && loop.get(Attr::Stages) ? loop.get<int>(Attr::Stages) : options.num_stages);
@@ -113,10 +122,14 @@ std::vector<int> Candidates::settings(const Plan& plan, Plan::Knob knob) const {
     case Plan::Warps: return plan.has_producer() ? warps_with_producer_ : warps_;
     case Plan::Persistent: return flag(plan.has_producer() && may_be_persistent_);
     case Plan::Overlapping: return has_async_dots(plan) ? std::vector{0, 1, 2, 3} : std::vector{plain_.overlap()};
-    case Plan::Batch: return up_to(batch_sizes, 1, plan.prefetch() == Prefetch::Shared || is_fixed_ ? 1 : most_batch_);
+    case Plan::Batch: {
+      // A stack is never longer than its loop.
+      auto stack = static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(most_batch_, most_stack_)));
+      return up_to(batch_sizes, 1, is_fixed_ ? 1 : plan.prefetch() == Prefetch::Shared ? stack : most_batch_);
+    }
     case Plan::Prefetching: {
       // A producer could not read the indices that the others stage for themselves.
-      bool may_share = target_.has_async_copies && !is_fixed_ && loads_tiles_in_loop_ && !plan.has_producer();
+      bool may_share = target_.has_async_copies && !is_fixed_ && loads_in_loop_ && !plan.has_producer();
       return up_to(std::array{0, 1, 2, 3}, 0, may_share ? 3 : loads_in_loop_ && !must_stay_resident_ ? 2 : 0);
     }
     case Plan::Stages: break;

@@ -36,11 +36,11 @@ class Candidates {
   bool must_stay_resident_ = false;
   bool is_fixed_ = false;
   bool loads_in_loop_ = false;
-  bool loads_tiles_in_loop_ = false;
   bool loads_operands_in_loop_ = false;
   bool may_be_persistent_ = false;
   int64_t most_stages_ = 1;
   int64_t most_batch_ = 1;
+  int64_t most_stack_ = INT32_MAX;
 };
 
 }  // namespace tegula::gpu

@@ -18,6 +18,7 @@ namespace {
 constexpr double unit_rates[] = {3.9, 2.5, 0.35, 0.59};
 constexpr double matrix_boost = 1.1;
 constexpr double rows_copied = 0.59;
+constexpr double queued_atomics = 1 / 400.0;
 constexpr double bytes_from_cache = 31;
 constexpr double bytes_for_one_block = 55;
 constexpr double fetched_in_pairs = 0.8;  ///< The share of its operands that each block of a pair still fetches.
@@ -54,9 +55,9 @@ constexpr double sharpness_in_block = 4.9;
 
 using Cycles = std::array<double, unit_count>;
 
-constexpr std::string_view unit_names[] = {"instruction slots", "integer arithmetic", "special functions",
-                                           "shared memory",     "the matrix units",   "memory bandwidth",
-                                           "the copy engine"};
+constexpr std::string_view unit_names[] = {"instruction slots", "integer arithmetic",    "special functions",
+                                           "shared memory",     "the matrix units",      "memory bandwidth",
+                                           "the copy engine",   "atomics on one address"};
 
 double& at(Cycles& cycles, Unit unit) { return cycles[static_cast<size_t>(unit)]; }
 
@@ -146,6 +147,7 @@ class Estimator {
         std::exchange(at(held, Unit::Memory), 0) * (is_producer && program_.recipe.cluster > 1 ? fetched_in_pairs : 1);
     for (size_t unit = 0; unit < std::size(unit_rates); ++unit) held[unit] /= unit_rates[unit];
     at(held, Unit::Copies) /= rows_copied;
+    at(held, Unit::Queue) /= queued_atomics;
     at(held, Unit::Matrix) /= target_.rates.products * matrix_boost;
 
     double transfer = bytes / bytes_for_one_block;

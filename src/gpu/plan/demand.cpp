@@ -160,6 +160,10 @@ class DemandMeter {
     if (auto count = loop.code == Opcode::For ? constant_integer(function_, loop.operands[0]) : std::nullopt)
       return static_cast<double>(std::max<int64_t>(*count, 0));
     if (has_loop(function_, loop.regions[0])) return outer_iterations;
+    // What an unrolled loop has left over.
+    if (const Op* rest = function_.definition(loop.operands[0], Opcode::And))
+      if (auto most = constant_integer(function_, rest->operands[1]); most > 0)
+        return std::min(iterations_, static_cast<double>(*most) / 2);
     return std::ceil(iterations_ / std::max(loop.get<int>(Attr::Unroll), 1));
   }
 
@@ -269,7 +273,11 @@ class DemandMeter {
       case StoreGlobal: move(op.operands[0], bytes_of(op.operands.from(2)), true); return stored_ = start;
       case AddGlobal:
       case Atomic:
-      case CompareExchange: move(op.operands[0], 2 * bytes_of(op.results), true); return start.after_trip();
+      case CompareExchange:
+        move(op.operands[0], 2 * bytes_of(op.results), true);
+        // Different addresses have different queues.
+        if (spread_.is_common(op.operands[0])) phase_.work[static_cast<size_t>(Queue)] = 1;
+        return start.after_trip();
       // No read of shared memory passes it, and a warp issues in order.
       case CopyAsync: move(op.operands[1], op.get<int>(Attr::Bytes), true); return floor_ = start;
       case CopyBuffer: move(op.operands[2], op.get<int>(Attr::Bytes), true); return floor_ = start;
@@ -291,6 +299,7 @@ class DemandMeter {
       case ShuffleLanes: use_in_each_warp(Shared, 1); return start.after(shared_latency);
       case SyncThreads: phase_.barriers += 1; return wait_until(start);
       case SyncWarp: return wait_until(start);
+      case Fence: return wait_until(issued_.after_trip());
       case FenceProxy: return wait_until(issued_.after(fence_latency));
       case CopyAsyncWait:
         if (depth_ != 0) phase_.slots_ahead = op.get<int>(Attr::Count) + 1;

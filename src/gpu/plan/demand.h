@@ -17,8 +17,9 @@ enum class Unit : uint8_t {
   Matrix,   ///< Multiply-adds of 16-bit floats, or what takes as long.
   Memory,   ///< Bytes from and to global memory.
   Copies,   ///< Rows of boxes, which the copy engine takes one at a time.
+  Queue,    ///< Atomics on an address that all programs update, which the whole card makes one at a time.
 };
-inline constexpr size_t unit_count = 7;
+inline constexpr size_t unit_count = 8;
 
 /// A stretch of a role's code that runs as one: an innermost loop's body, or what lies between loops.
 struct Phase {

@@ -33,12 +33,18 @@ const Op* find_main_loop(const Function& function) {
 Gauge::Gauge(const Function& kernel) {
   if (!has_loop(kernel) && !has_op(kernel, Opcode::Dot)) return;
   Function optimized = passes::optimize(kernel, {});
+  auto is_second_id = [](const Op& op) { return op.code == Opcode::ProgramId && op.get(Attr::Axis) == 1; };
+  multiplies_on_two_axes_ = has_op(optimized, Opcode::Dot) && any_op(optimized, is_second_id);
   Assumptions ignored(true);
   if (const Op* loop = find_main_loop(optimized)) {
     analysis::Facts facts(optimized);
     analysis::IndexForms forms(optimized, facts);
     LaunchTerms drafts(forms);
-    if (LaunchTerms::Term count = drafts.of(loop->operands[0])) count_ = Claim(drafts, forms).place(count, ignored);
+    // A term cannot tell which side a choice takes, and a range is seldom empty.
+    const Op* unless_empty = optimized.definition(loop->operands[0], Opcode::Select);
+    bool is_range = unless_empty && constant_bits(optimized, unless_empty->operands[2]) == 0;
+    if (LaunchTerms::Term count = drafts.of(is_range ? unless_empty->operands[1] : loop->operands[0]))
+      count_ = Claim(drafts, forms).place(count, ignored);
   }
   if (std::optional<Folding> folding = Folding::find(optimized))
     rectangle_ = folding->place_terms({.kind = Term::Kind::GridExtent}, ignored);

@@ -15,7 +15,7 @@ struct Class {
 /// The first of each stands for the unknown. Crowds are bounded in eighths of a program.
 constexpr Class crowds[] = {{0, 16}, {1, 0.1}, {2, 0.2},  {4, 0.4},  {8, 1},      {16, 2},
                             {32, 4}, {64, 8},  {128, 14}, {512, 32}, {2048, 128}, {UINT32_MAX, 512}};
-constexpr Class lengths[] = {{0, 24}, {2, 2}, {6, 4}, {24, 12}, {96, 48}, {UINT32_MAX, 400}};
+constexpr Class lengths[] = {{0, 24}, {2, 2}, {6, 4}, {24, 12}, {96, 48}, {768, 400}, {UINT32_MAX, 3000}};
 
 uint8_t class_of(std::span<const Class> classes, uint64_t number, uint64_t unit = 1) {
   return std::find_if(classes.begin(), classes.end() - 1, [&](Class known) { return number <= known.most * unit; }) -
@@ -25,7 +25,11 @@ uint8_t class_of(std::span<const Class> classes, uint64_t number, uint64_t unit 
 }  // namespace
 
 double Scale::programs_per_multiprocessor() const { return crowds[crowd].typical; }
-double Scale::iterations() const { return lengths[length].typical; }
+double Scale::iterations() const {
+  // A grid that cannot fill the card takes long enough to matter only if its loops are long.
+  constexpr double of_few_programs = 96;
+  return length == 0 && programs_per_multiprocessor() <= 1 ? of_few_programs : lengths[length].typical;
+}
 
 Scale Gauge::measure(std::span<const uint64_t> arguments, Grid grid, uint32_t multiprocessors) const {
   uint64_t programs = uint64_t{grid[0]} * grid[1] * grid[2];
@@ -38,12 +42,15 @@ Scale Gauge::measure(std::span<const uint64_t> arguments, Grid grid, uint32_t mu
     scale.most_merged[axis] = static_cast<uint8_t>(std::bit_floor(std::min(fitting, spare)));
   };
   for (size_t axis = 0; axis < grid.size(); ++axis) allow(axis, grid[axis], grid[axis] / 8);
+  bool is_few = programs <= multiprocessors;
+  scale.is_thin = is_few && multiplies_on_two_axes_ && std::min(grid[0], grid[1]) == 1;
   if (terms_.empty()) return scale;
 
   SmallVector<Interval, 128> values = evaluate_terms(terms_, arguments, grid);
   if (rectangle_) {
     Interval rows = values[rectangle_->rows], columns = values[rectangle_->columns];
     bool fits = values[rectangle_->misfit].within(0, 0) && either(rows, columns).within(1, UINT16_MAX);
+    scale.is_thin = is_few && fits && std::min(rows.least, columns.least) == 1;
     allow(0, fits ? rows.least : 1, 1);
     allow(rectangle_->way_of_columns, fits ? columns.least : 1, 1);
   }

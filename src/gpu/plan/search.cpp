@@ -16,11 +16,12 @@ namespace {
 constexpr double least_gain = 1.012;
 /// The options are often tuned, and know what the model does not. So a plan must promise more to replace them.
 constexpr double least_gain_over_plain = 1.04;
-/// The model has not been held to a card on re-tilings, so only a clear gain counts.
+/// On the card, smaller gains that were expected of a re-tiling came about no more often than losses.
 constexpr double least_gain_by_retiling = 1.2;
 /// On each multiprocessor.
 constexpr double few_programs = 2;
 constexpr double many_programs = 32;
+constexpr double worth_stacking = 1.3;
 constexpr double bad_surprise = 1.12;
 constexpr double worth_assembling = 1.06;
 constexpr int most_assemblies = 3;
@@ -30,12 +31,14 @@ double blocks_for(double programs, const Retiling& retiling) {
 }
 
 /// What speaks against a program that the model does not see.
-double risk_of(const Program& program, const Plan& plain, const Target& target) {
+double risk_of(const Program& program, const Plan& plain, const Target& target, Scale scale) {
   // On the card, the gains expected from other warps and from giving up rings are the least reliable.
   int doublings = log2_of(program.plan.warps()) - log2_of(plain.warps());
   double risk = std::pow(doublings > 0 ? 1.02 : 1.045, std::abs(doublings));
   if (program.plan.stages() == 1 && plain.stages() > 1) risk *= target.rates.are_measured ? 1.06 : 1.3;
   if (!program.plan.retiling.is_as_written()) risk *= least_gain_by_retiling;
+  // Boxes that hang over an array's edge are slow to copy, and the smaller the tiles, the more that counts.
+  if (scale.is_thin && program.plan.retiling.pieces() > 1 && !program.recipe.tensor_maps.empty()) risk *= 1.3;
   // Blocks that take programs in turn wait for the slowest, and for any that finds the card busy.
   if (program.recipe.persistent && !program.recipe.draws_tickets) risk *= 1.15;
   // Long code is slow to assemble, and overflows the cache for instructions.
@@ -93,7 +96,7 @@ void Search::rate(Trial& trial) {
     auto [better, worse] = std::minmax({times[0] / plain_times_[0], times[1] / plain_times_[1]});
     trial.cost = 0.75 * worse + 0.25 * better;
   }
-  trial.cost *= risk_of(trial.program, as_written_.plain(), target_);
+  trial.cost *= risk_of(trial.program, as_written_.plain(), target_, scale_);
 }
 
 Search::Trial Search::try_out(const Plan& plan) const {
@@ -199,7 +202,8 @@ const Search::Trial* Search::retile(const Trial* best) {
       found = next;
     // Other tiles want another schedule, which is worth a search unless they are far behind.
     if (found->cost < least_gain_by_retiling * best->cost) found = descend(found);
-    if (found->cost * least_gain < best->cost) best = found;
+    // Spills are what the model knows least about.
+    if (found->cost * least_gain < best->cost && found->estimate.spilled <= best->estimate.spilled) best = found;
   }
   return best;
 }
@@ -250,9 +254,19 @@ const Search::Trial& Search::choose(const Wishes& wishes, const Assemble& assemb
     tried.assembled = assemble(tried.program);
     rate(tried);
     if (!tried.assembled || (tries == 1 && tried.cost < bad_surprise * expected)) break;
-    best = cheapest_like(best, /*is_assembled=*/tries == most_assemblies);
+    if (tried.estimate.spilled != 0) expect_to_spill_like(tried);
+    best = cheapest_like(best, /*is_assembled=*/tries >= most_assemblies);
   }
   return *best;
+}
+
+void Search::expect_to_spill_like(const Trial& spilling) {
+  for (auto& [plan, trial] : trials_)
+    if (trial && !trial->assembled && &*trial != plain_ && plan.warps() == spilling.program.plan.warps() &&
+        plan.retiling == spilling.program.plan.retiling &&
+        plan.has_producer() == spilling.program.plan.has_producer() &&
+        trial->demand.compute.registers >= spilling.demand.compute.registers)
+      trial->cost = std::max(trial->cost, spilling.cost);
 }
 
 const Search::Trial* Search::cheapest_like(const Trial* best, bool is_assembled) const {
@@ -266,17 +280,34 @@ const Search::Trial* Search::cheapest_like(const Trial* best, bool is_assembled)
     };
     if (!trial || !std::ranges::all_of(Plan::knobs, agrees) || !std::ranges::all_of(Retiling::ways, has_factor))
       continue;
-    bool may_win = trial->assembled || (!is_assembled && trial->cost * worth_assembling < best->cost);
+    // The plain plan always gets its turn.
+    bool may_win =
+        trial->assembled || ((!is_assembled || &*trial == plain_) && trial->cost * worth_assembling < best->cost);
     if (may_win && trial->cost < found->cost) found = &*trial;
   }
   return found;
 }
 
-const Search::Trial* Search::descend(const Trial* best) {
+const Search::Trial* Search::improve_all(const Trial* best, std::span<const Plan::Knob> knobs) {
   for (const Trial* before = nullptr; std::exchange(before, best) != best;)
-    for (Plan::Knob knob : Plan::knobs)
+    for (Plan::Knob knob : knobs)
       if (!is_pinned_[knob] && best->estimate.cycles > best->estimate.floor * least_gain) best = improve(best, knob);
   return best;
+}
+
+const Search::Trial* Search::descend(const Trial* best) {
+  best = improve_all(best, Plan::knobs);
+  // A batch in registers needs no ring, and a stack needs a deep one, so no single step leads from one to the other.
+  constexpr int first_depth = 4;
+  const Plan& plan = best->program.plan;
+  if (plan.batch() == 1 || plan.prefetch() == Prefetch::Shared ||
+      best->estimate.cycles < worth_stacking * best->estimate.floor)
+    return best;
+  Plan stacked = plan.with(Plan::Prefetching, static_cast<int>(Prefetch::Shared));
+  const Trial* found = attempt_near(is_pinned_[Plan::Stages] ? stacked : stacked.with(Plan::Stages, first_depth), true);
+  if (!found || is_pinned_[Plan::Prefetching]) return best;
+  found = improve_all(found, std::array{Plan::Stages, Plan::Batch, Plan::Warps});
+  return found->cost * least_gain_over_plain < best->cost ? found : best;
 }
 
 void Search::look_around(const Plan& plan) {

@@ -54,6 +54,7 @@ class Search {
   const Trial* fit_in_pieces();
   const Trial* grant(const Wishes& wishes);
   const Trial* improve(const Trial* best, Plan::Knob knob);
+  const Trial* improve_all(const Trial* best, std::span<const Plan::Knob> knobs);
   const Trial* descend(const Trial* best);
   bool may_gain(const Trial& trial, Retiling::Way way) const;
   /// The best of those that have one factor doubled; null if there is none.
@@ -61,6 +62,8 @@ class Search {
   const Trial* retile(const Trial* best);
   /// Among those built so far that have the same pinned settings.
   const Trial* cheapest_like(const Trial* best, bool is_assembled) const;
+  /// The assembler's spills tell of the plans that have the same threads and tiles, and need no fewer registers.
+  void expect_to_spill_like(const Trial& spilling);
   Trial try_out(const Plan& plan) const;
   void rate(Trial& trial);
   bool is_acceptable(const Trial& trial) const;

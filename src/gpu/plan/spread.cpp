@@ -1,5 +1,7 @@
 #include "gpu/plan/spread.h"
 
+#include <algorithm>
+
 #include "support/bits.h"
 
 namespace tegula::gpu {
@@ -7,7 +9,7 @@ namespace tegula::gpu {
 using namespace ir;
 
 Spread::Spread(const Function& function, int lanes)
-    : function_(function), lane_bits_(lanes - 1), values_(function.value_count()) {
+    : function_(function), lane_bits_(lanes - 1), values_(function.value_count()), is_own_(function.value_count()) {
   visit(Function::body());
 }
 
@@ -41,17 +43,26 @@ Spread::Known Spread::of(const Op& op) const {
   return {bits, op.code == Opcode::Shl && shift + amount < 32, shift + amount};
 }
 
+bool Spread::is_own(const Op& op) const {
+  return op.code == Opcode::ProgramId || has_trait(op.code, Reads) ||
+         std::ranges::any_of(op.operands, [&](Value operand) { return is_own_[operand.index]; });
+}
+
 void Spread::visit(BlockId block) {
   for (OpId id : function_.block(block).ops) {
     const Op& op = function_.op(id);
     if (op.regions.empty()) {
       Known known = of(op);
-      for (Value result : op.results) values_[result.index] = known;
+      bool own = is_own(op);
+      for (Value result : op.results) values_[result.index] = known, is_own_[result.index] = own;
       continue;
     }
     auto join = [&](std::span<const Value> into, std::span<const Value> from) {
-      for (size_t i = 1; i <= op.results.size(); ++i)
-        values_[into[into.size() - i].index].bits |= thread_bits(from[from.size() - i]);
+      for (size_t i = 1; i <= op.results.size(); ++i) {
+        Value to = into[into.size() - i], value = from[from.size() - i];
+        values_[to.index].bits |= thread_bits(value);
+        if (!is_common(value)) is_own_[to.index] = true;
+      }
     };
     // A second round sees what a loop's first one hands on, which is all that most loops add.
     for (BlockId region : op.code == Opcode::If ? op.regions : SmallVector<BlockId, 2>{op.regions[0], op.regions[0]}) {

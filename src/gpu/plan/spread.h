@@ -7,7 +7,7 @@
 
 namespace tegula::gpu {
 
-/// For thread IR: which bits of a thread's number each value may depend on.
+/// For thread IR: which bits of a thread's number each value may depend on, and whether programs share it.
 class Spread {
  public:
   Spread(const ir::Function& function, int lanes);
@@ -15,6 +15,8 @@ class Spread {
   uint32_t thread_bits(ir::Value value) const { return values_[value.index].bits; }
   /// Whether all lanes of a warp agree on it.
   bool is_uniform(ir::Value value) const { return (thread_bits(value) & lane_bits_) == 0; }
+  /// Whether it is the same in all programs.
+  bool is_common(ir::Value value) const { return !is_own_[value.index]; }
 
  private:
   struct Known {
@@ -25,10 +27,12 @@ class Spread {
 
   void visit(ir::BlockId block);
   Known of(const ir::Op& op) const;
+  bool is_own(const ir::Op& op) const;
 
   const ir::Function& function_;
   uint32_t lane_bits_;
   std::vector<Known> values_;
+  std::vector<bool> is_own_;
 };
 
 }  // namespace tegula::gpu

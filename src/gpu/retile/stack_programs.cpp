@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "gpu/layout/layout.h"
+#include "analysis/combining.h"
+#include "gpu/retile/stacking.h"
 #include "ir/rewriter.h"
 #include "ir/search.h"
 
@@ -11,14 +12,6 @@ namespace tegula::gpu {
 namespace {
 
 using namespace ir;
-
-/// For a list with an entry for each axis.
-void prepend(Attributes& attributes, Attr key, int32_t first, int32_t added_to_others = 0) {
-  SmallVector<int32_t> list = attributes.list(key);
-  for (int32_t& entry : list) entry += added_to_others;
-  list.insert_at(0, first);
-  attributes.set_list(key, list);
-}
 
 class Stacker : public Rewriter {
  public:
@@ -37,11 +30,7 @@ class Stacker : public Rewriter {
            op.code == Opcode::Atomic || op.code == Opcode::CompareExchange;
   }
 
-  Type stacked_type(Value value) const {
-    Type type = source.type(value);
-    type.shape.insert_at(0, count_);
-    return type;
-  }
+  Type stacked_type(Value value) const { return gpu::stacked_type(source.type(value), count_); }
 
   std::vector<Type> types_for(std::span<const Value> values) const {
     std::vector<Type> types;
@@ -50,12 +39,7 @@ class Stacker : public Rewriter {
   }
 
   /// With the new axis, whether or not the programs agree on it.
-  Value stacked(Value value) {
-    if (differs(value)) return mapped(value);
-    Shape shape = stacked_type(value).shape;
-    if (shape.size() == 1) return builder.splat(mapped(value), shape);
-    return builder.broadcast(mapped(value), shape, axes_except(static_cast<int>(shape.size()), 0));
-  }
+  Value stacked(Value value) { return differs(value) ? mapped(value) : repeated(builder, mapped(value), count_); }
 
   /// Values as those that they are handed to need them.
   Values handed(std::span<const Value> values, std::span<const Value> receivers) {
@@ -64,9 +48,6 @@ class Stacker : public Rewriter {
       twins.push_back(differs(receivers[i]) ? stacked(values[i]) : mapped(values[i]));
     return twins;
   }
-
-  /// From one value for each program.
-  Value spread(Value each, const Shape& shape) { return builder.broadcast(each, shape, Shape{0}); }
 
   void rewrite(const Op& op) override {
     if (op.code == Opcode::Assume) {
@@ -81,7 +62,7 @@ class Stacker : public Rewriter {
     } else if (op.code == Opcode::ProgramId && differs(op)) {
       map(op.result(), ids_);
     } else {
-      differs(op) ? stack(op) : copy(op);
+      may_combine_first(op) ? combine_first(op) : differs(op) ? stack(op) : copy(op);
     }
   }
 
@@ -132,7 +113,30 @@ class Stacker : public Rewriter {
     Values first = run_side(branch, branch.regions[0], condition);
     Values second = run_side(branch, branch.regions[1], builder.logical_not(condition));
     for (size_t i = 0; i < first.size(); ++i)
-      map(branch.results[i], builder.select(spread(condition, builder.type(first[i]).shape), first[i], second[i]));
+      map(branch.results[i],
+          builder.select(spread(builder, condition, builder.type(first[i]).shape), first[i], second[i]));
+  }
+
+  /// Updates of one address queue up, and their order is free. Narrow floats would round differently.
+  bool may_combine_first(const Op& op) const {
+    if (op.code != Opcode::Atomic || differs(op.operands[0])) return false;
+    return op.get<Combine>(Attr::Combine) != Combine::Exchange && bit_width(source.type(op.result()).element) >= 32;
+  }
+
+  /// Nothing uses the result, or the programs would communicate.
+  void combine_first(const Op& atomic) {
+    Value masks = stacked(atomic.operands[1]), values = stacked(atomic.operands[2]);
+    masks = builder.apply(Opcode::And, {masks, spread(builder, active_, builder.type(masks).shape)});
+    Scalar element = source.type(atomic.result()).element;
+    BlockId combiner =
+        builder.region(std::array<Type, 4>{Scalar::I1, element, Scalar::I1, element}, [&](const Values& in) {
+          Value both = builder.apply(analysis::opcode_of(atomic.get<Combine>(Attr::Combine)), {in[1], in[3]});
+          return Values{builder.apply(Opcode::Or, {in[0], in[2]}),
+                        builder.select(in[0], builder.select(in[2], both, in[1]), in[3])};
+        });
+    Values combined = builder.create({.code = Opcode::Reduce, .operands = {masks, values}, .regions = {combiner}},
+                                     source_types(atomic.operands.from(1)));
+    builder.apply(Opcode::Atomic, {mapped(atomic.operands[0]), combined[0], combined[1]}, atomic.attributes);
   }
 
   void stack(const Op& op) {
@@ -140,33 +144,18 @@ class Stacker : public Rewriter {
     for (Value operand : op.operands) twin.operands.push_back(stacked(operand));
     std::vector<Type> types;
     for (Value result : op.results) types.push_back(stacked_type(result));
-    switch (op.code) {
-      case Opcode::Dot: throw Obstacle{op.location, "each has a dot of its own"};
-      case Opcode::Histogram: throw Obstacle{op.location, "each has a histogram of its own"};
-      case Opcode::Splat: return map(op.result(), spread(twin.operands[0], types[0].shape));
-      case Opcode::Broadcast:
-      case Opcode::Transpose: prepend(twin.attributes, Attr::Axes, 0, 1); break;
-      case Opcode::Hint:
-        // Nothing was promised of neighbours, so a scalar's one entry moves on too.
-        for (Attr key : {Attr::Divisibility, Attr::Contiguity, Attr::Constancy})
-          if (!op.attributes.list(key).empty()) prepend(twin.attributes, key, 1);
-        break;
-      case Opcode::Reduce:
-      case Opcode::Scan:
-        if (any_op(source, op.regions[0], [&](const Op& inner) { return differs(inner); }))
-          throw Obstacle{op.location, "the combiner differs between them"};
-        twin.regions.push_back(copy_region(op.regions[0]));
-        [[fallthrough]];
-      case Opcode::Slice:
-      case Opcode::Concat:
-      case Opcode::Gather: twin.attributes.set({Attr::Axis, op.get(Attr::Axis) + 1}); break;
-      default: break;
+    if (op.code == Opcode::Dot) throw Obstacle{op.location, "each has a dot of its own"};
+    if (op.code == Opcode::Histogram) throw Obstacle{op.location, "each has a histogram of its own"};
+    for (BlockId combiner : op.regions) {
+      if (any_op(source, combiner, [&](const Op& inner) { return differs(inner); }))
+        throw Obstacle{op.location, "the combiner differs between them"};
+      twin.regions.push_back(copy_region(combiner));
     }
     if (info(op.code).rule == TypeRule::Memory) {
       Value& mask = twin.operands[1];
-      mask = builder.apply(Opcode::And, {mask, spread(active_, builder.type(mask).shape)});
+      mask = builder.apply(Opcode::And, {mask, spread(builder, active_, builder.type(mask).shape)});
     }
-    map(op.results, builder.create(std::move(twin), types));
+    map(op.results, build_stacked(builder, std::move(twin), types));
   }
 
   int32_t count_;

@@ -14,6 +14,10 @@ namespace tegula::gpu {
 /// would load alike is loaded once, before the loop.
 ir::Function batch_loads(const ir::Function& function, int size, Assumptions& assumptions);
 
+/// Another way to the same end, for tiles too small to keep a block's threads loading: each load of `size` iterations
+/// becomes one tile with a new first axis, which goes to shared memory. Each iteration reads its part from there.
+ir::Function stack_loads(const ir::Function& function, int size, Assumptions& assumptions);
+
 struct StreamOptions {
   /// Whether the producer's threads may copy tiles themselves: those that no tensor map serves, or not always.
   bool copies_tiles = true;

@@ -94,7 +94,7 @@ class LoadStager : public LookingAhead {
     initial.append(cursors);
     size_t added = initial.size();
     initial.append(mapped(loop.operands.from(1)));
-    Values results = builder.loop(count, initial, [&](Value index, const Values& carried) {
+    auto body = [&](Value index, const Values& carried) {
       Value full = carried[0];
       Value spare = carried[1];
       builder.emit(Opcode::RingWait, {ring, full, zero}, {{Attr::Count, ahead - 1}});
@@ -108,7 +108,8 @@ class LoadStager : public LookingAhead {
       next.append(advanced);
       next.append(yielded);
       return next;
-    });
+    };
+    Values results = builder.loop(count, initial, body, {{Attr::Unroll, loop.get(Attr::Unroll)}});
     // The copies past the end still write zeros, so they must finish before the memory is used again.
     builder.emit(Opcode::RingWait, {ring, zero, zero});
     map(loop.results, results.from(added));
@@ -123,6 +124,9 @@ class LoadStager : public LookingAhead {
 
   void rewrite(const Op& op) override {
     if (auto slot = staged_.find(op.id); slot != staged_.end()) return map(op.result(), read(op, slot->second));
+    // A stack is read where its copy lands.
+    const Op* stack = op.code == Opcode::ToShared ? source.definition(op.operands[0]) : nullptr;
+    if (stack && staged_.contains(stack->id)) return map(op.result(), staged_[stack->id]);
     if (!may_look_ahead(op)) return copy(op);
     std::vector<Member> members = choose_members(op.regions[0]);
     members.empty() ? copy(op) : pipeline(op, members, stages_);

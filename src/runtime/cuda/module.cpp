@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "nvidia/dependent_launch.h"
 #include "nvidia/spill_fault.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/gpu/module.h"
@@ -9,6 +10,7 @@ namespace tegula::runtime::cuda {
 namespace {
 
 constexpr int shared_bytes_without_opt_in = 48 * 1024;
+constexpr int first_with_overlap_in_graphs = 12030;
 
 /// Whether all of the tensor lies within 128 KiB of its first element.
 bool is_small(const ir::TensorMap& map) {
@@ -51,7 +53,8 @@ class CudaModule final : public GpuModule {
       : GpuModule(artifact, context, device),
         cubin_(artifact.code),
         ptx_(artifact.listing("ptx")),
-        can_overlap_(device.capability >= 90) {
+        can_overlap_(device.capability >= nvidia::first_with_dependent_launch),
+        overlaps_in_graphs_(nvidia::waits_first(ptx_) && driver_.version >= first_with_overlap_in_graphs) {
     load_for(0);
   }
 
@@ -60,7 +63,7 @@ class CudaModule final : public GpuModule {
     constexpr size_t most_parameters = 64;
     auto [x, y, z] = launch.grid;
     size_t count = launch.arguments.size();
-    if (!tensor_maps.empty() || launch.mode.cooperative || launch.mode.overlapping || count > most_parameters ||
+    if (!tensor_maps.empty() || launch.mode.cooperative || overlaps(launch) || count > most_parameters ||
         (y | z) > ir::longest_later_axis)
       return run_in_full(launch, tensor_maps);
     void* parameters[most_parameters];
@@ -72,6 +75,14 @@ class CudaModule final : public GpuModule {
   }
 
  private:
+  /// Outside a graph the host is seldom far enough ahead to gain from it.
+  bool overlaps(const Launch& launch) const {
+    if (launch.mode.overlapping) return can_overlap_;
+    CaptureStatus status = CaptureStatus::None;
+    return launch.stream != 0 && overlaps_in_graphs_ && !launch.mode.cooperative &&
+           driver_.stream_capture(stream_handle(launch.stream), &status) == success && status != CaptureStatus::None;
+  }
+
   [[gnu::noinline]] void run_in_full(const Launch& launch, std::span<const ir::TensorMap> tensor_maps) const {
     launch_on(launch.stream, [&](const Loaded& loaded) { return launch_in_full(loaded, launch, tensor_maps); });
   }
@@ -95,7 +106,7 @@ class CudaModule final : public GpuModule {
                         .stream = stream_handle(launch.stream),
                         .attributes = attributes};
     if (launch.mode.cooperative) attributes[config.attribute_count++] = {LaunchAttributeId::Cooperative, 1};
-    if (launch.mode.overlapping && can_overlap_)
+    if (overlaps(launch))
       attributes[config.attribute_count++] = {LaunchAttributeId::ProgrammaticStreamSerialization, 1};
     return driver_.launch(&config, loaded.function, parameters.data(), nullptr);
   }
@@ -132,6 +143,7 @@ class CudaModule final : public GpuModule {
   std::string cubin_;
   std::string ptx_;
   bool can_overlap_;
+  bool overlaps_in_graphs_;
 };
 
 }  // namespace

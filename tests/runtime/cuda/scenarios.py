@@ -185,6 +185,16 @@ def test_launch_attributes_and_stream(kernel):
     assert second["stream"] == 0x7000_0000_1234
 
 
+def test_launches_overlap_unasked_only_in_a_graph(kernel):
+    x = floats()
+    launch = kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=128)[(1,)]
+    configure(captured_stream=8)
+    for stream in (8, 9):
+        launch(x, x, 1.0, 256, 1, stream=stream)
+    configure(captured_stream=-1)
+    assert [each["attributes"] for each in calls("launch")] == [[], [6], []]
+
+
 def test_array_with_an_exchange_table_brings_its_stream(kernel):
     x = floats("cuda:1")
     Tensor = exchanging_class(x, device_type=2, ordinal=1)
