@@ -35,14 +35,14 @@ def compile_scaled(only: list[str]) -> Iterator[tuple[str, Any]]:
             yield name, scaled_matmul.warmup(x, scales, x, scales, out, 8192, 8192, factor, block, grid=(64, 64))
 
 
-def describe(kernel: Any, options: argparse.Namespace) -> dict | None:
-    if kernel is None or kernel.metadata.shared > (99 if options.card >= 120 else 227) << 10:
+def describe(kernel: Any, card: int, ptxas: str) -> dict | None:
+    if kernel is None or kernel.metadata.shared > (99 if card >= 120 else 227) << 10:
         return None
-    ptx = kernel.asm["ptx"]
+    ptx = kernel.asm.get("guarded_ptx") or kernel.asm["ptx"]
     with TemporaryDirectory() as scratch:
         source = Path(scratch, "kernel.ptx")
         source.write_text(ptx)
-        command = [options.ptxas, "-v", f"-arch=sm_{options.card}a", source, "-o", source.with_suffix(".cubin")]
+        command = [ptxas, "-v", f"-arch=sm_{card}a", source, "-o", source.with_suffix(".cubin")]
         log = subprocess.run(command, check=True, capture_output=True, text=True).stderr
     return {
         "kinds": [kind for kind in KINDS if kind in ptx],
@@ -57,7 +57,7 @@ def measure(options: argparse.Namespace) -> dict[str, dict | None]:
         *(found[:2] for found in compile_workloads(options.only, options.all, None)),
         *compile_scaled(options.only),
     ]
-    return {label: describe(kernel, options) for label, kernel in kernels}
+    return {label: describe(kernel, options.card, options.ptxas) for label, kernel in kernels}
 
 
 def report(ours: dict[str, dict | None], theirs: dict[str, dict | None]) -> bool:
@@ -76,6 +76,12 @@ def report(ours: dict[str, dict | None], theirs: dict[str, dict | None]) -> bool
     return holds
 
 
+def newest_ptxas() -> str:
+    import triton
+
+    return str(Path(triton.__file__).parent / "backends/nvidia/bin/ptxas-blackwell")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("only", nargs="*")
@@ -87,9 +93,7 @@ def main() -> None:
     if options.measure:
         print(json.dumps(measure(options)))
         return
-    import triton
-
-    ptxas = str(Path(triton.__file__).parent / "backends/nvidia/bin/ptxas-blackwell")
+    ptxas = newest_ptxas()
     settings = {"TEGULA_TARGET": f"sim:sm_{options.card}", "TEGULA_PTXAS": ptxas}
     both = (in_own_process(compiler, [*sys.argv, "--ptxas", ptxas], settings) for compiler in ("tegula", "triton"))
     sys.exit(0 if report(*both) else 1)

@@ -15,6 +15,7 @@ from emulated_amd.emulator import Emulator
 
 Words = NDArray[np.uint32]
 _EXEC, _PC = 126, 256
+_VCC = "s[106:107]"
 _GARBAGE = 0xFFC0DEAD
 
 
@@ -63,7 +64,8 @@ class Wave:
         return np.unpackbits(self.mask.view(np.uint8), bitorder="little").view(np.bool_)
 
     def __getitem__(self, operand: str) -> Words:
-        """The registers that are written as v7, a[0:3] or s[4:7]."""
+        """The registers that are written as v7, a[0:3] or s[4:7], or as vcc."""
+        operand = _VCC if operand == "vcc" else operand
         return {"s": self.scalars, "v": self.vectors, "a": self.accumulators}[operand[0]][_span_of(operand)]
 
 

@@ -163,7 +163,10 @@ Program PassesInOrder::lower(Schedule scheduled, const Plan& plan) const {
   Team team = target_.team_of(plan.warps());
   Function f = seen("insert-barriers", insert_barriers(scheduled.function, team, scheduled.assumptions));
   size_boxes(f, scheduled.assumptions.recipe);
-  Program program{.plan = plan, .recipe = scheduled.assumptions.recipe, .max_registers = options_.max_registers};
+  Program program{.plan = plan,
+                  .recipe = scheduled.assumptions.recipe,
+                  .rotates_rows = scheduled.rotates_rows,
+                  .max_registers = options_.max_registers};
   note_roles(f, target_, team, program);
   f = seen("lower", lower_to_threads(f, target_, team, program.recipe.tensor_maps.size(), program.max_registers));
   f = seen("sink", sink_into_branches(std::move(f)));

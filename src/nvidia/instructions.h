@@ -62,10 +62,10 @@ Operands load_global(Writer& out, const Instruction& load);
 void store_global(Writer& out, const Instruction& store);
 Operands load_shared(Writer& out, const Instruction& load);
 void store_shared(Writer& out, const Instruction& store);
-/// Also `compare_exchange`. Returns nothing if `result_is_used` is false and the hardware can then do less.
-Operands atomic(Writer& out, const Instruction& atomic, bool result_is_used);
+/// Also `compare_exchange`. Returns nothing if `must_read` is false and the hardware can then do less.
+Operands atomic(Writer& out, const Instruction& atomic, bool must_read);
 void fence(Writer& out, const ir::Op& op);
-Operands add_global(Writer& out, const Instruction& add, bool result_is_used);
+Operands add_global(Writer& out, const Instruction& add, bool must_read);
 
 // cooperative.cpp
 /// The ops that map onto one instruction of a warp or of an asynchronous unit, except `wgmma` itself.

@@ -39,20 +39,19 @@ std::string_view cache_hint(const ir::Op& op, bool is_load) {
 }
 
 /// A priority counts in the second cache only through a policy, which is one more operand.
-void access(Writer& out, const Instruction& access, std::string_view mnemonic, std::span<const Operand> values,
-            Argument to, Argument from) {
-  constexpr int first_with_policies = 80;
-  if (mnemonic.find(".L1::") == mnemonic.npos || out.capability < first_with_policies)
+void emit_access(Writer& out, const Instruction& access, std::string_view mnemonic, std::span<const Operand> values,
+                 Argument to, Argument from) {
+  auto eviction = access.op.get<ir::Eviction>(Attr::Eviction);
+  if (eviction == ir::Eviction::Normal || access.op.get(Attr::Cache) || access.op.get(Attr::Volatile))
     return out.emit_if(access.in[1], concat(mnemonic, access_shape(values)), {to, from});
-  bool is_first = access.op.get<ir::Eviction>(Attr::Eviction) == ir::Eviction::First;
-  Operand policy =
-      out.make(Scalar::I64, concat("createpolicy.fractional.L2::evict_", is_first ? "first" : "last", ".b64"), {"1.0"});
+  const char* priority = eviction == ir::Eviction::First ? "first" : "last";
+  Operand policy = out.make(Scalar::I64, concat("createpolicy.fractional.L2::evict_", priority, ".b64"), {"1.0"});
   out.emit_if(access.in[1], concat(mnemonic, ".L2::cache_hint", access_shape(values)), {to, from, policy});
 }
 
 void store(Writer& out, const Instruction& store, std::string_view mnemonic, Attr offset) {
   std::span<const Operand> values = store.in.from(2);
-  access(out, store, mnemonic, values, out.address(store.in[0], store.op.get(offset)), access_values(out, values));
+  emit_access(out, store, mnemonic, values, out.address(store.in[0], store.op.get(offset)), access_values(out, values));
 }
 
 std::string_view scope_of(const ir::Op& op) {
@@ -185,7 +184,8 @@ Operands load_global(Writer& out, const Instruction& load) {
     bool non_coherent = load.op.get<bool>(Attr::NonCoherent) && hint != ".cv";
     mnemonic = concat("ld.global", non_coherent ? ".nc" : "", hint);
   }
-  access(out, load, mnemonic, results, access_values(out, results), out.address(load.in[0], load.op.get(Attr::Offset)));
+  emit_access(out, load, mnemonic, results, access_values(out, results),
+              out.address(load.in[0], load.op.get(Attr::Offset)));
   return results;
 }
 
@@ -208,7 +208,7 @@ void store_shared(Writer& out, const Instruction& instruction) {
               {out.address(in[0], instruction.op.get(Attr::SharedOffset)), out.in_register(in[2]), out.address(in[3])});
 }
 
-Operands atomic(Writer& out, const Instruction& atomic, bool result_is_used) {
+Operands atomic(Writer& out, const Instruction& atomic, bool must_read) {
   std::string operation = native_atomic(out, atomic.op, atomic.in[2]);
   if (is_wide_float_extreme(atomic)) return {float_extreme_atomic(out, atomic)};
   if (operation.empty())
@@ -217,7 +217,7 @@ Operands atomic(Writer& out, const Instruction& atomic, bool result_is_used) {
   Operand predicate = atomic.in[1], value = out.in_register(atomic.in[2]);
   std::string address = out.address(atomic.in[0]), suffix = atomic_qualifiers(atomic.op) + operation;
   bool is_swap = atomic.op.code == Opcode::CompareExchange;
-  bool only_writes = !result_is_used && acquires_nothing(atomic.op);
+  bool only_writes = !must_read && acquires_nothing(atomic.op);
   if (only_writes && !is_swap && atomic.op.get<Combine>(Attr::Combine) != Combine::Exchange) {
     out.emit_if(predicate, "red" + suffix, {address, value});
     return {};
@@ -235,7 +235,7 @@ void fence(Writer& out, const ir::Op& op) {
   out.emit(op.get(Attr::Ordering) ? concat("fence.acq_rel", scope_of(op)) : "fence.sc.sys");
 }
 
-Operands add_global(Writer& out, const Instruction& add, bool result_is_used) {
+Operands add_global(Writer& out, const Instruction& add, bool must_read) {
   Operand predicate = add.in[1];
   Operands values;
   for (Operand value : add.in.from(2)) values.push_back(out.in_register(value));
@@ -243,7 +243,7 @@ Operands add_global(Writer& out, const Instruction& add, bool result_is_used) {
   std::string address = out.address(add.in[0], add.op.get(Attr::Offset));
   std::string suffix = concat(atomic_qualifiers(add.op), type == Scalar::F32 ? ".add" : ".add.noftz", ".v",
                               values.size(), '.', float_name(type));
-  if (!result_is_used && acquires_nothing(add.op)) {
+  if (!must_read && acquires_nothing(add.op)) {
     out.emit_if(predicate, "red" + suffix, {address, out.vector(values)});
     return {};
   }

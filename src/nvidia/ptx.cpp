@@ -110,6 +110,7 @@ class Printer {
         group_registers_(function.value_count()) {
     function.walk([&](const Op& op) {
       if (op.code == Opcode::FDiv) ++quotients_[op.operands[1]];
+      acquires_by_fence_ |= op.code == Opcode::Fence && op.get<ir::Ordering>(Attr::Ordering) == ir::Ordering::Acquire;
     });
   }
 
@@ -190,6 +191,11 @@ class Printer {
       define({&arguments[i], 1}, {&argument, 1});
     }
     return list;
+  }
+
+  /// A fence acquires only through an atomic that reads, which `red` does not.
+  bool must_read(const Op& atomic) const {
+    return acquires_by_fence_ || std::ranges::any_of(atomic.results, [&](Value old) { return uses_[old.index] > 0; });
   }
 
   /// All but the block's `yield`.
@@ -307,11 +313,8 @@ class Printer {
       case Opcode::Assert: return asserts_.check(out_, instruction);
       case Opcode::Fence: return fence(out_, op);
       case Opcode::Atomic:
-      case Opcode::CompareExchange: return define(op.results, atomic(out_, instruction, uses_[op.result().index] > 0));
-      case Opcode::AddGlobal: {
-        bool is_used = std::ranges::any_of(op.results, [&](Value old) { return uses_[old.index] > 0; });
-        return define(op.results, add_global(out_, instruction, is_used));
-      }
+      case Opcode::CompareExchange: return define(op.results, atomic(out_, instruction, must_read(op)));
+      case Opcode::AddGlobal: return define(op.results, add_global(out_, instruction, must_read(op)));
       default: return define(op.results, select_instructions(out_, instruction), instruction.in);
     }
   }
@@ -389,6 +392,7 @@ class Printer {
   std::vector<Operand> places_;  ///< By value, for those that are alone.
   std::vector<Operand> group_registers_;
   std::map<Value, int> quotients_;  ///< How many have this divisor.
+  bool acquires_by_fence_ = false;
   Asserts asserts_;
   ir::Location location_;
 };

@@ -19,12 +19,13 @@ def scatter(out, at, after, N: tl.constexpr, SEM: tl.constexpr):
 @pytest.mark.parametrize(
     ("n", "sem", "is_followed", "steps"),
     [
-        (256, "acq_rel", True, ["fence.acq_rel", "red.relaxed", "red.relaxed", "fence.acq_rel"]),
-        (256, "acquire", True, ["red.relaxed", "red.relaxed", "fence.acq_rel"]),
+        (256, "acq_rel", True, ["fence.acq_rel", "atom.relaxed", "atom.relaxed", "fence.acq_rel"]),
+        (256, "acquire", True, ["atom.relaxed", "atom.relaxed", "fence.acq_rel"]),
         (256, "acq_rel", False, ["fence.acq_rel", "red.relaxed", "red.relaxed"]),
         (256, "relaxed", True, ["red.relaxed", "red.relaxed"]),
         (128, "acq_rel", True, ["atom.acq_rel"]),
         (128, "acq_rel", False, ["red.release"]),
+        (128, "acquire", False, ["atom.acquire"]),
     ],
 )
 @pytest.mark.plan("plain")

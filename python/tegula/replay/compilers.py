@@ -40,10 +40,18 @@ class Compiler:
 
     def compile(self, launch: Launch, memory: Memory) -> Callable[[], object]:
         """Gives a function that launches it: a `Run`, unless the compiler interprets."""
-        with self._in_charge():
-            call: Call = unpack(launch.call, self._package, lambda number: self._as_argument(*memory.array(number)))
+        call = self.call_of(launch, memory)
         if self.interprets:
             return self._in_charge()(lambda: call.function[launch.grid](**call.arguments))
+        return Run(self.kernel_of(launch, call), launch.grid, list(call.arguments.values()))
+
+    def call_of(self, launch: Launch, memory: Memory) -> Call:
+        with self._in_charge():
+            call: Call = unpack(launch.call, self._package, lambda number: self._as_argument(*memory.array(number)))
+        return call
+
+    def kernel_of(self, launch: Launch, call: Call) -> Any:
+        """It is not loaded yet."""
         options = self._known(launch.options)
         if call.declared:
             signature, constants, attributes = call.declared
@@ -51,10 +59,8 @@ class Compiler:
                 attributes = {path: [a for a in each if a[0].startswith("tt.")] for path, each in attributes.items()}
             source = self._package.compiler.ASTSource(call.function, signature, constants, attributes)
             target = GPUTarget("cpu", "", 32) if self._is_on_host else None
-            kernel = self._package.compile(source, target=target, options=options)
-        else:
-            kernel = call.function.run(grid=launch.grid, warmup=True, **(options | call.arguments))
-        return Run(kernel, launch.grid, list(call.arguments.values()))
+            return self._package.compile(source, target=target, options=options)
+        return call.function.run(grid=launch.grid, warmup=True, **(options | call.arguments))
 
     def _known(self, options: dict[str, Any]) -> dict[str, Any]:
         if self.name == "tegula":

@@ -5,7 +5,6 @@
 #include <set>
 #include <utility>
 
-#include "analysis/effects.h"
 #include "gpu/layout/coalescing.h"
 #include "gpu/lower/lowering.h"
 #include "gpu/memory/scratch.h"
@@ -182,7 +181,7 @@ Values atomic(Lowering& lowering, const Op& op, const Piece& piece, Value predic
   return old;
 }
 
-/// An atomic that nothing comes after has nothing to acquire for.
+/// The default ordering has nothing to acquire for where no access comes after it.
 Ordering needed_ordering(const Function& function, const Op& op) {
   bool is_past = false, is_followed = outermost_loop(function, op) != nullptr;
   function.walk([&](const Op& other) {
@@ -190,8 +189,9 @@ Ordering needed_ordering(const Function& function, const Op& op) {
     is_past |= &other == &op;
   });
   auto asked = op.get<Ordering>(Attr::Ordering);
-  if (is_followed || !analysis::acquires(op)) return asked;
-  return asked == Ordering::AcqRel ? Ordering::Release : Ordering::Relaxed;
+  // Later kernels may rely on what it acquires from the host or another device.
+  bool is_needed = is_followed || op.get<Scope>(Attr::Scope) == Scope::System;
+  return asked == Ordering::AcqRel && !is_needed ? Ordering::Release : asked;
 }
 
 /// An atomic that orders memory waits for all before it. A tile's have no order among themselves, so a thread that has
@@ -336,7 +336,8 @@ void copy_tile(Lowering& lowering, const Op& op) {
 
 bool may_repeat(const Op& op) { return op.code == Opcode::Load && !op.get(Attr::Volatile); }
 
-void move(Lowering& lowering, const Op& op, const std::vector<Piece>& pieces, Value is_owner, Registers& loaded) {
+void load_or_store(Lowering& lowering, const Op& op, const std::vector<Piece>& pieces, Value is_owner,
+                   Registers& loaded) {
   int equal = may_repeat(op) ? lowering.equal_registers(op.result(), lowering.facts.surely_of(op.result())) : 0;
   for (const Piece& piece : pieces) {
     if (piece.registers[0] & equal) {
@@ -362,7 +363,8 @@ void lower_global_op(Lowering& lowering, const Op& op) {
   Value is_owner = lowering.is_first_copy(may_repeat(op) ? 0 : copy_bits(layout));
   Registers results(register_count(layout));
   std::vector<Piece> pieces = cut_into_pieces(lowering, op);
-  (op.code == Opcode::Load || op.code == Opcode::Store ? move : update)(lowering, op, pieces, is_owner, results);
+  (op.code == Opcode::Load || op.code == Opcode::Store ? load_or_store : update)(lowering, op, pieces, is_owner,
+                                                                                 results);
   if (op.code == Opcode::Store) return;
 
   if (scratch_bytes(lowering.source, op, lowering.uses, lowering.team) != 0) {

@@ -33,8 +33,6 @@ const Op* find_main_loop(const Function& function) {
 Gauge::Gauge(const Function& kernel) {
   if (!has_loop(kernel) && !has_op(kernel, Opcode::Dot)) return;
   Function optimized = passes::optimize(kernel, {});
-  auto is_second_id = [](const Op& op) { return op.code == Opcode::ProgramId && op.get(Attr::Axis) == 1; };
-  multiplies_on_two_axes_ = has_op(optimized, Opcode::Dot) && any_op(optimized, is_second_id);
   Assumptions ignored(true);
   if (const Op* loop = find_main_loop(optimized)) {
     analysis::Facts facts(optimized);

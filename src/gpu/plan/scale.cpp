@@ -42,15 +42,12 @@ Scale Gauge::measure(std::span<const uint64_t> arguments, Grid grid, uint32_t mu
     scale.most_merged[axis] = static_cast<uint8_t>(std::bit_floor(std::min(fitting, spare)));
   };
   for (size_t axis = 0; axis < grid.size(); ++axis) allow(axis, grid[axis], grid[axis] / 8);
-  bool is_few = programs <= multiprocessors;
-  scale.is_thin = is_few && multiplies_on_two_axes_ && std::min(grid[0], grid[1]) == 1;
   if (terms_.empty()) return scale;
 
   SmallVector<Interval, 128> values = evaluate_terms(terms_, arguments, grid);
   if (rectangle_) {
     Interval rows = values[rectangle_->rows], columns = values[rectangle_->columns];
     bool fits = values[rectangle_->misfit].within(0, 0) && either(rows, columns).within(1, UINT16_MAX);
-    scale.is_thin = is_few && fits && std::min(rows.least, columns.least) == 1;
     allow(0, fits ? rows.least : 1, 1);
     allow(rectangle_->way_of_columns, fits ? columns.least : 1, 1);
   }

@@ -15,9 +15,7 @@ namespace tegula::gpu {
 /// plan depends on both, so a kernel may get a code for each scale. Zero stands for "unknown" in either.
 struct Scale {
   uint8_t crowd : 4 = 0;
-  uint8_t length : 3 = 0;
-  /// The few programs of a product stand in one row or column, so the array is probably thinner than their tiles.
-  uint8_t is_thin : 1 = 0;
+  uint8_t length : 4 = 0;
   /// So many neighbours along each axis of the grid could share a block, and leave few of its places idle.
   std::array<uint8_t, 3> most_merged{};
 
@@ -43,7 +41,6 @@ class Gauge {
   std::vector<ir::Term> terms_;
   std::optional<uint16_t> count_;  ///< The main loop's, unless that is constant or loaded.
   std::optional<RectangleTerms> rectangle_;
-  bool multiplies_on_two_axes_ = false;
 };
 
 }  // namespace tegula::gpu

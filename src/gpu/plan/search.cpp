@@ -21,6 +21,7 @@ constexpr double least_gain_by_retiling = 1.2;
 /// On each multiprocessor.
 constexpr double few_programs = 2;
 constexpr double many_programs = 32;
+constexpr double loss_without_vectors = 1.2;
 constexpr double worth_stacking = 1.3;
 constexpr double bad_surprise = 1.12;
 constexpr double worth_assembling = 1.06;
@@ -31,14 +32,12 @@ double blocks_for(double programs, const Retiling& retiling) {
 }
 
 /// What speaks against a program that the model does not see.
-double risk_of(const Program& program, const Plan& plain, const Target& target, Scale scale) {
+double risk_of(const Program& program, const Plan& plain, const Target& target) {
   // On the card, the gains expected from other warps and from giving up rings are the least reliable.
   int doublings = log2_of(program.plan.warps()) - log2_of(plain.warps());
   double risk = std::pow(doublings > 0 ? 1.02 : 1.045, std::abs(doublings));
   if (program.plan.stages() == 1 && plain.stages() > 1) risk *= target.rates.are_measured ? 1.06 : 1.3;
   if (!program.plan.retiling.is_as_written()) risk *= least_gain_by_retiling;
-  // Boxes that hang over an array's edge are slow to copy, and the smaller the tiles, the more that counts.
-  if (scale.is_thin && program.plan.retiling.pieces() > 1 && !program.recipe.tensor_maps.empty()) risk *= 1.3;
   // Blocks that take programs in turn wait for the slowest, and for any that finds the card busy.
   if (program.recipe.persistent && !program.recipe.draws_tickets) risk *= 1.15;
   // Long code is slow to assemble, and overflows the cache for instructions.
@@ -96,7 +95,9 @@ void Search::rate(Trial& trial) {
     auto [better, worse] = std::minmax({times[0] / plain_times_[0], times[1] / plain_times_[1]});
     trial.cost = 0.75 * worse + 0.25 * better;
   }
-  trial.cost *= risk_of(trial.program, as_written_.plain(), target_, scale_);
+  trial.cost *= risk_of(trial.program, as_written_.plain(), target_);
+  // The model does not see that single elements keep too few bytes under way.
+  if (plain_ && plain_->program.rotates_rows && !trial.program.rotates_rows) trial.cost *= loss_without_vectors;
 }
 
 Search::Trial Search::try_out(const Plan& plan) const {
@@ -300,12 +301,14 @@ const Search::Trial* Search::descend(const Trial* best) {
   // A batch in registers needs no ring, and a stack needs a deep one, so no single step leads from one to the other.
   constexpr int first_depth = 4;
   const Plan& plan = best->program.plan;
-  if (plan.batch() == 1 || plan.prefetch() == Prefetch::Shared ||
+  auto in_rings = static_cast<int>(Prefetch::Shared);
+  if (plan.batch() == 1 || is_pinned_[Plan::Prefetching] || plan.prefetch() == Prefetch::Shared ||
+      settings(plan, Plan::Prefetching).back() != in_rings ||
       best->estimate.cycles < worth_stacking * best->estimate.floor)
     return best;
-  Plan stacked = plan.with(Plan::Prefetching, static_cast<int>(Prefetch::Shared));
+  Plan stacked = plan.with(Plan::Prefetching, in_rings);
   const Trial* found = attempt_near(is_pinned_[Plan::Stages] ? stacked : stacked.with(Plan::Stages, first_depth), true);
-  if (!found || is_pinned_[Plan::Prefetching]) return best;
+  if (!found) return best;
   found = improve_all(found, std::array{Plan::Stages, Plan::Batch, Plan::Warps});
   return found->cost * least_gain_over_plain < best->cost ? found : best;
 }
