@@ -72,7 +72,9 @@ compiler::Target choose_target(Device& device, bool& steps) {
     if (!target.runs_on_host() && target.gfx != properties.gfx)
       fail(ErrorKind::Argument, "TEGULA_TARGET is ", requested, ", which cannot run on the ", properties.name, " (",
            properties.architecture, ")");
-    if (target.backend == Backend::Nvidia) return compiler::parse_target(concat(requested, "@sm_", card));
+    // The card is the one at hand, whichever the request names.
+    if (target.backend == Backend::Nvidia)
+      return compiler::parse_target(concat(requested.substr(0, requested.find('@')), "@sm_", card));
   }
   if (properties.gfx != 0) return compiler::parse_target(properties.architecture);
   return card >= compiler::oldest_capability ? compiler::Target{Backend::Nvidia, card, card}

@@ -36,6 +36,23 @@ def test_a_threads_atomics_share_their_fences(hopper, n, sem, is_followed, steps
     assert re.findall(r"\b((?:fence|red|atom)\.\w+)\.gpu", compiled.asm["ptx"]) == steps
 
 
+@pytest.mark.parametrize("sem", ["relaxed", "acquire"])
+def test_a_lock_that_is_taken_carelessly_still_counts_right(target, sem):
+    @tegula.jit
+    def kernel(counts, lock, SEM: tl.constexpr):
+        at = counts + tl.arange(0, 128)
+        while tl.atomic_cas(lock, 0, 1, sem=SEM) != 0:
+            pass
+        tl.store(at, tl.load(at) + 1)
+        tl.atomic_xchg(lock, 0)
+
+    programs = 2000 if target.name == "cuda" else 3
+    counts, lock = (torch.zeros(n, dtype=torch.int32, device=target.device) for n in (128, 1))
+    compiled = kernel[(programs,)](counts, lock, sem)
+    assert (counts == programs).all()
+    assert "atom.acq_rel.gpu.global.exch" in compiled.asm.get("ptx", "atom.acq_rel.gpu.global.exch")
+
+
 @tegula.jit
 def column_totals(x, sums, peaks, positives):
     columns = tl.arange(0, 64)

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "analysis/effects.h"
 #include "gpu/layout/coalescing.h"
 #include "gpu/lower/lowering.h"
 #include "gpu/memory/scratch.h"
@@ -189,8 +190,9 @@ Ordering needed_ordering(const Function& function, const Op& op) {
     is_past |= &other == &op;
   });
   auto asked = op.get<Ordering>(Attr::Ordering);
-  // Later kernels may rely on what it acquires from the host or another device.
-  bool is_needed = is_followed || op.get<Scope>(Attr::Scope) == Scope::System;
+  // Later kernels may rely on what it acquires from the host or another device. And a lock that is taken without
+  // acquiring works only because its last release on this multiprocessor has emptied the cache.
+  bool is_needed = is_followed || op.get<Scope>(Attr::Scope) == Scope::System || analysis::communicates(function);
   return asked == Ordering::AcqRel && !is_needed ? Ordering::Release : asked;
 }
 

@@ -272,8 +272,9 @@ def test_driver_assembles_when_it_is_too_old_for_the_cubin(kernel):
     assert [entry.get("cubin") for entry in calls("load", "launch")] == [1, 0, None]
 
 
-def test_older_generation_can_be_forced(kernel, monkeypatch):
-    monkeypatch.setenv("TEGULA_TARGET", "sm_80")
+@pytest.mark.parametrize("name", ["sm_80", "sm_80@sm_90"])
+def test_older_generation_can_be_forced(kernel, monkeypatch, name):
+    monkeypatch.setenv("TEGULA_TARGET", name)
     x = floats()
     assert ".target sm_80" in kernel[(1,)](x, x, 1.0, 256, 1, BLOCK=128).asm["ptx"]
     assert len(calls("launch")) == 1
