@@ -35,7 +35,8 @@ def facts_of(kernel: Any, target: str) -> dict | None:
         return None
     counts = count(kernel.asm.get("guarded_amdgcn") or kernel.asm["amdgcn"], 0)
     is_main_loop = counts.is_loop and counts.products
-    return {"kinds": [], "spills": counts.spill_bytes, "loop": counts.instructions if is_main_loop else 0}
+    facts = {"kinds": [], "spills": counts.spill_bytes, "loop": counts.instructions if is_main_loop else 0}
+    return facts | {"has_ptx": "inline_asm" in kernel.asm.get("tile", "")}
 
 
 def compiled(compiler: Compiler, launch: Launch, target: str) -> dict | str:
@@ -78,6 +79,9 @@ def main() -> int:
     for name, launch in firsts.items():
         ours = compiled(tegula, launch, target)
         if not (launch.has_dot or isinstance(ours, str) or ours["spills"]):
+            continue
+        # For AMD's chips Triton reports errors on inline PTX, and returns code without it.
+        if isinstance(ours, dict) and ours.get("has_ptx"):
             continue
         if isinstance(theirs := compiled(triton, launch, target), str):
             continue

@@ -40,6 +40,7 @@ def pose_as_card(card: str) -> None:
     torch = importlib.import_module("torch")
     drivers = importlib.import_module("tegula.runtime.driver")
     targets = importlib.import_module("tegula._devices.targets")
+    card = card.removeprefix("sm_")
     target = targets.target_named(f"sm_{card}" if card.isdecimal() else card)
     capability = divmod(int(card), 10) if card.isdecimal() else (int(card[3:-2]), int(card[-2]))
     vars(torch.cuda).update(

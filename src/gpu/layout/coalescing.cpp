@@ -182,6 +182,26 @@ Layout with_warps_of(const Layout& other, const Layout& layout, const Coalescing
   return is_as_good ? changed : layout;
 }
 
+Layout with_warps_along(Layout layout, const Shape& shape, int axis, int vector) {
+  auto is_along = [&](uint32_t basis) { return (basis & axis_mask(shape, axis)) >= vector * axis_stride(shape, axis); };
+  for (uint32_t& warp : std::views::reverse(layout.warps))
+    if (auto* spare = std::ranges::find_if(layout.registers, is_along);
+        warp != 0 && !is_along(warp) && spare != layout.registers.end())
+      std::swap(warp, *spare);
+  return layout;
+}
+
+bool reads_table(const ir::Function& function, const analysis::Facts& facts, const ir::Op& load) {
+  constexpr int64_t longest = 1 << 14;
+  ir::Value pointer = load.operands[0];
+  while (const ir::Op* step = function.definition(pointer)) {
+    bool moves_little = step->code == ir::Opcode::AddPtr && facts.of(step->operands[1]).range.within(-longest, longest);
+    if (!moves_little && info(step->code).rule != ir::TypeRule::Shaping) return false;
+    pointer = step->operands[0];
+  }
+  return function.block_of(pointer) == ir::Function::body();
+}
+
 bool coalesces_well(const Coalescing& wanted, const Strides& strides, const Layout& layout, const Shape& shape,
                     Team team) {
   bool is_small = register_count(layout) <= 2 || find_basis(layout.lanes, 0) >= 0;

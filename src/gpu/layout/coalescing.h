@@ -41,4 +41,10 @@ Layout with_warps_of(const Layout& other, const Layout& layout, const Coalescing
 bool coalesces_well(const Coalescing& wanted, const Strides& strides, const Layout& layout, const Shape& shape,
                     Team team);
 
+/// Warps share out the rows' length, as far as that goes beyond a vector for each lane.
+Layout with_warps_along(Layout layout, const Shape& shape, int axis, int vector);
+
+/// Whether all programs read the same short stretch of an argument, which therefore stays in the first cache.
+bool reads_table(const ir::Function& function, const analysis::Facts& facts, const ir::Op& load);
+
 }  // namespace tegula::gpu

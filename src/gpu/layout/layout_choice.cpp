@@ -46,28 +46,6 @@ Layout with_adjacent_rows(Layout layout, const Shape& shape, int axis) {
   return layout;
 }
 
-/// Warps share out the rows' length, as far as that goes beyond a vector for each lane.
-Layout with_warps_along(Layout layout, const Shape& shape, int axis, int vector) {
-  auto is_along = [&](uint32_t basis) { return (basis & axis_mask(shape, axis)) >= vector * axis_stride(shape, axis); };
-  for (uint32_t& warp : std::views::reverse(layout.warps))
-    if (auto* spare = std::ranges::find_if(layout.registers, is_along);
-        warp != 0 && !is_along(warp) && spare != layout.registers.end())
-      std::swap(warp, *spare);
-  return layout;
-}
-
-/// Whether all programs read the same short stretch of an argument, which therefore stays in the first cache.
-bool reads_table(const Function& function, const analysis::Facts& facts, const Op& load) {
-  constexpr int64_t longest = 1 << 14;
-  Value pointer = load.operands[0];
-  while (const Op* step = function.definition(pointer)) {
-    bool moves_little = step->code == Opcode::AddPtr && facts.of(step->operands[1]).range.within(-longest, longest);
-    if (!moves_little && info(step->code).rule != TypeRule::Shaping) return false;
-    pointer = step->operands[0];
-  }
-  return function.block_of(pointer) == Function::body();
-}
-
 /// These take a subroutine.
 bool is_long_division(const Function& function, const Op& op) {
   bool divides =

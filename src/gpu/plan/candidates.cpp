@@ -11,6 +11,7 @@
 #include "gpu/dots/roundings.h"
 #include "gpu/dots/uses.h"
 #include "gpu/memory/shared_layout.h"
+#include "gpu/retile/retilings.h"
 #include "gpu/schedule/passes.h"
 #include "ir/search.h"
 #include "support/bits.h"
@@ -43,10 +44,7 @@ bool sums_alike(const Function& function, const Target& target, Team first, Team
 
 /// Ascending, and with the number that was asked for.
 std::vector<int> find_warp_counts(const Function& function, const Target& target, int asked) {
-  int64_t largest = 1;
-  function.walk([&](const Op& op) {
-    for (Value result : op.results) largest = std::max(largest, next_power_of_two(function.type(result).elements()));
-  });
+  int64_t largest = next_power_of_two(largest_tile(function));
   // A further warp is of use only if each lane gets so many elements. Far from the options it must be many more, since
   // every plan pays a little for an order of sums that suits the most warps.
   int64_t share = has_op(function, Opcode::Dot) ? 16 : 4;

@@ -28,14 +28,6 @@ void check_indifference(const Function& function, const Options& options) {
   });
 }
 
-int64_t largest_tile(const Function& function) {
-  int64_t largest = 1;
-  function.walk([&](const Op& op) {
-    for (Value result : op.results) largest = std::max(largest, function.type(result).elements());
-  });
-  return largest;
-}
-
 /// Takes the extents of the author's grid as parameters, since the blocks' grid no longer tells them.
 class ExtentNamer : public Rewriter {
  public:
@@ -55,6 +47,14 @@ class ExtentNamer : public Rewriter {
 };
 
 }  // namespace
+
+int64_t largest_tile(const Function& function) {
+  int64_t largest = 1;
+  function.walk([&](const Op& op) {
+    for (Value result : op.results) largest = std::max(largest, function.type(result).elements());
+  });
+  return largest;
+}
 
 Retilings::Retilings(const Function& optimized, const Options& options) : optimized_(optimized), options_(options) {}
 

@@ -42,4 +42,7 @@ class Retilings {
   std::map<Retiling, Entry> entries_;
 };
 
+/// In elements.
+int64_t largest_tile(const ir::Function& function);
+
 }  // namespace tegula::gpu
