@@ -23,7 +23,9 @@ class PtxMachine {
   explicit PtxMachine(std::string ptx) {
     std::ranges::replace_if(ptx, [](char c) { return std::strchr(",;{}[]+", c) != nullptr; }, ' ');
     std::istringstream lines(ptx.substr(ptx.find(".reqntid")));
-    for (std::string line; std::getline(lines, line);) parse(line);
+    // No other kernel runs, so there is none to wait for.
+    for (std::string line; std::getline(lines, line);)
+      if (line.find("griddepcontrol") == std::string::npos) parse(line);
   }
 
   /// `memory` is the entry's only parameter.
