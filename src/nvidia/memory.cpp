@@ -94,18 +94,19 @@ Operand combined(Writer& out, const Instruction& atomic, Operand old) {
   return float_arithmetic(out, code, {{Attr::Precise, true}}, Operands{old, value});
 }
 
-/// Retries a compare-and-swap of the aligned word that holds the element. `result` is kept where `predicate` is false.
+/// Retries a compare-and-swap of the element, or of the aligned word that holds a byte. `result` is kept where
+/// `predicate` is false.
 Operand emulated_atomic(Writer& out, const Instruction& atomic, Operand predicate, Operand result) {
   Operand pointer = out.in_register(atomic.in[0]);
   Scalar type = atomic.in[2].type;
   int width = ir::bit_width(type);
-  Scalar word_type = width == 64 ? Scalar::I64 : Scalar::I32;
+  Scalar word_type = width == 8 ? Scalar::I32 : ir::integer_of_width(width);
   int word_width = ir::bit_width(word_type);
   std::string retry = out.fresh_label(), done = out.fresh_label();
 
   out.emit_unless(predicate, "bra", {done});
   Operand shift;
-  if (width < 32) {
+  if (width < word_width) {
     Operand byte = out.make(Scalar::I32, "and.b32", {resize_integer(out, pointer, Scalar::I32), 3});
     shift = out.make(Scalar::I32, "shl.b32", {byte, 3});
     pointer = out.make(Scalar::Ptr, "and.b64", {pointer, -4});

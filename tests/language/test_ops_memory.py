@@ -163,3 +163,15 @@ def test_atomic_extremes_of_every_pair_of_floats(device, dtype, bits):
     want = torch.stack([start.fmax(x), start.fmin(x)]).where(keep, start)
     torch.testing.assert_close(cells[1:3].cpu(), want, rtol=0, atol=0, equal_nan=True)
     assert torch.equal(old[1:3].cpu()[:, keep].view(bits), start.expand(2, 64)[:, keep].view(bits))
+
+
+@cases("dtype", f16, bf16)
+def test_atomics_on_the_last_of_an_odd_number_of_halves(device, dtype):
+    @tegula.jit
+    def kernel(x):
+        tl.atomic_add(x + 6, 2.0)
+        tl.atomic_max(x + 6, 1.0)
+
+    x = torch.zeros(7, dtype=dtype, device=device)
+    kernel[(1,)](x)
+    assert x.tolist() == [0] * 6 + [2]
