@@ -11,6 +11,7 @@
 #include <mutex>
 
 #include "nvidia/installation.h"
+#include "nvidia/straighten.h"
 #include "support/error.h"
 
 namespace tegula::nvidia {
@@ -113,13 +114,17 @@ std::vector<int> add_wrapper(LLVMModuleRef module, LLVMValueRef callee, std::str
   return widths;
 }
 
-std::string optimize_and_print(LLVMModuleRef module) {
+std::string optimize_and_print(LLVMModuleRef module, bool is_math) {
   static LLVMTargetMachineRef machine = create_machine();
   LLVMSetTarget(module, triple);
   LLVMSetModuleDataLayout(module, owned(LLVMCreateTargetDataLayout(machine), LLVMDisposeTargetData).get());
   auto options = owned(LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
-  if (LLVMErrorRef error = LLVMRunPasses(module, "globaldce,default<O2>", machine, options.get()))
-    fail(ErrorKind::Internal, owned(LLVMGetErrorMessage(error), LLVMDisposeErrorMessage).get());
+  auto run = [&](const char* passes) {
+    if (LLVMErrorRef error = LLVMRunPasses(module, passes, machine, options.get()))
+      fail(ErrorKind::Internal, owned(LLVMGetErrorMessage(error), LLVMDisposeErrorMessage).get());
+  };
+  run("globaldce,default<O2>");
+  while (is_math && hoist_special_cases(LLVMGetNamedFunction(module, wrapper_name))) run("simplifycfg");
 
   LLVMMemoryBufferRef text = nullptr;
   char* message = nullptr;
@@ -163,7 +168,7 @@ LibraryFunction compile(const std::string& name, const std::string& path) {
 
   make_private(module.get(), name);
   LibraryFunction function{.widths = add_wrapper(module.get(), callee, name)};
-  split_module(optimize_and_print(module.get()), function);
+  split_module(optimize_and_print(module.get(), name.starts_with("__nv_")), function);
   return function;
 }
 

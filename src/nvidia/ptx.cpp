@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "ir/search.h"
@@ -110,6 +111,8 @@ class Printer {
         group_registers_(function.value_count()) {
     function.walk([&](const Op& op) {
       if (op.code == Opcode::FDiv) ++quotients_[op.operands[1]];
+      if (op.code == Opcode::Mul || op.code == Opcode::UMulHigh)
+        halves_[{op.operands[0], op.operands[1]}].insert(op.code);
       acquires_by_fence_ |= op.code == Opcode::Fence && op.get<ir::Ordering>(Attr::Ordering) == ir::Ordering::Acquire;
     });
   }
@@ -253,6 +256,15 @@ class Printer {
     return true;
   }
 
+  /// Where both halves of a product are used, as in random numbers, ptxas merges the two wide ones into one.
+  bool print_half_of_product(const Op& op) {
+    if (type_of(op.result()) != Scalar::I32 || halves_[{op.operands[0], op.operands[1]}].size() < 2) return false;
+    Operands in = places(op.operands);
+    Operand whole = out_.make(Scalar::I64, "mul.wide.u32", {out_.in_register(in[0]), in[1]});
+    define(op.results, Operands{unpack(out_, whole, Scalar::I32)[op.code == Opcode::UMulHigh]});
+    return true;
+  }
+
   /// A 64-bit product with a power of two as a shift, which ptxas merges with a sum. It makes one instruction of the
   /// product only if the other factor was extended from 32 bits.
   bool print_shift(const Op& op) {
@@ -274,7 +286,8 @@ class Printer {
       case Opcode::SMax: return print_absolute(op);
       case Opcode::FDiv: return print_quotient(op);
       case Opcode::FCast: return print_paired_widening(op);
-      case Opcode::Mul:
+      case Opcode::UMulHigh: return print_half_of_product(op);
+      case Opcode::Mul: return print_half_of_product(op) || print_shift(op);
       case Opcode::AddPtr: return print_shift(op);
       default: return false;
     }
@@ -391,7 +404,8 @@ class Printer {
   std::vector<uint32_t> uses_;
   std::vector<Operand> places_;  ///< By value, for those that are alone.
   std::vector<Operand> group_registers_;
-  std::map<Value, int> quotients_;  ///< How many have this divisor.
+  std::map<Value, int> quotients_;                              ///< How many have this divisor.
+  std::map<std::pair<Value, Value>, std::set<Opcode>> halves_;  ///< Which are taken of each product.
   bool acquires_by_fence_ = false;
   Asserts asserts_;
   ir::Location location_;

@@ -263,3 +263,36 @@ def test_sine_and_cosine_of_positions_share_one_rare_branch(target):
     if target.name == "sim:sm_90":
         before, _ = compiled.asm["thread"].split(" = if ")
         assert "umul_high" not in before
+
+
+@tegula.jit
+def apply_to_doubles(x, out, FUNCTION: tl.constexpr):
+    i = tl.arange(0, 256)
+    tl.store(out + i, FUNCTION(tl.load(x + i)))
+
+
+@pytest.mark.parametrize("name", ["log", "log2", "exp", "erf", "sqrt"])
+def test_special_cases_of_library_functions_need_no_branch(gpu, name):
+    x = torch.randn(256, dtype=f64).exp() * 3
+    x[:10] = torch.tensor([0, -0.0, -1, math.inf, -math.inf, math.nan, 5e-324, 1e-310, 709.5, -720], dtype=f64)
+    out = torch.empty_like(x, device=gpu.device)
+    compiled = apply_to_doubles[(1,)](x.to(gpu.device), out, getattr(tl, name))
+    torch.testing.assert_close(out.cpu(), getattr(torch, name)(x), rtol=1e-14, atol=1e-322, equal_nan=True)
+    assert name != "log" or "bra.uni" not in compiled.asm.get("ptx", "")  # That would jump over the other side.
+
+
+@tegula.jit
+def halves_of_products(x, out):
+    i = tl.arange(0, 128)
+    a, b = tl.load(x + i).to(tl.uint32), tl.load(x + 128 + i).to(tl.uint32)
+    tl.store(out + i, tl.umulhi(a, b) ^ (a * b))
+    tl.store(out + 128 + i, tl.umulhi(a, 0xD2511F53) ^ (a * 0xD2511F53))
+
+
+def test_both_halves_of_a_product_come_from_one_instruction(gpu):
+    x = torch.randint(2**32, (2, 128))
+    out = torch.empty_like(x, device=gpu.device)
+    compiled = halves_of_products[(1,)](x.to(gpu.device), out)
+    products = [[a * b for a, b in zip(x[0].tolist(), row, strict=True)] for row in (x[1].tolist(), [0xD2511F53] * 128)]
+    assert out.tolist() == [[product >> 32 ^ product % 2**32 for product in row] for row in products]
+    assert "mul.hi" not in compiled.asm.get("ptx", "")
