@@ -68,12 +68,17 @@ CommonChoices choose_for_all_variants(const Function& optimized, const Target& t
   usual.plain_abi = false;
   Retilings retilings(optimized, usual);
   PassesInOrder passes(retilings, target, usual);
+  // Warps that are too many to rotate an unaligned row would lose its vectors, so no plan is likely to have them.
+  bool rotates_rows = needs_orders && passes.prepare({}, target.team_of(usual.num_warps), false).rotates_rows;
   Team team = target.team_of(warps_for_orders(optimized, target, usual));
   PassesInOrder::Schedule prepared = passes.prepare({}, team, false);
+  while (rotates_rows && !prepared.rotates_rows) {
+    team = target.team_of(team.warps / 2);
+    prepared = passes.prepare({}, team, false);
+  }
   int& rows = choices.options.matrix_instr_nonkdim;
   if (needs_rows) rows = choose_instruction_rows(prepared.function, target, team, rows);
   if (!needs_orders) return choices;
-  bool rotates_rows = passes.prepare({}, target.team_of(usual.num_warps), false).rotates_rows;
   choices.orders = choose_orders(place_dots(prepared.function, target, team, {rows}), target, team, rotates_rows);
   return choices;
 }
