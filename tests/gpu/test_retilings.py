@@ -131,6 +131,45 @@ def test_dots_are_split(retiled, split):
     torch.testing.assert_close(*multiply(retiled, (128, 64), (1, 2), split=split), atol=1e-4, rtol=1e-4)
 
 
+@tegula.jit
+def packed_product(a, b, out, N):
+    m, words = tl.arange(0, 16), tl.program_id(0) * 4 + tl.arange(0, 4)
+    shifts = tl.broadcast_to(((tl.arange(0, 2) * 4)[None, :] + tl.arange(0, 4)[:, None]).reshape(1, 8), (64, 8))
+    packed = tl.load(b + m[:, None] * (N // 8) + words)
+    for _ in tl.static_range(3):
+        packed = tl.interleave(packed, packed)
+    weights = (packed >> 4 * shifts.reshape(16, 32) & 15).to(tl.float16)
+    n = tl.program_id(0) * 32 + tl.arange(0, 32)
+    tl.store(out + m[:, None] * N + n, tl.dot(tl.load(a + m[:, None] * 16 + m), weights))
+
+
+def test_a_table_that_was_reshaped_is_repeated_for_each_program(retiled):
+    a, b = small_integers(16, 16), torch.randint(-(2**31), 2**31, (16, 24), dtype=i32)
+    *_, out = retiled(lambda *arrays: packed_product[(6,)](*arrays, 192), a, b, torch.zeros(16, 192), merge="4")
+    weights = b[:, :, None] >> 4 * torch.tensor([0, 4, 1, 5, 2, 6, 3, 7]) & 15
+    assert torch.equal(out, a.float() @ weights.flatten(1).float())
+
+
+@tegula.jit
+def ragged_sums(x, out, counts, first, rows, COUNTS: tl.constexpr):
+    m, n = first + tl.arange(0, 64), tl.arange(0, 32)
+    total = tl.zeros((64, 32), tl.float32)
+    for step in range(3):
+        total += tl.load(x + step * 32 + n)[None, :] * (m - first)[:, None]
+    tl.store(out + (m - first)[:, None] * 32 + n, total, (m < rows)[:, None])
+    if COUNTS:
+        tl.store(counts + tl.arange(0, 64), 1)
+
+
+@cases("first rows live", (0, 17, range(17)), (0, 16, range(16)), (8, 0, ()), (2**31 - 40, 0, range(40, 64)))
+@pytest.mark.parametrize("counts", [False, True])
+def test_only_pieces_that_write_nothing_are_skipped(retiled, first, rows, live, counts):
+    x = torch.ones(3, 32)
+    arrays = x, torch.zeros(64, 32), torch.zeros(64)
+    _, out, counted = retiled(lambda *arrays: ragged_sums[(1,)](*arrays, first, rows, counts), *arrays, split="4")
+    assert out[:, 5].tolist() == [3 * row * (row in live) for row in range(64)] and counted.sum() == 64 * counts
+
+
 def test_an_axis_that_is_summed_is_not_joined(retiled):
     multiply(retiled, (32, 32), (2, 2), True, merge="1x2", is_possible=False)
     multiply(retiled, (32, 32), (2, 2), True, merge="2")

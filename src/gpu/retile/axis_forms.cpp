@@ -23,14 +23,6 @@ bool add_form(uint32_t& bits, Form form) {
   return (std::exchange(bits, bits | bit) & bit) == 0;
 }
 
-/// Both axes must be the outermost of the same runs of elements.
-Form before_reshape(const Op& op, const Shape& operand, const Shape& result, Form form) {
-  auto outside = [](const Shape& shape, int axis) { return element_count(std::span(shape.data(), axis)); };
-  for (int axis = static_cast<int>(operand.size()); axis-- > 0;)
-    if (outside(operand, axis) == outside(result, form) && (operand[axis] > 1) == (result[form] > 1)) return axis;
-  throw Obstacle{op.location, "it reshapes across that axis"};
-}
-
 Form before_dot(const Function& function, const Op& dot, size_t operand, Form form) {
   int rows = function.type(dot.result()).rank() - 2;
   if (form < rows || operand == 2) return form;
@@ -40,6 +32,14 @@ Form before_dot(const Function& function, const Op& dot, size_t operand, Form fo
 }
 
 }  // namespace
+
+std::optional<Form> before_reshape(const Function& function, const Op& reshape, Form form) {
+  const Shape &operand = function.type(reshape.operands[0]).shape, &result = function.type(reshape.result()).shape;
+  auto outside = [](const Shape& shape, int axis) { return element_count(std::span(shape.data(), axis)); };
+  for (int axis = static_cast<int>(operand.size()); axis-- > 0;)
+    if (outside(operand, axis) == outside(result, form) && (operand[axis] > 1) == (result[form] > 1)) return axis;
+  return std::nullopt;
+}
 
 std::vector<const Op*> writes_of(const Function& function) {
   std::vector<const Op*> writes;
@@ -67,7 +67,9 @@ Form AxisForms::of_operand(const Op& op, size_t operand, Form form) const {
   switch (op.code) {
     case Opcode::Splat: return whole;
     case Opcode::Transpose: return axes[form];
-    case Opcode::Reshape: return before_reshape(op, shape, function_->type(op.result()).shape, form);
+    case Opcode::Reshape:
+      if (std::optional<Form> before = before_reshape(*function_, op, form)) return *before;
+      throw Obstacle{op.location, "it reshapes across that axis"};
     case Opcode::Dot: return before_dot(*function_, op, operand, form);
     case Opcode::Reduce: return form + (form >= op.get(Attr::Axis));
     case Opcode::Broadcast: {
@@ -117,9 +119,9 @@ void AxisForms::follow(Value value, Form form) {
   const Function& function = *function_;
   if (const Op* op = function.definition(value)) {
     if (is_control(*op)) return follow_carried(*op, function.position(value), form);
-    std::optional<Values> scalars = shortcut_ ? shortcut_(value, form) : std::nullopt;
-    if (!scalars) return follow_operands(*op, form);
-    for (Value scalar : *scalars) want(scalar, whole);
+    std::optional<Values> parts = shortcut_ ? shortcut_(value, form) : std::nullopt;
+    if (!parts) return follow_operands(*op, form);
+    for (Value part : *parts) want(part, whole);
     add_form(of_ops_[op->id.index], form);
     return want_control(op->block);
   }

@@ -20,13 +20,16 @@ inline bool is_control(const ir::Op& op) {
   return op.code == ir::Opcode::If || info(op.code).rule == ir::TypeRule::Loop;
 }
 
+/// The operand's axis that is the outermost of the same runs of elements, if there is one.
+std::optional<Form> before_reshape(const ir::Function& function, const ir::Op& reshape, Form form);
+
 /// The stores and atomics. There is at least one, or this throws an `Obstacle`.
 std::vector<const ir::Op*> writes_of(const ir::Function& function);
 
 /// The forms in which some writes want each value.
 class AxisForms {
  public:
-  /// For a form of an op's result that is made in another way than from the operands: the scalars that this takes.
+  /// For a form of an op's result that is made in another way than from the operands: what this takes whole.
   using Shortcut = std::function<std::optional<ir::Values>(ir::Value, Form)>;
 
   /// Each resized extent must be a multiple of `divisor`.

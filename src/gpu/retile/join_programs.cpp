@@ -25,6 +25,11 @@ class Continuity {
   bool depends_on_id(Value value) const { return id_.reaches(value); }
   bool is_invariant(Value value) const { return !function_.type(value).is_tile() && !depends_on_id(value); }
 
+  /// Whether a form cannot be traced through a reshape, but is the same for all programs, as a table of shifts is.
+  bool repeats(const Op& op, Form form) const {
+    return op.code == Opcode::Reshape && !depends_on_id(op.result()) && !before_reshape(function_, op, form);
+  }
+
   bool continues(Value value) const {
     const Type& type = function_.type(value);
     std::optional<Slopes> slopes = type.rank() == 1 && depends_on_id(value) ? slopes_of(value) : std::nullopt;
@@ -119,9 +124,20 @@ class Joiner : public AxisResizer {
     return builder.create(op.code, operands, type);
   }
 
+  Value repeated(Value value, Form form) {
+    Shape shape = source.type(value).shape, stacked, axes;
+    for (int axis = 0; axis < std::ssize(shape); ++axis) {
+      if (axis == form) stacked.push_back(neighbours_.count);
+      axes.push_back(static_cast<int32_t>(stacked.size()));
+      stacked.push_back(shape[axis]);
+    }
+    return builder.reshape(builder.broadcast(twin(value, whole), stacked, axes), shape_in(shape, form));
+  }
+
   std::optional<Value> locate(const Op& op, Form form) override {
     if (form == whole || op.results.empty()) return std::nullopt;
     if (continuity_.continues(op.result())) return continued(op.result());
+    if (continuity_.repeats(op, form)) return repeated(op.result(), form);
     if (op.code != Opcode::Iota) return std::nullopt;
     int32_t extent = source.type(op.result()).shape[0];
     return builder.apply_constant(Opcode::URem, builder.iota(resized(extent)), extent);
@@ -149,10 +165,11 @@ class Joiner : public AxisResizer {
 
 Function join_programs(const Function& function, Neighbours neighbours, Assumptions& assumptions) {
   Continuity continuity(function, neighbours);
-  auto shortcut = [&](Value value, Form form) {
+  auto shortcut = [&](Value value, Form form) -> std::optional<Values> {
     const Op& op = *function.definition(value);
     if (op.code == Opcode::ProgramId && continuity.depends_on_id(value))
       throw Obstacle{op.location, "the id does more than to put their tiles end to end"};
+    if (form != whole && continuity.repeats(op, form)) return Values{value};
     return form == 0 && continuity.continues(value) ? std::optional(continuity.offsets_of(value)) : std::nullopt;
   };
   AxisForms forms(function, 1, shortcut);

@@ -26,4 +26,7 @@ ir::Function join_programs(const ir::Function& function, Neighbours neighbours, 
 /// only what its piece needs. Guards keep one piece's writes away from the others' accesses.
 ir::Function split_programs(const ir::Function& function, Retiling::Way way, int pieces, Assumptions& assumptions);
 
+/// Ends a block at once if masks keep it from writing anything, as they do a piece beyond the edge of a ragged tile.
+ir::Function skip_idle_pieces(const ir::Function& function);
+
 }  // namespace tegula::gpu

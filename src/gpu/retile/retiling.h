@@ -15,6 +15,7 @@ struct Retiling {
 
   static bool merges(Way way) { return way < Rows; }
   int merged() const { return factors[AlongX] * factors[AlongY] * factors[AlongZ]; }
+  double blocks_for(double programs) const { return programs * pieces() / merged(); }
   int pieces() const { return factors[Rows] * factors[Columns]; }
   bool is_as_written() const { return *this == Retiling(); }
 

@@ -102,6 +102,7 @@ Retilings::Retiled Retilings::build(const Retiling& retiling) const {
   }
   if (largest_tile(f) > std::max(most_elements, largest_tile(optimized_)))
     throw Obstacle{{}, "their tiles together would be too large"};
+  if (retiling.pieces() > 1 && has_loop(f)) f = skip_idle_pieces(f);
   // Not `optimize`, which would arrange the packs of inline assembly a second time.
   f = has_loop(f) ? passes::optimize_loops(passes::simplify(f), {}) : passes::simplify(f);
   return made;
