@@ -139,3 +139,17 @@ def test_a_report_quotes_what_was_run(simulates_ir, op, monkeypatch):
     with pytest.raises(KernelFault, match=r"test_simulated_ptx\.py:\d+:\d+: stray global access") as fault:
         strays[(1,)](torch.zeros(4, dtype=torch.int32))
     assert op in str(fault.value)
+
+
+@tegula.jit
+def time_a_loop(x, times):
+    tl.store(times, tl.extra.cuda.globaltimer())
+    for _ in range(100):
+        tl.atomic_add(x, 1)
+    tl.store(times + 1, tl.extra.cuda.globaltimer())
+
+
+def test_the_timer_runs_forward(hopper):
+    times = torch.zeros(2, dtype=torch.int64)
+    time_a_loop[(1,)](torch.zeros(1), times)
+    assert 0 < times[0] < times[1]

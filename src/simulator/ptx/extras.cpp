@@ -1,5 +1,7 @@
 #include "simulator/ptx/extras.h"
 
+#include <chrono>
+
 #include "interpreter/host_ops.h"
 #include "interpreter/printing.h"
 #include "support/bits.h"
@@ -78,6 +80,10 @@ void run_extra(Warp& warp, Memory& memory, TensorMaps& maps) {
     case Extra::Fail: report_failure(warp, std::countr_zero(warp.active), memory);
     case Extra::ReplaceMapField:
       return maps.replace(warp, memory, warp.op().get<MapField>(Attr::Kind), warp.op().get<size_t>(Attr::Axis));
+    case Extra::ReadTimer: {
+      std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
+      return for_lanes(warp.active, [&](int lane) { warp.out(0)[lane] = now.count(); });
+    }
   }
 }
 

@@ -12,6 +12,7 @@ enum class Extra : uint8_t {
   Print,            ///< `vprintf`: takes the address of the format, and that of the values in local memory.
   Fail,             ///< Takes the address of a failed assert's text, which is empty after any other trap.
   ReplaceMapField,  ///< `kind` is the `MapField`, and `axis` its axis.
+  ReadTimer,        ///< Gives the host's nanoseconds.
 };
 
 /// Runs the one that the warp is at.

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "passes/ptx/instruction.h"
+#include "simulator/ptx/extras.h"
 #include "simulator/tensor_maps.h"
 #include "support/bits.h"
 
@@ -159,6 +160,10 @@ Value Names::special(std::string_view name) {
   if (name == "%laneid") return b.apply_constant(Opcode::URem, thread(), warp_size);
   if (name == "%warpid") return b.apply_constant(Opcode::UDiv, thread(), warp_size);
   if (name == "%smid") return b.apply_constant(Opcode::URem, of_grid(Opcode::ProgramId, 0), multiprocessors);
+  if (name == "%globaltimer") {
+    ir::Attributes attributes{{ir::Attr::Id, Extra::ReadTimer}, {ir::Attr::Impure, true}};
+    return b.create({.code = Opcode::InlineAsm, .attributes = attributes}, {{ir::Scalar::I64}})[0];
+  }
   if (name == "%dynamic_smem_size") return b.i32(b.function().shared_bytes);
   if (name == "%cluster_nctarank") return b.i32(module_.cluster);
   if (name == "%cluster_ctarank") return b.apply_constant(Opcode::URem, of_grid(Opcode::ProgramId, 0), module_.cluster);
