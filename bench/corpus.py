@@ -45,11 +45,20 @@ def speeds_of(rows: list[dict]) -> list[tuple[float, str]]:
 
 def summary(name: str, rows: list[dict]) -> str:
     speeds = speeds_of(rows)
-    regrets = [regret_of(row) for row in rows if row.get("plans")]
-    return (
-        f"{name}: {len(speeds)} kernels at {geometric_mean(speed for speed, _ in speeds):.2f} of Triton's speed; "
-        f"{sum(speed < 0.95 for speed, _ in speeds)} under 0.95; the worst is {speeds[0][1][:40]}, {speeds[0][0]:.2f}"
-    ) + (f"; regret {geometric_mean(regrets) - 1:.1%}" if regrets else "")
+    parts = [
+        f"{name}: {len(speeds)} kernels at {geometric_mean(speed for speed, _ in speeds):.2f} of Triton's speed",
+        f"{sum(speed < 0.95 for speed, _ in speeds)} under 0.95",
+        f"the worst is {speeds[0][1][:40]}, {speeds[0][0]:.2f}",
+    ]
+    if regrets := [regret_of(row) for row in rows if row.get("plans")]:
+        parts.append(f"regret {geometric_mean(regrets) - 1:.1%}")
+    return "; ".join(parts)
+
+
+def summary_with_room(rows: list[dict]) -> str:
+    speeds = speeds_of([row for row in rows if row.get("triton_us", 0) > 2 * row.get("floor_us", math.inf)])
+    mean = geometric_mean(speed for speed, _ in speeds) if speeds else math.nan
+    return f"  {len(speeds)} on which Triton takes over twice the floor: {mean:.2f}"
 
 
 def draw_panel(top: float, name: str, rows: list[dict]) -> Iterator[str]:
@@ -99,7 +108,7 @@ def main() -> None:
     for name, rows in corpora.items():
         if not speeds_of(rows):
             parser.error(f"no launch of '{name}' was timed under both compilers")
-        print(summary(name, rows))
+        print(summary(name, rows), summary_with_room(rows), sep="\n")
     if args.chart:
         args.chart.write_text(draw(corpora, args.machine))
 

@@ -84,7 +84,7 @@ auto inspecting(const std::string& tile_text, const std::string& target, const n
                 const std::vector<uint8_t>& finer, uint32_t scale, bool guards) {
   ir::Options options = launch::back_end_options(read_options(keywords));
   options.guards &= guards;
-  options.scale = options.guards ? scale : 0;
+  if (options.guards) options = launch::scaled(options, std::bit_cast<gpu::Scale>(scale));
   launch::Finer assumed = options.guards ? launch::Finer(std::span(finer)) : launch::Finer();
   WithoutGil unlocked;
   compiler::Target found = launch::as_found(compiler::parse_target(target), true);
@@ -114,6 +114,7 @@ launch::Options read_options(const nb::dict& keywords) {
   for (auto [name, value] : keywords)
     if (std::optional<launch::Option> option = launch::find_option(nb::str(name).c_str()))
       Reader::read_option(*option, value.ptr(), options);
+  options.planned_scale = nb::cast<uint32_t>(keywords.get("planned_scale", nb::int_(0)));
   return options;
 }
 
@@ -176,6 +177,9 @@ void bind_compiler(nb::module_& module) {
       });
   module.def("lower", lower, nb::arg("function"), nb::arg("arguments"), nb::arg("target"), nb::arg("options"),
              nb::arg("name").none() = nb::none());
+  module.def("scale_of_grid", [](nb::handle grid, uint32_t multiprocessors) {
+    return std::bit_cast<uint32_t>(gpu::Gauge().measure({}, read_grid("the kernel", grid), multiprocessors));
+  });
   module.def("settle_options", settle_options);
   module.def("explain", inspecting<compiler::explain>);
   module.def("plans", inspecting<compiler::list_plans>);

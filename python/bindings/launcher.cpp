@@ -37,7 +37,7 @@ void gather(const KernelArgument& form, PyObject* value, Reader& reader, launch:
     case Kind::Constexpr: return;
     case Kind::One:
       // A launch's variant for 1 has that folded in. PyTorch passes anything for what it has declared constant.
-      if (value && variant.compilation && read_integer(value).bits != 1)
+      if (value && !variant.outline.revive && variant.compilation && read_integer(value).bits != 1)
         fail(ErrorKind::Argument, "it was compiled for the value 1");
       return operands.push_back({.bits = 1});
     case Kind::Tuple:
@@ -120,9 +120,11 @@ Launcher stored_launcher(const nb::bytes& general, const std::optional<nb::bytes
                                    .mode = given.mode(),
                                    .kernel = function.ptr(),
                                    .revive = revive};
-  return {std::make_shared<launch::Variant>(std::move(outline), guarded ? stored_code(*guarded) : last,
-                                            launch::Occasion(), last),
-          forms};
+  std::shared_ptr<const launch::Compilation> compilation = options.contains("replans") ? revive() : nullptr;
+  return {
+      std::make_shared<launch::Variant>(std::move(outline), guarded ? stored_code(*guarded) : last, launch::Occasion(),
+                                        last, compilation ? refiner_of(compilation) : nullptr, compilation),
+      forms};
 }
 
 /// The code that it shows, compiled again as the environment stands now. It serves only the same arguments.

@@ -101,10 +101,10 @@ nb::tuple tuning_key(nb::handle parameters, nb::handle keys, const nb::tuple& ar
 
 nb::tuple tune(Trials& trials, launch::Place place, std::vector<std::string> configs, std::string circumstances,
                std::function<void(size_t)> note, std::function<bool(size_t)> is_usable,
-               std::function<launch::Times(size_t)> measure) {
-  auto [best, times, was_stored] = launch::tune(
-      {std::move(configs), std::move(circumstances), place, std::move(note), std::move(is_usable), std::move(measure)},
-      trials, Reader());
+               std::function<launch::Times(size_t)> measure, bool may_screen) {
+  auto [best, times, was_stored] = launch::tune({std::move(configs), std::move(circumstances), place, std::move(note),
+                                                 std::move(is_usable), std::move(measure), may_screen},
+                                                trials, Reader());
   return nb::make_tuple(best, times, was_stored);
 }
 

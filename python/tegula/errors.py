@@ -23,7 +23,7 @@ class UnsupportedError(CompilationError):
     """A valid kernel that this target cannot run."""
 
 
-class ArgumentError(TegulaError, TypeError, ValueError, OverflowError):
+class ArgumentError(TegulaError, TypeError, ValueError, OverflowError, AssertionError):
     """A launch or call that was refused before anything ran. Its other bases are what Triton raises for those."""
 
 

@@ -4,11 +4,10 @@
 #include <map>
 #include <utility>
 
-#include "amd/code_object.h"
 #include "amd/metadata.h"
 #include "analysis/dependences.h"
+#include "compiler/assembler.h"
 #include "compiler/machine.h"
-#include "compiler/nvidia_code.h"
 #include "compiler/pipeline.h"
 #include "compiler/settle.h"
 #include "cpu/explain.h"
@@ -102,9 +101,9 @@ Usage nvidia_usage(const nvidia::Assembly& assembly) {
   return usage;
 }
 
-Usage amd_usage(const gpu::Program& program, const Target& target, const Options& options) {
+Usage amd_usage(const gpu::Program& program, Assembler& assembler) {
   try {
-    amd::Metadata metadata = amd::read_metadata(amd::build_code_object(program.function, target.gfx, options).bytes);
+    amd::Metadata metadata = amd::read_metadata(assembler.amd_code(program).bytes);
     return {std::max(metadata.registers, 1), metadata.spill_bytes};
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::Unsupported) throw;
@@ -112,11 +111,10 @@ Usage amd_usage(const gpu::Program& program, const Target& target, const Options
   }
 }
 
-std::vector<std::string> gpu_resources(const gpu::Program& program, const Target& target, const Options& options,
-                                       NvidiaCode& code) {
+std::vector<std::string> gpu_resources(const gpu::Program& program, const Target& target, Assembler& assembler) {
   gpu::Target machine = machine_of(target);
   auto [registers, spill_bytes, lines] =
-      target.is_amd() ? amd_usage(program, target, options) : nvidia_usage(code.of(program).assembly);
+      target.is_amd() ? amd_usage(program, assembler) : nvidia_usage(assembler.nvidia_code(program).assembly);
   std::string shared =
       concat(program.function.shared_bytes, " of ", machine.shared_bytes_per_block, " bytes of shared memory");
   if (registers == 0) return {shared, lines[0]};
@@ -142,11 +140,11 @@ std::string explain_passes(const Function& written, const Target& target, const 
     explanation = cpu::explain(optimized, cpu::host_target());
   } else {
     gpu::Target machine = machine_of(target);
-    NvidiaCode code(target);
-    gpu::Assemble assemble = target.is_amd() ? nullptr : code.feedback();
+    Assembler assembler(target, options);
+    gpu::Assemble assemble = assembler.feedback();
     gpu::Program program = gpu::explain(optimized, machine, options, assemble, explanation);
     plan = gpu::explain_plan(optimized, machine, options, assemble);
-    resources = gpu_resources(program, target, options, code);
+    resources = gpu_resources(program, target, assembler);
   }
   return section("plan", plan) + section("schedule", explanation.schedule) + section("guards", explanation.guards) +
          section("resources", resources) + by_line(optimized, std::move(explanation.remarks));
@@ -165,9 +163,9 @@ std::vector<std::string> list_plans(const Function& written, const Target& targe
   std::vector<std::string> plans;
   run_passes(written, [&] {
     auto [kernel, options] = settle(written, target, asked);
-    NvidiaCode code(target);
-    std::vector<gpu::RatedPlan> all = gpu::rate_plans(passes::optimize(kernel, {}), machine_of(target), options,
-                                                      target.is_amd() ? nullptr : code.feedback());
+    Assembler assembler(target, options);
+    std::vector<gpu::RatedPlan> all =
+        gpu::rate_plans(passes::optimize(kernel, {}), machine_of(target), options, assembler.feedback());
     for (const gpu::RatedPlan& rated : all)
       if (rated.is_plain || rated.estimate.cycles < hopeless * all[0].estimate.cycles)
         plans.push_back(concat(rated.plan, rated.is_plain ? ",plain" : ""));

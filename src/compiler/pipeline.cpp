@@ -7,9 +7,9 @@
 #include "amd/installation.h"
 #include "amd/metadata.h"
 #include "analysis/effects.h"
+#include "compiler/assembler.h"
 #include "compiler/checks.h"
 #include "compiler/machine.h"
-#include "compiler/nvidia_code.h"
 #include "compiler/settle.h"
 #include "compiler/trace.h"
 #include "cpu/compile.h"
@@ -67,7 +67,7 @@ void generate_cpu_code(const ir::Function& function, bool is_settled, Trace& tra
   trace.after_stage("object", "o", artifact.code);
 }
 
-void keep_nvidia_code(const NvidiaCode::Result& code, Trace& trace, Artifact& artifact) {
+void keep_nvidia_code(const NvidiaCode& code, Trace& trace, Artifact& artifact) {
   const auto& [ptx, assembly] = code;
   trace.after_stage("ptx", "ptx", ptx);
   artifact.entry = nvidia::entry_name(artifact.name);
@@ -83,8 +83,7 @@ void keep_nvidia_code(const NvidiaCode::Result& code, Trace& trace, Artifact& ar
   artifact.spill_bytes = assembly.spill_bytes;
 }
 
-void generate_amd_code(const gpu::Program& program, const ir::Options& options, Trace& trace, Artifact& artifact) {
-  amd::CodeObject object = amd::build_code_object(program.function, artifact.target.gfx, options);
+void keep_amd_code(amd::CodeObject object, Trace& trace, Artifact& artifact) {
   trace.after_stage("llvm", "ll", object.llvm_ir);
   trace.after_stage("code-object", "hsaco", object.bytes);
   artifact.listings.push_back({"llir", std::move(object.llvm_ir)});
@@ -97,7 +96,8 @@ void generate_amd_code(const gpu::Program& program, const ir::Options& options, 
   artifact.code = std::move(object.bytes);
 }
 
-Artifact run_pipeline(const ir::Function& written, const Target& target, const ir::Options& asked, bool is_settled) {
+Artifact run_pipeline(const ir::Function& written, const Target& target, const ir::Options& asked, bool is_settled,
+                      Screen screen) {
   Artifact artifact{.name = written.name, .entry = written.name, .target = target};
   artifact.listings.push_back({"tile", ir::print(written)});
   Trace trace(written.name, target, artifact.listings[0].text + describe_compilation(target, asked));
@@ -119,18 +119,22 @@ Artifact run_pipeline(const ir::Function& written, const Target& target, const i
     case Backend::Nvidia:
     case Backend::Simulator: {
       gpu::Target machine = machine_of(target);
-      bool needs_cubin = needs_gpu_binary(target) && !target.is_amd();
-      NvidiaCode code(target);
-      gpu::Program program = gpu::compile(optimized, machine, options, trace.sees_all_levels() ? observe : nullptr,
-                                          needs_cubin ? code.feedback() : nullptr);
+      bool needs_binary = needs_gpu_binary(target);
+      Assembler assembler(target, options);
+      auto assemble = [&](const gpu::Program& program) {
+        if (screen) std::exchange(screen, nullptr)(program);
+        return needs_binary ? assembler.feedback_on(program) : std::nullopt;
+      };
+      gpu::Program program =
+          gpu::compile(optimized, machine, options, trace.sees_all_levels() ? observe : nullptr, assemble);
       artifact.listings.push_back({"plan", concat(program.plan)});
       artifact.recipe = program.recipe;
       artifact.needs_pieces = program.needs_pieces;
       artifact.threads = program.function.warps * machine.lanes;
       artifact.shared_bytes = program.function.shared_bytes;
       artifact.max_registers = program.max_registers;
-      if (needs_gpu_binary(target) && target.is_amd()) generate_amd_code(program, options, trace, artifact);
-      if (needs_cubin) keep_nvidia_code(code.of(program), trace, artifact);
+      if (needs_binary && target.is_amd()) keep_amd_code(assembler.amd_code(program), trace, artifact);
+      if (needs_binary && !target.is_amd()) keep_nvidia_code(assembler.nvidia_code(program), trace, artifact);
       if (target.backend == Backend::Simulator) artifact.code = ir::print(program.function);
       break;
     }
@@ -164,15 +168,15 @@ void run_passes(const ir::Function& kernel, const std::function<void()>& passes)
   run_with_stack(least_bytes + kernel.op_count() * bytes_per_op, passes);
 }
 
-Artifact compile(const ir::Function& kernel, const Target& target, const ir::Options& options) {
+Artifact compile(const ir::Function& kernel, const Target& target, const ir::Options& options, const Screen& screen) {
   Artifact artifact;
-  run_passes(kernel, [&] { artifact = run_pipeline(kernel, target, options, false); });
+  run_passes(kernel, [&] { artifact = run_pipeline(kernel, target, options, false, screen); });
   return artifact;
 }
 
 Artifact compile_settled(const ir::Function& kernel, const Target& target, const ir::Options& options) {
   Artifact artifact;
-  run_passes(kernel, [&] { artifact = run_pipeline(kernel, target, options, true); });
+  run_passes(kernel, [&] { artifact = run_pipeline(kernel, target, options, true, nullptr); });
   return artifact;
 }
 

@@ -5,14 +5,22 @@
 #include "compiler/artifact.h"
 #include "ir/options.h"
 
+namespace tegula::gpu {
+struct Program;
+}
+
 namespace tegula::compiler {
+
+/// Sees a GPU's program before the assembler does, which is most of a compilation, and may end that by throwing.
+using Screen = std::function<void(const gpu::Program&)>;
 
 /// Takes the front end's tile IR all the way to an artifact. Any number of threads may compile at once, and none needs
 /// a device.
 ///
 /// With TEGULA_ASSEMBLE=1, a simulator target also builds the binary that a real card would get, and fails if the
 /// assembler refuses it or undoes its schedule. AMD's stays, as the listing "hsaco".
-Artifact compile(const ir::Function& kernel, const Target& target, const ir::Options& options);
+Artifact compile(const ir::Function& kernel, const Target& target, const ir::Options& options,
+                 const Screen& screen = nullptr);
 /// The same for a kernel and options that were derived from settled ones, and must keep their bits; see settle.h.
 Artifact compile_settled(const ir::Function& kernel, const Target& target, const ir::Options& options);
 

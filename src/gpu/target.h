@@ -19,7 +19,8 @@ struct Team {
 /// How fast one multiprocessor is, for the cost model.
 struct Rates {
   bool are_measured = false;  ///< Whether the model has been held to a card of this make. Warps stay as asked if not.
-  double products = 2048;     ///< Multiply-adds of 16-bit floats in a cycle, on the matrix units.
+  bool spills_are_timed = false;  ///< On this generation.
+  double products = 2048;         ///< Multiply-adds of 16-bit floats in a cycle, on the matrix units.
   double synchronous_share = 1;   ///< How much of that the instructions reach that take both operands from registers.
   double bytes_from_memory = 21;  ///< In a cycle, while all others load too.
 };

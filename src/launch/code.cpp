@@ -2,9 +2,9 @@
 
 namespace tegula::launch {
 
-const compiler::Artifact& Code::compile() const {
+const compiler::Artifact& Code::compile_by(const Compile& compile) const {
   std::lock_guard lock(compiling_);
-  if (!is_compiled()) artifact_ = compile_();
+  if (!is_compiled()) artifact_ = compile();
   is_compiled_.store(true, std::memory_order_release);
   return artifact_;
 }

@@ -25,7 +25,9 @@ class Code {
   bool is_compiled() const { return is_compiled_.load(std::memory_order_acquire); }
   bool is_loaded() const { return latest_ != nullptr; }
   /// Waits for another thread that is compiling it.
-  const compiler::Artifact& artifact() const { return is_compiled() ? artifact_ : compile(); }
+  const compiler::Artifact& artifact() const { return is_compiled() ? artifact_ : compile_by(compile_); }
+  /// The same, by another way to the same artifact.
+  const compiler::Artifact& compile_by(const Compile& compile) const;
   /// Compiles and loads it, unless that has been done.
   const runtime::Kernel& on(Place place, const Caller& caller) const {
     const Loaded* latest = latest_.load(std::memory_order_acquire);
@@ -38,7 +40,6 @@ class Code {
     std::unique_ptr<runtime::Kernel> kernel;
   };
 
-  const compiler::Artifact& compile() const;
   const runtime::Kernel& load(Place place, const Caller& caller) const;
 
   Compile compile_;

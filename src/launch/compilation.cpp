@@ -5,7 +5,6 @@
 #include <charconv>
 
 #include "compiler/libraries.h"
-#include "compiler/pipeline.h"
 #include "ir/search.h"
 #include "launch/first_use.h"
 #include "launch/muting.h"
@@ -79,11 +78,12 @@ ir::Options back_end_options(const Options& options) {
           .matrix_instr_nonkdim = *all.get(Option::MatrixInstruction),
           .fp_fusion = all.get(Option::FpFusion) == 1,
           .guards = !plain_abi,
-          .plain_abi = plain_abi};
+          .plain_abi = plain_abi,
+          .scale = all.planned_scale};
 }
 
 ir::Options scaled(ir::Options options, gpu::Scale scale) {
-  options.scale = std::bit_cast<uint32_t>(scale);
+  if (scale.is_known()) options.scale = std::bit_cast<uint32_t>(scale);
   return options;
 }
 
@@ -111,10 +111,10 @@ std::string Compilation::key_for(const Occasion& occasion) const {
   return sha256(concat(key, " ", join(occasion.finer, " "), " at ", scaled(options, occasion.scale).scale));
 }
 
-compiler::Artifact Compilation::guarded(const Occasion& occasion) const {
+compiler::Artifact Compilation::guarded(const Occasion& occasion, const compiler::Screen& screen) const {
   Environment::Scope as_it_stood(&environment);
   return runtime::compile_cached(key_for(occasion), refined(function, occasion.finer), target,
-                                 scaled(options, occasion.scale));
+                                 scaled(options, occasion.scale), screen);
 }
 
 compiler::Artifact Compilation::general() const {
@@ -129,14 +129,17 @@ compiler::Artifact Compilation::general() const {
   }
 }
 
+Variant::Refine refiner_of(const std::shared_ptr<const Compilation>& compilation) {
+  if (!compilation->refines()) return nullptr;
+  return [=](const Occasion& occasion) { return [=] { return compilation->guarded(occasion); }; };
+}
+
 std::shared_ptr<Variant> make_variant(std::shared_ptr<const Compilation> compilation, Slots slots, Occasion occasion,
                                       const void* kernel) {
   TEGULA_ASSERT(slots.size() >= compilation->function.parameters.size());
   for (uint16_t slot : written_roots(compilation->function).parameters) slots[slot].is_written_by_name = true;
   if (!compilation->refines()) occasion = {};
-  Variant::Refine refine = [=](const Occasion& other) { return [=] { return compilation->guarded(other); }; };
-  auto first = std::make_shared<Code>(refine(occasion));
-  if (!compilation->refines()) refine = nullptr;
+  auto first = std::make_shared<Code>([=] { return compilation->guarded(occasion); });
   Variant::Outline outline{compilation->function.name, std::move(slots), compilation->mode, compilation->key, kernel};
   if (compilation->target.is_gpu() && !compilation->mode.cooperative)
     outline.shift = [=](Slots longer, const Request& part) {
@@ -144,8 +147,8 @@ std::shared_ptr<Variant> make_variant(std::shared_ptr<const Compilation> compila
       return make_variant(for_parts_of_a_grid(*compilation), std::move(longer), std::move(its_own), kernel);
     };
   return std::make_shared<Variant>(std::move(outline), std::move(first), std::move(occasion),
-                                   std::make_shared<Code>([=] { return compilation->general(); }), std::move(refine),
-                                   compilation);
+                                   std::make_shared<Code>([=] { return compilation->general(); }),
+                                   refiner_of(compilation), compilation);
 }
 
 }  // namespace tegula::launch

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "ir/options.h"
+#include "compiler/pipeline.h"
 #include "launch/variant.h"
 #include "support/environment.h"
 
@@ -13,7 +13,7 @@ frontend::Settings settings_for(const compiler::Target& target, const Options& o
 /// What the back ends are told.
 ir::Options back_end_options(const Options& options);
 
-/// For code that is meant for launches of one scale.
+/// For code that is meant for launches of one scale, if that is known.
 ir::Options scaled(ir::Options options, gpu::Scale scale);
 /// The kernel, taking that alignment for granted.
 ir::Function refined(ir::Function kernel, const Finer& finer);
@@ -28,7 +28,7 @@ class Compilation {
   Compilation(const Lower& lower, const Options& given, const compiler::Target& device, bool checks = false);
 
   /// These two go through the disk cache.
-  compiler::Artifact guarded(const Occasion& occasion = {}) const;
+  compiler::Artifact guarded(const Occasion& occasion = {}, const compiler::Screen& screen = nullptr) const;
   compiler::Artifact general() const;
   /// The name of the guarded code's entry there.
   std::string key_for(const Occasion& occasion) const;
@@ -47,6 +47,8 @@ class Compilation {
   Environment environment;
 };
 
+/// How a variant gets the code for another occasion; null if that would gain nothing.
+Variant::Refine refiner_of(const std::shared_ptr<const Compilation>& compilation);
 /// A variant whose first code, which is yet to compile, is for that occasion.
 std::shared_ptr<Variant> make_variant(std::shared_ptr<const Compilation> compilation, Slots slots, Occasion occasion,
                                       const void* kernel);

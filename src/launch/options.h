@@ -98,6 +98,8 @@ class Options {
 
   std::string architecture;                                    ///< Another generation's code, such as "sm80".
   std::vector<std::pair<std::string, std::string>> libraries;  ///< The names and paths of bitcode libraries.
+  /// A `gpu::Scale`, from a caller that compiles ahead of a launch whose grid it knows. No launch can name it.
+  uint32_t planned_scale = 0;
 
  private:
   struct Field {

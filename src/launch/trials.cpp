@@ -83,17 +83,28 @@ Times Trials::time(const Call& launch, double budget) {
   return latest_;
 }
 
-void Trials::compile_noted(const Caller& caller) {
-  std::vector<std::shared_ptr<const Code>> codes = std::exchange(noted_, {});
-  std::erase(codes, nullptr);
+std::vector<bool> Trials::compile_noted(const Caller& caller, bool screens) {
+  std::vector<Noted> all = std::exchange(noted_, {});
+  std::vector<std::atomic<bool>> is_hopeless(all.size());
+  Screening screening;
   caller.stand_by([&] {
-    run_in_parallel(codes.size(), [&](size_t index) {
+    // The code for trials comes last, when most of the hopeless are known.
+    run_in_parallel(2 * all.size(), [&](size_t job) {
+      size_t index = job % all.size();
+      const auto& [code, for_trials, entrant] = all[index];
       try {
-        codes[index]->artifact();
+        if (job != index) {
+          if (for_trials && !is_hopeless[index]) for_trials->artifact();
+        } else if (screens && entrant) {
+          is_hopeless[index] = !screening.admit(*entrant, *code);
+        } else {
+          code->artifact();
+        }
       } catch (const Error&) {  // Whoever uses the code meets it again.
       }
     });
   });
+  return {is_hopeless.begin(), is_hopeless.end()};
 }
 
 void Trials::finish(const Caller& caller) {
@@ -155,10 +166,11 @@ void Trials::prepare(const Variant& variant, const Request& request) {
   if (mode_ == Mode::Load) variant.fastest(request).on(request.place, request.caller);
   if (mode_ != Mode::Note && mode_ != Mode::NoteForTrials) return;
   identity_ += variant.outline.identity;
-  noted_.emplace_back(variant.shared_from_this(), &variant.fastest(request));
+  Noted& noted = noted_.emplace_back(Noted{{variant.shared_from_this(), &variant.fastest(request)}});
   if (mode_ != Mode::NoteForTrials) return;
   const Extras& extras = extras_of(variant, request);
-  noted_.push_back(footprint_for(extras, request) ? extras.checked : extras.muted);
+  noted.for_trials = footprint_for(extras, request) ? extras.checked : extras.muted;
+  noted.entrant = Screening::entrant_for(variant, request, extras.tiles);
 }
 
 bool Trials::stays_within(const Extras& extras, const Footprint& footprint, const Request& request,
@@ -222,7 +234,8 @@ bool Trials::try_in_place(const Extras& extras, const Request& request, const st
 void Trials::launch(const Variant& variant, const Request& request) {
   const Caller& caller = request.caller;
   Words words = variant.words_of(request.operands);
-  const Code& fastest = variant.fastest(request);
+  // Code that was compiled ahead of time is tried as it is, so that no loser is compiled again.
+  const Code& fastest = variant.outline.revive ? variant.first() : variant.fastest(request);
   const runtime::Kernel* code = &fastest.on(request.place, caller);
   variant.check_arrays(request, fastest.artifact());
   // A winner must serve every later launch, also one that fails its guards.

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "launch/private_copies.h"
+#include "launch/screening.h"
 #include "launch/stopwatch.h"
 
 namespace tegula::launch {
@@ -32,8 +33,11 @@ class Trials : Diversion {
   /// Notes the code that the call prepares, for `compile_noted`, and returns its identity. With `for_trials`, also the
   /// code that trying it takes.
   std::string note(const Call& prepare, bool for_trials = true);
-  /// On all cores. Errors are left for whoever uses the code.
-  void compile_noted(const Caller& caller);
+  /// How many launches have been noted and not compiled.
+  size_t noted() const { return noted_.size(); }
+  /// On all cores. Errors are left for whoever uses the code. With `screens`, it passes over the launches that are
+  /// hopeless beside the others. Returns for each whether it was.
+  std::vector<bool> compile_noted(const Caller& caller, bool screens = false);
   /// Compiles and loads what the call prepares, and throws what stops that.
   void load(const Call& prepare);
 
@@ -64,6 +68,11 @@ class Trials : Diversion {
     std::shared_ptr<const Code> muted, muted_general, checked;
   };
 
+  struct Noted {
+    std::shared_ptr<const Code> code, for_trials;
+    std::optional<Screening::Entrant> entrant;
+  };
+
   void prepare(const Variant& variant, const Request& request) override;
   void launch(const Variant& variant, const Request& request) override;
   void divert(Mode mode, const Call& call);
@@ -82,7 +91,7 @@ class Trials : Diversion {
   std::map<std::pair<const Variant*, std::string>, Extras> extras_;
   std::map<std::string, std::shared_ptr<const Code>> checked_;  ///< By `Extras::tiles`.
   std::map<std::string, bool> stays_within_;
-  std::vector<std::shared_ptr<const Code>> noted_;
+  std::vector<Noted> noted_;
   std::string identity_;
   Times latest_;
   std::map<std::string, Times> measured_;

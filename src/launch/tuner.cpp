@@ -15,14 +15,16 @@
 namespace tegula::launch {
 namespace {
 
+bool screens(const Contest& contest) { return contest.may_screen && !environment_flag("TEGULA_TIME_ALL_CONFIGS"); }
+
 /// A file of the disk cache with a line of times for each configuration. Empty if there is to be none.
 std::string record_name(const Contest& contest) {
   // Times with checks say little of those without.
   if (contest.circumstances.empty() || compiler::checks_requested()) return {};
   runtime::Device& device = device_at(contest.place);
   return sha256(concat(build_id(), "\n", runtime::choose_target(device), " ", device.properties().name, " ",
-                       device.properties().multiprocessors, "\n", contest.circumstances, "\n",
-                       join(contest.configs, "\n"))) +
+                       device.properties().multiprocessors, screens(contest) ? " screened\n" : "\n",
+                       contest.circumstances, "\n", join(contest.configs, "\n"))) +
          "/autotune.txt";
 }
 
@@ -48,6 +50,23 @@ std::vector<Times> read_record(const std::string& name) {
 
 size_t fastest(const std::vector<Times>& times) { return std::ranges::min_element(times) - times.begin(); }
 
+/// Returns which configurations are hopeless, and so were left unfinished.
+std::vector<bool> compile_all(const Contest& contest, Trials& trials, const Caller& caller) {
+  std::vector<size_t> first_launches{trials.noted()};
+  for (size_t config = 0; config < contest.configs.size(); ++config) {
+    if (contest.note) contest.note(config);
+    first_launches.push_back(trials.noted());
+  }
+  // Behind a wrapper, a configuration may be several launches, of which the model could judge only each by itself.
+  auto has_several = [](size_t first, size_t next) { return next - first > 1; };
+  bool are_single = std::ranges::adjacent_find(first_launches, has_several) == first_launches.end();
+  std::vector<bool> of_launches = trials.compile_noted(caller, are_single && screens(contest));
+  std::vector<bool> is_hopeless;
+  for (size_t config = 0; config < contest.configs.size(); ++config)
+    is_hopeless.push_back(first_launches[config] != first_launches[config + 1] && of_launches[first_launches[config]]);
+  return is_hopeless;
+}
+
 }  // namespace
 
 Verdict tune(const Contest& contest, Trials& trials, const Caller& caller) {
@@ -59,12 +78,12 @@ Verdict tune(const Contest& contest, Trials& trials, const Caller& caller) {
       stored.size() == count && contest.is_usable(fastest(stored)))
     return {fastest(stored), stored, true};
 
-  for (size_t config = 0; contest.note && config < count; ++config) contest.note(config);
-  trials.compile_noted(caller);
+  std::vector<bool> is_hopeless = compile_all(contest, trials, caller);
   if (contest.place == on_host) caller.stand_by(await_background);
   Verdict verdict;
   for (size_t config = 0; config < count; ++config) {
-    Times& times = verdict.times.emplace_back(contest.measure(config));
+    Times& times =
+        verdict.times.emplace_back(is_hopeless[config] ? Times(3, Trials::untimed) : contest.measure(config));
     if (times.empty() || std::isnan(times[0])) times = {INFINITY};
   }
   trials.finish(caller);

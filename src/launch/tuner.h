@@ -21,6 +21,8 @@ struct Contest {
   std::function<bool(size_t config)> is_usable;
   /// Through `Trials`. A configuration that is not usable takes an infinite time.
   std::function<Times(size_t config)> measure;
+  /// Whether `measure` gives the kernel's time and does nothing else, so that a forecast can stand in for it.
+  bool may_screen = true;
 };
 
 struct Verdict {

@@ -118,7 +118,7 @@ class Variant : public std::enable_shared_from_this<Variant> {
   void check_arrays(const Request& request, const compiler::Artifact& artifact) const;
 
   const Outline outline;
-  const std::shared_ptr<const Compilation> compilation;  ///< Null if it was compiled ahead of time.
+  const std::shared_ptr<const Compilation> compilation;  ///< Null if all its code was compiled ahead of time.
 
  private:
   /// Null if there is none, and no room for one. `is_new` says whether it was added just now.

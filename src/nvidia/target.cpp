@@ -135,7 +135,9 @@ gpu::Target target(int capability, bool only_proven, int shared_bytes) {
   constexpr int plainest = 86;
   Generation generation = generation_of(capability);
   int kibibytes = shared_bytes != 0 ? shared_bytes / 1024 + 1 : generation.shared_kibibytes;
-  gpu::Rates rates{.are_measured = true, .products = kibibytes > 164 ? 2048.0 : kibibytes > 100 ? 1024.0 : 512.0};
+  // Those of a generation's fastest cards. A plan that keeps them busy keeps the slower ones busy too.
+  gpu::Rates rates{
+      .are_measured = true, .spills_are_timed = capability < 100, .products = kibibytes > 164 ? 2048.0 : 1024.0};
   if (capability == 90) rates.synchronous_share = 0.62;
   if (has_tensor_memory(capability)) rates.products = 4096, rates.synchronous_share = 0.25;
   // The driver keeps 1 KiB of each block's share.

@@ -1,7 +1,6 @@
 #include "runtime/cache.h"
 
 #include "compiler/libraries.h"
-#include "compiler/pipeline.h"
 #include "compiler/trace.h"
 #include "ir/text.h"
 #include "runtime/cpu/first_use.h"
@@ -14,7 +13,7 @@ namespace tegula::runtime {
 namespace {
 
 compiler::Artifact compile_through(const std::string& file, const ir::Function& kernel, const compiler::Target& target,
-                                   const ir::Options& options) {
+                                   const ir::Options& options, const compiler::Screen& screen = nullptr) {
   DelayFork whole;
   // The first line is the file's own name, so that one in the wrong place is not taken for the right one.
   std::string heading = file + "\n";
@@ -25,7 +24,7 @@ compiler::Artifact compile_through(const std::string& file, const ir::Function& 
             compiler::deserialize(std::string_view(bytes).substr(heading.size())))
       return std::move(*stored);
   if (target.backend == compiler::Backend::Cpu) cpu::check_extensions_for(kernel);
-  compiler::Artifact artifact = compiler::compile(kernel, target, options);
+  compiler::Artifact artifact = compiler::compile(kernel, target, options, screen);
   write_cached(file, heading + compiler::serialize(artifact));
   return artifact;
 }
@@ -39,8 +38,8 @@ std::string cache_key(const ir::Function& kernel, const compiler::Target& target
 }
 
 compiler::Artifact compile_cached(const std::string& key, const ir::Function& kernel, const compiler::Target& target,
-                                  const ir::Options& options) {
-  return compile_through(key + "/kernel.tegula", kernel, target, options);
+                                  const ir::Options& options, const compiler::Screen& screen) {
+  return compile_through(key + "/kernel.tegula", kernel, target, options, screen);
 }
 
 compiler::Artifact compile_general_cached(const std::string& key, const ir::Function& kernel,

@@ -2,8 +2,7 @@
 
 #include <string>
 
-#include "compiler/artifact.h"
-#include "ir/options.h"
+#include "compiler/pipeline.h"
 #include "runtime/cache_store.h"
 
 namespace tegula::runtime {
@@ -15,7 +14,7 @@ std::string cache_key(const ir::Function& kernel, const compiler::Target& target
 /// `compiler::compile` behind the disk cache, given the `cache_key` of the other three. A damaged entry is replaced,
 /// and a cache that cannot be written only costs time.
 compiler::Artifact compile_cached(const std::string& key, const ir::Function& kernel, const compiler::Target& target,
-                                  const ir::Options& options);
+                                  const ir::Options& options, const compiler::Screen& screen = nullptr);
 
 /// The same for the variant without guards. It is kept in the entry of the one with them, so that whoever copies that
 /// folder, as PyTorch does, has both.

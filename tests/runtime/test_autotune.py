@@ -325,6 +325,21 @@ def test_results_are_kept_on_disk(tmp_path):
     assert tune(2, 1, 3) == (1, 3), "times with checks are not kept"
 
 
+def test_a_timer_that_wraps_do_bench_gets_the_tuners_own_timing():
+    """Two configurations give one launch, which the tuner times once, and `do_bench` would twice."""
+    calls = []
+
+    def wrapper(call, quantiles):
+        calls.append(do_bench(call, quantiles=quantiles))
+        return calls[-1]
+
+    configs = [Config({"BLOCK": 16}, num_stages=stages) for stages in (1, 2)]
+    x, out = torch.ones(64), torch.zeros(64)
+    tegula.autotune(configs, key=["n"], do_bench=wrapper)(increment)[grid](x, out, 64)
+    assert len(calls) == 2 and calls[0] == calls[1] and 0 < calls[0][1] <= calls[0][0] <= calls[0][2]
+    assert torch.equal(out, x + 1)
+
+
 def test_pruning():
     clock = timer(1)
     pruning = {

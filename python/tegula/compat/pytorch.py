@@ -15,10 +15,10 @@ from tegula.compat.cache import triton_key
 
 OLDEST, NEWEST = (2, 11), (2, 16)
 
-# PyTorch's modules that would lose or repeat a kernel's writes, and the function that mends each.
+# PyTorch's modules that would lose or repeat a kernel's writes, or keep its grid from us, and what mends each.
 ADAPTERS = {
-    "torch._inductor.runtime.triton_heuristics": "tegula.compat.trials:protect_arguments",
-    "torch._higher_order_ops.triton_kernel_wrap": "tegula.compat.mutation:find_every_write",
+    "torch._inductor.runtime.triton_heuristics": ["trials:protect_arguments", "grids:tell_of_grids"],
+    "torch._higher_order_ops.triton_kernel_wrap": ["mutation:find_every_write"],
 }
 
 _CUSTOM_PATH = os.environ.get("TORCH_CUSTOM_PYTHONPATH")
@@ -58,7 +58,8 @@ def lead_workers_to(folder: str) -> None:
 
 
 def adapt(module: ModuleType) -> None:
-    pkgutil.resolve_name(ADAPTERS[module.__name__])(module)
+    for adapter in ADAPTERS[module.__name__]:
+        pkgutil.resolve_name(f"tegula.compat.{adapter}")(module)
 
 
 def adapted_spec(name: str, path: Sequence[str] | None) -> ModuleSpec | None:

@@ -19,6 +19,9 @@ _IGNORED: dict[str, object] = {
     "deprecated_fp8_dot_operand_dtypes": (),
     "num_cpu_threads": 0,
 }
+# No launch takes these. With them a caller of `compile` gives the scale of the one grid that the kernel is for, or has
+# each launch get a plan of its own, as those of `jit` do.
+ABOUT_GRIDS = ("planned_scale", "replans")
 
 
 class Options:
@@ -30,6 +33,7 @@ class Options:
     def __init__(self, keywords: Mapping[str, Any]) -> None:
         settled = _native.settle_options(dict(keywords))
         vars(self).update(settled, maxnreg=settled["maxnreg"] or None)
+        vars(self).update({name: keywords[name] for name in ABOUT_GRIDS if name in keywords})
         for name, default in _IGNORED.items():
             given = keywords.get(name)
             vars(self)[name] = default if given is None else getattr(given, "value", given)

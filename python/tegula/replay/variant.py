@@ -7,6 +7,7 @@ from typing import Any
 
 from tegula import _native
 from tegula.compiler.compiler import CompiledKernel
+from tegula.compiler.options import ABOUT_GRIDS
 from tegula.compiler.source import ASTSource
 from tegula.replay import sampling
 from tegula.replay.packing import pack
@@ -17,7 +18,7 @@ from tegula.tools.tensor_descriptor import TensorDescriptor
 _OPTIONS = (
     *("num_warps", "num_stages", "num_ctas", "maxnreg", "enable_fp_fusion", "enable_reflect_ftz", "debug"),
     *("sanitize_overflow", "launch_cooperative_grid", "launch_pdl", "waves_per_eu", "matrix_instr_nonkdim", "kpack"),
-    "plain_abi",
+    *("plain_abi", *ABOUT_GRIDS),
 )
 
 
@@ -45,7 +46,7 @@ class Variant:
     def add_call(self, launch: Launch, arguments: dict[str, Any], arrays: Sequence[sampling.Live]) -> None:
         kernel, source = self._kernel, self._source
         launch.has_dot = " = dot" in kernel.asm["tile"]
-        launch.options = {name: getattr(kernel._options, name) for name in _OPTIONS}
+        launch.options = {name: value for name, value in vars(kernel._options).items() if name in _OPTIONS}
         declared = (source.signature, source.constants, source.attrs) if kernel._finer is None else None
         numbers = {id(array.value): number for number, array in enumerate(arrays)}
         launch.call = pack(Call(self._function, arguments, declared), numbers)

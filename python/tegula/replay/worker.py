@@ -14,6 +14,7 @@ import torch
 
 from tegula import _native
 from tegula._devices.places import ON_HOST, current_place, current_stream
+from tegula.profiling import limits
 from tegula.replay.compilers import Compiler, Run
 from tegula.replay.difference import Results, difference
 from tegula.replay.memory import Memory
@@ -49,6 +50,7 @@ class Replay:
         if action == "plans" and timed and timed[-1].name == "tegula" and not self._launch.is_on_host:
             with self._step(timed[-1]):
                 self._try_plans(timed[-1])
+                self._find_floor(timed[-1])
 
     @contextmanager
     def _step(self, compiler: Compiler) -> Iterator[None]:
@@ -111,6 +113,16 @@ class Replay:
             usage = {"registers": run.kernel.n_regs, "spills": run.kernel.n_spills}
             plans.append({"plan": plan, "us": microseconds, "same": is_same, **usage})
         self._say(plans=plans, trying=None)
+
+    def _find_floor(self, ours: Compiler) -> None:
+        """The least time that the launch's work could take, as `tegula profile` gives it."""
+        meter = _native.Meter()
+        self._memory.restore(self._written)
+        meter.expect(0)
+        self._runs[ours]()
+        if meter.unread and "bytes" in (work := meter.read()):
+            seconds = limits.least_seconds(limits.describe_device(work["place"]), work["bytes"], work["operations"])
+            self._say(floor_us=1e6 * max(seconds))
 
     def _time(self, compilers: list[Compiler]) -> None:
         """In turns. The first round only warms up."""

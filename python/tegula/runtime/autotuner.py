@@ -6,13 +6,15 @@ import os
 import sys
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from types import FunctionType
 from typing import Any
 
 from tegula import _native, knobs
 from tegula._devices.places import NOWHERE
-from tegula._devices.timing import do_bench
+from tegula._devices.timing import TUNER_QUANTILES, Trial, do_bench
 from tegula.compiler.compiler import CompiledKernel
 from tegula.errors import ArgumentError, AutotunerError, CompileTimeAssertionFailure, OutOfResources, PTXASError
 from tegula.runtime._arguments import describe_array
@@ -24,7 +26,8 @@ __all__ = ["Autotuner", "Config", "Heuristics", "OutOfResources", "PTXASError", 
 
 # What makes a configuration infinitely slow. Any other error is the user's to see.
 _UNUSABLE = (OutOfResources, CompileTimeAssertionFailure, PTXASError)
-_QUANTILES = (0.5, 0.2, 0.8)
+# Timers of the user's that have been seen to return what our own `do_bench` gave them.
+_FORWARDING_TIMERS: weakref.WeakSet[Callable[..., Any]] = weakref.WeakSet()
 
 
 class Config:
@@ -94,6 +97,13 @@ def _overwrite(array: Any, values: Any) -> None:
         array.copy_(values)
     else:
         array[...] = values
+
+
+def _ask(timer: Callable[..., Any], trial: Trial) -> Any:
+    times = timer(trial, quantiles=TUNER_QUANTILES)
+    if times is trial.times is not None and isinstance(timer, FunctionType):
+        _FORWARDING_TIMERS.add(timer)
+    return times
 
 
 def _this_thread() -> tuple[int, int]:
@@ -270,6 +280,11 @@ class Autotuner(KernelInterface[Any], PickledByName):
     def _has_own_hooks(self) -> bool:
         return bool(self.pre_hook != self._before_trial or self.post_hook != self._after_trial)
 
+    def _times_as_usual(self) -> bool:
+        """Hooks and timers of the user's own may do or measure what no stored result or forecast can stand for."""
+        has_own_timer = self._do_bench and not any(self._do_bench is timer for timer in _FORWARDING_TIMERS)
+        return not (has_own_timer or self._has_own_hooks()) and self._bench == Autotuner._bench.__get__(self)
+
     def _does_only_launch(self) -> bool:
         """A wrapper of the user's may write to the arrays in other ways too."""
         layer = self.fn
@@ -378,7 +393,7 @@ class Autotuner(KernelInterface[Any], PickledByName):
             configs = self.prune_configs(kwargs)
             place, circumstances = _native.place_of(args, kwargs), self._circumstances(key, args, kwargs)
             index, times, cache_hit = trials.tune(
-                place, list(map(str, configs)), circumstances, note, is_usable, measure
+                place, list(map(str, configs)), circumstances, note, is_usable, measure, self._times_as_usual()
             )
         self.configs_timings = timings = dict(zip(configs, times, strict=True))
         self.bench_time = duration = time.perf_counter() - started
@@ -421,16 +436,19 @@ class Autotuner(KernelInterface[Any], PickledByName):
             self.post_hook(named, exception=None)
             return result
 
+        def time_for(rep: float) -> Any:
+            return between_hooks(lambda launch: trials.time(launch, rep))
+
         with self._trying(args) as trials:
             trials.declare(self.restore_value, between if self.restore_value or self._has_own_hooks() else None)
             try:
                 if self._do_bench:
-                    return self._do_bench(lambda: between_hooks(trials.run_once), quantiles=_QUANTILES)
-                return between_hooks(lambda launch: trials.time(launch, self.num_reps or 0))
+                    return _ask(self._do_bench, Trial(lambda: between_hooks(trials.run_once), time_for))
+                return time_for(self.num_reps or 0)
             except _UNUSABLE as error:
                 if knobs.autotuning.print:
                     print(f"Autotuning skips {config}: {error}")
-                return [math.inf] * len(_QUANTILES)
+                return [math.inf] * len(TUNER_QUANTILES)
             finally:
                 trials.declare((), None)
 
@@ -442,9 +460,7 @@ class Autotuner(KernelInterface[Any], PickledByName):
 
     def _circumstances(self, key: tuple[Any, ...], args: Sequence[Any], kwargs: Mapping[str, Any]) -> str:
         """What a stored choice depends on. Empty if none is to be stored."""
-        # Hooks and timers of the user's own may do or measure what a stored result cannot stand for.
-        is_usual = not (self._do_bench or self._has_own_hooks()) and self._bench == Autotuner._bench.__get__(self)
-        if not (self.cache_results or _native.keeps_choices(is_usual)):
+        if not (self.cache_results or _native.keeps_choices(self._times_as_usual() and not self._do_bench)):
             return ""
         function = self._jit_function()
         run_time = {param.name for param in function.params if not param.is_constexpr} | {"grid", "warmup"}

@@ -33,6 +33,9 @@ const Op* find_main_loop(const Function& function) {
 Gauge::Gauge(const Function& kernel) {
   if (!has_loop(kernel) && !has_op(kernel, Opcode::Dot)) return;
   Function optimized = passes::optimize(kernel, {});
+  optimized.walk([&](const Op& op) {
+    varying_loops_ += op.code == Opcode::While || (op.code == Opcode::For && !constant_bits(optimized, op.operands[0]));
+  });
   Assumptions ignored(true);
   if (const Op* loop = find_main_loop(optimized)) {
     analysis::Facts facts(optimized);

@@ -22,6 +22,12 @@ uint8_t class_of(std::span<const Class> classes, uint64_t number, uint64_t unit 
          classes.begin();
 }
 
+/// Where programs differ, this is about their mean. A bound as loose as an integer's range says nothing.
+std::optional<int64_t> typical_of(Interval count) {
+  if (!count.within(-(1 << 20), 1 << 20)) return std::nullopt;
+  return std::max<int64_t>((std::max<int64_t>(count.least, 0) + count.most + 1) / 2, 1);
+}
+
 }  // namespace
 
 double Scale::programs_per_multiprocessor() const { return crowds[crowd].typical; }
@@ -51,12 +57,15 @@ Scale Gauge::measure(std::span<const uint64_t> arguments, Grid grid, uint32_t mu
     allow(0, fits ? rows.least : 1, 1);
     allow(rectangle_->way_of_columns, fits ? columns.least : 1, 1);
   }
-  if (!count_) return scale;
-  // Where programs differ, this is about their mean. A bound as loose as an integer's range says nothing.
-  Interval count = values[*count_];
-  if (count.within(-(1 << 20), 1 << 20))
-    scale.length = class_of(lengths, std::max<int64_t>((std::max<int64_t>(count.least, 0) + count.most + 1) / 2, 1));
+  if (std::optional<int64_t> count = count_ ? typical_of(values[*count_]) : std::nullopt)
+    scale.length = class_of(lengths, *count);
   return scale;
+}
+
+std::optional<int64_t> Gauge::iterations(std::span<const uint64_t> arguments, Grid grid) const {
+  if (varying_loops_ == 0) return 0;
+  if (varying_loops_ > 1 || !count_) return std::nullopt;
+  return typical_of(evaluate_terms(terms_, arguments, grid)[*count_]);
 }
 
 }  // namespace tegula::gpu

@@ -36,8 +36,11 @@ class Gauge {
 
   /// Each argument is its bits in a word. An empty grid has no scale.
   Scale measure(std::span<const uint64_t> arguments, ir::Grid grid, uint32_t multiprocessors) const;
+  /// Of the main loop, or 0 if there is none. Nothing unless that tells the length of every loop.
+  std::optional<int64_t> iterations(std::span<const uint64_t> arguments, ir::Grid grid) const;
 
  private:
+  int varying_loops_ = 0;
   std::vector<ir::Term> terms_;
   std::optional<uint16_t> count_;  ///< The main loop's, unless that is constant or loaded.
   std::optional<RectangleTerms> rectangle_;

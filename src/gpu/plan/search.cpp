@@ -16,8 +16,12 @@ namespace {
 constexpr double least_gain = 1.012;
 /// The options are often tuned, and know what the model does not. So a plan must promise more to replace them.
 constexpr double least_gain_over_plain = 1.04;
-/// On the card, smaller gains that were expected of a re-tiling came about no more often than losses.
+/// The model knows least about re-tilings. On the card, any margin from 1.1 to 1.3 gave the same regret.
 constexpr double least_gain_by_retiling = 1.2;
+/// Where no card has shown what merging gains or what a spill costs, the one must promise more and the other is
+/// shunned.
+constexpr double untimed_merging = 1.3;
+constexpr double untimed_spilling = 1.5;
 /// On each multiprocessor.
 constexpr double few_programs = 2;
 constexpr double many_programs = 32;
@@ -27,10 +31,6 @@ constexpr double bad_surprise = 1.12;
 constexpr double worth_assembling = 1.06;
 constexpr int most_assemblies = 3;
 
-double blocks_for(double programs, const Retiling& retiling) {
-  return programs * retiling.pieces() / retiling.merged();
-}
-
 /// What speaks against a program that the model does not see.
 double risk_of(const Program& program, const Plan& plain, const Target& target) {
   // On the card, the gains expected from other warps and from giving up rings are the least reliable.
@@ -38,8 +38,11 @@ double risk_of(const Program& program, const Plan& plain, const Target& target) 
   double risk = std::pow(doublings > 0 ? 1.02 : 1.045, std::abs(doublings));
   if (program.plan.stages() == 1 && plain.stages() > 1) risk *= target.rates.are_measured ? 1.06 : 1.3;
   if (!program.plan.retiling.is_as_written()) risk *= least_gain_by_retiling;
+  if (program.plan.retiling.merged() > 1 && !target.rates.are_measured) risk *= untimed_merging;
   // Blocks that take programs in turn wait for the slowest, and for any that finds the card busy.
   if (program.recipe.persistent && !program.recipe.draws_tickets) risk *= 1.15;
+  // Pairs fetch less, which leaves more of a card's power for its clock.
+  if (program.recipe.cluster > 1) risk *= 0.98;
   // Long code is slow to assemble, and overflows the cache for instructions.
   return risk * (1 + std::pow(static_cast<double>(program.function.op_count()) / 12000, 3));
 }
@@ -79,7 +82,7 @@ void Search::rate(Trial& trial) {
   // The model takes every load to come from memory. What neighbours share mostly came from a cache anyway.
   bool keeps_floor = plain_ && retiling.merged() > 1 && !ir::has_loop(trial.program.function);
   auto estimate_for = [&](double programs) {
-    Estimate found = estimate(trial.program, trial.demand, trial.assembled, target_, blocks_for(programs, retiling));
+    Estimate found = estimate(trial.program, trial.demand, trial.assembled, target_, retiling.blocks_for(programs));
     if (keeps_floor) {
       found.floor = estimate(plain_->program, plain_->demand, {}, target_, programs).floor;
       found.cycles = std::max(found.cycles, found.floor);
@@ -96,6 +99,8 @@ void Search::rate(Trial& trial) {
     trial.cost = 0.75 * worse + 0.25 * better;
   }
   trial.cost *= risk_of(trial.program, as_written_.plain(), target_);
+  if (trial.assembled && trial.assembled->spilled != 0 && !target_.rates.spills_are_timed)
+    trial.cost *= untimed_spilling;
   // The model does not see that single elements keep too few bytes under way.
   if (plain_ && plain_->program.rotates_rows && !trial.program.rotates_rows) trial.cost *= loss_without_vectors;
 }
@@ -104,7 +109,7 @@ Search::Trial Search::try_out(const Plan& plan) const {
   Program program = build_(plan);
   Demand demand = measure_demand(program, target_, scale_.iterations());
   program.resident_blocks =
-      blocks_to_plan_for(program, demand, target_, blocks_for(scale_.programs_per_multiprocessor(), plan.retiling));
+      blocks_to_plan_for(program, demand, target_, plan.retiling.blocks_for(scale_.programs_per_multiprocessor()));
   return {std::move(program), std::move(demand)};
 }
 
@@ -176,7 +181,7 @@ bool Search::may_gain(const Trial& trial, Retiling::Way way) const {
   bool is_slow = trial.estimate.cycles > least_gain_by_retiling * trial.estimate.floor;
   if (Retiling::merges(way))
     return factor < scale_.most_merged[way] && (is_slow || ir::has_loop(trial.program.function));
-  bool leaves_room = blocks_for(scale_.programs_per_multiprocessor(), trial.program.plan.retiling) <= 1;
+  bool leaves_room = trial.program.plan.retiling.blocks_for(scale_.programs_per_multiprocessor()) <= 1;
   return trial.estimate.spilled != 0 || (leaves_room && trial.estimate.cycles > 1.5 * trial.estimate.floor);
 }
 
@@ -247,7 +252,7 @@ const Search::Trial* Search::grant(const Wishes& wishes) {
 const Search::Trial& Search::choose(const Wishes& wishes, const Assemble& assemble) {
   const Trial* best = grant(wishes);
   if (const Trial* found = descend(best); found->cost * least_gain_over_plain < best->cost) best = found;
-  if (target_.rates.are_measured) best = retile(best);
+  best = retile(best);
   // Assembling is what a compilation spends its time on, so only a bad surprise is worth another try.
   for (int tries = 1; assemble && !best->assembled; ++tries) {
     Trial& tried = *trials_.at(best->program.plan);
@@ -255,7 +260,10 @@ const Search::Trial& Search::choose(const Wishes& wishes, const Assemble& assemb
     tried.assembled = assemble(tried.program);
     rate(tried);
     if (!tried.assembled || (tries == 1 && tried.cost < bad_surprise * expected)) break;
-    if (tried.estimate.spilled != 0) expect_to_spill_like(tried);
+    if (tried.estimate.spilled != 0) {
+      expect_to_spill_like(tried);
+      retile_once(tried);
+    }
     best = cheapest_like(best, /*is_assembled=*/tries >= most_assemblies);
   }
   return *best;

@@ -1,0 +1,51 @@
+"""Inductor compiles before any launch, and its kernels still get plans that suit their grids."""
+
+import os
+
+import pytest
+import torch
+import triton
+import triton.language as tl
+from torch._inductor.runtime import triton_helpers
+
+from tegula import _native
+
+
+def compile_for_hopper(kernel, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(triton_helpers, "set_driver_to_gpu", lambda: None)
+        card = kernel.device_props._replace(type="cuda", cc=90, warp_size=32, multi_processor_count=132)
+        patch.setattr(kernel, "device_props", card)
+        return kernel._precompile_config(kernel.launchers[0].config).kernel
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_generated_kernel_is_planned_for_its_static_sizes(dynamic, launched, monkeypatch):
+    monkeypatch.setenv("TEGULA_TARGET", "cpu")
+    torch.compile(lambda x: x.sin(), dynamic=dynamic)(torch.randn(1 << 20))
+    programs = triton.cdiv(1 << 20, launched[0].launchers[0].config.kwargs["XBLOCK"])
+    scale = getattr(compile_for_hopper(launched[0], monkeypatch).metadata, "planned_scale", 0)
+    assert scale == (0 if dynamic else _native.scale_of_grid((programs,), 132))
+
+
+@triton.jit
+def double(x, out):
+    i = tl.program_id(0) * 32 + tl.arange(0, 32)
+    tl.store(out + i, 2 * tl.load(x + i))
+
+
+def test_a_hand_written_kernel_is_planned_again_for_its_launches(device, launched):
+    if device == "cpu" and os.environ["TEGULA_TARGET"] != "sim:sm_90":
+        pytest.skip("only an NVIDIA GPU's plans depend on the grid")
+
+    @torch.compile(fullgraph=True)
+    def function(x):
+        out = torch.empty_like(x)
+        double[(len(x) // 32,)](x, out)
+        return out
+
+    x = torch.randn(32 << 14, device=device)
+    for _ in range(2):
+        assert torch.equal(function(x), 2 * x)
+        _native.await_background()
+    assert launched[0].compile_results[0].kernel.module.states()[:2] == ["loaded", "loaded"]
