@@ -272,7 +272,6 @@ const Search::Trial& Search::choose(const Wishes& wishes, const Assemble& assemb
 void Search::expect_to_spill_like(const Trial& spilling) {
   for (auto& [plan, trial] : trials_)
     if (trial && !trial->assembled && &*trial != plain_ && plan.warps() == spilling.program.plan.warps() &&
-        plan.retiling == spilling.program.plan.retiling &&
         plan.has_producer() == spilling.program.plan.has_producer() &&
         trial->demand.compute.registers >= spilling.demand.compute.registers)
       trial->cost = std::max(trial->cost, spilling.cost);

@@ -62,7 +62,7 @@ class Search {
   const Trial* retile(const Trial* best);
   /// Among those built so far that have the same pinned settings.
   const Trial* cheapest_like(const Trial* best, bool is_assembled) const;
-  /// The assembler's spills tell of the plans that have the same threads and tiles, and need no fewer registers.
+  /// The assembler's spills tell of the plans that have the same threads, and need no fewer registers.
   void expect_to_spill_like(const Trial& spilling);
   Trial try_out(const Plan& plan) const;
   void rate(Trial& trial);
