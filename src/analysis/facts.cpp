@@ -162,10 +162,7 @@ class Solver {
     if (counted) set(arguments[0], {below(of(loop.operands[0]).range)});
 
     std::vector<ValueFacts> carried;
-    for (Value initial : loop.operands.from(1)) {
-      const Type& type = function_.type(initial);
-      carried.push_back(is_float(type.element) ? unknown_facts(type) : of(initial));
-    }
+    for (Value initial : loop.operands.from(1)) carried.push_back(of(initial));
     for (bool weakened = true; weakened;) {
       for (size_t i = 0; i < carried.size(); ++i) set(arguments[counted + i], carried[i]);
       visit(body);

@@ -296,3 +296,23 @@ def test_both_halves_of_a_product_come_from_one_instruction(gpu):
     products = [[a * b for a, b in zip(x[0].tolist(), row, strict=True)] for row in (x[1].tolist(), [0xD2511F53] * 128)]
     assert out.tolist() == [[product >> 32 ^ product % 2**32 for product in row] for row in products]
     assert "mul.hi" not in compiled.asm.get("ptx", "")
+
+
+@tegula.jit
+def running_means(x, out, rows):
+    r, c = tl.arange(0, 8), tl.arange(0, 64)
+    mean, count = tl.zeros((8, 64), tl.float32), tl.zeros((8, 64), tl.float32)
+    for start in range(0, rows, 8):
+        inside = (start + r < rows)[:, None]
+        value = tl.load(x + (start + r)[:, None] * 64 + c, inside)
+        count = tl.where(inside, count + 1, count)
+        mean = tl.where(inside, mean + (value - mean) / count, mean)
+    tl.store(out + r[:, None] * 64 + c, mean)
+
+
+def test_a_carried_count_is_kept_once_for_each_row(gpu):
+    x, out = torch.randn(20, 64), torch.empty(8, 64, device=gpu.device)
+    compiled = running_means[(1,)](x.to(gpu.device), out, 20, num_warps=1)
+    torch.testing.assert_close(out.cpu(), torch.stack([x[row::8].mean(0) for row in range(8)]))
+    if "thread" in compiled.asm:
+        assert count(compiled, "fadd") < 2 * count(compiled, "fdiv")

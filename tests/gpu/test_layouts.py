@@ -286,3 +286,18 @@ def test_sums_of_wide_columns_stay_in_their_threads(target):
     compiled = kernel[(1,)](x, sums)
     assert torch.equal(sums, x.sum(0))
     assert count(compiled, target, "store_shared") in (None, 0)
+
+
+@pytest.mark.parametrize(("tables", "width"), [(1, 16), (4, 8)])
+def test_halves_move_in_shorter_vectors_only_beside_many_tables(hopper, tables, width):
+    @tegula.jit
+    def kernel(x, table, TABLES: tl.constexpr):
+        i = tl.arange(0, 1024)
+        value = tl.load(x + tl.program_id(0) * 1024 + i).to(tl.float32)
+        for t in tl.static_range(TABLES):
+            value += tl.load(table + t * 1024 + i)
+        tl.store(x + tl.program_id(0) * 1024 + i, value)
+
+    x = torch.zeros(2, 1024, dtype=torch.float16)
+    compiled = kernel[(2,)](x, torch.ones(tables, 1024), tables)
+    assert (x == tables).all() and f"load f16[1024] from x: {width} bytes at a time" in compiled.explain()

@@ -4,6 +4,7 @@
 #include <functional>
 #include <numeric>
 #include <ranges>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -342,19 +343,24 @@ int LayoutChoice::vector_beside_wider_elements(const Op& access, const Coalescin
   auto step_of = [&](const Op& op, int axis) { return axis_stride(function_.type(op.operands[0]).shape, axis); };
   // A reshape hands its layout on.
   std::vector<uint32_t> families{family(data)};
+  std::set<const Op*> seen;
+  int table_bytes = 0, streamed_bytes = 0;
   for (size_t next = 0; next < families.size(); ++next)
     for (const Op* other : ops_[families[next]]) {
       if (other->code == Opcode::Reshape)
         for (Value side : {other->operands[0], other->result()})
           if (has_layout(side) && std::ranges::count(families, family(side)) == 0) families.push_back(family(side));
-      if (other->code != Opcode::Store && (other->code != Opcode::Load || reads_table(function_, facts_, *other)))
-        continue;
+      if ((other->code != Opcode::Store && other->code != Opcode::Load) || !seen.insert(other).second) continue;
       Coalescing its = coalescing_of(function_, facts_, *other);
-      if (step_of(*other, its.axis) == step_of(access, wanted.axis) && its.element_bytes > wanted.element_bytes &&
-          its.vector * its.element_bytes == widest_access_bytes)
-        vector = std::min(vector, other->code == Opcode::Store ? its.vector : least_for_loads);
+      bool is_table = other->code == Opcode::Load && reads_table(function_, facts_, *other);
+      bool is_wider = step_of(*other, its.axis) == step_of(access, wanted.axis) &&
+                      its.element_bytes > wanted.element_bytes && its.vector * its.element_bytes == widest_access_bytes;
+      if (!is_table) streamed_bytes += its.element_bytes;
+      if (is_wider && is_table) table_bytes += its.element_bytes;
+      if (is_wider && !is_table) vector = std::min(vector, other->code == Opcode::Store ? its.vector : least_for_loads);
     }
-  return vector;
+  // Tables stay in the first cache, which has time for twice their passes unless they far outweigh the rest.
+  return table_bytes > 2 * streamed_bytes ? std::min(vector, least_for_loads) : vector;
 }
 
 bool LayoutChoice::is_folded_across(Value data, int axis) const {

@@ -217,14 +217,11 @@ class DemandMeter {
     return bytes;
   }
 
-  /// Threads with one address share its bytes. The first cache takes a pass for each line, however little of it is
-  /// used.
+  /// Threads with one address share its bytes.
   void move(Value address, double bytes, bool is_global) {
     uint32_t bits = spread_.thread_bits(address);
-    double pitch =
-        is_global ? std::clamp<double>(spread_.step(address), bytes, std::max<double>(bytes, pass_bytes)) : bytes;
     use_in_each_warp(Shared,
-                     std::ceil(std::ldexp(pitch, std::popcount(bits % target_.lanes)) / (4 * target_.shared_banks)));
+                     std::ceil(std::ldexp(bytes, std::popcount(bits % target_.lanes)) / (4 * target_.shared_banks)));
     if (is_global) use(Memory, std::min<double>(1 << std::popcount(bits), role_.warps * target_.lanes) * bytes);
   }
 

@@ -1,7 +1,6 @@
 #include "gpu/plan/spread.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "support/bits.h"
 
@@ -10,11 +9,7 @@ namespace tegula::gpu {
 using namespace ir;
 
 Spread::Spread(const Function& function, int lanes)
-    : function_(function),
-      lane_bits_(lanes - 1),
-      values_(function.value_count()),
-      steps_(function.value_count()),
-      is_own_(function.value_count()) {
+    : function_(function), lane_bits_(lanes - 1), values_(function.value_count()), is_own_(function.value_count()) {
   visit(Function::body());
 }
 
@@ -48,33 +43,6 @@ Spread::Known Spread::of(const Op& op) const {
   return {bits, op.code == Opcode::Shl && shift + amount < 32, shift + amount};
 }
 
-double Spread::step_of(const Op& op, Known known) const {
-  if (known.bits % 2 == 0 || op.results.empty()) return 0;
-  if (known.is_field) return std::ldexp(1, known.shift);
-  auto operand = [&](size_t which) { return step(op.operands[which]); };
-  auto constant = [&] {
-    return std::abs(static_cast<double>(constant_integer(function_, op.operands[1]).value_or(0)));
-  };
-  switch (op.code) {
-    case Opcode::LoadGlobal: return operand(0) / byte_width(function_.type(op.results[0]).element);
-    case Opcode::AddPtr: return std::max(operand(0), operand(1) * std::abs(op.get<int>(Attr::Scale)));
-    case Opcode::Mul: return operand(0) * constant();
-    case Opcode::Shl: return operand(0) * std::exp2(constant());
-    case Opcode::Select: return std::max(operand(1), operand(2));
-    case Opcode::Add:
-    case Opcode::Sub:
-    case Opcode::Or: return std::max(operand(0), operand(1));
-    case Opcode::And: return operand(0) <= constant() ? operand(0) : 0;
-    case Opcode::URem:
-    case Opcode::SRem:
-    case Opcode::SExt:
-    case Opcode::ZExt:
-    case Opcode::Trunc:
-    case Opcode::Hint: return operand(0);
-    default: return 0;
-  }
-}
-
 bool Spread::is_own(const Op& op) const {
   return op.code == Opcode::ProgramId || has_trait(op.code, Reads) ||
          std::ranges::any_of(op.operands, [&](Value operand) { return is_own_[operand.index]; });
@@ -86,16 +54,13 @@ void Spread::visit(BlockId block) {
     if (op.regions.empty()) {
       Known known = of(op);
       bool own = is_own(op);
-      double step = step_of(op, known);
-      for (Value result : op.results)
-        values_[result.index] = known, steps_[result.index] = step, is_own_[result.index] = own;
+      for (Value result : op.results) values_[result.index] = known, is_own_[result.index] = own;
       continue;
     }
     auto join = [&](std::span<const Value> into, std::span<const Value> from) {
       for (size_t i = 1; i <= op.results.size(); ++i) {
         Value to = into[into.size() - i], value = from[from.size() - i];
         values_[to.index].bits |= thread_bits(value);
-        steps_[to.index] = std::max(step(to), step(value));
         if (!is_common(value)) is_own_[to.index] = true;
       }
     };

@@ -15,8 +15,6 @@ class Spread {
   uint32_t thread_bits(ir::Value value) const { return values_[value.index].bits; }
   /// Whether all lanes of a warp agree on it.
   bool is_uniform(ir::Value value) const { return (thread_bits(value) & lane_bits_) == 0; }
-  /// About how much it grows from one lane to the next, or 0 if nothing says so. Loaded indices count as consecutive.
-  double step(ir::Value value) const { return steps_[value.index]; }
   /// Whether it is the same in all programs.
   bool is_common(ir::Value value) const { return !is_own_[value.index]; }
 
@@ -29,13 +27,11 @@ class Spread {
 
   void visit(ir::BlockId block);
   Known of(const ir::Op& op) const;
-  double step_of(const ir::Op& op, Known known) const;
   bool is_own(const ir::Op& op) const;
 
   const ir::Function& function_;
   uint32_t lane_bits_;
   std::vector<Known> values_;
-  std::vector<double> steps_;
   std::vector<bool> is_own_;
 };
 
