@@ -114,7 +114,9 @@ launch::Options read_options(const nb::dict& keywords) {
   for (auto [name, value] : keywords)
     if (std::optional<launch::Option> option = launch::find_option(nb::str(name).c_str()))
       Reader::read_option(*option, value.ptr(), options);
-  options.planned_scale = nb::cast<uint32_t>(keywords.get("planned_scale", nb::int_(0)));
+  if (keywords.contains("only_grid"))
+    options.only_launch = {read_grid("only_grid", keywords["only_grid"]),
+                           nb::cast<uint32_t>(keywords["multiprocessors"])};
   return options;
 }
 
@@ -177,9 +179,6 @@ void bind_compiler(nb::module_& module) {
       });
   module.def("lower", lower, nb::arg("function"), nb::arg("arguments"), nb::arg("target"), nb::arg("options"),
              nb::arg("name").none() = nb::none());
-  module.def("scale_of_grid", [](nb::handle grid, uint32_t multiprocessors) {
-    return std::bit_cast<uint32_t>(gpu::Gauge().measure({}, read_grid("the kernel", grid), multiprocessors));
-  });
   module.def("settle_options", settle_options);
   module.def("explain", inspecting<compiler::explain>);
   module.def("plans", inspecting<compiler::list_plans>);

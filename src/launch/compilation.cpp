@@ -71,6 +71,8 @@ frontend::Settings settings_for(const compiler::Target& target, const Options& o
 ir::Options back_end_options(const Options& options) {
   Options all = options.settled();
   bool plain_abi = all.get(Option::PlainAbi) == 1;
+  gpu::Scale scale;
+  if (auto only = all.only_launch) scale = gpu::Gauge().measure({}, only->grid, only->multiprocessors);
   return {.num_warps = *all.get(Option::NumWarps),
           .num_stages = std::max(*all.get(Option::NumStages), 1),
           .max_registers = *all.get(Option::MaxRegisters),
@@ -79,7 +81,7 @@ ir::Options back_end_options(const Options& options) {
           .fp_fusion = all.get(Option::FpFusion) == 1,
           .guards = !plain_abi,
           .plain_abi = plain_abi,
-          .scale = all.planned_scale};
+          .scale = std::bit_cast<uint32_t>(scale)};
 }
 
 ir::Options scaled(ir::Options options, gpu::Scale scale) {
@@ -100,6 +102,7 @@ Compilation::Compilation(const Lower& lower, const Options& given, const compile
       function(lower(settings_for(target, given))) {
   target = as_found(target, has_op(function, ir::Opcode::Dot));
   options.checked = checks;
+  if (given.only_launch) function = passes::assume_grid(function, given.only_launch->grid);
   passes::mark_polls(function);
   if (!target.runs_on_host()) compiler::attach_libraries(function, given.libraries);
   key = runtime::cache_key(function, target, options);

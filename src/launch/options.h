@@ -98,8 +98,12 @@ class Options {
 
   std::string architecture;                                    ///< Another generation's code, such as "sm80".
   std::vector<std::pair<std::string, std::string>> libraries;  ///< The names and paths of bitcode libraries.
-  /// A `gpu::Scale`, from a caller that compiles ahead of a launch whose grid it knows. No launch can name it.
-  uint32_t planned_scale = 0;
+  /// From a caller that compiles ahead, and promises every launch the same grid. No launch can name it.
+  struct OnlyLaunch {
+    ir::Grid grid;
+    uint32_t multiprocessors;
+  };
+  std::optional<OnlyLaunch> only_launch;
 
  private:
   struct Field {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ir/function.h"
+#include "ir/launch_recipe.h"
 #include "ir/options.h"
 
 namespace tegula::analysis {
@@ -46,6 +47,9 @@ ir::Function fuse_products(const ir::Function& function, Fusion fusion);
 /// A kernel that can run a part of its grid, since a GPU's axes 1 and 2 are short. It takes four more i32: where the
 /// part starts along those axes, and the whole grid's extents along them.
 ir::Function shift_programs(const ir::Function& kernel);
+
+/// A kernel that no larger grid will run. Its ids are bounded, so it needs no guard against indices that wrap.
+ir::Function assume_grid(const ir::Function& kernel, ir::Grid grid);
 
 /// The target-independent pipeline, from tile IR to tile IR. `observer` may be empty.
 ir::Function optimize(const ir::Function& function, const ir::PassObserver& observer);

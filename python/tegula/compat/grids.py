@@ -5,8 +5,6 @@ import re
 from types import ModuleType
 from typing import Any
 
-from tegula import _native
-
 # Where a size is static, a generated kernel begins by overwriting the argument with it.
 _STATIC_SIZE = re.compile(r"^    (\w+numel) = (\d+)$", re.MULTILINE)
 
@@ -19,8 +17,6 @@ def tell_of_grids(heuristics: ModuleType) -> None:
     @functools.wraps(create)
     def create_with_grid(tuner: Any, config: Any, *rest: Any) -> dict[str, Any]:
         options: dict[str, Any] = create(tuner, config, *rest)
-        if tuner.device_props.type == "cpu":
-            return options
         if tuner.custom_kernel:
             return options | {"replans": True}
         sizes = {name: int(size) for name, size in _STATIC_SIZE.findall(tuner.fn.src)}
@@ -28,6 +24,6 @@ def tell_of_grids(heuristics: ModuleType) -> None:
             grid = heuristics.GridExpr.from_meta(tuner.inductor_meta, config).eval_slow(sizes)
         except NameError:  # It depends on an argument.
             return options
-        return options | {"planned_scale": _native.scale_of_grid(grid, tuner.device_props.multi_processor_count)}
+        return options | {"only_grid": grid, "multiprocessors": tuner.device_props.multi_processor_count or 1}
 
     tuner_class._create_compile_options = create_with_grid

@@ -19,9 +19,9 @@ _IGNORED: dict[str, object] = {
     "deprecated_fp8_dot_operand_dtypes": (),
     "num_cpu_threads": 0,
 }
-# No launch takes these. With them a caller of `compile` gives the scale of the one grid that the kernel is for, or has
-# each launch get a plan of its own, as those of `jit` do.
-ABOUT_GRIDS = ("planned_scale", "replans")
+# No launch takes these. With them a caller of `compile` promises the grid of all launches and gives the card's size,
+# or has each launch get a plan of its own, as those of `jit` do.
+ABOUT_GRIDS = ("only_grid", "multiprocessors", "replans")
 
 
 class Options:

@@ -20,12 +20,14 @@ def compile_for_hopper(kernel, monkeypatch):
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
-def test_a_generated_kernel_is_planned_for_its_static_sizes(dynamic, launched, monkeypatch):
+def test_static_sizes_spare_a_generated_kernel_its_guards(dynamic, launched, monkeypatch):
     monkeypatch.setenv("TEGULA_TARGET", "cpu")
-    torch.compile(lambda x: x.sin(), dynamic=dynamic)(torch.randn(1 << 20))
-    programs = triton.cdiv(1 << 20, launched[0].launchers[0].config.kwargs["XBLOCK"])
-    scale = getattr(compile_for_hopper(launched[0], monkeypatch).metadata, "planned_scale", 0)
-    assert scale == (0 if dynamic else _native.scale_of_grid((programs,), 132))
+    x, bias = torch.randn(1000, 48), torch.randn(48)
+    assert torch.equal(torch.compile(torch.add, dynamic=dynamic)(x, bias), x + bias)
+    facts = compile_for_hopper(launched[0], monkeypatch).metadata
+    programs = triton.cdiv(x.numel(), launched[0].launchers[0].config.kwargs["XBLOCK"])
+    assert getattr(facts, "only_grid", None) == (None if dynamic else (programs, 1, 1))
+    assert facts.has_guarded_variant == dynamic
 
 
 @triton.jit
