@@ -10,6 +10,7 @@
 #include "compiler/pipeline.h"
 #include "compiler/settle.h"
 #include "cpu/compile.h"
+#include "gpu/program.h"
 #include "ir/text.h"
 #include "launch/workers.h"
 #include "passes/passes.h"
@@ -89,6 +90,34 @@ GpuCode gpu_code_of(const compiler::Artifact& artifact) {
           .recipe = artifact.recipe};
 }
 
+/// Only a plan is assembled that is re-tiled, and differs from the usual one and from that of the scale before.
+std::vector<RetiledCode> retilings_of(const Compilation& compilation, std::string_view usual_plan) {
+  struct NothingNew {};
+  std::vector<RetiledCode> codes;
+  gpu::Plan latest;
+  for (gpu::Scale scale : compilation.gauge.landmarks()) {
+    bool is_crowded = scale.programs_per_multiprocessor() > 1;
+    auto suits = [&](int merged, int pieces) { return (is_crowded ? merged : pieces) > 1; };
+    auto screen = [&](const gpu::Program& program) {
+      const gpu::Plan& plan = program.plan;
+      if (!suits(plan.retiling.merged(), plan.retiling.pieces()) || std::exchange(latest, plan) == plan ||
+          concat(plan) == usual_plan)
+        throw NothingNew();
+    };
+    try {
+      compiler::Artifact artifact = compiler::compile(compilation.function, compilation.target,
+                                                      launch::scaled(compilation.options, scale), screen);
+      // A launch must allow only as much merging as the code does.
+      for (size_t axis = 0; axis < scale.most_merged.size(); ++axis)
+        scale.most_merged[axis] = std::min(scale.most_merged[axis], artifact.recipe.merged[axis]);
+      if (suits(std::ranges::max(artifact.recipe.merged), artifact.recipe.pieces))
+        codes.push_back({scale, gpu_code_of(artifact)});
+    } catch (const NothingNew&) {  // The other codes serve that scale.
+    }
+  }
+  return codes;
+}
+
 Build build_for(const NamedTarget& target, const Compilation& compilation) {
   Build build{.target = target.name()};
   if (target.processor) {
@@ -103,6 +132,7 @@ Build build_for(const NamedTarget& target, const Compilation& compilation) {
     build.effects.push_back({parameter.read, parameter.written});
   build.gpu_codes.push_back(gpu_code_of(fastest));
   if (runtime::has_guards(fastest.recipe)) build.gpu_codes.push_back(gpu_code_of(compilation.general()));
+  if (compilation.refines()) build.retilings = retilings_of(compilation, fastest.listing("plan"));
   return build;
 }
 

@@ -2,6 +2,7 @@
 
 #include "api/call.h"
 #include "compiler/artifact.h"
+#include "gpu/plan/scale.h"
 #include "runtime/cpu/image.h"
 
 // What a bundle holds. docs/manual/bundles.md specifies the bytes.
@@ -22,6 +23,11 @@ struct GpuCode {
   ir::LaunchRecipe recipe;
 };
 
+struct RetiledCode {
+  gpu::Scale scale;  ///< It serves the launches that this extends to.
+  GpuCode code;
+};
+
 /// A variant's code for one target.
 struct Build {
   /// What the code may do through one of its parameters.
@@ -35,6 +41,7 @@ struct Build {
   cpu::Image image;  ///< If it is for a CPU.
   /// If it is for a GPU: the fastest code, and if that has guards, then code without.
   std::vector<GpuCode> gpu_codes;
+  std::vector<RetiledCode> retilings;  ///< For grids of few programs or many. A launch prefers the later.
 
   bool is_for_cpu() const { return target.starts_with(cpu_prefix); }
 };

@@ -72,14 +72,17 @@ void check_binary(std::string_view binary) {
          "a binary's header");
 }
 
-void check_gpu_codes(std::span<const GpuCode> codes, size_t parameters) {
-  expect(codes.size() == 1 || codes.size() == 2, "the number of a target's binaries");
-  expect(!runtime::has_guards(codes.back().recipe), "a guard with nothing to fall back on");
-  for (const GpuCode& code : codes) {
-    expect(code.threads >= 1 && code.threads <= 1024 && code.shared_bytes >= 0, "a block's size");
-    if (!code.binary.empty() || code.ptx.empty()) check_binary(code.binary);
-    check_recipe(code.recipe, parameters);
-  }
+void check_gpu_code(const GpuCode& code, size_t parameters) {
+  expect(code.threads >= 1 && code.threads <= 1024 && code.shared_bytes >= 0, "a block's size");
+  if (!code.binary.empty() || code.ptx.empty()) check_binary(code.binary);
+  check_recipe(code.recipe, parameters);
+}
+
+void check_gpu_codes(const Build& build, size_t parameters) {
+  expect(build.gpu_codes.size() == 1 || build.gpu_codes.size() == 2, "the number of a target's binaries");
+  expect(!runtime::has_guards(build.gpu_codes.back().recipe), "a guard with nothing to fall back on");
+  for (const GpuCode& code : build.gpu_codes) check_gpu_code(code, parameters);
+  for (const RetiledCode& retiled : build.retilings) check_gpu_code(retiled.code, parameters);
 }
 
 void check_image(const cpu::Image& image, size_t parameters) {
@@ -105,7 +108,7 @@ void check_variant(const Kernel& kernel, const Variant& variant) {
     if (build.is_for_cpu())
       check_image(build.image, parameters);
     else
-      check_gpu_codes(build.gpu_codes, parameters);
+      check_gpu_codes(build, parameters);
   }
 }
 

@@ -202,10 +202,16 @@ void transfer(Archive& archive, cpu::Image& image) {
 void transfer(Archive& archive, Build& build) {
   archive.text(build.target);
   archive.list(build.effects, [&](Build::Effects& each) { archive.numbers<uint8_t>(each.reads, each.writes); });
-  if (build.is_for_cpu())
-    transfer(archive, build.image);
-  else
-    archive.list(build.gpu_codes, [&](GpuCode& code) { transfer(archive, code); });
+  if (build.is_for_cpu()) return transfer(archive, build.image);
+  archive.list(build.gpu_codes, [&](GpuCode& code) { transfer(archive, code); });
+  if (archive.version < 2) return;
+  archive.list(build.retilings, [&](RetiledCode& retiled) {
+    uint8_t crowd = retiled.scale.crowd;
+    auto& [x, y, z] = retiled.scale.most_merged;
+    archive.numbers<uint8_t>(crowd, x, y, z);
+    retiled.scale.crowd = crowd;
+    transfer(archive, retiled.code);
+  });
 }
 
 void transfer(Archive& archive, Kernel& kernel) {

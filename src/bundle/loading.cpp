@@ -33,13 +33,16 @@ compiler::Artifact artifact_of(const Kernel& kernel, const Build& build, const G
 }
 
 /// The kernel and its build outlast the code.
+std::shared_ptr<launch::Code> code_of(const Kernel& kernel, const Build& build, const GpuCode& code) {
+  return std::make_shared<launch::Code>([&] { return artifact_of(kernel, build, code); });
+}
+
 std::shared_ptr<launch::Code> code_of(const Kernel& kernel, const Build& build, bool is_general) {
   if (build.is_for_cpu())
     return std::make_shared<launch::Code>(
         [&] { return outline_of(kernel, build); },
         [&] { return runtime::cpu_module(kernel.name, cpu::map_image(build.image)); });
-  const GpuCode& code = is_general ? build.gpu_codes.back() : build.gpu_codes.front();
-  return std::make_shared<launch::Code>([&] { return artifact_of(kernel, build, code); });
+  return code_of(kernel, build, is_general ? build.gpu_codes.back() : build.gpu_codes.front());
 }
 
 std::vector<api::Parameter> parameters_of(const Kernel& kernel) {
@@ -66,6 +69,8 @@ class BundledKernel : public api::Dispatcher {
     if (known) return known;
     std::string code = build->is_for_cpu() ? build->image.bytes : build->gpu_codes[0].binary + build->gpu_codes[0].ptx;
     launch::Variant::Outline outline{name, launch::slots_of(*this, variant->forms), mode, sha256(code), &innermost()};
+    for (const RetiledCode& retiled : build->retilings)
+      outline.retilings.push_back({retiled.scale, code_of(stored_, *build, retiled.code)});
     return known = std::make_shared<launch::Variant>(std::move(outline), code_of(stored_, *build, false),
                                                      launch::Occasion(), code_of(stored_, *build, true));
   }

@@ -13,9 +13,11 @@ Lists a bundle's kernels, the signature of each variant, and the targets that it
 std::string describe(const bundle::Build& build) {
   size_t bytes = build.image.bytes.size();
   for (const bundle::GpuCode& code : build.gpu_codes) bytes += code.binary.size() + code.ptx.size();
+  for (const auto& [scale, code] : build.retilings) bytes += code.binary.size() + code.ptx.size();
   bool lacks_binary = !build.is_for_cpu() && build.gpu_codes[0].binary.empty();
   return concat(build.target, ": ", bytes, " bytes", lacks_binary ? ", PTX only" : "",
-                build.gpu_codes.size() > 1 ? ", with and without guards" : "");
+                build.gpu_codes.size() > 1 ? ", with and without guards" : "",
+                build.retilings.empty() ? "" : concat(", re-tiled for ", build.retilings.size(), " sizes of grid"));
 }
 
 std::string describe(const bundle::Kernel& kernel) {

@@ -115,8 +115,9 @@ void Trials::finish(const Caller& caller) {
 }
 
 const Trials::Extras& Trials::extras_of(const Variant& variant, const Request& request) {
-  Occasion occasion = variant.gauge() ? variant.compilation->occasion_of(variant.outline.slots, request) : Occasion();
-  Extras& extras = extras_[{&variant, variant.gauge() ? variant.compilation->key_for(occasion) : ""}];
+  bool is_refined = variant.compilation && variant.gauge();
+  Occasion occasion = is_refined ? variant.compilation->occasion_of(variant.outline.slots, request) : Occasion();
+  Extras& extras = extras_[{&variant, is_refined ? variant.compilation->key_for(occasion) : ""}];
   if (extras.variant) return extras;
   extras.variant = variant.shared_from_this();
   extras.tiles = variant.outline.identity;

@@ -1,6 +1,7 @@
 #include "launch/variant.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "launch/compilation.h"
 #include "launch/workers.h"
@@ -142,7 +143,10 @@ void Variant::prepare_general() const {
   });
 }
 
-const gpu::Gauge* Variant::gauge() const { return refine_ ? &compilation->gauge : nullptr; }
+const gpu::Gauge* Variant::gauge() const {
+  static const gpu::Gauge of_grids;
+  return refine_ ? &compilation->gauge : outline.retilings.empty() ? nullptr : &of_grids;
+}
 
 const Variant::Refinement* Variant::find(const Request& request, const Words& words) const {
   gpu::Scale scale = compilation->gauge.measure(words, request.grid, multiprocessors_at(request.place));
@@ -244,10 +248,23 @@ void Variant::launch_in_parts(const Request& request) const {
     }
 }
 
+[[gnu::noinline]] const runtime::Kernel* Variant::launch_retiled(const Request& request, const Words& words) const {
+  gpu::Scale scale = gauge()->measure(words, request.grid, multiprocessors_at(request.place));
+  for (const Retiled& retiled : std::views::reverse(outline.retilings)) {
+    if (!retiled.scale.extends_to(scale)) continue;
+    check_arrays(request, retiled.code->artifact());
+    if (const runtime::Kernel& loaded = retiled.code->on(request.place, request.caller); run(loaded, request, words))
+      return &loaded;
+  }
+  return nullptr;
+}
+
 const runtime::Kernel* Variant::launch(const Request& request) const {
   if (Diversion* diversion = Diversion::of(outline.kernel)) return diversion->launch(*this, request), nullptr;
   if (needs_parts(request.grid)) return launch_in_parts(request), nullptr;
   Words words = words_of(request.operands);
+  if (const runtime::Kernel* retiled = outline.retilings.empty() ? nullptr : launch_retiled(request, words))
+    return retiled;
   const Code* own = &first();
   if (refine_) {
     const Refinement* known = find(request, words);

@@ -66,6 +66,11 @@ inline ir::Grid telling(ir::Grid grid) { return grid == ir::Grid{1, 1, 1} && !Di
 /// waited for: the rest are compiled in the background, and until one is there a launch runs the best that is.
 class Variant : public std::enable_shared_from_this<Variant> {
  public:
+  /// From a bundle, for the launches that the scale extends to.
+  struct Retiled {
+    gpu::Scale scale;
+    std::shared_ptr<const Code> code;
+  };
   struct Outline {
     std::string name;
     Slots slots;
@@ -76,6 +81,7 @@ class Variant : public std::enable_shared_from_this<Variant> {
     std::function<std::shared_ptr<const Compilation>()> revive;
     /// Gives the variant that runs a part of a grid; see passes/shift_programs.cpp. Null if there can be none.
     std::function<std::shared_ptr<const Variant>(Slots, const Request&)> shift;
+    std::vector<Retiled> retilings;  ///< The last that suits a launch runs, or else the first code.
   };
   /// Gives the code for another occasion.
   using Refine = std::function<Code::Compile(const Occasion&)>;
@@ -129,6 +135,8 @@ class Variant : public std::enable_shared_from_this<Variant> {
   /// Of each slot. It is unknown where the code does not look at it.
   Storages storage_for(const runtime::Kernel& code, const Request& request) const;
   bool run(const runtime::Kernel& code, const Request& request, const Words& words) const;
+  /// Null if none suits it.
+  const runtime::Kernel* launch_retiled(const Request& request, const Words& words) const;
   void launch_in_parts(const Request& request) const;
   void prepare_general() const;
   template <typename... Parts>

@@ -66,6 +66,9 @@ def argument(value, kept):
         return Argument(
             None, POINTER, DTYPES[value.dtype], value.data_ptr(), device, storage.data_ptr(), storage.nbytes()
         )
+    if isinstance(value, tegula.DeviceArray):
+        device, address = made("tegula_device_find", b"cuda:0"), value.data_ptr()
+        return Argument(None, POINTER, DTYPES[torch.float32], address, device, address, value.nbytes)
     if isinstance(value, float):
         return Argument(None, FLOAT, 0, struct.unpack("q", struct.pack("d", value))[0])
     if isinstance(value, str):
@@ -103,9 +106,15 @@ class Kernel:
 
 
 class SourceFile:
+    LOADER = "tegula_source_load"
+
     def __init__(self, path):
-        self._handle = made("tegula_source_load", str(path).encode())
+        self._handle = made(self.LOADER, str(path).encode())
 
     def __getattr__(self, name):
         vars(self)[name] = kernel = Kernel(made("tegula_module_kernel", self._handle, name.encode()))
         return kernel
+
+
+class Bundle(SourceFile):
+    LOADER = "tegula_bundle_load"

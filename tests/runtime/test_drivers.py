@@ -47,17 +47,22 @@ def hip(tmp_path_factory):
     return build_driver("hip", tmp_path_factory.mktemp("hip") / "libamdhip64.so")
 
 
+def run_scenarios(driver, path):
+    settings = {"RECORDING_DRIVER": str(driver), "HAS_PTXAS": os.environ.get("TEGULA_ASSEMBLE", "0")}
+    options = ["-q", "--noconftest", "-p", "no:cacheprovider", "-o", f"pythonpath={HERE}"]
+    command = [sys.executable, "-m", "pytest", *options, path]
+    result = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
 @with_persistence
 @pytest.mark.parametrize("vendor", ["cuda", "hip"])
 def test_scenarios_on_a_recording_driver(vendor, request):
-    settings = {
-        "RECORDING_DRIVER": str(request.getfixturevalue(vendor)),
-        "HAS_PTXAS": os.environ.get("TEGULA_ASSEMBLE", "0"),
-    }
-    options = ["-q", "--noconftest", "-p", "no:cacheprovider", "-o", f"pythonpath={HERE}"]
-    command = [sys.executable, "-m", "pytest", *options, HERE / vendor / "scenarios.py"]
-    result = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
+    run_scenarios(request.getfixturevalue(vendor), HERE / vendor / "scenarios.py")
+
+
+def test_bundles_on_a_recording_driver(cuda):
+    run_scenarios(cuda, HERE / "cuda/bundles.py")
 
 
 MULTIPLY = """

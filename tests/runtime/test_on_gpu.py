@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import retiled_bundle
 import torch
 from common import small_integers, with_persistence, with_producer
 
@@ -292,3 +293,15 @@ def test_tuning_on_a_view_of_a_pool_that_fills_the_card(layer):
 def _give_memory_back():
     yield
     torch.cuda.empty_cache()
+
+
+def test_a_bundles_retilings_give_the_same_bits(tmp_path):
+    total = retiled_bundle.build(tmp_path, "sm_{}{}".format(*torch.cuda.get_device_capability()))
+    x = torch.randn(300 * retiled_bundle.WIDE, device="cuda")
+    for width, grids in [(retiled_bundle.NARROW, (200, 5001, 100_003)), (retiled_bundle.WIDE, (300, 40, 3))]:
+        results = [torch.zeros_like(x) for _ in grids]
+        for programs, out in zip(grids, results, strict=True):
+            total[(programs,)](x, out, 3, width)
+            torch.testing.assert_close(out[: programs * width], (1 + x.exp() + (2 * x).exp())[: programs * width])
+            assert not out[programs * width :].any()
+        assert all(torch.equal(out[: min(grids) * width], results[0][: min(grids) * width]) for out in results)

@@ -31,6 +31,9 @@ const Op* find_main_loop(const Function& function) {
 }  // namespace
 
 Gauge::Gauge(const Function& kernel) {
+  kernel.walk([&](const Op& op) {
+    if (op.code == Opcode::ProgramId) is_mergeable_[op.get(Attr::Axis)] = true;
+  });
   if (!has_loop(kernel) && !has_op(kernel, Opcode::Dot)) return;
   Function optimized = passes::optimize(kernel, {});
   optimized.walk([&](const Op& op) {
@@ -49,6 +52,7 @@ Gauge::Gauge(const Function& kernel) {
   }
   if (std::optional<Folding> folding = Folding::find(optimized))
     rectangle_ = folding->place_terms({.kind = Term::Kind::GridExtent}, ignored);
+  if (rectangle_) is_mergeable_[rectangle_->way_of_columns] = true;
   terms_ = ignored.recipe.terms;
 }
 

@@ -37,6 +37,23 @@ double Scale::iterations() const {
   return length == 0 && programs_per_multiprocessor() <= 1 ? of_few_programs : lengths[length].typical;
 }
 
+bool Scale::extends_to(Scale launch) const {
+  if (std::ranges::max(most_merged) <= 1) return launch.is_known() && launch.crowd <= crowd;
+  return launch.crowd >= crowd && std::ranges::equal(most_merged, launch.most_merged, std::less_equal());
+}
+
+std::vector<Scale> Gauge::landmarks() const {
+  constexpr uint32_t multiprocessors = 8;
+  std::vector<Scale> scales;
+  for (uint32_t programs : {4, 1, 64, 512, 2048, 4096}) {
+    Scale& scale = scales.emplace_back(Gauge().measure({}, {programs, 1, 1}, multiprocessors));
+    uint8_t spare = std::max<uint8_t>(scale.most_merged[0], 1);
+    for (size_t axis = 0; axis < is_mergeable_.size(); ++axis)
+      scale.most_merged[axis] = is_mergeable_[axis] ? spare : 1;
+  }
+  return scales;
+}
+
 Scale Gauge::measure(std::span<const uint64_t> arguments, Grid grid, uint32_t multiprocessors) const {
   uint64_t programs = uint64_t{grid[0]} * grid[1] * grid[2];
   Scale scale{.crowd = class_of(crowds, 8 * programs, multiprocessors)};

@@ -24,6 +24,9 @@ struct Scale {
   double iterations() const;
 
   bool is_known() const { return crowd != 0; }
+  /// Whether a re-tiling that was chosen at this scale suits a launch: a merging one if that has no fewer programs, and
+  /// a splitting one if it has no more.
+  bool extends_to(Scale launch) const;
   friend bool operator==(Scale, Scale) = default;
 };
 
@@ -39,7 +42,12 @@ class Gauge {
   /// Of the main loop, or 0 if there is none. Nothing unless that tells the length of every loop.
   std::optional<int64_t> iterations(std::span<const uint64_t> arguments, ir::Grid grid) const;
 
+  /// Those at which to look for re-tilings when no launch is known. A launch should prefer the later of two that extend
+  /// to it.
+  std::vector<Scale> landmarks() const;
+
  private:
+  std::array<bool, 3> is_mergeable_{};  ///< By axis.
   int varying_loops_ = 0;
   std::vector<ir::Term> terms_;
   std::optional<uint16_t> count_;  ///< The main loop's, unless that is constant or loaded.
