@@ -37,7 +37,7 @@ void gather(const KernelArgument& form, PyObject* value, Reader& reader, launch:
     case Kind::Constexpr: return;
     case Kind::One:
       // A launch's variant for 1 has that folded in. PyTorch passes anything for what it has declared constant.
-      if (value && !variant.outline.revive && variant.compilation && read_integer(value).bits != 1)
+      if (value && !variant.was_compiled_ahead() && read_integer(value).bits != 1)
         fail(ErrorKind::Argument, "it was compiled for the value 1");
       return operands.push_back({.bits = 1});
     case Kind::Tuple:
@@ -113,18 +113,21 @@ Launcher stored_launcher(const nb::bytes& general, const std::optional<nb::bytes
   auto revive = [last, given] {
     const compiler::Artifact& artifact = last->artifact();
     auto parse = [&](const frontend::Settings&) { return ir::parse(artifact.listing("tile")); };
-    return std::make_shared<launch::Compilation>(parse, given, artifact.target);
+    return std::make_shared<launch::Compilation>(parse, given, artifact.target, artifact.is_checked());
   };
   launch::Variant::Outline outline{.name = last->artifact().name,
                                    .slots = launch::slots_of(interface_of(function), forms),
                                    .mode = given.mode(),
                                    .kernel = function.ptr(),
                                    .revive = revive};
-  std::shared_ptr<const launch::Compilation> compilation = options.contains("replans") ? revive() : nullptr;
-  return {
+  std::shared_ptr<const launch::Compilation> compilation =
+      nb::cast<bool>(options.get("replans", nb::bool_(false))) ? revive() : nullptr;
+  auto variant =
       std::make_shared<launch::Variant>(std::move(outline), guarded ? stored_code(*guarded) : last, launch::Occasion(),
-                                        last, compilation ? refiner_of(compilation) : nullptr, compilation),
-      forms};
+                                        last, compilation ? refiner_of(compilation) : nullptr, compilation);
+  Launcher launcher(std::move(variant), forms);
+  if (given.only_launch) launcher.largest_grid = given.only_launch->grid;
+  return launcher;
 }
 
 /// The code that it shows, compiled again as the environment stands now. It serves only the same arguments.
@@ -163,6 +166,9 @@ Launcher::Launcher(std::shared_ptr<const launch::Variant> variant, std::vector<K
 
 void Launcher::call(std::span<PyObject* const> values, ir::Grid grid, std::optional<runtime::Stream> stream) const {
   const std::string& name = variant->outline.name;
+  if (largest_grid && !std::ranges::equal(grid, *largest_grid, std::less_equal()))
+    fail(ErrorKind::Argument, name, " was compiled for the grid (", join(*largest_grid, ", "), "), and cannot run on (",
+         join(grid, ", "), ")");
   auto varies = [](const KernelArgument& form) { return form.kind != Kind::Constexpr; };
   auto is_passed = [](const KernelArgument& form) { return form.kind != Kind::Constexpr && form.kind != Kind::One; };
   bool has_all = values.size() == forms_.size();

@@ -24,6 +24,7 @@ class Launcher {
 
   const std::shared_ptr<const launch::Variant> variant;
   size_t shown = 0;  ///< Which of the variant's codes the `CompiledKernel` describes. A call may run any.
+  std::optional<ir::Grid> largest_grid;  ///< If the code rests on one.
 
  private:
   std::vector<KernelArgument> forms_;  ///< Without their constants.

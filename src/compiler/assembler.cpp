@@ -40,7 +40,8 @@ NvidiaCode Assembler::generate_for_nvidia(const gpu::Program& program) const {
   int resident = gpu::resident_blocks(machine, block), fewer = gpu::registers_for_another_block(machine, block);
   std::string other;
   // ptxas may spill to keep a resident block, and does not mind when one more register costs one.
-  if (result.assembly.spill_bytes != 0 && !machine.rates.spills_are_timed && resident > 1)
+  if (result.assembly.spill_bytes != 0 && !machine.rates.spills_are_timed && resident > 1 &&
+      !program.must_stay_resident)
     other = print(0, 3 * resident / 4);
   else if (program.resident_blocks == 0 && fewer != 0)
     other = print(fewer, 0);

@@ -87,7 +87,6 @@ Program compile(const Function& optimized, const Target& target, const ir::Optio
                 const ir::PassObserver& observe, const Assemble& assemble) {
   Planning planning(optimized, target, options, assemble);
   Program chosen = planning.chosen.program;
-  chosen.needs_pieces = !planning.search.plain().program.plan.retiling.is_as_written();
   if (observe) PassesInOrder(planning.retilings, target, options, observe).build(chosen.plan);
   return chosen;
 }

@@ -31,6 +31,7 @@ std::optional<Screening::Entrant> Screening::entrant_for(const Variant& variant,
 
 bool Screening::admit(const Entrant& entrant, const Code& code) {
   auto screen = [&](const gpu::Program& program) {
+    if (program.needs_pieces) return;  // It cannot win, so it sets no bar.
     gpu::Target machine = compiler::machine_of(entrant.compilation->target);
     double blocks = std::ceil(program.plan.retiling.blocks_for(entrant.programs));
     double cycles =

@@ -17,7 +17,7 @@ class Screening {
     Occasion occasion;
     double programs = 0;  ///< For each multiprocessor.
     double iterations = 0;
-    /// Forecasts compare only within a class. It is empty where the length of each loop is known.
+    /// Forecasts compare only within one. It is empty where the length of each loop is known.
     std::string league;
   };
 

@@ -87,19 +87,20 @@ std::vector<bool> Trials::compile_noted(const Caller& caller, bool screens) {
   std::vector<Noted> all = std::exchange(noted_, {});
   std::vector<std::atomic<bool>> is_hopeless(all.size());
   Screening screening;
+  auto compile_own = [&](size_t index) {
+    if (screens && all[index].entrant)
+      is_hopeless[index] = !screening.admit(*all[index].entrant, *all[index].code);
+    else
+      all[index].code->artifact();
+  };
+  auto compile_for_trials = [&](size_t index) {
+    if (all[index].for_trials && !is_hopeless[index]) all[index].for_trials->artifact();
+  };
   caller.stand_by([&] {
-    // The code for trials comes last, when most of the hopeless are known.
+    // One queue keeps all cores busy. The code for trials comes last, when most of the hopeless are known.
     run_in_parallel(2 * all.size(), [&](size_t job) {
-      size_t index = job % all.size();
-      const auto& [code, for_trials, entrant] = all[index];
       try {
-        if (job != index) {
-          if (for_trials && !is_hopeless[index]) for_trials->artifact();
-        } else if (screens && entrant) {
-          is_hopeless[index] = !screening.admit(*entrant, *code);
-        } else {
-          code->artifact();
-        }
+        job < all.size() ? compile_own(job) : compile_for_trials(job - all.size());
       } catch (const Error&) {  // Whoever uses the code meets it again.
       }
     });
@@ -236,7 +237,7 @@ void Trials::launch(const Variant& variant, const Request& request) {
   const Caller& caller = request.caller;
   Words words = variant.words_of(request.operands);
   // Code that was compiled ahead of time is tried as it is, so that no loser is compiled again.
-  const Code& fastest = variant.outline.revive ? variant.first() : variant.fastest(request);
+  const Code& fastest = variant.was_compiled_ahead() ? variant.first() : variant.fastest(request);
   const runtime::Kernel* code = &fastest.on(request.place, caller);
   variant.check_arrays(request, fastest.artifact());
   // A winner must serve every later launch, also one that fails its guards.

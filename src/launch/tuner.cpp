@@ -80,12 +80,17 @@ Verdict tune(const Contest& contest, Trials& trials, const Caller& caller) {
 
   std::vector<bool> is_hopeless = compile_all(contest, trials, caller);
   if (contest.place == on_host) caller.stand_by(await_background);
-  Verdict verdict;
-  for (size_t config = 0; config < count; ++config) {
-    Times& times =
-        verdict.times.emplace_back(is_hopeless[config] ? Times(3, Trials::untimed) : contest.measure(config));
-    if (times.empty() || std::isnan(times[0])) times = {INFINITY};
-  }
+  Verdict verdict{.times = std::vector(count, Times(3, Trials::untimed))};
+  auto measure_all = [&](bool hopeless) {
+    for (size_t config = 0; config < count; ++config) {
+      if (is_hopeless[config] != hopeless) continue;
+      Times& times = verdict.times[config] = contest.measure(config);
+      if (times.empty() || std::isnan(times[0])) times = {INFINITY};
+    }
+  };
+  measure_all(false);
+  // They were hopeless only beside a configuration that has turned out not to run.
+  if (verdict.times[fastest(verdict.times)][0] >= Trials::untimed) measure_all(true);
   trials.finish(caller);
   verdict.best = fastest(verdict.times);
   if (!record.empty() && trials.has_run_all() && std::isfinite(verdict.times[verdict.best][0]))

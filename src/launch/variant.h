@@ -113,6 +113,7 @@ class Variant : public std::enable_shared_from_this<Variant> {
   /// Waits for the first.
   const Code& general() const;
   const Code& fastest(const Request& request) const;
+  bool was_compiled_ahead() const { return !compilation || outline.revive; }
   /// Whether the grid is too long for one launch on a GPU.
   bool needs_parts(const ir::Grid& grid) const { return (grid[1] | grid[2]) > ir::longest_later_axis && outline.shift; }
   /// The general one comes last, even if it is never needed.

@@ -382,3 +382,18 @@ def test_the_tuner_passes_over_what_fits_only_in_pieces(hopper):
         tuned[(1,)](a, b, out, 32, N=32, K=512)
         assert tuned.best_config == winner
     assert torch.equal(out, a.float() @ b.float())
+
+
+def test_a_piece_that_may_be_skipped_keeps_the_kernels_promises(hopper, force_plan):
+    @tegula.jit(do_not_specialize=["pitch"])
+    def kernel(x, out, rows, pitch):
+        tl.assume(pitch % 4 == 0)
+        m, n = tl.arange(0, 64), tl.arange(0, 64)
+        total = tl.zeros((64, 64), tl.float32)
+        for step in range(rows):
+            total += tl.load(x + (m + step)[:, None] * pitch + n)
+        tl.store(out + m[:, None] * 64 + n, total, (m < rows)[:, None])
+
+    force_plan("split=2,plain")
+    compiled = kernel[(1,)](torch.ones(80, 68), torch.zeros(64, 64), 5, 68)
+    assert retiling_of(compiled) == "merge=1,split=2" and "from x: 16 bytes at a time" in compiled.explain()

@@ -66,3 +66,20 @@ def test_the_switch_is_not_undone_by_a_stored_choice(monkeypatch):
     assert timed_blocks() == [4096, 2048]
     monkeypatch.setenv("TEGULA_TIME_ALL_CONFIGS", "1")
     assert timed_blocks() == [4096, 2048, 2]
+
+
+def product(a, b, out, ROWS: tl.constexpr, DEPTH: tl.constexpr):
+    m, n = tl.program_id(0) * ROWS + tl.arange(0, ROWS), tl.arange(0, 256)
+    sums = tl.zeros((ROWS, 256), tl.float32)
+    for start in range(0, 1024, DEPTH):
+        k = start + tl.arange(0, DEPTH)
+        sums = tl.dot(tl.load(a + m[:, None] * 1024 + k), tl.load(b + k[:, None] * 256 + n), sums)
+    tl.store(out + m[:, None] * 256 + n, sums)
+
+
+def test_what_fits_only_in_pieces_sets_no_bar():
+    too_large, slow = tegula.Config({"ROWS": 256, "DEPTH": 256}, 8, 1), tegula.Config({"ROWS": 256, "DEPTH": 16}, 4, 1)
+    tuned = tegula.autotune([too_large, slow], key=[])(tegula.jit(product))
+    a, b, out = torch.ones(256, 1024).half(), torch.ones(1024, 256).half(), torch.zeros(256, 256)
+    tuned[(1,)](a, b, out)
+    assert (out == 1024).all() and tuned.configs_timings[slow][0] < UNTIMED

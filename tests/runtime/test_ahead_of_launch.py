@@ -100,3 +100,32 @@ def test_compiling_on_an_executor():
         assert kernel.result().hash == tegula.compile(SOURCE, "sm_90").hash
         with pytest.raises(OutOfResources), tegula.AsyncCompileMode(threads):
             tegula.compile(SOURCE, "sm_90", {"num_warps": 64})
+
+
+@tegula.jit
+def shifted_copy(x, out, shift):
+    i = tl.program_id(0) * 32 + tl.arange(0, 32)
+    tl.store(out + i, tl.load(x + i + shift))
+
+
+def compile_shifted_copy(**options):
+    source = tegula.compiler.ASTSource(shifted_copy, {"x": "*fp32", "out": "*fp32", "shift": "i32"})
+    return tegula.compile(source, options=options)
+
+
+def test_code_for_one_grid_refuses_a_larger_one():
+    compiled, x, out = compile_shifted_copy(only_grid=(2,), multiprocessors=1), torch.ones(96), torch.zeros(96)
+    with pytest.raises(tegula.errors.ArgumentError, match=r"compiled for the grid \(2, 1, 1\)"):
+        compiled[(3,)](x, out, 0)
+    compiled[(2,)](x, out, 0)
+    assert out.tolist() == [1] * 64 + [0] * 32
+
+
+def test_code_that_is_planned_again_stays_checked(monkeypatch):
+    monkeypatch.setenv("TEGULA_TARGET", "sim:sm_90")
+    monkeypatch.setenv("TEGULA_CHECK", "1")
+    launch, x = compile_shifted_copy(replans=True)[(2,)], torch.ones(64)
+    launch(x, x.clone(), 0)
+    tegula._native.await_background()
+    with pytest.raises(tegula.errors.KernelFault, match=r"loads x\[64\]"):
+        launch(x, x.clone(), 1)

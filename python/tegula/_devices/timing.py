@@ -1,5 +1,6 @@
 """How long a call takes on the current device."""
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -23,6 +24,7 @@ class Trial:
     in a fraction of the time, and without what it does around each call."""
 
     def __init__(self, run: Callable[[], object], time: Callable[[float], list[float]]) -> None:
+        functools.update_wrapper(self, run)
         self._run, self._time = run, time
         self.times: list[float] | None = None
 

@@ -101,7 +101,7 @@ def _overwrite(array: Any, values: Any) -> None:
 
 def _ask(timer: Callable[..., Any], trial: Trial) -> Any:
     times = timer(trial, quantiles=TUNER_QUANTILES)
-    if times is trial.times is not None and isinstance(timer, FunctionType):
+    if trial.times and times is trial.times and isinstance(timer, FunctionType):
         _FORWARDING_TIMERS.add(timer)
     return times
 
@@ -280,10 +280,13 @@ class Autotuner(KernelInterface[Any], PickledByName):
     def _has_own_hooks(self) -> bool:
         return bool(self.pre_hook != self._before_trial or self.post_hook != self._after_trial)
 
-    def _times_as_usual(self) -> bool:
+    def _has_own_bench(self) -> bool:
         """Hooks and timers of the user's own may do or measure what no stored result or forecast can stand for."""
-        has_own_timer = self._do_bench and not any(self._do_bench is timer for timer in _FORWARDING_TIMERS)
-        return not (has_own_timer or self._has_own_hooks()) and self._bench == Autotuner._bench.__get__(self)
+        return self._has_own_hooks() or self._bench != Autotuner._bench.__get__(self)
+
+    def _may_screen(self) -> bool:
+        is_forwarding = any(self._do_bench is timer for timer in _FORWARDING_TIMERS)
+        return not self._has_own_bench() and (not self._do_bench or is_forwarding)
 
     def _does_only_launch(self) -> bool:
         """A wrapper of the user's may write to the arrays in other ways too."""
@@ -393,7 +396,7 @@ class Autotuner(KernelInterface[Any], PickledByName):
             configs = self.prune_configs(kwargs)
             place, circumstances = _native.place_of(args, kwargs), self._circumstances(key, args, kwargs)
             index, times, cache_hit = trials.tune(
-                place, list(map(str, configs)), circumstances, note, is_usable, measure, self._times_as_usual()
+                place, list(map(str, configs)), circumstances, note, is_usable, measure, self._may_screen()
             )
         self.configs_timings = timings = dict(zip(configs, times, strict=True))
         self.bench_time = duration = time.perf_counter() - started
@@ -460,7 +463,7 @@ class Autotuner(KernelInterface[Any], PickledByName):
 
     def _circumstances(self, key: tuple[Any, ...], args: Sequence[Any], kwargs: Mapping[str, Any]) -> str:
         """What a stored choice depends on. Empty if none is to be stored."""
-        if not (self.cache_results or _native.keeps_choices(self._times_as_usual() and not self._do_bench)):
+        if not (self.cache_results or _native.keeps_choices(not (self._has_own_bench() or self._do_bench))):
             return ""
         function = self._jit_function()
         run_time = {param.name for param in function.params if not param.is_constexpr} | {"grid", "warmup"}

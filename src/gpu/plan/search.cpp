@@ -107,6 +107,8 @@ void Search::rate(Trial& trial) {
 
 Search::Trial Search::try_out(const Plan& plan) const {
   Program program = build_(plan);
+  program.needs_pieces = !(plain_ ? plain_->program.plan : plan).retiling.is_as_written();
+  program.must_stay_resident = as_written_.must_stay_resident();
   Demand demand = measure_demand(program, target_, scale_.iterations());
   program.resident_blocks =
       blocks_to_plan_for(program, demand, target_, plan.retiling.blocks_for(scale_.programs_per_multiprocessor()));

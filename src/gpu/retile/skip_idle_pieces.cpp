@@ -22,6 +22,10 @@ class IdleSkipper : Rewriter {
       if (!may_write) return source;
       is_busy = is_busy ? builder.apply(Opcode::Or, {is_busy, may_write}) : may_write;
     }
+    // A promise about an argument counts only outside all branches.
+    for (OpId id : source.block(Function::body()).ops)
+      if (Value promise = source.op(id).code == Opcode::Assume ? uniform(source.op(id).operands[0]) : Value())
+        builder.emit(Opcode::Assume, {promise});
     builder.branch(is_busy, [&] { return inline_block(Function::body(), parameters); }, [] { return Values(); });
     builder.emit(Opcode::Yield);
     remove_dead_code(target);
