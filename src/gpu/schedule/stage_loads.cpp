@@ -116,9 +116,11 @@ class LoadStager : public LookingAhead {
   }
 
   /// A copy leaves zeros where it is masked off.
+  bool is_zero_filled(const Op& load) const { return constant_bits(source, load.operands[2]) == 0; }
+
   Value read(const Op& load, Value slot) {
     Value tile = builder.create(Opcode::FromShared, {slot}, source.type(load.result()));
-    if (constant_bits(source, load.operands[2]) == 0) return tile;
+    if (is_zero_filled(load)) return tile;
     return builder.select(mapped(load.operands[1]), tile, mapped(load.operands[2]));
   }
 
@@ -126,7 +128,7 @@ class LoadStager : public LookingAhead {
     if (auto slot = staged_.find(op.id); slot != staged_.end()) return map(op.result(), read(op, slot->second));
     // A stack is read where its copy lands.
     const Op* stack = op.code == Opcode::ToShared ? source.definition(op.operands[0]) : nullptr;
-    if (stack && staged_.contains(stack->id)) return map(op.result(), staged_[stack->id]);
+    if (stack && staged_.contains(stack->id) && is_zero_filled(*stack)) return map(op.result(), staged_[stack->id]);
     if (!may_look_ahead(op)) return copy(op);
     std::vector<Member> members = choose_members(op.regions[0]);
     members.empty() ? copy(op) : pipeline(op, members, stages_);
