@@ -74,3 +74,21 @@ def test_a_program_sees_its_own_writes(changed, atomic):
         model[changed, -1, -1] += 1
     sum_while_changing[(1,)](*arrays[:2], arrays[changed], c, 12, atomic)
     assert torch.equal(c, expected)
+
+
+@tegula.jit
+def gated_rows(a, gate, b, live, c):
+    m, k = tl.arange(0, 128)[:, None], tl.arange(0, 32)
+    at, square = m * 32 + k[None, :], k[:, None] * 32 + k[None, :]
+    rows, out = tl.load(live + tl.program_id(0)), c + tl.program_id(0) * 2 * 128 * 32 + at
+    shared = tl.load(a + at)
+    tl.store(out + 128 * 32, tl.dot(shared * tl.load(gate + at), tl.load(b + square)), m < rows)
+    tl.store(out, shared, m < rows)
+
+
+def test_an_operand_that_one_program_needed_in_part_does_not_serve_another():
+    live = torch.tensor([1, 2, 3, 128, 5, 100] * 16, dtype=torch.int32)
+    a, gate, b, c = whole_numbers(128, 32), whole_numbers(128, 32), whole_numbers(32, 32), torch.zeros(96, 2, 128, 32)
+    gated_rows[(96,)](a, gate, b, live, c)
+    inside = torch.arange(128)[:, None] < live[:, None, None]
+    assert torch.equal(c[:, 1], torch.where(inside, (a * gate) @ b, 0))

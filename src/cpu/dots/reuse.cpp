@@ -68,6 +68,8 @@ std::optional<ir::Values> Reuse::key_of(Value tile) const {
     }
     const Op* op = frame_.function.definition(value);
     if (op == nullptr || !is_pointwise(*op)) return std::nullopt;
+    // Its buffer holds only the rows that this program observes.
+    if (frame_.buffer(value) && frame_.shape(value).size() == 2 && frame_.margins.of(value, 0)) return std::nullopt;
     if (op->code == Opcode::Load) {
       bool is_made_now = std::ranges::count(sources.loads, op) != 0;
       // A write may have come since an earlier load.
