@@ -1,10 +1,10 @@
-#include "cpu/orient.h"
+#include "cpu/prepare/orient.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "cpu/orientation.h"
 #include "cpu/plan.h"
+#include "cpu/prepare/orientation.h"
 #include "ir/rewriter.h"
 #include "passes/passes.h"
 

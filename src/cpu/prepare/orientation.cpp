@@ -1,4 +1,4 @@
-#include "cpu/orientation.h"
+#include "cpu/prepare/orientation.h"
 
 #include <algorithm>
 #include <bit>

@@ -1,4 +1,4 @@
-#include "cpu/narrow_weights.h"
+#include "cpu/prepare/narrow_weights.h"
 
 #include "analysis/facts.h"
 #include "ir/rewriter.h"

@@ -1,4 +1,4 @@
-#include "cpu/widen_sums.h"
+#include "cpu/prepare/widen_sums.h"
 
 #include "cpu/tails.h"
 #include "ir/rewriter.h"
