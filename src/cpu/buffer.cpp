@@ -24,19 +24,19 @@ Reg lane_addresses(const Buffer& buffer, const Place& place, int lanes) {
 
 }  // namespace
 
-void for_each_place(Emitter& emitter, const ir::Shape& shape, const std::function<void(const Place&, Reg)>& visit,
-                    Reg limit) {
-  int64_t total = ir::element_count(shape);
-  emitter.loop(emitter.index(0), limit ? limit : emitter.index(total), 1, {}, [&](Reg index, const Regs&) {
-    Place place(shape.size());
-    int64_t inner = 1;
-    for (size_t axis = shape.size(); axis-- > 0;) {
-      Reg coordinate = udiv(index, inner);
-      inner *= shape[axis];
-      place[axis].start = inner == total && shape[axis] > 1 ? coordinate : urem(coordinate, shape[axis]);
-    }
-    return visit(place, index), Regs();
-  });
+Place place_of(const ir::Shape& shape, Reg index) {
+  Place place(shape.size());
+  int64_t inner = 1, total = ir::element_count(shape);
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    Reg coordinate = udiv(index, inner);
+    inner *= shape[axis];
+    place[axis].start = inner == total && shape[axis] > 1 ? coordinate : urem(coordinate, shape[axis]);
+  }
+  return place;
+}
+
+void for_each_place(Emitter& emitter, const ir::Shape& shape, const std::function<void(const Place&, Reg)>& visit) {
+  emitter.count(ir::element_count(shape), 1, [&](Reg index) { visit(place_of(shape, index), index); });
 }
 
 Place same_place(Emitter& emitter, const Place& place, const ir::Shape& from, const ir::Shape& to) {

@@ -16,9 +16,10 @@ struct Coordinate {
 };
 using Place = SmallVector<Coordinate, 4>;
 
-/// Visits every place of a shape in one loop, and gives its row-major index too. A positive `limit` ends it early.
-void for_each_place(Emitter& emitter, const ir::Shape& shape, const std::function<void(const Place&, Reg)>& visit,
-                    Reg limit = {});
+/// The place of an element, given its row-major index.
+Place place_of(const ir::Shape& shape, Reg index);
+/// Visits every place of a shape in one loop, and gives its row-major index too.
+void for_each_place(Emitter& emitter, const ir::Shape& shape, const std::function<void(const Place&, Reg)>& visit);
 /// The same element of a shape that differs only in axes of extent 1.
 Place same_place(Emitter& emitter, const Place& place, const ir::Shape& from, const ir::Shape& to);
 

@@ -1,5 +1,8 @@
 #include "cpu/cursor.h"
 
+#include <algorithm>
+
+#include "cpu/nibbles.h"
 #include "llvm/arithmetic.h"
 #include "llvm/vector_memory.h"
 
@@ -36,10 +39,15 @@ Regs Cursor::at(std::span<const Value> values) {
   return vectors;
 }
 
+Reg Cursor::known(Value tile, const Place& place) {
+  for (const auto& [known_place, vector] : known_[tile.index])
+    if (known_place == place) return vector;
+  return {};
+}
+
 Reg Cursor::evaluate(Value value, const Place& place) {
   if (!frame_.is_tile(value)) return frame_.scalar(value);
-  for (const auto& [known_place, vector] : known_[value.index])
-    if (known_place == place) return vector;
+  if (Reg vector = known(value, place)) return vector;
   if (Reg mask = mask_in_run(value, place)) return mask;
   const Op* op = frame_.recipe(value);
   Reg vector = op ? evaluate(*op, place) : frame_.buffer(value).read(place, lanes_, active_);
@@ -70,11 +78,42 @@ Reg Cursor::evaluate(const Op& op, const Place& place) {
     case Opcode::Transpose:
     case Opcode::Slice: return evaluate(op.operands[0], frame_.source_place(op, place));
     default: {
+      if (Reg found = looked_up(op.result(), place)) return found;
+      if (const CostlySide* side = frame_.plan.costly_side(op)) evaluate_if_taken(*side, op, place);
       Regs operands;
       for (Value operand : op.operands) operands.push_back(evaluate(operand, place));
       return apply_elementwise(frame_.function, op, operands);
     }
   }
+}
+
+void Cursor::evaluate_if_taken(const CostlySide& side, const Op& select, const Place& place) {
+  if (known(select.operands[side.operand], place)) return;
+  Reg condition = evaluate(select.operands[0], place);
+  int lanes = 1;
+  for (Value input : side.inputs) lanes = std::max(lanes, evaluate(input, place).lanes());
+  auto skip = [&] {
+    Regs zeros;
+    for (Value result : side.results) zeros.push_back(frame_.emitter.constant(frame_.lane(result), 0).splat(lanes));
+    return zeros;
+  };
+  auto compute = [&] {
+    Cursor within = *this;
+    Regs vectors;
+    for (Value result : side.results) vectors.push_back(within.evaluate(result, place).splat(lanes));
+    return vectors;
+  };
+  Regs vectors = frame_.emitter.branch(all_lanes(side.operand == 1 ? ~condition : condition), skip, compute);
+  for (size_t i = 0; i < vectors.size(); ++i) known_[side.results[i].index].emplace_back(place, vectors[i]);
+}
+
+Reg Cursor::looked_up(Value tile, const Place& place) {
+  bool fills_registers = lanes_ % frame_.emitter.target().lanes == 0 && std::ranges::any_of(place, &Coordinate::step);
+  std::optional<NibbleTable> table = fills_registers ? tabulate(frame_, tile) : std::nullopt;
+  if (!table) return {};
+  Lane lane = frame_.lane(tile);
+  Reg entries = table->entries.bitcast(int_lane(lane.bits)).to_int(32, false);
+  return look_up(entries, at(table->index, place).to_int(32, false)).to_int(lane.bits).bitcast(lane);
 }
 
 Reg Cursor::mask_in_run(Value value, const Place& place) const {

@@ -20,6 +20,8 @@ class Cursor {
   Reg active() const { return active_; }
   /// Promises that the step starts at a multiple of its lanes.
   void assume_aligned() { is_aligned_ = true; }
+  /// Supplies the vector here of a tile with the nest's shape.
+  void define(ir::Value tile, Reg vector) { known_[tile.index].emplace_back(place_, vector); }
 
   /// The vector here of a tile with the nest's shape, give or take axes of extent 1.
   Reg at(ir::Value value);
@@ -33,8 +35,14 @@ class Cursor {
   void store(const ir::Op& op);
 
  private:
+  /// Absent if it has not been computed yet.
+  Reg known(ir::Value tile, const Place& place);
   Reg evaluate(ir::Value value, const Place& place);
+  /// Makes the side's results known. They are zero if no lane takes them.
+  void evaluate_if_taken(const CostlySide& side, const ir::Op& select, const Place& place);
   Reg load(const ir::Op& op, const Place& place);
+  /// Absent unless the tile has a `NibbleTable`.
+  Reg looked_up(ir::Value tile, const Place& place);
   /// The scalar that a tile is here, if it is the mask of an access in the run; else absent.
   Reg mask_in_run(ir::Value value, const Place& place) const;
   /// The active lanes that an access's mask selects; absent if that is all of them.

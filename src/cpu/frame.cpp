@@ -12,7 +12,7 @@ Frame::Frame(const ir::Function& function, Emitter& emitter, Reg arena_memory)
       margins(function),
       emitter(emitter),
       arena(arena_memory),
-      lookahead(function, arena),
+      lookahead(function, arena, [&](const ir::Op& access) { return repeat_in_rows(access); }),
       scalars_(function.value_count()),
       buffers_(function.value_count()) {}
 
@@ -23,6 +23,13 @@ const ir::Op* Frame::recipe(ir::Value value) const {
 const analysis::ValueFacts& Frame::facts(ir::Value value) const {
   if (!facts_) facts_.emplace(function);
   return facts_->surely_of(value);
+}
+
+int64_t Frame::repeat_in_rows(const ir::Op& access) const {
+  constexpr int64_t most_in_word = 16;
+  if (access.code != Opcode::Load || !is_integer(function.type(access.result()).element)) return 1;
+  int64_t repeat = facts(access.operands[0]).constancy(vector_axis(shape(access.result())));
+  return repeat <= most_in_word ? repeat : 1;
 }
 
 Place Frame::source_place(const ir::Op& op, const Place& place) const {
@@ -56,6 +63,7 @@ Frame::Sources Frame::sources(std::span<const ir::Value> tiles) const {
     seen[tile.index] = true;
     if (const ir::Op* op = recipe(tile)) {
       if (op->code == Opcode::Load) found.loads.push_back(op);
+      if (!op->operands.empty()) found.cost += own_cost(function, *op);
       open.append(op->operands);
     } else {
       found.stored.push_back(tile);

@@ -14,6 +14,8 @@ namespace tegula::cpu {
 
 /// Where each value of a function is while its code is being built. A tile without a buffer is computed on demand.
 class Frame {
+  mutable std::optional<analysis::Facts> facts_;  ///< Found on demand, even while the rest is constructed.
+
  public:
   Frame(const ir::Function& function, Emitter& emitter, Reg arena_memory);
 
@@ -62,11 +64,14 @@ class Frame {
   struct Sources {
     SmallVector<const ir::Op*> loads;
     ir::Values stored;
+    int cost = 0;  ///< Of all the ops on the way, for one element.
   };
   Sources sources(std::span<const ir::Value> tiles) const;
 
  private:
-  mutable std::optional<analysis::Facts> facts_;  ///< Few kernels need them.
+  /// How many neighbours share an address, as packed integers do.
+  int64_t repeat_in_rows(const ir::Op& access) const;
+
   std::vector<Reg> scalars_;
   std::vector<Buffer> buffers_;
 };

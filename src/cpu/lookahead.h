@@ -12,14 +12,14 @@ namespace tegula::cpu {
 /// iteration or program tends to go as far again, so loops that touch only the arena prefetch that guess.
 class Lookahead {
  public:
-  Lookahead(const ir::Function& function, Arena& arena);
+  /// `repeat` gives the number of neighbours in a row of an access that share an address.
+  Lookahead(const ir::Function& function, Arena& arena, const std::function<int64_t(const ir::Op&)>& repeat);
 
   /// Where an access is expected next.
   struct Forecast {
     Reg first_row;
     Reg pitch;
     int64_t rows;
-    int64_t element_bytes;
     int64_t row_bytes;
     Reg moves;    ///< If not, there is nothing to fetch.
     Reg advance;  ///< From one tile to the next.
@@ -35,9 +35,9 @@ class Lookahead {
   Forecasts claim_accesses(ir::BlockId block, const ir::Shape& shape);
   /// Likewise, the loads of any shape that have been built so far, for code that runs once per so many tiles.
   Forecasts claim_loads(ir::BlockId block, int tiles = 1);
-  /// For the loops that are about to make these loads: the tiles after theirs, if they have short rows in a loop
+  /// For the loops that are about to make these accesses: the tiles after theirs, if they have short rows in a block
   /// that has no `dot` to do the prefetching. The processor's own prefetcher loses track of those.
-  Forecasts claim_next_tiles(ir::BlockId block, std::span<const ir::Op* const> loads);
+  Forecasts claim_next_tiles(ir::BlockId block, std::span<const ir::Op* const> accesses);
   /// For code that knows where a load's rows lie, and makes no notes: what it is likely to read next.
   std::optional<Forecast> follow(const ir::Op& load, Reg first_row, Reg pitch, int64_t rows, int64_t row_bytes);
   /// To be called at the start of a counted loop's body.
@@ -48,6 +48,7 @@ class Lookahead {
  private:
   struct Stream {
     const ir::Op* access;
+    int64_t rows, row_bytes;
     Reg notes;
     bool is_noted = false;
     bool is_claimed = false;

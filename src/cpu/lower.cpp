@@ -6,6 +6,7 @@
 
 #include "analysis/effects.h"
 #include "cpu/abi.h"
+#include "cpu/accumulators.h"
 #include "cpu/dots/dot.h"
 #include "cpu/effects.h"
 #include "cpu/nest.h"
@@ -121,6 +122,7 @@ class Lowering {
                            op.code != Opcode::Broadcast && !keeps_order(function_, op);
     if (reads_elsewhere) settle(op);
     if (!frame_.plan.is_stored(tile)) return;
+    if (accumulators_ && accumulators_->is_update(tile)) return settle(op), accumulators_->update(tile);
     if (op.code == Opcode::Transpose)
       return lower_in_place(op, [&](const Buffer& result) { fill(frame_, result, tile); });
     if (!frame_.suits_pending(frame_.shape(tile), frame_.tails.bound(op)) || overfills_nest(op)) settle(op);
@@ -156,6 +158,8 @@ class Lowering {
 
   void lower_concat(const Op& op, const Buffer& result) {
     auto axis = op.get<int>(Attr::Axis);
+    if (op.operands.size() == 2 && axis + 1 == std::ssize(result.shape) && result.shape.back() == 2)
+      return interleave(frame_, result, op.operands[0], op.operands[1]);
     int32_t offset = 0;
     for (Value part : op.operands) {
       int32_t extent = frame_.shape(part)[axis];
@@ -241,7 +245,7 @@ class Lowering {
     return last.from(1);
   }
 
-  /// A carried tile keeps one buffer from before the loop until after it.
+  /// A carried tile keeps one buffer from before the loop until after it, even if it spends the loop in registers.
   void lower_loop(const Op& op) {
     bool counts = op.code == Opcode::For;
     BlockId body = op.regions[0];
@@ -254,11 +258,19 @@ class Lowering {
       if (function_.block_of(updates[i]) == body) carried_into_[updates[i].index] = variables[i];
     }
     dots_.prepare(op);
+    Accumulators accumulators(frame_, op, variables, updates);
+    size_t scalars = initial.size();
+    initial.append(accumulators.state());
 
     auto iterate = [&](const Regs& carried) {
       assign_scalars(variables, carried);
+      accumulators.assign(carried.from(scalars));
+      Accumulators* outer = std::exchange(accumulators_, &accumulators);
       lower_block(body);
-      return hand_over(op, updates);
+      accumulators_ = outer;
+      Regs next = hand_over(op, updates);
+      next.append(accumulators.state());
+      return next;
     };
     Reg control = frame_.scalar(op.operands[0]);
     auto count_up = [&] {
@@ -281,8 +293,10 @@ class Lowering {
       return Regs(last.from(1));
     };
     auto skip = [&] { return initial; };
-    assign_scalars(op.results,
-                   counts ? emitter_.branch(control > 0, count_up, skip) : emitter_.branch(control, repeat, skip));
+    Regs last = counts ? emitter_.branch(control > 0, count_up, skip) : emitter_.branch(control, repeat, skip);
+    assign_scalars(op.results, last);
+    accumulators.assign(last.from(scalars));
+    accumulators.write_buffers();
   }
 
   const ir::Function& function_;
@@ -291,6 +305,7 @@ class Lowering {
   Reg context_;
   Reuse reuse_;
   Dots dots_;
+  Accumulators* accumulators_ = nullptr;  ///< Of the innermost loop.
   bool communicates_ = analysis::communicates(function_);
   /// For each value that a loop's body yields, the variable that it becomes.
   std::vector<Value> carried_into_;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cpu/transpose.h"
+#include "llvm/vector_memory.h"
 #include "support/bits.h"
 
 namespace tegula::cpu {
@@ -12,6 +13,8 @@ namespace {
 
 /// In rows of up to so many vectors, finding the runs would be much of the work.
 constexpr int short_row = 32;
+/// As `own_cost` counts it: some thirty operations on floats.
+constexpr int long_computation = 1000;
 /// The bytes by which the prefetches of gathered rows lead their loads.
 constexpr int64_t gathered_ahead = 4096;
 
@@ -32,8 +35,10 @@ class NestBuilder {
     end_ = row_length(frame, nest.shape, nest.bound);
     ir::Values inputs = nest.inputs;
     for (const Frame::Fill& fill : fills_) inputs.push_back(fill.tile);
-    accesses_ = frame.sources(inputs).loads;
+    Frame::Sources sources = frame.sources(inputs);
+    accesses_ = sources.loads;
     if (nest.store) accesses_.push_back(nest.store);
+    if (nest.lanes == 0 && gains_from_two_vectors(sources.cost)) lanes_ *= 2;
   }
 
   void build() {
@@ -43,19 +48,35 @@ class NestBuilder {
     }
     ir::Shape rows = nest_.shape;
     if (axis_ >= 0) rows[axis_] = 1;
-    auto walk_row = [&](const Place& row, Reg index) {
-      row_ = row;
+    auto walk_row = [&](Reg index, const Regs& from_above) {
+      row_ = place_of(rows, index);
       row_index_ = index;
+      initial_ = nest_.end_tile ? from_above : nest_.initial;
       if (!accesses_.empty()) translate_pages_early();
       for (const ir::Op* access : accesses_) prefetch_gathered_row(*access);
       Regs carried = accesses_.empty() || lanes_ == 1 || extent_ < lanes_ ? plain_row() : row_with_accesses();
-      if (nest_.end_row) nest_.end_row(row, carried);
+      if (nest_.end_row) nest_.end_row(row_, index, carried);
+      return nest_.end_tile ? carried : Regs();
     };
-    for_each_place(emitter_, rows, walk_row, needed_rows());
+    Reg needed = needed_rows();
+    Regs last = emitter_.loop(emitter_.index(0), needed ? needed : emitter_.index(ir::element_count(rows)), 1,
+                              nest_.end_tile ? nest_.initial : Regs(), walk_row);
+    if (nest_.end_tile) nest_.end_tile(last);
     for (const Frame::Fill& fill : fills_) frame_.buffer(fill.tile) = fill.buffer;
   }
 
  private:
+  /// A processor looks too few instructions ahead to overlap the steps of a long computation, such as that of random
+  /// numbers, unless each step has two vectors. But those must not cross the end of a run more often.
+  bool gains_from_two_vectors(int cost) const {
+    auto has_long_runs = [&](const ir::Op* access) {
+      return frame_.facts(access->operands[0]).axes[vector_axis(frame_.shape(access->operands[0]))].run >=
+             int64_t{2} * lanes_;
+    };
+    return cost >= long_computation && cost <= Plan::nest_budget / 2 && emitter_.target().registers >= 32 &&
+           extent_ % (int64_t{2} * lanes_) == 0 && std::ranges::all_of(accesses_, has_long_runs);
+  }
+
   /// Absent for all.
   Reg needed_rows() const {
     if (nest_.shape.size() != 2 || axis_ != 1) return {};
@@ -103,8 +124,10 @@ class NestBuilder {
 
   Regs step(Reg column, const Regs& carried, Reg active, const Run* run) {
     for (const Lookahead::Forecast& forecast : forecasts_) {
-      Reg ahead = forecast.row(row_index_).advanced(column * forecast.element_bytes);
-      for (int64_t offset = 0; offset < lanes_ * forecast.element_bytes; offset += cache_line)
+      Reg offset_in_row = forecast.row_bytes >= extent_ ? column * (forecast.row_bytes / extent_)
+                                                        : udiv(column, extent_ / forecast.row_bytes);
+      Reg ahead = forecast.row(row_index_).advanced(offset_in_row);
+      for (int64_t offset = 0; offset * extent_ < lanes_ * forecast.row_bytes; offset += cache_line)
         emitter_.prefetch(ahead.advanced(emitter_.index(offset)));
     }
     Cursor cursor(frame_, nest_.shape, place_at(column), lanes_, active, run);
@@ -120,14 +143,14 @@ class NestBuilder {
 
   Regs plain_row() {
     Reg end = end_ & -lanes_;
-    Regs carried = extent_ >= lanes_ ? whole_vectors(emitter_.index(0), end, nest_.initial, nullptr) : nest_.initial;
+    Regs carried = extent_ >= lanes_ ? whole_vectors(emitter_.index(0), end, initial_, nullptr) : initial_;
     return extent_ % lanes_ == 0 ? carried : step(end, carried, lanes_inside(end), nullptr);
   }
 
   /// Notes where the accesses go, and decides whether the store bypasses the caches.
   void begin(Run& run, Reg first) {
     for (const Run::Access& access : run.accesses) {
-      if (!access.origin || !access.is_dense) continue;
+      if (!access.origin || (!access.is_dense && access.repeat == 1)) continue;
       Reg wanted = access.origin;
       if (access.op == nest_.store && nest_.may_stream && access.mask && lanes_ * *access.step.constant() >= 16) {
         // Only whole cache lines gain from it.
@@ -153,19 +176,15 @@ class NestBuilder {
     bool is_only_row = ir::element_count(nest_.shape) == extent_;
     if (is_only_row || extent_ > short_row * lanes_ || extent_ % lanes_ != 0) return row_in_runs();
     Reg zero = emitter_.index(0);
-    Run run = measure_run(frame_, accesses_, nest_.shape, place_at(zero), end_, lanes_, true);
-    Reg is_plain = equal(run.length, end_);
-    for (Run::Access& access : run.accesses)
-      if (access.mask) is_plain = is_plain & std::exchange(access.mask, emitter_.boolean(true));
-    run.length = end_;
+    PlainRow row = measure_plain_row(frame_, accesses_, nest_.shape, place_at(zero), end_, lanes_);
     return emitter_.branch(
-        is_plain, [&] { return begin(run, zero), whole_vectors(zero, end_, nest_.initial, &run); },
+        row.holds, [&] { return begin(row.run, zero), whole_vectors(zero, end_, initial_, &row.run); },
         [&] { return row_in_runs(); });
   }
 
   /// Each turn takes a run, or the whole vectors of one, or else one vector in the general way.
   Regs row_in_runs() {
-    Regs initial = nest_.initial;
+    Regs initial = initial_;
     initial.push_back(emitter_.index(0));
     Regs state = emitter_.repeat(initial, [&](Regs carried) {
       Reg column = carried.back();
@@ -203,6 +222,7 @@ class NestBuilder {
   Lookahead::Forecasts forecasts_;
   Place row_;
   Reg row_index_;
+  Regs initial_;  ///< What the row starts with.
 };
 
 void copy(Frame& frame, const Buffer& to, const Buffer& from, const Convert& convert,
@@ -301,6 +321,17 @@ void fill(Frame& frame, const Buffer& buffer, ir::Value tile, const Convert& con
 
 void copy(Frame& frame, const Buffer& to, const Buffer& from) {
   copy(frame, to, from, unchanged, [] { return Lookahead::Forecasts(); });
+}
+
+void interleave(Frame& frame, const Buffer& pairs, ir::Value first, ir::Value second) {
+  for_each_vector(frame, {first, second}, [&](Cursor& cursor) {
+    int lanes = cursor.lanes();
+    Reg evens = cursor.at(first), odds = cursor.at(second);
+    Reg zipped = lanes == 1 ? evens.splat(2).with_lane(1, odds)
+                            : shuffle(evens, odds, 2 * lanes, [&](int i) { return i % 2 * lanes + i / 2; });
+    Buffer::dense(pairs.address(cursor.place()), pairs.lane, {2 * lanes})
+        .write({{frame.emitter.index(0), 1}}, zipped, cursor.active() ? repeated(cursor.active(), 2) : Reg());
+  });
 }
 
 Buffer view_of(Frame& frame, ir::Value tile) {

@@ -18,7 +18,9 @@ struct Nest {
   /// Values that are carried along each row, and the code that updates them and that receives them in the end.
   Regs initial;
   std::function<Regs(Cursor&, const Regs& carried)> step;
-  std::function<void(const Place& row, const Regs& carried)> end_row;
+  std::function<void(const Place& row, Reg index, const Regs& carried)> end_row;
+  /// If set, the values are carried on from row to row, and this receives them after the last.
+  std::function<void(const Regs& carried)> end_tile;
 };
 
 /// How many of so many positions come before all that a bound masks off.
@@ -42,6 +44,8 @@ using Convert = std::function<Reg(Reg)>;
 /// Computes a tile into a buffer of its shape, or at least the given `rows`. Nothing may be pending.
 void fill(Frame& frame, const Buffer& buffer, ir::Value tile, const Convert& convert = {}, Reg rows = {});
 void copy(Frame& frame, const Buffer& to, const Buffer& from);
+/// Computes two tiles into a dense buffer whose last axis has an element of each.
+void interleave(Frame& frame, const Buffer& pairs, ir::Value first, ir::Value second);
 
 /// The buffer that holds a tile, or a transposed view of one that does; else an empty one.
 Buffer view_of(Frame& frame, ir::Value tile);

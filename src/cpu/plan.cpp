@@ -19,6 +19,14 @@ constexpr int deepest = 256;
 
 bool is_volatile(const Op& op) { return op.code == Opcode::Load && op.get<bool>(Attr::Volatile); }
 
+bool turns_vector_axis(const ir::Function& function, const Op& op) {
+  if (op.code != Opcode::Transpose) return false;
+  int axis = vector_axis(function.type(op.result()).shape);
+  return op.attributes.list(Attr::Axes)[axis] != vector_axis(function.type(op.operands[0]).shape);
+}
+
+}  // namespace
+
 int own_cost(const ir::Function& function, const Op& op) {
   switch (op.code) {
     case Opcode::FAdd:
@@ -34,14 +42,6 @@ int own_cost(const ir::Function& function, const Op& op) {
   if (!holds_floats(op.result()) && !holds_floats(op.operands[0])) return integer_cost;
   return op.code == Opcode::Select || op.code == Opcode::Bitcast ? float_cost : dear;
 }
-
-bool turns_vector_axis(const ir::Function& function, const Op& op) {
-  if (op.code != Opcode::Transpose) return false;
-  int axis = vector_axis(function.type(op.result()).shape);
-  return op.attributes.list(Attr::Axes)[axis] != vector_axis(function.type(op.operands[0]).shape);
-}
-
-}  // namespace
 
 int vector_axis(const ir::Shape& shape) {
   for (int axis = static_cast<int>(shape.size()) - 1; axis >= 0; --axis)
@@ -71,7 +71,11 @@ bool keeps_order(const ir::Function& function, const Op& op) {
 }
 
 Plan::Plan(const ir::Function& function)
-    : function_(function), uses_(count_uses(function)), ops_(function.op_count()), tiles_(function.value_count()) {
+    : function_(function),
+      uses_(count_uses(function)),
+      costly_sides_(function, uses_),
+      ops_(function.op_count()),
+      tiles_(function.value_count()) {
   uint32_t position = 0, writes = 0;
   number(function.body(), position, writes);
   function.walk([&](const Op& op) {
@@ -163,7 +167,8 @@ void Plan::decide(const Op& op) {
       facts.stored = false;
       return;
     }
-    facts.stored |= facts.cost > cheap && (facts.repeated || !fits_in_site(op) || !can_wait_for_site(op));
+    facts.stored |= facts.cost > cheap && !costly_sides_.includes(op.result()) &&
+                    (facts.repeated || !fits_in_site(op) || !can_wait_for_site(op));
     if (!facts.stored) need = facts;
     if (!may_be_index(op)) ops_[need.site.index].nest_cost += own_cost(function_, op);
   }

@@ -3,10 +3,12 @@
 #include <cstdint>
 #include <vector>
 
-#include "ir/function.h"
+#include "cpu/costly_sides.h"
 
 namespace tegula::cpu {
 
+/// What a pointwise op adds to the cost of an element.
+int own_cost(const ir::Function& function, const ir::Op& op);
 /// The axis that vectors run along: the last that is longer than 1, else the last. -1 for a scalar.
 int vector_axis(const ir::Shape& shape);
 /// The order of so many axes in which two have changed places.
@@ -29,6 +31,7 @@ class Plan {
   bool is_stored(ir::Value tile) const { return tiles_[tile.index].stored; }
   /// Whether a tile is a transpose that only a `dot` uses, which does the work as it packs the operand.
   bool is_turned_by_dot(ir::Value tile) const { return tiles_[tile.index].turned_by_dot; }
+  const CostlySide* costly_side(const ir::Op& select) const { return costly_sides_.of(select); }
   uint32_t uses(ir::Value value) const { return uses_[value.index]; }
   /// Ops are numbered in the order in which they end.
   uint32_t position(const ir::Op& op) const { return ops_[op.id.index].position; }
@@ -72,6 +75,7 @@ class Plan {
 
   const ir::Function& function_;
   std::vector<uint32_t> uses_;
+  CostlySides costly_sides_;
   std::vector<OpFacts> ops_;
   std::vector<TileFacts> tiles_;
 };

@@ -4,6 +4,7 @@
 #include <bit>
 #include <optional>
 #include <unordered_map>
+#include <utility>
 
 #include "ir/fold.h"
 #include "llvm/arithmetic.h"
@@ -322,6 +323,16 @@ Run measure_run(Frame& frame, std::span<const Op* const> accesses, const ir::Sha
   }
   run.length = run.length & -whole_repeats;
   return run;
+}
+
+PlainRow measure_plain_row(Frame& frame, std::span<const Op* const> accesses, const ir::Shape& shape,
+                           const Place& start, Reg row_end, int lanes) {
+  Run run = measure_run(frame, accesses, shape, start, row_end, lanes, true);
+  Reg holds = equal(run.length, row_end);
+  for (Run::Access& access : run.accesses)
+    if (access.mask) holds = holds & std::exchange(access.mask, frame.emitter.boolean(true));
+  run.length = row_end;
+  return {run, holds};
 }
 
 /// If neither the first and the last row nor the first column wraps, no sum of a row's term and a column's does.

@@ -33,6 +33,14 @@ struct Run {
 Run measure_run(Frame& frame, std::span<const ir::Op* const> accesses, const ir::Shape& shape, const Place& place,
                 Reg row_end, int lanes, bool masks_lanes = false);
 
+/// The usual case: a whole row is one run, with nothing masked off.
+struct PlainRow {
+  Run run;
+  Reg holds;  ///< Whether that is so this time.
+};
+PlainRow measure_plain_row(Frame& frame, std::span<const ir::Op* const> accesses, const ir::Shape& shape,
+                           const Place& start, Reg row_end, int lanes);
+
 /// Where a matrix lies whose element (i, j) is at `base + i / repeats[0] * steps[0] + j / repeats[1] * steps[1]`.
 struct Lattice {
   Reg base;

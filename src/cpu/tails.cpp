@@ -4,6 +4,8 @@
 #include <optional>
 #include <ranges>
 
+#include "analysis/combiners.h"
+
 namespace tegula::cpu {
 namespace {
 
@@ -32,7 +34,7 @@ std::optional<Value> start_of(const ir::Function& function, Value tile) {
 bool needs_little_of_a_tail(const ir::Function& function, const Op& reduce) {
   constexpr Opcode idempotent[] = {Opcode::FMax, Opcode::FMin, Opcode::SMax, Opcode::SMin,
                                    Opcode::UMax, Opcode::UMin, Opcode::And,  Opcode::Or};
-  const Op* op = sole_op_of_combiner(function, reduce);
+  const Op* op = analysis::sole_combiner(function, reduce);
   if (op == nullptr) return false;
   if (op->code != Opcode::Add && op->code != Opcode::FAdd) return std::ranges::count(idempotent, op->code) != 0;
   return op->attributes.empty() && bit_width(function.type(op->result()).element) >= 32;
@@ -56,12 +58,6 @@ bool is_known_at(const ir::Function& function, const Plan& plan, Value value, co
 
 bool is_known_at(const ir::Function& function, const Plan& plan, RowBound bound, const Op& op) {
   return is_known_at(function, plan, bound.start, op) && is_known_at(function, plan, bound.limit, op);
-}
-
-const Op* sole_op_of_combiner(const ir::Function& function, const Op& fold) {
-  if (fold.operands.size() != 1) return nullptr;
-  const Op* op = function.definition(function.terminator(fold.regions[0]).operands[0]);
-  return op && std::ranges::is_permutation(op->operands, function.block(fold.regions[0]).arguments) ? op : nullptr;
 }
 
 Tails::Tails(const ir::Function& function, const Plan& plan)

@@ -69,7 +69,4 @@ class Tails {
   std::vector<bool> is_visited_;  ///< By op.
 };
 
-/// The op that is all of a combiner of single values; null if there is more to it.
-const ir::Op* sole_op_of_combiner(const ir::Function& function, const ir::Op& fold);
-
 }  // namespace tegula::cpu

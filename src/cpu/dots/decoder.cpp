@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "cpu/cursor.h"
+#include "cpu/nibbles.h"
 #include "cpu/transpose.h"
 #include "llvm/arithmetic.h"
 #include "llvm/conversions.h"
@@ -233,6 +234,7 @@ Reg Decoder::word(int index, int vector) {
   auto convert = [&](Reg value) { return blocking_.to_factor(value, 1); };
   if (group == 1) return (is_float(blocking_.formats[1]) ? elements(part, 0) : convert(elements(part, 1))).splat(lanes);
   if (blocking_.lane.kind == Lane::Float && node(part).packing != group && cost_ > 0) {
+    if (Reg pair = looked_up_pair(part)) return pair;
     Reg first = lshr(elements(part, 0).bitcast(word_lane), 16);
     return (first | elements(part.at(part.k + 1), 0).bitcast(word_lane)).splat(lanes);
   }
@@ -245,6 +247,19 @@ Reg Decoder::word(int index, int vector) {
   Reg high =
       shuffle(bytes, bytes, 4 * lanes, [&](int i) { return i / 4 * 4 + first + i % 4 / 2; }).bitcast(int_lane(16));
   return (blocking_.is_unsigned[1] ? lshr(high, 8) : high >> 8).bitcast(word_lane);
+}
+
+Reg Decoder::nibbles(const Part& part) { return elements(part, 1).to(word_lane, false).splat(blocking_.lanes); }
+
+/// A word of two bfloat16; absent unless they have a `NibbleTable`.
+Reg Decoder::looked_up_pair(const Part& part) {
+  const Op* op = frame_.recipe(part.tile);
+  if (op && op->code == Opcode::Transpose)
+    return looked_up_pair({op->operands[0], 1 - part.k_axis, part.k, part.vector});
+  std::optional<NibbleTable> table = tabulate(frame_, part.tile);
+  if (!table) return {};
+  Reg low = nibbles(part.of(table->index)) & 0xFFFF, high = nibbles(part.of(table->index).at(part.k + 1)) << 16;
+  return look_up(table->entries, (low | high).bitcast(int_lane(16))).bitcast(word_lane);
 }
 
 Reg Decoder::pack(const Part& part, int packing) {
@@ -319,6 +334,7 @@ Reg Decoder::compute(const Part& part) {
     place[part.k_axis] = {step_ * step_depth_ + part.k};
     return Cursor(frame_, frame_.shape(part.tile), place, blocking_.lanes).evaluate(*op, place);
   }
+  if (frame_.lane(part.tile) == float_lane(32) && tabulate(frame_, part.tile)) return elements(part, 0);
   Regs operands;
   for (Value operand : op->operands) operands.push_back(elements(part.of(operand), facts.packing));
   return apply_elementwise(frame_.function, *op, operands);
@@ -337,6 +353,8 @@ Reg Decoder::compute_wide(const Part& part) {
   ir::Scalar format = frame_.function.type(part.tile).element;
   const Op* op = frame_.recipe(part.tile);
   if (op && op->code == Transpose) return elements({op->operands[0], 1 - part.k_axis, part.k, part.vector}, 0);
+  if (std::optional<NibbleTable> table = tabulate(frame_, part.tile))
+    return look_up(widen(table->entries, format), nibbles(part.of(table->index)));
   if (op && bit_width(format) == 16) {
     auto operand = [&](int index, int packing) { return elements(part.of(op->operands[index]), packing); };
     if ((op->code == SToF || op->code == UToF) && is_exact(*op))

@@ -90,6 +90,8 @@ class Decoder {
   Reg elements(Part part, int packing);
   Reg compute(const Part& part);
   Reg compute_wide(const Part& part);
+  Reg nibbles(const Part& part);
+  Reg looked_up_pair(const Part& part);
   Reg pack(const Part& part, int packing);
   Reg low_bytes(const Part& part);
   Reg read(const Source& source, const Part& part, int packing) const;

@@ -230,13 +230,17 @@ void Streaming::multiply_along_n(const Buffer& packed_left, const Sums& sums) {
   int tall_vectors = std::min(panel_vectors, emitter_.target().registers / 8), parts = panel_vectors / tall_vectors;
   Reg zero = emitter_.index(0), tall_passes = tall_blocks_ * parts;
   Reg passes = tall_passes + maximum(live_rows_ - tall_blocks_ * tall, zero);
-  // Transposing counts as a pass.
-  bool transposes = std::ranges::any_of(decoder_.sources(), &Decoder::Source::row_bytes);
-  Reg all_passes = passes + int64_t{transposes};
+  // Transposing counts as a pass, unless decoding leaves better time to prefetch in: its own loads keep the caches
+  // busy.
+  bool counts_transposing =
+      decoder_.cost() == 0 && std::ranges::any_of(decoder_.sources(), &Decoder::Source::row_bytes);
+  Reg all_passes = passes + int64_t{counts_transposing};
   pace_ = udiv(all_passes + ((1 << pace_bits) - 1), all_passes);
   emitter_.count(panels_, 1, [&](Reg panel) {
     Reg column = panel * (int64_t{panel_vectors} * lanes);
-    decoder_.open_panel(column, steps_, [&](Reg step) { prefetch(panel * all_passes * steps_ + step); });
+    decoder_.open_panel(column, steps_, [&](Reg step) {
+      if (counts_transposing) prefetch(panel * all_passes * steps_ + step);
+    });
     auto run_passes = [&](Reg first, Reg end, int height, int vectors, Reg first_row) {
       emitter_.when(first < end, [&] {
         emitter_.loop(first, end, 1, {}, [&](Reg pass, const Regs&) {
@@ -245,7 +249,7 @@ void Streaming::multiply_along_n(const Buffer& packed_left, const Sums& sums) {
           decoder_.open_vectors(vector, vectors);
           Sums::Block block{row, height, column + vector * lanes, int64_t{vectors} * lanes};
           sums.write(block, [&](const Regs& start) {
-            return add_products(left, row, height, (panel * all_passes + pass + int64_t{transposes}) * steps_,
+            return add_products(left, row, height, (panel * all_passes + pass + int64_t{counts_transposing}) * steps_,
                                 sums.made_up(block, packed_left, start));
           });
           return Regs();

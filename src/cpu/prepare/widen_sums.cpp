@@ -1,6 +1,6 @@
 #include "cpu/prepare/widen_sums.h"
 
-#include "cpu/tails.h"
+#include "analysis/combiners.h"
 #include "ir/rewriter.h"
 
 namespace tegula::cpu {
@@ -18,7 +18,7 @@ class SumWidener : public ir::Rewriter {
  private:
   bool is_narrow_sum(const Op& op) const {
     if (info(op.code).rule != ir::TypeRule::Reduction) return false;
-    const Op* sum = sole_op_of_combiner(source, op);
+    const Op* sum = analysis::sole_combiner(source, op);
     return sum && sum->code == Opcode::FAdd && sum->attributes.empty() &&
            bit_width(source.type(op.result()).element) == 16;
   }
