@@ -420,3 +420,20 @@ def test_a_tiny_ragged_row_shares_its_mask_with_a_strided_one():
     x, y = torch.arange(800.0).view(8, 100), torch.empty(8, 16)
     plus_every_fifth[(1,)](x, y)
     assert torch.equal(y, torch.nn.functional.pad(x[:7, :9] + x[:7, :45:5], (0, 7, 0, 1), value=3))
+
+
+@tegula.jit
+def turned_in_groups(x, out, BY_MASK: tl.constexpr):
+    row, column = tl.program_id(0) * 32 + tl.arange(0, 32)[:, None], tl.arange(0, 16)[None, :]
+    in_group = row & 63 if BY_MASK else row % 64
+    tl.store(out + row // 64 * 1024 + column * 64 + in_group, tl.load(x + row * 16 + column))
+
+
+@pytest.mark.parametrize("by_mask", [False, True])
+def test_a_store_along_wrapping_rows_transposes_in_registers(by_mask, tmp_path, monkeypatch):
+    monkeypatch.setenv("TEGULA_DUMP", str(tmp_path))
+    x, out = torch.randn(2, 64, 16), torch.empty(2, 16, 64)
+    turned_in_groups[(4,)](x, out, by_mask)
+    assert torch.equal(out, x.mT)
+    [listing] = tmp_path.rglob("*.ll")
+    assert re.search(r"shufflevector <\d+ x float> %\S+, <\d+ x float> %", listing.read_text())

@@ -102,6 +102,12 @@ void Orientation::guess_unit_axes(const Op& op) {
     case Opcode::ZExt:
     case Opcode::Trunc:
     case Opcode::Hint: found = of(0); break;
+    case Opcode::And: {
+      // A remainder becomes this where its dividend cannot be negative.
+      int64_t mask = constant_integer(function_, op.operands[1]).value_or(0);
+      found = mask > 0 && std::has_single_bit(static_cast<uint64_t>(mask) + 1) ? of(0) : 0;
+      break;
+    }
     case Opcode::SDiv:
     case Opcode::UDiv:
     case Opcode::AShr:
