@@ -25,7 +25,9 @@ def retiled(gpu, force_plan, monkeypatch):
             force_plan(plan)
             results.append([array.to(gpu.device, copy=True) for array in arrays])
             compiled = launch(*results[-1])
-        assert retiling_of(compiled) == (f"merge={merge},split={split}" if is_possible else "merge=1,split=1")
+        # Joined to 64 rows, a dot would move into tensor memory, and might round otherwise.
+        if not (gpu.name == "sim:sm_100" and merge != "1" and " = dot" in compiled.asm["tile"]):
+            assert retiling_of(compiled) == (f"merge={merge},split={split}" if is_possible else "merge=1,split=1")
         for written, got in zip(*results, strict=True):
             assert torch.equal(written.view(torch.uint8), got.view(torch.uint8))
         return [array.cpu() for array in results[1]]

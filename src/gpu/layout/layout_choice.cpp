@@ -355,7 +355,7 @@ int LayoutChoice::vector_beside_wider_elements(const Op& access, const Coalescin
       bool is_table = other->code == Opcode::Load && reads_table(function_, facts_, *other);
       bool is_wider = step_of(*other, its.axis) == step_of(access, wanted.axis) &&
                       its.element_bytes > wanted.element_bytes && its.vector * its.element_bytes == widest_access_bytes;
-      if (!is_table) streamed_bytes += its.element_bytes;
+      if (!is_table && its.vector > 1) streamed_bytes += its.element_bytes;
       if (is_wider && is_table) table_bytes += its.element_bytes;
       if (is_wider && !is_table) vector = std::min(vector, other->code == Opcode::Store ? its.vector : least_for_loads);
     }
