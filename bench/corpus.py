@@ -55,10 +55,10 @@ def summary(name: str, rows: list[dict]) -> str:
     return "; ".join(parts)
 
 
-def summary_with_room(rows: list[dict]) -> str:
-    speeds = speeds_of([row for row in rows if row.get("triton_us", 0) > 2 * row.get("floor_us", math.inf)])
-    mean = geometric_mean(speed for speed, _ in speeds) if speeds else math.nan
-    return f"  {len(speeds)} on which Triton takes over twice the floor: {mean:.2f}"
+def speeds_with_room(rows: list[dict]) -> list[float]:
+    """Of the kernels on which Triton takes over twice the floor."""
+    roomy = [row for row in rows if row.get("triton_us", 0) > 2 * row.get("floor_us", math.inf)]
+    return [speed for speed, _ in speeds_of(roomy)]
 
 
 def draw_panel(top: float, name: str, rows: list[dict]) -> Iterator[str]:
@@ -108,7 +108,9 @@ def main() -> None:
     for name, rows in corpora.items():
         if not speeds_of(rows):
             parser.error(f"no launch of '{name}' was timed under both compilers")
-        print(summary(name, rows), summary_with_room(rows), sep="\n")
+        print(summary(name, rows))
+        if roomy := speeds_with_room(rows):
+            print(f"  {len(roomy)} on which Triton takes over twice the floor: {geometric_mean(roomy):.2f}")
     if args.chart:
         args.chart.write_text(draw(corpora, args.machine))
 
